@@ -1,0 +1,26 @@
+// Attributes and loop hints. They are all that differs between a C++ and a CUDA translation unit.
+#pragma once
+
+#ifdef __CUDACC__
+#define CONJURE_HD __host__ __device__ __forceinline__
+#define CONJURE_DEVICE __device__ __forceinline__
+#else
+#define CONJURE_HD inline __attribute__((always_inline))
+#define CONJURE_DEVICE inline
+#endif
+
+#ifdef __CUDA_ARCH__
+#define CONJURE_UNROLL _Pragma("unroll")
+#define CONJURE_NO_UNROLL _Pragma("unroll 1")
+#else
+#define CONJURE_UNROLL
+#define CONJURE_NO_UNROLL
+#endif
+
+#ifdef _OPENMP
+#define CONJURE_OMP(...) _Pragma(#__VA_ARGS__)
+#else
+#define CONJURE_OMP(...)
+#endif
+
+#define CONJURE_SIMD CONJURE_OMP(omp simd)
