@@ -23,4 +23,9 @@
 #define CONJURE_OMP(...)
 #endif
 
-#define CONJURE_SIMD CONJURE_OMP(omp simd)
+// The next loop's iterations are independent, so it vectorises without alias checks, with or without OpenMP.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
+#define CONJURE_SIMD _Pragma("GCC ivdep")
+#else
+#define CONJURE_SIMD
+#endif

@@ -1,0 +1,135 @@
+// The flags, output and exit status that the command-line programs share.
+#include <algorithm>
+#include <iomanip>
+#include <iostream>
+#include <new>
+
+#include "common/job.hpp"
+
+namespace example {
+namespace {
+
+using conjure::detail::fail;
+using conjure::detail::text;
+
+constexpr const char* shared_help = R"(
+  -space auto|host|cuda          auto takes the GPU if there is one
+  -precision double|single
+  -mat_type auto|csr|dia|ell     auto takes the one that moves the fewest bytes
+  -mat_compress true|false       lossless savings found from the content
+  -ksp_type cg
+  -pc_type jacobi|none
+  -ksp_rtol R                    1e-8, or 1e-5 in single precision
+  -ksp_atol A                    0
+  -ksp_divtol D                  1e4
+  -ksp_max_it K                  100000
+  -ksp_norm_type unpreconditioned|preconditioned|natural
+  -ksp_initial_guess_nonzero true|false
+  -ksp_constant_null_space       the matrix sends the vector of ones to zero
+  -ksp_monitor                   print each iteration's residual norm
+  -ksp_converged_reason          print why the solve ended
+  -ksp_view                      print what was chosen
+  -options_left                  print the flags that nothing read
+  -json                          print one JSON object, and all else on standard error
+
+Exit status: 0 converged, 1 did not converge, 2 bad input or usage.
+)";
+
+std::string json_number(std::optional<double> value) {
+  return value && conjure::detail::is_finite(*value) ? text(std::setprecision(17), *value) : "null";
+}
+
+/// Every string in here is the library's own, without quotes or backslashes.
+void print_json(const Job& job, const Report& report) {
+  const conjure::Result& result = report.result;
+  std::cout << R"({"rows": )" << report.rows << R"(, "nonzeros": )" << report.nonzeros
+            << R"(, "ranks": 1, "solver_ranks": 1, "space": ")" << report.space << R"(", "format": ")" << report.format
+            << R"(", "iterations": )" << result.iterations;
+  if (job.products == 0) {
+    std::cout << R"(, "converged": )" << std::boolalpha << result.converged << R"(, "reason": ")" << to_string(result.reason)
+              << R"(", "message": )" << std::quoted(result.message) << R"(, "relative_residual": )" << json_number(result.relative_residual)
+              << R"(, "error_norm": )" << json_number(report.error_norm) << R"(, "solve_bytes": )" << report.solve_bytes;
+  }
+  std::cout << R"(, "assembly_seconds": )" << json_number(report.assembly_seconds) << R"(, "setup_seconds": )"
+            << json_number(report.setup_seconds) << R"(, "solve_seconds": )" << json_number(report.solve_seconds) << "}\n";
+}
+
+Report run_somewhere(const Program& program, const Job& job) {
+  enum class Where : std::uint8_t { anywhere, host, cuda };
+  const auto where = job.options.choice<Where>("-space", {{"auto", Where::anywhere}, {"host", Where::host}, {"cuda", Where::cuda}});
+  const bool single = job.options.choice<bool>("-precision", {{"double", false}, {"single", true}});
+  Report report;
+  const std::string obstacle = where == Where::host ? "not wanted" : gpu_obstacle();
+#ifdef EXAMPLES_WITH_CUDA
+  if (obstacle.empty()) {
+    report = single ? run_on_gpu<float>(job) : run_on_gpu<double>(job);
+    report.space = "cuda";
+    return report;
+  }
+#endif
+  if (where == Where::cuda) fail("-space cuda needs a GPU: ", obstacle);
+  report = single ? run_on_host<float>(job) : run_on_host<double>(job);
+  report.space = "host";
+  // Last, so that bad input still gets one line alone.
+  if (where == Where::anywhere) std::cerr << program.name << ": ran on the host (" << obstacle << ")\n";
+  return report;
+}
+
+}  // namespace
+
+#ifndef EXAMPLES_WITH_CUDA
+std::string gpu_obstacle() { return "this program was built without CUDA, so it can use no GPU"; }
+#endif
+
+void read_matrix_flags(Job& job) {
+  job.matrix_file = job.options.text("-f");
+  const Problem::Kind kind = Problem::named(job.options);
+  if (job.matrix_file.has_value() == (kind != Problem::Kind::none)) {
+    job.options.text("-n");
+    std::string hint;
+    for (const auto& flag : job.options.unused()) {
+      if (flag.nearest == "-f" || flag.nearest == "-problem") hint = text(" (is ", flag.name, " meant to be ", flag.nearest, "?)");
+    }
+    fail("give either -f FILE, or -problem NAME -n N", hint, "; -help lists the flags");
+  }
+  if (kind != Problem::Kind::none) job.problem = {kind, job.options.integer("-n").value_or(32)};
+  job.output_file = job.options.text("-o");
+}
+
+void warn_of_unused_flags(const conjure::Options& options) {
+  for (const auto& flag : options.unused()) {
+    if (flag.name.empty()) fail("'", flag.value, "' belongs to no flag; -help lists the flags");
+    std::cerr << "warning: " << flag.name << " is not a flag here, and is ignored"
+              << (flag.nearest.empty() ? "" : "; did you mean " + flag.nearest + "?") << "\n";
+  }
+}
+
+int run(const Program& program, int argc, const char* const* argv) {
+  try {
+    Job job{conjure::Options(argc, argv)};
+    if (job.options.flag("-help") || job.options.flag("-h")) {
+      std::cout << program.name << ": " << program.help << shared_help;
+      return 0;
+    }
+    job.json = job.options.flag("-json");
+    program.read_flags(job);
+    const Report report = run_somewhere(program, job);
+    if (job.json) {
+      print_json(job, report);
+    } else {
+      program.print(job, report);
+    }
+    if (job.products > 0 || report.result.converged) return 0;
+    std::cerr << program.name << ": did not converge: " << report.result.message << "\n";
+    return 1;
+  } catch (const std::bad_alloc&) {
+    std::cerr << program.name << ": out of host memory\n";
+  } catch (const std::exception& error) {
+    std::string line = error.what();
+    std::replace(line.begin(), line.end(), '\n', ' ');
+    std::cerr << program.name << ": " << line << "\n";
+  }
+  return 2;
+}
+
+}  // namespace example

@@ -1,0 +1,3 @@
+#include "common/run_job.hpp"
+
+template example::Report example::run_on_host<float>(const Job&);

@@ -1,0 +1,34 @@
+// Solves any system, from a file or a model problem.
+#include <iostream>
+
+#include "common/job.hpp"
+
+namespace {
+
+constexpr const char* help = R"(solves A x = b
+
+  -f FILE                        A, as Matrix Market or PETSc binary; or
+  -problem NAME -n N             laplace2d, poisson3d, diffusion3d, mesh3d or flow3d, N points a side (32)
+  -rhs FILE                      b; the default is A times a vector of ones
+  -x0 FILE                       the initial guess; the default is zero
+  -o FILE                        write x as a Matrix Market array
+)";
+
+void read_flags(example::Job& job) {
+  example::read_matrix_flags(job);
+  job.rhs_file = job.options.text("-rhs");
+  job.guess_file = job.options.text("-x0");
+}
+
+void print(const example::Job& /*job*/, const example::Report& report) {
+  const conjure::Result& result = report.result;
+  std::cout << report.rows << " rows, " << report.nonzeros << " nonzeros, as " << report.format << " on " << report.space << "\n"
+            << (result.converged ? "Converged (" : "Did not converge (") << to_string(result.reason) << ") in "
+            << result.iterations << " iterations, relative residual " << result.relative_residual;
+  if (report.error_norm) std::cout << ", error norm " << *report.error_norm;
+  std::cout << "\nSet-up " << report.setup_seconds << " s, solve " << report.solve_seconds << " s\n";
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return example::run({"solve", help, read_flags, print}, argc, argv); }

@@ -1,0 +1,13 @@
+// Everything that plain C++ can compile. For GPUs, also include <conjure/cuda.cuh>.
+#pragma once
+
+#include "conjure/io/read.hpp"
+#include "conjure/io/write.hpp"
+#include "conjure/matrix/csr.hpp"
+#include "conjure/matrix/dia.hpp"
+#include "conjure/matrix/ell.hpp"
+#include "conjure/precond/jacobi.hpp"
+#include "conjure/runtime/solver.hpp"
+#include "conjure/solver/cg.hpp"
+#include "conjure/space/host.hpp"
+#include "conjure/space/vector.hpp"

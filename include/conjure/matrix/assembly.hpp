@@ -1,0 +1,197 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "conjure/matrix/coo.hpp"
+#include "conjure/matrix/triplet_sort.hpp"
+#include "conjure/space/host.hpp"
+
+namespace conjure {
+namespace detail {
+
+/// A matrix on its way into a format.
+template <class T>
+struct Assembled {
+  CsrData<T> csr;
+  ValuePlan plan;
+};
+
+/// Packs triplets into keys, and finds the first one that is out of range or not finite.
+template <class T>
+struct PackTriplet {
+  Indices row_indices;
+  Indices column_indices;
+  const T* values;
+  OutOfRange bad_row;
+  OutOfRange bad_column;
+  KeyFormat format;
+  Key* keys;
+
+  CONJURE_HD bool operator()(Index k) const {
+    if (bad_row(k) || bad_column(k) || !is_finite(values[k])) return true;
+    keys[k] = format.key(row_indices[k] - bad_row.first, column_indices[k] - bad_column.first);
+    return false;
+  }
+};
+
+template <class T, class Space>
+class Assembler {
+ public:
+  static constexpr Index default_piece_size = Index{1} << 25;
+
+  Assembler(const Space& space, Index rows, Index columns, Index piece_size = default_piece_size)
+      : space_(space), rows_(rows), columns_(columns), format_(rows, columns), piece_size_(piece_size) {
+    check_shape(rows, columns);
+  }
+
+  const Space& space() const { return space_; }
+
+  void add(Indices row_indices, Indices column_indices, View<const T> values, int base) {
+    check_base(base);
+    const Index count = values.size();
+    if (row_indices.size() != count || column_indices.size() != count) {
+      fail("the triplets have ", row_indices.size(), " row indices, ", column_indices.size(), " column indices and ",
+           count, " values");
+    }
+    if (pending_ + count > piece_size_) flush();
+    const std::size_t pieces_before = pieces_.size();
+    const Index pending_before = pending_;
+    const Index flushed_before = flushed_;
+    try {
+      for (Index first = 0; first < count; first += piece_size_) {
+        if (first > 0) flush();
+        append(row_indices, column_indices, values, base, first, std::min(piece_size_, count - first));
+      }
+    } catch (...) {
+      pieces_.resize(pieces_before);
+      pending_ = pending_before;
+      flushed_ = flushed_before;
+      throw;
+    }
+  }
+
+  /// Leaves the assembler empty.
+  Assembled<T> finish() {
+    flush();
+    keys_ = {};
+    values_ = {};
+    ValuePlan plan{std::exchange(flushed_, 0), {}};
+    auto pieces = std::exchange(pieces_, {});
+    const auto gathers = [&] {
+      ValuePlan::Level level;
+      for (const Piece<T>& piece : pieces) level.push_back(piece.gather);
+      return level;
+    };
+    if (const auto level = gathers(); !std::all_of(level.begin(), level.end(), std::mem_fn(&Gather::changes_nothing))) {
+      plan.levels.push_back(level);
+    }
+    if (!ascend(space_, pieces)) {
+      pieces = merge_pieces(space_, format_, std::move(pieces), piece_size_);
+      plan.levels.push_back(gathers());
+    }
+    CsrData<T> csr = join_pieces(space_, format_, std::move(pieces), rows_, columns_);
+    if (csr.entries() < plan.inputs) check_finite(space_, csr);  // a sum can overflow
+    return {std::move(csr), std::move(plan)};
+  }
+
+ private:
+  void append(Indices row_indices, Indices column_indices, View<const T> values, int base, Index first, Index count) {
+    reserve(pending_ + count);
+    const auto i = IndexBuffer::reach(space_, row_indices, first, count);
+    const auto j = IndexBuffer::reach(space_, column_indices, first, count);
+    T* own_values = values_.data() + pending_;
+    copy_in(space_, own_values, values.data() + first, count);
+    const Index bad = first_where(space_, count,
+                                  PackTriplet<T>{i.view(), j.view(), own_values, {i.view(), base, rows_},
+                                                 {j.view(), base, columns_}, format_, keys_.data() + pending_});
+    if (bad < count) {
+      const T value = fetch(space_, own_values + bad);
+      const std::string place =
+          text("triplet ", first + bad + base, " (row ", i.at(space_, bad), ", column ", j.at(space_, bad), ")");
+      if (!is_finite(value)) fail(place, " has the value ", value);
+      fail(place, " is out of range for a ", rows_, " x ", columns_, " matrix whose indices count from ", base);
+    }
+    pending_ += count;
+  }
+
+  void reserve(Index size) {
+    if (size <= keys_.size()) return;
+    const Index capacity = std::min(piece_size_, std::max(size, 2 * keys_.size()));
+    Buffer<Key> keys(space_, capacity);
+    Buffer<T> values(space_, capacity);
+    copy_in(space_, keys.data(), keys_.data(), pending_);
+    copy_in(space_, values.data(), values_.data(), pending_);
+    keys_ = std::move(keys);
+    values_ = std::move(values);
+  }
+
+  void flush() {
+    if (pending_ == 0) return;
+    pieces_.push_back(make_piece(space_, format_, keys_.data(), values_.data(), {{flushed_, pending_}}));
+    flushed_ += std::exchange(pending_, 0);
+  }
+
+  Space space_;
+  Index rows_;
+  Index columns_;
+  KeyFormat format_;
+  Index piece_size_;
+  Buffer<Key> keys_;  // the triplets that are in no piece yet
+  Buffer<T> values_;
+  Index pending_ = 0;
+  Index flushed_ = 0;
+  std::vector<Piece<T>> pieces_;
+};
+
+template <class T, class Space>
+Assembled<T> assemble(const Space& space, const Coo<T>& coo) {
+  Assembler<T, Space> assembler(space, coo.rows, coo.columns);
+  assembler.add(coo.row_indices, coo.column_indices, coo.values, 0);
+  return assembler.finish();
+}
+
+/// The same matrix with sorted columns and no repeats. Only a view's own rows can lack that, and they have no plan.
+template <class T, class Space>
+Assembled<T> in_order(const Space& space, Assembled<T> matrix) {
+  const CsrData<T>& csr = matrix.csr;
+  if (csr.sorted) return matrix;
+  using Sorter = Assembler<T, Space>;
+  Sorter sorter(space, csr.rows, csr.columns);
+  for (Index first = 0; first < csr.entries(); first += Sorter::default_piece_size) {
+    const Index count = std::min(Sorter::default_piece_size, csr.entries() - first);
+    const auto rows = tabulate<Local>(space, count, RowOfEntry<T>{csr.view(), first});
+    sorter.add(rows, {csr.column.data() + first, count}, {csr.value.data() + first, count}, csr.base);
+  }
+  return sorter.finish();
+}
+
+/// Lets the library reach what its public classes keep private.
+struct Inside {
+  template <class Public>
+  static auto& of(Public& object) {
+    return object.inside_;
+  }
+};
+
+}  // namespace detail
+
+/// Collects triplets, in as many batches as the caller likes, for the constructor of a matrix or for a `Solver`.
+template <Scalar T = double, ExecutionSpace Space = Host>
+class Assembly {
+ public:
+  Assembly(const Space& space, Index rows, Index columns) : inside_(space, rows, columns) {}
+
+  /// Adds values[k] to the entry (row_indices[k], column_indices[k]), which count from `base`, 0 or 1. Each array
+  /// may be on the host or in the space, and is free to change on return. A batch that is refused adds nothing.
+  void add(Indices row_indices, Indices column_indices, View<const T> values, int base = 0) {
+    inside_.add(row_indices, column_indices, values, base);
+  }
+
+ private:
+  friend detail::Inside;
+  detail::Assembler<T, Space> inside_;
+};
+
+}  // namespace conjure

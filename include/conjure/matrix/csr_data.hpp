@@ -1,0 +1,223 @@
+// Compressed rows in a space: what assembly produces, and what every format is built from and can give back.
+#pragma once
+
+#include "conjure/matrix/layout.hpp"
+#include "conjure/space/algorithms.hpp"
+
+namespace conjure {
+
+/// A matrix in the caller's CSR arrays, on the host or in the space. Columns may be unsorted or repeated.
+template <Scalar T = double>
+struct CsrArrays {
+  Index rows = 0;
+  Index columns = 0;
+  Indices offsets{};  // rows + 1 of them
+  Indices column_indices{};
+  View<const T> values{};
+  int base = 0;  // 1 where offsets and column indices count from 1
+};
+
+namespace detail {
+
+inline void check_shape(Index rows, Index columns) {
+  if (rows < 0 || columns < 0) fail("a matrix cannot be ", rows, " x ", columns);
+  if (rows > max_local_size || columns > max_local_size) {
+    fail("a ", rows, " x ", columns, " matrix is too large: one rank holds at most ", max_local_size,
+         " rows and columns, just under 2^31");
+  }
+}
+
+inline void check_base(int base) {
+  if (base != 0 && base != 1) fail("indices count from 0 or 1, not from ", base);
+}
+
+/// Indices that a space can read, with whatever keeps them alive.
+struct IndexBuffer {
+  Buffer<std::int32_t> narrow;
+  Buffer<Index> wide;
+
+  /// `count` of the caller's indices, starting at `first`: borrowed where possible.
+  template <class Space>
+  static IndexBuffer reach(const Space& space, Indices indices, Index first, Index count) {
+    if (indices.width() == 8) return {{}, reachable(space, static_cast<const Index*>(indices.data()) + first, count)};
+    return {reachable(space, static_cast<const std::int32_t*>(indices.data()) + first, count), {}};
+  }
+
+  template <class Space>
+  Index at(const Space& space, Index i) const {
+    return wide.empty() ? fetch(space, narrow.data() + i) : fetch(space, wide.data() + i);
+  }
+
+  Indices view() const { return wide.empty() ? Indices(narrow) : Indices(wide); }
+  Index bytes() const { return narrow.bytes() + wide.bytes(); }
+};
+
+struct IndexAt {
+  Indices indices;
+  CONJURE_HD Index operator()(Index i) const { return indices[i]; }
+};
+
+template <class T>
+struct CsrRows {
+  using Value = T;
+  Index rows;
+  Indices offsets;
+  const Local* column_array;
+  const T* values;
+  int base;
+  bool sorted;
+
+  CONJURE_HD Index start(Index row) const { return offsets[row] - base; }
+  CONJURE_HD Index length(Index row) const { return offsets[row + 1] - offsets[row]; }
+  CONJURE_HD Local column(Index entry) const { return column_array[entry] - base; }
+
+  CONJURE_HD Index row_of(Index entry) const {
+    return bisect(0, rows, [&](Index row) { return start(row + 1) > entry; });
+  }
+
+  template <class Visit>
+  CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
+    for (Index k = start(row), end = start(row + 1); k < end; ++k) visit(column(k), values[k]);
+  }
+
+  CONJURE_HD T diagonal(Index row) const {
+    if (!sorted) return find_on_diagonal(*this, row);
+    const Index end = start(row + 1);
+    const Index k = bisect(start(row), end, [&](Index entry) { return column(entry) >= row; });
+    return k < end && column(k) == row ? values[k] : 0;
+  }
+};
+
+template <class T>
+struct CsrData {
+  Index rows = 0;
+  Index columns = 0;
+  IndexBuffer offsets;
+  Buffer<Local> column;
+  Buffer<T> value;
+  int base = 0;
+  bool sorted = true;  // each row's columns strictly ascend
+
+  Index entries() const { return column.size(); }
+  CsrRows<T> view() const { return {rows, offsets.view(), column.data(), value.data(), base, sorted}; }
+};
+
+/// Counted from the matrix's base.
+template <class T>
+struct RowOfEntry {
+  CsrRows<T> csr;
+  Index first_entry;
+  CONJURE_HD Index operator()(Index k) const { return csr.row_of(first_entry + k) + csr.base; }
+};
+
+/// Refuses NaN and Inf, naming the row and column as the caller counts them.
+template <class T, class Space>
+void check_finite(const Space& space, const CsrData<T>& csr) {
+  const Index bad = first_where(space, csr.entries(), NotFinite<T>{csr.value.data()});
+  if (bad == csr.entries()) return;
+  const auto row = tabulate<Index>(space, 1, RowOfEntry<T>{csr.view(), bad});
+  fail("the matrix entry in row ", fetch(space, row.data()), ", column ",
+       fetch(space, csr.column.data() + bad), " is ", fetch(space, csr.value.data() + bad));
+}
+
+struct OffsetFalls {
+  Indices offsets;
+  CONJURE_HD bool operator()(Index row) const { return offsets[row + 1] < offsets[row]; }
+};
+
+struct OutOfRange {
+  Indices indices;
+  Index first;
+  Index count;
+  CONJURE_HD bool operator()(Index k) const { return indices[k] < first || indices[k] - first >= count; }
+};
+
+template <class T>
+struct RowUnsorted {
+  CsrRows<T> csr;
+
+  CONJURE_HD bool operator()(Index row) const {
+    bool unsorted = false;
+    for (Index k = csr.start(row) + 1, end = csr.start(row + 1); k < end; ++k) {
+      unsorted |= csr.column(k) <= csr.column(k - 1);
+    }
+    return unsorted;
+  }
+};
+
+/// Checks the caller's arrays, and borrows those that the space can use as they are.
+template <class T, class Space>
+CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
+  check_shape(arrays.rows, arrays.columns);
+  check_base(arrays.base);
+  const Index entries = arrays.values.size();
+  if (arrays.offsets.size() != arrays.rows + 1) {
+    fail("a CSR matrix of ", arrays.rows, " rows needs ", arrays.rows + 1, " offsets, not ", arrays.offsets.size());
+  }
+  if (arrays.column_indices.size() != entries) {
+    fail("the CSR arrays hold ", arrays.column_indices.size(), " column indices but ", entries, " values");
+  }
+  CsrData<T> csr{arrays.rows, arrays.columns, IndexBuffer::reach(space, arrays.offsets, 0, arrays.rows + 1), {}, {},
+                 arrays.base};
+  if (csr.offsets.at(space, 0) != csr.base || csr.offsets.at(space, csr.rows) != entries + csr.base) {
+    fail("the CSR offsets run from ", csr.offsets.at(space, 0), " to ", csr.offsets.at(space, csr.rows), ", but ",
+         entries, " entries with base ", csr.base, " need ", csr.base, " to ", entries + csr.base);
+  }
+  if (const Index row = first_where(space, csr.rows, OffsetFalls{csr.offsets.view()}); row < csr.rows) {
+    fail("the CSR offsets decrease at row ", row + csr.base);
+  }
+  const auto columns = IndexBuffer::reach(space, arrays.column_indices, 0, entries);
+  if (const Index k = first_where(space, entries, OutOfRange{columns.view(), csr.base, csr.columns}); k < entries) {
+    const auto row = tabulate<Index>(space, 1, RowOfEntry<T>{csr.view(), k});
+    fail("column index ", columns.at(space, k), " in row ", fetch(space, row.data()),
+         " is out of range for ", csr.columns, " columns counted from ", csr.base);
+  }
+  csr.column = columns.wide.empty() ? columns.narrow : tabulate<Local>(space, entries, IndexAt{columns.view()});
+  csr.value = reachable(space, arrays.values.data(), entries);
+  check_finite(space, csr);
+  csr.sorted = first_where(space, csr.rows, RowUnsorted<T>{csr.view()}) == csr.rows;
+  return csr;
+}
+
+template <class Layout>
+struct RowLength {
+  Layout layout;
+
+  CONJURE_HD Index operator()(Index row) const {
+    Index length = 0;
+    layout.for_each_entry(row, [&](Index /*column*/, typename Layout::Value /*value*/) { ++length; });
+    return length;
+  }
+};
+
+template <class Layout>
+struct ExportRow {
+  static constexpr bool walks_rows = true;
+  Layout layout;
+  const Index* offsets;
+  Local* columns;
+  typename Layout::Value* values;  // null for the pattern alone
+
+  CONJURE_HD void operator()(Index row) const {
+    Index k = offsets[row];
+    layout.for_each_entry(row, [&](Index column, typename Layout::Value value) {
+      if (values != nullptr) values[k] = value;
+      columns[k++] = static_cast<Local>(column);
+    });
+  }
+};
+
+enum class Export : std::uint8_t { pattern, everything };
+
+template <class Layout, class Space>
+CsrData<typename Layout::Value> export_rows(const Space& space, const Layout& layout, Index columns, Export what) {
+  CsrData<typename Layout::Value> csr{layout.rows, columns, {{}, offsets_of(space, layout.rows, RowLength<Layout>{layout})}, {}, {}};
+  const Index entries = last_of(space, csr.offsets.wide);
+  csr.column = {space, entries};
+  if (what == Export::everything) csr.value = {space, entries};
+  space.for_each(csr.rows, ExportRow<Layout>{layout, csr.offsets.wide.data(), csr.column.data(), csr.value.data()});
+  return csr;
+}
+
+}  // namespace detail
+}  // namespace conjure

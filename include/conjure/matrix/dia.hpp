@@ -1,0 +1,178 @@
+#pragma once
+
+#include <iomanip>
+#include <string>
+#include <vector>
+
+#include "conjure/matrix/dia_analysis.hpp"
+#include "conjure/matrix/matrix.hpp"
+
+namespace conjure {
+namespace detail {
+
+template <class T>
+class DiaStorage {
+ public:
+  using Options = MatrixOptions;
+
+  template <class Space>
+  DiaStorage(const Space& space, const CsrData<T>& csr, MatrixOptions options)
+      : DiaStorage(space, csr, options, survey_diagonals(space, csr, options.compress)) {}
+
+  template <class Space>
+  DiaStorage(const Space& space, const CsrData<T>& csr, MatrixOptions options, const DiaSurvey& survey)
+      : rows_(csr.rows), columns_(csr.columns) {
+    if (survey.explodes()) {
+      fail("DIA does not suit this matrix: its ", csr.entries(), " entries lie on ", survey.count,
+           " diagonals, which would need ", std::fixed, std::setprecision(0), survey.plain_bytes, " bytes; use CSR or ELL");
+    }
+    const auto offsets = copy_of(space, survey.offsets);
+    const Index count = survey.count;
+    std::vector<Diagonal> diagonals;
+    if (survey.rows) {
+      classes_ = *survey.rows;
+      table_width_ = count;
+      values_ = {space, classes_.count() * count};
+      space.for_each(classes_.count(),
+                     SpreadRow<T>{csr.view(), classes_.members.data(), offsets.data(), count, values_.data(), count, 1});
+      for (const Local offset : survey.offsets) diagonals.push_back({values_.data() + diagonals.size(), offset, Diagonal::tabled});
+    } else {
+      values_ = {space, count * pitch()};
+      space.for_each(rows_, SpreadRow<T>{csr.view(), nullptr, offsets.data(), count, values_.data(), 1, pitch()});
+      for (const Local offset : survey.offsets) diagonals.push_back({values_.data() + std::ssize(diagonals) * pitch(), offset, 0});
+      if (options.compress) compress(space, survey.offsets, diagonals);
+    }
+    const DiagonalGroups<T> groups = group_diagonals(diagonals, rows_);
+    stride_ = groups.stride;
+    triples_ = groups.triples;
+    diagonals.insert(diagonals.end(), groups.grouped.begin(), groups.grouped.end());
+    diagonals_ = copy_of(space, diagonals);
+  }
+
+  template <class Visit>
+  void visit(const Visit& with) const {
+    with(layout());
+  }
+
+  template <class Space>
+  CsrData<T> to_csr(const Space& space, Export what) const {
+    return export_rows(space, layout(), columns_, what);
+  }
+
+  /// New values can break, or bring, any of the savings.
+  template <class Space>
+  static bool refill(const Space& /*space*/, const Buffer<T>& /*values*/) {
+    return false;
+  }
+
+  Cost cost() const {
+    constexpr double per_lane = DiaLayout<T>::per_lane;
+    return {(stored() * rows_ + classes_.count() * table_width_) * Index{sizeof(T)} + classes_.bytes(),
+            static_cast<double>(count() - 3 * Index{triples_}) + triples_ * (per_lane + 2) / per_lane};
+  }
+
+  static std::string format() { return "dia"; }
+
+  std::string description() const {
+    std::string about = text(count(), count() == 1 ? " diagonal: " : " diagonals: ", stored(), " stored");
+    if (mirrored_ > 0) about += text(", ", mirrored_, " by symmetry");
+    if (table_width_ > 0) about += text(", ", table_width_, " in a table of ", classes_.count(), " kinds of row");
+    return about;
+  }
+
+ private:
+  using Diagonal = detail::Diagonal<T>;
+
+  Index count() const { return diagonals_.size() / 2; }
+  Index stored() const { return count() - mirrored_ - table_width_; }
+
+  /// Aligned for a warp, and no power of two, which would send all diagonals to one cache set.
+  Index pitch() const { return rows_ < 256 ? rows_ : (divide_up(rows_, warp_lanes) | 1) * warp_lanes; }
+
+  DiaLayout<T> layout() const {
+    return {rows_,
+            columns_,
+            classes_.index(),
+            static_cast<unsigned>(table_width_),
+            static_cast<int>(count()),
+            diagonals_.data(),
+            static_cast<unsigned>(stride_),
+            triples_,
+            diagonals_.data() + count()};
+  }
+
+  /// Moves diagonals with few values into a table, and drops those that mirror another.
+  template <class Space>
+  void compress(const Space& space, const std::vector<Local>& offsets, std::vector<Diagonal>& diagonals) {
+    const PlainDiagonals<T> plain{values_.data(), pitch(), rows_};
+    const auto content = inspect_diagonals(space, plain, offsets, rows_ == columns_);
+    Buffer<Local> tabled;
+    // Many diagonals of few values can still make too many kinds of row; then try the constant ones alone.
+    for (const int most_values : {DiagonalContent::few, 2}) {
+      std::vector<Local> chosen;
+      for (std::size_t k = 0; k < content.size(); ++k) {
+        if (content[k].values() <= most_values) chosen.push_back(static_cast<Local>(k));
+      }
+      if (chosen.empty()) break;
+      tabled = copy_of(space, chosen);
+      auto classes = classify(space, rows_, PartialRows<T>{plain, tabled.data(), tabled.size()}, most_row_classes(rows_));
+      if (!classes) continue;
+      classes_ = std::move(*classes);
+      for (const Local k : chosen) diagonals[static_cast<std::size_t>(k)].shift = Diagonal::tabled;
+      table_width_ = tabled.size();
+      break;
+    }
+
+    const auto partner = [&](std::size_t k) -> Diagonal& { return diagonals[static_cast<std::size_t>(content[k].partner)]; };
+    for (std::size_t k = 0; k < content.size(); ++k) {
+      if (diagonals[k].shift != 0 || !content[k].mirrors() || partner(k).shift != 0) continue;
+      diagonals[k].shift = offsets[k];
+      ++mirrored_;
+    }
+    if (mirrored_ + table_width_ == 0) return;
+
+    const Index table_start = (std::ssize(diagonals) - mirrored_ - table_width_) * pitch();
+    const Index table_size = classes_.count() * table_width_;
+    const Buffer<T> kept(space, table_start + table_size);
+    space.for_each(table_size, Tabulate<PartialRows<T>, T>{{plain, tabled.data(), table_width_, classes_.members.data()},
+                                                           kept.data() + table_start});
+    T* next_stored = kept.data();
+    const T* table_column = kept.data() + table_start + table_width_;
+    for (std::size_t k = diagonals.size(); k-- > 0;) {  // from the top, so that a mirror finds its partner placed
+      Diagonal& d = diagonals[k];
+      if (d.shift == 0) {
+        copy_in(space, next_stored, d.values, rows_);
+        d.values = std::exchange(next_stored, next_stored + pitch());
+      } else {
+        d.values = d.shift == Diagonal::tabled ? --table_column : partner(k).values;
+      }
+    }
+    values_ = kept;
+  }
+
+  Index rows_;
+  Index columns_;
+  Buffer<T> values_;            // the stored diagonals, then the table
+  Buffer<Diagonal> diagonals_;  // ascending, then grouped
+  Classes classes_;
+  Index table_width_ = 0;
+  Index mirrored_ = 0;
+  Index stride_ = 0;
+  int triples_ = 0;
+};
+
+}  // namespace detail
+
+/// Diagonals: for stencils on structured grids. A scattered matrix is refused.
+template <Scalar T = double, ExecutionSpace Space = Host>
+class Dia : public detail::Matrix<T, Space, detail::DiaStorage<T>> {
+ public:
+  using detail::Matrix<T, Space, detail::DiaStorage<T>>::Matrix;
+};
+
+template <ExecutionSpace Space, Scalar T, template <Scalar> class Source>
+Dia(const Space&, const Source<T>&, MatrixOptions = {}) -> Dia<T, Space>;
+template <Scalar T, ExecutionSpace Space, template <Scalar, ExecutionSpace> class Source>
+Dia(const Source<T, Space>&, MatrixOptions = {}) -> Dia<T, Space>;
+
+}  // namespace conjure

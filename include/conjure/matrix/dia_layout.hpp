@@ -1,0 +1,218 @@
+#pragma once
+
+#include "conjure/matrix/layout.hpp"
+#include "conjure/space/classes.hpp"
+
+namespace conjure::detail {
+
+/// Where a diagonal's value for row i is:
+///   stored      values[i]
+///   mirrored    values[i + offset], in the array of the diagonal at -offset
+///   tabled      values[table_width * class of row i]
+template <class T>
+struct alignas(16) Diagonal {
+  static constexpr Local tabled = 1;
+  const T* values;
+  Local offset;
+  Local shift;  // 0, the offset (which is then negative), or `tabled`
+};
+
+#ifndef TUNE_DR
+#define TUNE_DR 4
+#endif
+
+template <class T>
+struct DiaLayout {
+  using Value = T;
+  using Diagonal = detail::Diagonal<T>;
+  static constexpr int per_lane = TUNE_DR;
+
+  Index rows;
+  Index columns;
+  ClassIndex classes;
+  unsigned table_width;
+  int count;
+  const Diagonal* ascending;
+  // A GPU thread takes rows that lie `stride` apart, where that is a distance between diagonals (on a grid, the next
+  // line or plane). Three diagonals that far apart then share most of their inputs.
+  unsigned stride;
+  int triples;
+  const Diagonal* grouped;  // the triples, then the rest
+
+  Index work() const { return rows * (count + 2); }
+  Index strips() const { return divide_up(rows, strip_rows); }
+
+  CONJURE_HD Index tiles() const {
+    const unsigned slab = per_lane * stride;
+    return divide_up(Index{(static_cast<unsigned>(rows) + slab - 1) / slab * stride}, warp_lanes);
+  }
+
+  /// A row before the first wraps round and is clamped to the last, where a diagonal above the main one is padding.
+  CONJURE_HD T value(Diagonal d, unsigned row, unsigned table_row) const {
+    const unsigned stored_row = lesser(row + static_cast<unsigned>(d.shift), static_cast<unsigned>(rows - 1));
+    return load_constant(d.values + (d.shift == Diagonal::tabled ? table_row : stored_row));
+  }
+
+  template <class Visit>
+  CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
+    const unsigned table_row = classes(row) * table_width;
+    for (int k = 0; k < count; ++k) {
+      const T a = value(ascending[k], static_cast<unsigned>(row), table_row);
+      if (!is_padding(a)) visit(row + ascending[k].offset, a);
+    }
+  }
+
+  CONJURE_HD T diagonal(Index row) const {
+    const Index k = bisect(0, count, [&](Index at) { return ascending[at].offset >= 0; });
+    if (k == count || ascending[k].offset != 0) return 0;
+    return as_entry(value(ascending[k], static_cast<unsigned>(row), classes(row) * table_width));
+  }
+
+  template <class Warp, class Phase>
+  CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
+    const unsigned item = static_cast<unsigned>(t * warp_lanes + warp.lane());
+    const unsigned first = item + item / stride * (per_lane - 1) * stride;
+    const unsigned last_row = static_cast<unsigned>(rows - 1);
+    unsigned table_row[per_lane];
+    CONJURE_UNROLL
+    for (unsigned r = 0; r < per_lane; ++r) table_row[r] = classes(lesser(first + r * stride, last_row));
+    bool alike = table_width == static_cast<unsigned>(count);
+    CONJURE_UNROLL
+    for (unsigned r = 0; r < per_lane; ++r) {
+      table_row[r] *= table_width;
+      alike = alike && table_row[r] == table_row[0];
+    }
+
+    InputOf<Phase> product[per_lane] = {};
+    if (table_width == static_cast<unsigned>(count) && warp.ballot(!alike) == 0) {
+      multiply(first, phase, product, [&](Diagonal d, unsigned /*r*/) { return load_constant(d.values + table_row[0]); });
+    } else {
+      multiply(first, phase, product, [&](Diagonal d, unsigned r) { return value(d, first + r * stride, table_row[r]); });
+    }
+
+    decltype(phase.read(0)) loaded[per_lane];
+    CONJURE_UNROLL
+    for (unsigned r = 0; r < per_lane; ++r) {
+      if (first + r * stride <= last_row) loaded[r] = phase.read(first + r * stride);
+    }
+    CONJURE_UNROLL
+    for (unsigned r = 0; r < per_lane; ++r) {
+      if (first + r * stride <= last_row) sums += phase.write(first + r * stride, loaded[r], product[r]);
+    }
+  }
+
+  /// Loads are clamped and not guarded, so that they are all in flight at once; padding then discards them.
+  template <class Phase, class Coefficient>
+  CONJURE_DEVICE void multiply(unsigned first, const Phase& phase, InputOf<Phase> (&product)[per_lane],
+                               const Coefficient& coefficient) const {
+    const auto input = [&](Diagonal d, unsigned r) {
+      return phase.input(lesser(first + static_cast<unsigned>(d.offset) + r * stride, static_cast<unsigned>(columns - 1)));
+    };
+    int k = 0;
+    CONJURE_NO_UNROLL
+    for (; k < 3 * triples; k += 3) {
+      const Diagonal d[3] = {load_whole(grouped + k), load_whole(grouped + k + 1), load_whole(grouped + k + 2)};
+      InputOf<Phase> x[per_lane + 2];
+      CONJURE_UNROLL
+      for (unsigned r = 0; r < per_lane + 2; ++r) x[r] = input(d[0], r);
+      CONJURE_UNROLL
+      for (unsigned m = 0; m < 3; ++m) {
+        CONJURE_UNROLL
+        for (unsigned r = 0; r < per_lane; ++r) add_input<Phase>(product[r], coefficient(d[m], r), x[r + m]);
+      }
+    }
+    const auto single = [&](Diagonal d) {
+      CONJURE_UNROLL
+      for (unsigned r = 0; r < per_lane; ++r) add_input<Phase>(product[r], coefficient(d, r), input(d, r));
+    };
+#ifndef TUNE_NOPAIR
+    CONJURE_NO_UNROLL
+    for (; k + 1 < count; k += 2) {
+      single(load_whole(grouped + k));
+      single(load_whole(grouped + k + 1));
+    }
+    if (k < count) single(load_whole(grouped + k));
+#else
+    CONJURE_NO_UNROLL
+    for (; k < count; ++k) single(load_whole(grouped + k));
+#endif
+  }
+
+  template <class Phase>
+  void strip(Index s, const Phase phase, SumsOf<Phase>& sums) const {
+    const Index first = s * strip_rows;
+    const Index size = lesser<Index>(strip_rows, rows - first);
+    InputOf<Phase> product[strip_rows] = {};
+    for (int k = 0; k < count; ++k) {
+      const Diagonal d = ascending[k];
+      if (d.shift == Diagonal::tabled) continue;
+      const Index at = d.shift + first;
+      const Index j = first + d.offset;
+      const Index to = lesser(size, columns - j);
+      CONJURE_SIMD
+      for (Index r = greater<Index>(0, -j); r < to; ++r) add_input<Phase>(product[r], d.values[at + r], phase.input(j + r));
+    }
+    // Rows of one class come in runs, along which each tabled diagonal is a constant.
+    for (Index from = 0, to = 0; table_width > 0 && from < size; from = to) {
+      const unsigned own = classes(first + from);
+      while (to < size && classes(first + to) == own) ++to;
+      for (int k = 0; k < count; ++k) {
+        const Diagonal d = ascending[k];
+        const T a = d.shift == Diagonal::tabled ? d.values[Index{own} * table_width] : 0;
+        if (a == 0) continue;
+        CONJURE_SIMD
+        for (Index r = from; r < to; ++r) product[r] += a * phase.input(first + d.offset + r);
+      }
+    }
+    finish_rows(first, static_cast<int>(size), product, phase, sums);
+  }
+};
+
+#ifndef TUNE_DREG
+#define TUNE_DREG 128
+#endif
+#ifndef TUNE_RB
+#define TUNE_RB 5
+#endif
+template <class T>
+inline constexpr int registers<DiaLayout<T>> = TUNE_DREG;
+
+/// A thread for each row, which has all its loads in flight at once.
+template <class T>
+struct DiaInCache : DiaLayout<T> {
+  CONJURE_HD Index tiles() const { return divide_up(this->rows, warp_lanes); }
+
+  template <class Warp, class Phase>
+  CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
+    constexpr int batch = TUNE_RB;
+    const unsigned row = static_cast<unsigned>(t) * warp_lanes + static_cast<unsigned>(warp.lane());
+    if (row >= static_cast<unsigned>(this->rows)) return;
+    const unsigned own_class = this->classes(row);
+    const auto loaded = phase.read(row);
+    InputOf<Phase> product = 0;
+    CONJURE_NO_UNROLL
+    for (int first = 0; first < this->count; first += batch) {
+      T a[batch];
+      InputOf<Phase> x[batch];
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) {
+        const Diagonal<T> d = load_whole(this->ascending + lesser(first + u, this->count - 1));
+        x[u] = phase.input(lesser(row + static_cast<unsigned>(d.offset), static_cast<unsigned>(this->columns - 1)));
+        a[u] = this->value(d, row, own_class * this->table_width);
+      }
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) add_input<Phase>(product, first + u < this->count ? a[u] : 0, x[u]);
+    }
+    sums += phase.write(row, loaded, product);
+  }
+};
+
+template <class T>
+DiaInCache<T> in_cache(const DiaLayout<T>& layout) {
+  return {layout};
+}
+
+template <class T>
+inline constexpr bool can_be_tiny<DiaLayout<T>> = true;
+
+}  // namespace conjure::detail

@@ -1,0 +1,60 @@
+// How solvers see an operator: stored matrices fuse phases into their product, and any other is applied.
+#pragma once
+
+#include "conjure/comm/team.hpp"
+#include "conjure/matrix/matrix.hpp"
+
+namespace conjure::detail {
+
+template <Operator A>
+Team<SpaceOf<A>> team_of(const A& a) {
+  const Index rows = a.rows();
+  check_shape(rows, rows);
+  if constexpr (requires { a.columns(); }) {
+    if (a.columns() != rows) fail("a solve needs a square matrix, and this one is ", rows, " x ", a.columns());
+  }
+  return {a.space(), Self{}, rows, 0, rows};
+}
+
+/// Changes whenever the values do, as far as the library can know.
+template <Operator A>
+Index version_of([[maybe_unused]] const A& a) {
+  if constexpr (StoredMatrix<A>) {
+    return Inside::of(a).version;
+  } else {
+    return 0;
+  }
+}
+
+template <StoredMatrix A>
+Cost cost_of(const A& a) {
+  return Inside::of(a).storage.cost();
+}
+
+template <StoredMatrix A, class Visit>
+void with_layout(const A& a, const Visit& with) {
+  Inside::of(a).storage.visit(with);
+}
+
+/// Runs a phase over the rows of a product. Its step gets the sums over all ranks.
+template <StoredMatrix A, class Phase, class State>
+void multiply(const A& a, const Phase& phase, State* state) {
+  with_layout(a, [&](const auto& layout) { run_product(a.space(), layout, phase, state); });
+}
+
+/// The same, compiled only for layouts that can be tiny.
+template <StoredMatrix A, class Phase, class State>
+void multiply_tiny(const A& a, const Phase& phase, State* state) {
+  with_layout(a, [&]<class Layout>([[maybe_unused]] const Layout& layout) {
+    if constexpr (can_be_tiny<Layout>) run_product(a.space(), layout, phase, state);
+  });
+}
+
+template <StoredMatrix A>
+bool may_be_tiny(const A& a) {
+  bool tiny = false;
+  with_layout(a, [&]<class Layout>(const Layout& /*layout*/) { tiny = can_be_tiny<Layout>; });
+  return tiny;
+}
+
+}  // namespace conjure::detail

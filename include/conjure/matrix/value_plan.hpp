@@ -1,0 +1,87 @@
+// How values in the caller's order become values in CSR order, so that new values need no new sort.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "conjure/space/algorithms.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+struct SumRun {
+  const T* in;
+  const std::uint32_t* order;
+  const std::uint32_t* starts;
+
+  CONJURE_HD T operator()(Index entry) const {
+    if (starts == nullptr) return in[order != nullptr ? order[entry] : entry];
+    double sum = 0;
+    for (Index k = starts[entry]; k < starts[entry + 1]; ++k) sum += in[order != nullptr ? order[k] : k];
+    return static_cast<T>(sum);
+  }
+};
+
+/// Joins slices of an array, sorts the result, and adds up each run of repeated entries.
+struct Gather {
+  struct Slice {
+    Index first;
+    Index count;
+  };
+
+  std::vector<Slice> slices;
+  Buffer<std::uint32_t> order;   // empty where the input is sorted
+  Buffer<std::uint32_t> starts;  // empty where nothing repeats
+  Index inputs = 0;
+  Index outputs = 0;
+
+  bool changes_nothing() const { return order.empty() && starts.empty(); }
+
+  /// From the joined slices.
+  template <class T, class Space>
+  void reduce(const Space& space, const T* in, T* out) const {
+    space.for_each(outputs, Tabulate<SumRun<T>, T>{{in, order.data(), starts.data()}, out});
+  }
+};
+
+struct ValuePlan {
+  /// The outputs of one level's gathers, end to end, are the input of the next level.
+  using Level = std::vector<Gather>;
+
+  Index inputs = 0;
+  std::vector<Level> levels;
+
+  /// The values, on the host or in the space, in CSR order. They are borrowed if they are in order already.
+  template <class T, class Space>
+  Buffer<T> apply(const Space& space, const T* values) const {
+    Buffer<T> current = reachable(space, values, inputs);
+    for (const Level& level : levels) {
+      Index outputs = 0;
+      Index most_joined = 0;
+      for (const Gather& gather : level) {
+        outputs += gather.outputs;
+        if (gather.slices.size() > 1) most_joined = std::max(most_joined, gather.inputs);
+      }
+      const Buffer<T> next(space, outputs);
+      const Buffer<T> joined(space, most_joined);
+      T* out = next.data();
+      for (const Gather& gather : level) {
+        const T* in = current.data() + gather.slices.front().first;
+        if (gather.slices.size() > 1) {
+          T* to = joined.data();
+          for (const Gather::Slice& slice : gather.slices) {
+            space.copy(to, current.data() + slice.first, slice.count * Index{sizeof(T)});
+            to += slice.count;
+          }
+          in = joined.data();
+        }
+        gather.reduce(space, in, out);
+        out += gather.outputs;
+      }
+      current = next;
+    }
+    return current;
+  }
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,48 @@
+// The flags that a Solver reads.
+#pragma once
+
+#include "conjure/matrix/any_matrix.hpp"
+#include "conjure/runtime/options.hpp"
+#include "conjure/solver/result.hpp"
+
+namespace conjure::detail {
+
+enum class MethodKind : std::uint8_t { cg };
+enum class PreconditionerKind : std::uint8_t { jacobi, none };
+
+struct Choices {
+  AnyMatrixOptions matrix;
+  MethodKind method;
+  PreconditionerKind preconditioner;
+  Settings settings;
+  bool constant_null_space;
+  bool monitor;
+  bool converged_reason;
+  bool view;
+  bool options_left;
+
+  explicit Choices(const Options& options)
+      : matrix{{options.flag("-mat_compress", true)},
+               options.choice<Format>("-mat_type", {{"auto", Format::automatic}, {"csr", Format::csr}, {"dia", Format::dia}, {"ell", Format::ell}})},
+        method(options.choice<MethodKind>("-ksp_type", {{"cg", MethodKind::cg}})),
+        preconditioner(options.choice<PreconditionerKind>("-pc_type", {{"jacobi", PreconditionerKind::jacobi}, {"none", PreconditionerKind::none}})),
+        constant_null_space(options.flag("-ksp_constant_null_space")),
+        monitor(options.flag("-ksp_monitor")),
+        converged_reason(options.flag("-ksp_converged_reason")),
+        view(options.flag("-ksp_view")),
+        options_left(options.flag("-options_left")) {
+    const auto at_least = [](const char* name, auto value, int least) {
+      if (value && *value < least) fail(name, " must be at least ", least, ", not ", *value);
+      return value;
+    };
+    const auto real = [&](const char* name, int least) { return at_least(name, options.real(name), least); };
+    settings.rtol = real("-ksp_rtol", 0);
+    settings.atol = real("-ksp_atol", 0).value_or(settings.atol);
+    settings.divtol = real("-ksp_divtol", 1).value_or(settings.divtol);
+    settings.max_iterations = at_least("-ksp_max_it", options.integer("-ksp_max_it"), 0).value_or(settings.max_iterations);
+    settings.norm = options.choice<Norm>("-ksp_norm_type", {{"unpreconditioned", Norm::unpreconditioned}, {"preconditioned", Norm::preconditioned}, {"natural", Norm::natural}});
+    settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
+  }
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,212 @@
+// The outer loop of every method, which keeps the promise that `converged` is true. The method runs a *cycle* until
+// its own residual says stop; the residual is then recomputed from x, and only that one can end the solve as
+// converged. Otherwise a new cycle starts from it, for as long as that makes progress.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "conjure/solver/driver.hpp"
+#include "conjure/solver/system.hpp"
+
+namespace conjure::detail {
+
+/// What a method needs to start from the residual in its workspace.
+template <class T>
+struct Cycle {
+  Progress progress;
+  T* x;
+  double x_scale;  // undoes the scale of the residual
+  Norm norm;
+  double norm_scale;  // brings the tested norm of the stored vectors near 1
+  double rz;
+  Listener listener;
+};
+
+template <class T>
+double relative_tolerance(const Settings& settings) {
+  return settings.rtol.value_or(std::same_as<T, float> ? 1e-5 : 1e-8);
+}
+
+inline void check_settings(const Settings& settings) {
+  const auto at_least = [](double value, double least, const char* name) {
+    if (!is_finite(value) || value < least) fail(name, " must be a finite number of at least ", least, ", not ", value);
+  };
+  at_least(settings.rtol.value_or(0), 0, "rtol");
+  at_least(settings.atol, 0, "atol");
+  at_least(settings.divtol, 1, "divtol");
+  if (settings.max_iterations < 0) fail("max_iterations cannot be ", settings.max_iterations);
+}
+
+inline std::string explain(const Result& result) {
+  const std::string reached = text("relative residual ", result.relative_residual, " after ", result.iterations, " iterations");
+  switch (result.reason) {
+    case Reason::diverged_its: return "the iteration limit was reached: " + reached;
+    case Reason::diverged_dtol: return "the residual grew past the divergence tolerance, as it does when the matrix is indefinite, or singular with no null space given: " + reached;
+    case Reason::diverged_indefinite_pc: return "the preconditioner is not definite (for Jacobi, the diagonal has both signs): " + reached;
+    case Reason::diverged_indefinite_mat: return "the matrix is indefinite, or singular with no null space given: " + reached;
+    case Reason::diverged_nanorinf: return text("NaN or Inf appeared in iteration ", result.iterations);
+    case Reason::diverged_stagnated: return "the residual stagnated, because rounding in this precision allows no smaller one: " + reached;
+    default: return "the method broke down: " + reached;
+  }
+}
+
+/// One solve. Norms in here are in units of b's own power of two.
+template <Operator A, class Method>
+class VerifiedSolve {
+  using T = ValueOf<A>;
+
+ public:
+  VerifiedSolve(const System<A>& system, Method& method, const T* b, T* x, const Settings& settings)
+      : system_(system), team_(system.team), method_(method), work_(method.workspace()), b_(b), x_(x), settings_(settings) {}
+
+  Result run() {
+    if (!start()) return finish(Reason::converged_atol);
+    std::optional<Reason> failure;
+    double before = 0;
+    // No cycle can gain more than the precision's digits.
+    double reach = std::numeric_limits<T>::epsilon();
+    for (int cycles = 0;; ++cycles) {
+      if (!is_finite(now_.tested)) return finish(Reason::diverged_nanorinf);
+      if (passes()) return finish(now_.tested <= atol_ ? Reason::converged_atol : Reason::converged_rtol);
+      if (failure) return finish(*failure);
+      if (result_.iterations >= settings_.max_iterations) return finish(Reason::diverged_its);
+      if (cycles > 0 && now_.tested > 0.7 * before) return finish(Reason::diverged_stagnated);
+      if (!preconditioned_) examine_further();
+      if (!is_finite(now_.tested)) return finish(Reason::diverged_nanorinf);
+      if (Method::needs_symmetry && !now_.definite) return finish(Reason::diverged_indefinite_pc);
+
+      // A restart aims below the target, since its own residual has just proved too hopeful.
+      before = now_.tested;
+      const double claimed = cycle(std::max(cycles == 0 ? target_ : target_ / 2, reach * before), failure);
+      system_.null_space.remove(team_, x_);
+      recompute();
+      // Where the two residuals disagree, rounding has taken over, and a short cycle shows whether more can be had.
+      reach = now_.tested <= 2 * claimed ? std::numeric_limits<T>::epsilon() : 0.01;
+    }
+  }
+
+ private:
+  /// Sets the target and the first residual. False if x = 0 is the answer.
+  bool start() {
+    const auto zero_x = [&] { team_.space.fill_bytes(x_, 0, team_.rows * Index{sizeof(T)}); };
+    const Comparison given = compare(team_, b_, settings_.use_guess ? x_ : b_);
+    if (!is_finite(given.first_norm)) {
+      system_.check_finite(b_, "b");
+      fail("the norm of b overflows");
+    }
+    if (given.first_norm > 0) {
+      if (!is_finite(given.second_norm)) system_.check_finite(x_, "the initial guess x");
+      scale_ = unit_scale(given.first_norm);
+      team_.run(ScaledDifference<T>{work_.r, scale_, b_});
+      if (system_.null_space.empty() && settings_.norm == Norm::unpreconditioned) {
+        now_.two_norm = now_.tested = given.first_norm * scale_;
+      } else {
+        examine();
+      }
+    }
+    if (now_.two_norm <= 2 * std::numeric_limits<T>::epsilon()) {  // b is zero, or lies in the null space
+      zero_x();
+      now_ = {};
+      hear(0, 0);
+      return false;
+    }
+    b_norm_ = now_.two_norm;
+    atol_ = settings_.atol * scale_;
+    target_ = std::max(relative_tolerance<T>(settings_) * now_.tested, atol_);
+    ceiling_ = settings_.divtol * now_.tested;
+    if (!settings_.use_guess) {
+      zero_x();
+    } else if (given.second_norm > 0) {
+      system_.null_space.remove(team_, x_);
+      recompute();
+      ceiling_ = std::max(ceiling_, settings_.divtol * now_.tested);
+    }
+    hear(0, now_.tested / scale_);
+    return true;
+  }
+
+  /// A singular or indefinite preconditioner can make its "norm" of a large residual vanish.
+  bool passes() const {
+    const bool is_norm = settings_.norm == Norm::natural ? now_.definite : now_.tested > 0;
+    return now_.two_norm == 0 || (now_.tested <= target_ && is_norm);
+  }
+
+  void recompute() {
+    system_.residual(b_, x_, scale_, work_.r);
+    examine();
+  }
+
+  void examine() {
+    now_ = system_.examine(work_);
+    preconditioned_ = false;
+    if (settings_.norm != Norm::unpreconditioned) examine_further();
+  }
+
+  void examine_further() {
+    system_.examine_further(work_, settings_.norm, now_);
+    preconditioned_ = true;
+  }
+
+  /// Runs the method down to `goal`, and returns the norm that it claims to have reached.
+  double cycle(double goal, std::optional<Reason>& failure) {
+    const double unit = unit_scale(now_.tested);
+    const auto squared = [&](double norm) { return norm * unit * (norm * unit); };
+    Cycle<T> cycle{{result_.iterations, settings_.max_iterations, squared(goal), squared(ceiling_)},
+                   x_,
+                   1 / scale_ / now_.scale,
+                   settings_.norm,
+                   unit / now_.scale,
+                   now_.rz,
+                   {}};
+    if (settings_.monitor || settings_.history) {
+      cycle.listener = [&](Index iteration, double norm) { hear(iteration, std::sqrt(norm) / unit / scale_); };
+    }
+    const Progress end = method_.run(cycle);
+    result_.iterations = end.iteration;
+    if (end.reason != Reason::converged_rtol) failure = end.reason;
+    return std::sqrt(end.norm) / unit;
+  }
+
+  void hear(Index iteration, double norm) {
+    if (settings_.history) result_.history.push_back(norm);
+    if (settings_.monitor) settings_.monitor(iteration, norm);
+  }
+
+  Result finish(Reason reason) {
+    result_.reason = reason;
+    result_.converged = reason == Reason::converged_rtol || reason == Reason::converged_atol;
+    result_.residual_norm = now_.tested / scale_;
+    result_.relative_residual = now_.two_norm / b_norm_;
+    if (!result_.converged) result_.message = explain(result_);
+    if (reason == Reason::diverged_nanorinf) {
+      try {
+        system_.check_finite(work_.r, "the residual");
+        if (preconditioned_) system_.check_finite(work_.z, "the preconditioned residual");
+      } catch (const Error& place) {
+        result_.message += text(": ", place.what());
+      }
+    }
+    team_.space.synchronize();
+    return std::move(result_);
+  }
+
+  const System<A>& system_;
+  const decltype(System<A>::team)& team_;
+  Method& method_;
+  Workspace<T> work_;
+  const T* b_;
+  T* x_;
+  const Settings& settings_;
+  double scale_ = 1;
+  double b_norm_ = 1;
+  double atol_ = 0;
+  double target_ = 0;
+  double ceiling_ = 0;
+  Residual now_;
+  bool preconditioned_ = false;  // whether the workspace holds z for the present residual
+  Result result_;
+};
+
+}  // namespace conjure::detail

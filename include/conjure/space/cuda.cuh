@@ -1,0 +1,303 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <cstring>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "conjure/core/ledger.hpp"
+#include "conjure/core/tune.hpp"
+#include "conjure/space/cuda_kernels.cuh"
+#include "conjure/space/cuda_runtime.cuh"
+#include "conjure/space/execution_space.hpp"
+
+namespace conjure {
+
+/// One GPU and one stream on it. The caller's current device is the same after every call as before.
+class Cuda {
+ public:
+  static constexpr int lanes = detail::warp_lanes;
+
+  /// The caller's current device and its default stream.
+  Cuda() : Cuda(cudaStreamLegacy) {}
+
+  /// The caller's current device. All work is ordered on `stream`, which must outlive the space's users.
+  explicit Cuda(cudaStream_t stream) : Cuda(current_device(), stream) {}
+
+  explicit Cuda(int device, cudaStream_t stream = cudaStreamLegacy) : shared_(std::make_shared<Shared>()) {
+    current_device();
+    if (device < 0 || device >= device_count()) {
+      detail::fail("there is no CUDA device ", device, "; this process sees ", device_count());
+    }
+    const detail::DeviceScope scope(device);
+    shared_->device = device;
+    shared_->stream = stream;
+    shared_->multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
+    shared_->cache_bytes = attribute(cudaDevAttrCooperativeLaunch) != 0 ? attribute(cudaDevAttrL2CacheSize) : 0;
+    void* scratch = nullptr;
+    detail::check_cuda(cudaMalloc(&scratch, sizeof(Scratch)), "allocating scratch memory");
+    shared_->scratch.reset(static_cast<Scratch*>(scratch));
+    fill_bytes(scratch, 0xff, sizeof(Scratch));
+  }
+
+  /// The GPUs that this process can use: 0 where there is no driver.
+  static int device_count() {
+    int count = 0;
+    if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+    cudaGetLastError();
+    return 0;
+  }
+
+  int device() const { return shared_->device; }
+  cudaStream_t stream() const { return shared_->stream; }
+
+  void synchronize() const {
+    const detail::DeviceScope scope(device());
+    detail::check_cuda(cudaStreamSynchronize(stream()), "waiting for the stream");
+  }
+
+  // The rest models ExecutionSpace, for the library's use.
+
+  std::string description() const {
+    cudaDeviceProp properties{};
+    detail::check_cuda(cudaGetDeviceProperties(&properties, device()), "reading the device's name");
+    return detail::text("cuda, device ", device(), ", ", properties.name);
+  }
+
+  detail::Ledger& ledger() const { return shared_->ledger; }
+  void* mailbox() const { return shared_->scratch->mailbox; }
+
+  bool holds(const void* pointer) const {
+    const detail::DeviceScope scope(device());
+    cudaPointerAttributes about{};
+    detail::check_cuda(cudaPointerGetAttributes(&about, pointer), "looking at a pointer");
+    if (about.type == cudaMemoryTypeDevice && about.device != device()) {
+      detail::fail("an array is on CUDA device ", about.device, ", but the space is device ", device());
+    }
+    return about.type == cudaMemoryTypeDevice || about.type == cudaMemoryTypeManaged;
+  }
+
+  std::shared_ptr<void> allocate(Index bytes) const {
+    if (bytes == 0) return {};
+    const detail::DeviceScope scope(device());
+    void* block = nullptr;
+    const cudaError_t status = cudaMalloc(&block, static_cast<std::size_t>(bytes));
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      std::size_t available = 0;
+      std::size_t installed = 0;
+      cudaMemGetInfo(&available, &installed);
+      detail::fail("out of memory on CUDA device ", device(), ": ", bytes, " bytes needed, ", available, " bytes free");
+    }
+    detail::check_cuda(status, "allocating memory");
+    ledger().allocated(bytes);
+    return {block, [shared = shared_, bytes](void* memory) {
+              const detail::DeviceScope own(shared->device);
+              cudaFree(memory);  // waits for the kernels that still use it
+              shared->ledger.released(bytes);
+            }};
+  }
+
+  void copy(void* to, const void* from, Index bytes) const { transfer(to, from, bytes); }
+
+  /// On return the host's array may change.
+  void upload(void* to, const void* from, Index bytes) const {
+    if (!transfer(to, from, bytes)) return;
+    ledger().to_device.add(bytes);
+    synchronize();
+  }
+
+  void download(void* to, const void* from, Index bytes) const {
+    if (!transfer(to, from, bytes)) return;
+    ledger().to_host.add(bytes);
+    synchronize();
+  }
+
+  void fill_bytes(void* to, int byte, Index bytes) const {
+    if (bytes == 0) return;
+    const detail::DeviceScope scope(device());
+    detail::check_cuda(cudaMemsetAsync(to, byte, static_cast<std::size_t>(bytes), stream()), "filling memory");
+  }
+
+  template <class Body>
+  void for_each(Index n, const Body& body) const {
+    if (n == 0) return;
+    const detail::DeviceScope scope(device());
+    // Threads that each walk along a row of their own must be few enough for their lines to stay in the L1 cache.
+    const Index most = detail::WalksRows<Body> ? detail::tune("FE", 3) * shared_->multiprocessors : detail::max_blocks;
+    const Index blocks = std::min(detail::divide_up(n, detail::block_threads), most);
+    launch(detail::for_each_kernel<Body>, {blocks, detail::block_threads, 0}, n, body);
+  }
+
+  template <class Loop, class Phase, class State>
+  void run(const Loop& loop, const Phase& phase, State* state) const {
+    const detail::DeviceScope scope(device());
+    constexpr int warps = detail::block_threads / lanes;
+    constexpr int scratch = warps * detail::scratch_bytes<Loop>;
+    // Equal shares, so that no block has one round of tiles more than the rest.
+    const Index groups = detail::divide_up(loop.tiles(), warps);
+    const Index rounds = std::max<Index>(1, detail::divide_up(groups, std::is_same_v<Loop, detail::Elements> ? detail::tune("EW", 4096) : detail::tune("MW", detail::max_blocks)));
+    const Index blocks = std::max<Index>(1, detail::divide_up(groups, rounds)) + (Phase::sums > 0 ? 1 : 0);
+    launch(detail::phase_kernel<Loop, Phase, State>, {blocks, detail::block_threads, scratch}, loop, phase, state, +shared_->scratch->slots);
+  }
+
+  /// Whether a working set is small enough that `run_resident` beats a kernel for each phase.
+  bool fits_in_cache(Index bytes) const { return bytes <= shared_->cache_bytes * detail::tune("CACHE", 100) / 100; }
+
+  /// Repeats the sweeps in one kernel, until one of them declines to begin or `iterations` rounds are done.
+  template <class State, class... Loops, class... Phases>
+  void run_resident(State* state, int iterations, const detail::Sweep<Loops, Phases>&... sweeps) const {
+    const detail::DeviceScope scope(device());
+    const auto kernel = detail::resident_kernel<State, detail::SharedSweep<Loops, Phases>...>;
+    const Index tiles = std::max({Index{1}, sweeps.loop.tiles()...});
+    const Index most = std::min(shared_->multiprocessors, detail::max_resident_blocks);
+    const Index warps = std::clamp<Index>(detail::divide_up(tiles, most), detail::tune("RW", 8), detail::resident_threads / lanes);
+    const Shape shape{std::min(detail::divide_up(tiles, warps), most), static_cast<int>(warps * lanes),
+                      static_cast<int>(warps) * std::max({detail::scratch_bytes<Loops>...}), true};
+    detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shape.scratch),
+                       "loading a kernel");
+    fill_bytes(shared_->scratch->resident_slots, 0xff, sizeof(Scratch::resident_slots));
+    launch(kernel, shape, state, iterations, +shared_->scratch->resident_slots, detail::Iteration<detail::SharedSweep<Loops, Phases>...>{{sweeps, shape.blocks}...});
+  }
+
+  /// Captures what `work` enqueues as a graph, and returns the function that launches it.
+  std::function<void()> record(const std::function<void()>& work) const {
+    const detail::DeviceScope scope(device());
+    // The default stream cannot be captured, and the caller's is not ours to capture.
+    cudaStream_t raw = nullptr;
+    detail::check_cuda(cudaStreamCreateWithFlags(&raw, cudaStreamNonBlocking), "creating a stream");
+    const detail::CudaOwner<cudaStream_t, cudaStreamDestroy> capturing(raw);
+    detail::check_cuda(cudaStreamBeginCapture(raw, cudaStreamCaptureModeRelaxed), "recording a graph");
+    with(shared_->stream, raw, work);
+    cudaGraph_t graph = nullptr;
+    detail::check_cuda(cudaStreamEndCapture(raw, &graph), "recording a graph");
+    const detail::CudaOwner<cudaGraph_t, cudaGraphDestroy> recorded(graph);
+    cudaGraphExec_t ready = nullptr;
+    detail::check_cuda(cudaGraphInstantiate(&ready, graph, 0), "building a graph");
+    const std::shared_ptr<CUgraphExec_st> executable(ready, cudaGraphExecDestroy);
+    detail::check_cuda(cudaGraphUpload(ready, stream()), "uploading a graph");
+    return [shared = shared_, executable] {
+      const detail::DeviceScope own(shared->device);
+      detail::check_cuda(cudaGraphLaunch(executable.get(), shared->stream), "launching a graph");
+    };
+  }
+
+  /// Loads the kernels that `work` would run, without running them or copying anything. CUDA loads a kernel at its
+  /// first use, which can take longer than a small solve.
+  void rehearse(const std::function<void()>& work) const { with(shared_->rehearsing, true, work); }
+
+  // Templates, so that only programs that use them compile CUB's kernels.
+
+  template <std::same_as<Index> Count>
+  void scan(Count* counts, Index n) const {
+    with_cub([&](void* temporary, std::size_t& bytes) {
+      return cub::DeviceScan::ExclusiveSum(temporary, bytes, counts, n, stream());
+    });
+  }
+
+  template <std::same_as<std::uint64_t> Key>
+  void sort(Key* keys, std::uint32_t* items, Index n, int key_bits) const {
+    const auto other_keys = allocate(8 * n);
+    const auto other_items = allocate(4 * n);
+    cub::DoubleBuffer<Key> key(keys, static_cast<Key*>(other_keys.get()));
+    cub::DoubleBuffer<std::uint32_t> item(items, static_cast<std::uint32_t*>(other_items.get()));
+    with_cub([&](void* temporary, std::size_t& bytes) {
+      return cub::DeviceRadixSort::SortPairs(temporary, bytes, key, item, static_cast<std::uint32_t>(n), 0, key_bits,
+                                             stream());
+    });
+    if (key.Current() != keys) copy(keys, key.Current(), 8 * n);
+    if (item.Current() != items) copy(items, item.Current(), 4 * n);
+  }
+
+ private:
+  struct Scratch {
+    std::uint64_t slots[detail::max_sums * detail::max_blocks];  // vacant between kernels
+    std::uint64_t resident_slots[detail::GridSum::slots];
+    char mailbox[detail::mailbox_bytes];
+  };
+
+  struct Shared {
+    int device = 0;
+    cudaStream_t stream = nullptr;
+    int multiprocessors = 0;
+    Index cache_bytes = 0;
+    bool rehearsing = false;
+    detail::CudaOwner<Scratch*, cudaFree> scratch;
+    detail::Ledger ledger;
+  };
+
+  struct Shape {
+    Index blocks;
+    int threads;
+    int scratch;
+    bool cooperative = false;
+  };
+
+  static int current_device() {
+    int device = 0;
+    const cudaError_t status = cudaGetDevice(&device);
+    if (status == cudaSuccess) return device;
+    cudaGetLastError();
+    detail::fail("no usable CUDA device: ", cudaGetErrorString(status));
+  }
+
+  int attribute(cudaDeviceAttr which) const {
+    int value = 0;
+    detail::check_cuda(cudaDeviceGetAttribute(&value, which, device()), "reading the device's properties");
+    return value;
+  }
+
+  /// Runs `work` with a setting changed.
+  template <class T>
+  static void with(T& setting, T value, const std::function<void()>& work) {
+    const auto restore = [before = setting](T* changed) { *changed = before; };
+    const std::unique_ptr<T, decltype(restore)> guard(&setting, restore);
+    setting = value;
+    work();
+  }
+
+  bool transfer(void* to, const void* from, Index bytes) const {
+    if (bytes == 0 || shared_->rehearsing) return false;
+    const detail::DeviceScope scope(device());
+    detail::check_cuda(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream()),
+                       "copying memory");
+    return true;
+  }
+
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), Shape shape, const Arguments&... arguments) const {
+    if (shared_->rehearsing) {
+      cudaFuncAttributes unused{};
+      detail::check_cuda(cudaFuncGetAttributes(&unused, kernel), "loading a kernel");
+      return;
+    }
+    cudaLaunchAttribute cooperative{};
+    cooperative.id = cudaLaunchAttributeCooperative;
+    cooperative.val.cooperative = 1;
+    const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
+                                    dim3(static_cast<unsigned>(shape.threads)),
+                                    static_cast<std::size_t>(shape.scratch),
+                                    stream(),
+                                    &cooperative,
+                                    shape.cooperative ? 1U : 0U};
+    detail::check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  }
+
+  template <class Call>
+  void with_cub(const Call& call) const {
+    const detail::DeviceScope scope(device());
+    std::size_t bytes = 0;
+    detail::check_cuda(call(nullptr, bytes), "sizing a sort or scan");
+    const auto temporary = allocate(static_cast<Index>(bytes));
+    detail::check_cuda(call(temporary.get(), bytes), "sorting or scanning");
+  }
+
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace conjure

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include "conjure/core/error.hpp"
+#include "conjure/core/ledger.hpp"
+#include "conjure/core/tune.hpp"
+#include "conjure/space/execution_space.hpp"
+
+namespace conjure {
+
+/// The CPU's memory and cores. Results do not depend on the number of threads.
+class Host {
+ public:
+  static constexpr int lanes = 8;
+
+  /// `threads` is the most that a loop uses; 0 takes OpenMP's default. Without OpenMP there is one.
+  explicit Host(int threads = 0) : shared_(std::make_shared<Shared>()) {
+    if (threads < 0) detail::fail("a Host cannot have ", threads, " threads");
+#ifdef _OPENMP
+    threads_ = threads > 0 ? threads : omp_get_max_threads();
+#endif
+  }
+
+  int threads() const { return threads_; }
+  void synchronize() const {}
+
+  // The rest models ExecutionSpace, for the library's use.
+
+  std::string description() const { return detail::text("host, ", threads_, threads_ == 1 ? " thread" : " threads"); }
+  detail::Ledger& ledger() const { return shared_->ledger; }
+  static bool holds(const void* /*pointer*/) { return true; }
+  void* mailbox() const { return shared_->mailbox; }
+
+  std::shared_ptr<void> allocate(Index bytes) const {
+    if (bytes == 0) return {};
+    // The kernel grants more than exists and kills the process later, so compare with what is installed.
+    const Index available = Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) - ledger().bytes;
+    const Index alignment = bytes >= 2 * huge_page ? huge_page : 64;
+    // Huge pages would put element i of every vector into the same cache set; a varying start spreads them.
+    const Index skew = alignment == huge_page ? shared_->allocations++ % 16 * (4096 + 192) : 0;
+    const auto size = static_cast<std::size_t>(detail::divide_up(bytes + skew, alignment) * alignment);
+    void* block = bytes <= available ? std::aligned_alloc(static_cast<std::size_t>(alignment), size) : nullptr;
+    if (block == nullptr) {
+      detail::fail("out of host memory: ", bytes, " bytes needed, at most ", available, " bytes free");
+    }
+#ifdef MADV_HUGEPAGE
+    if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
+#endif
+    ledger().allocated(bytes);
+    return {static_cast<char*>(block) + skew, [shared = shared_, block, bytes](void* /*start*/) {
+              std::free(block);
+              shared->ledger.released(bytes);
+            }};
+  }
+
+  void copy(void* to, const void* from, Index bytes) const {
+    in_blocks(bytes, [=](Index at, std::size_t size) {
+      std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, size);
+    });
+  }
+  void upload(void* to, const void* from, Index bytes) const { copy(to, from, bytes); }
+  void download(void* to, const void* from, Index bytes) const { copy(to, from, bytes); }
+
+  void fill_bytes(void* to, int byte, Index bytes) const {
+    in_blocks(bytes, [=](Index at, std::size_t size) { std::memset(static_cast<char*>(to) + at, byte, size); });
+  }
+
+  template <class Body>
+  void for_each(Index n, const Body& body) const {
+    share(n, 16 * n, body);
+  }
+
+  template <class Loop, class Phase, class State>
+  void run(const Loop& loop, Phase phase, State* state) const {
+    if (!detail::begin_phase(phase, state)) return;
+    const Index strips = loop.strips();
+    const Index parts = detail::lesser(strips, max_parts);
+    detail::SumsOf<Phase> partial[max_parts];
+    share(parts, loop.work(), [&](Index part) {
+      detail::SumsOf<Phase> sums{};
+      for (Index s = strips * part / parts; s < strips * (part + 1) / parts; ++s) loop.strip(s, phase, sums);
+      partial[part] = sums;
+    });
+    detail::SumsOf<Phase> totals{};
+    for (Index part = 0; part < parts; ++part) totals += partial[part];
+    detail::end_phase(phase, state, totals);
+  }
+
+  static void scan(Index* counts, Index n) {
+    Index sum = 0;
+    for (Index i = 0; i < n; ++i) sum += std::exchange(counts[i], sum);
+  }
+
+  /// A stable radix sort, least significant digit first.
+  void sort(std::uint64_t* keys, std::uint32_t* items, Index n, int key_bits) const {
+    constexpr int digit_bits = 10;
+    constexpr Index digits = Index{1} << digit_bits;
+    const auto memory = allocate(12 * n);
+    std::uint64_t* key[2] = {keys, static_cast<std::uint64_t*>(memory.get())};
+    std::uint32_t* item[2] = {items, reinterpret_cast<std::uint32_t*>(key[1] + n)};
+    const Index parts = threads_for(n);
+    std::vector<Index> counts(static_cast<std::size_t>(digits * parts));
+    for (int shift = 0; shift < key_bits; shift += digit_bits) {
+      const auto each_key = [&](auto visit) {
+        share(parts, n, [&](Index part) {
+          Index* own = counts.data() + part * digits;
+          for (Index i = n * part / parts, end = n * (part + 1) / parts; i < end; ++i) {
+            visit(i, own[key[0][i] >> shift & (digits - 1)]);
+          }
+        });
+      };
+      counts.assign(counts.size(), 0);
+      each_key([](Index /*i*/, Index& count) { ++count; });
+      Index sum = 0;
+      for (Index digit = 0; digit < digits; ++digit) {
+        for (Index part = 0; part < parts; ++part) sum += std::exchange(counts.data()[part * digits + digit], sum);
+      }
+      each_key([&](Index i, Index& place) {
+        key[1][place] = key[0][i];
+        item[1][place++] = item[0][i];
+      });
+      std::swap(key[0], key[1]);
+      std::swap(item[0], item[1]);
+    }
+    if (key[0] == keys) return;
+    copy(keys, key[0], 8 * n);
+    copy(items, item[0], 4 * n);
+  }
+
+ private:
+  struct Shared {
+    detail::Ledger ledger;
+    Index allocations = 0;
+    alignas(16) char mailbox[detail::mailbox_bytes] = {};
+  };
+
+  static constexpr Index huge_page = Index{1} << 21;
+  static constexpr Index max_parts = 960;  // divisible by most core counts
+
+  /// A thread must have enough to do to pay for waking it.
+  int threads_for(Index work) const {
+    constexpr Index work_per_thread = 24'000;
+    return static_cast<int>(detail::greater<Index>(1, detail::lesser<Index>(threads_, work / work_per_thread)));
+  }
+
+  template <class Body>
+  void share(Index n, Index work, const Body& body) const {
+    // All threads or one: OpenMP runtimes end and start threads when the size of the team changes.
+    if (threads_for(work) * 4 < threads_ || threads_for(work) == 1) {
+      for (Index i = 0; i < n; ++i) body(i);
+      return;
+    }
+    CONJURE_OMP(omp parallel for schedule(static) num_threads(threads_))
+    for (Index i = 0; i < n; ++i) body(i);
+  }
+
+  template <class Body>
+  void in_blocks(Index bytes, const Body& body) const {
+    constexpr Index block = Index{1} << 18;
+    share(detail::divide_up(bytes, block), bytes / 8, [&](Index b) {
+      body(b * block, static_cast<std::size_t>(detail::lesser(block, bytes - b * block)));
+    });
+  }
+
+  std::shared_ptr<Shared> shared_;
+  int threads_ = 1;
+};
+
+}  // namespace conjure

@@ -1,0 +1,130 @@
+// What loop bodies need from the processor. The atomics are for integers, whose results do not depend on order.
+#pragma once
+
+#include "conjure/core/types.hpp"
+
+namespace conjure::detail {
+
+/// Tells the compiler that a pointer which was read from memory is not to a GPU's shared memory.
+template <class T>
+CONJURE_HD T* in_main_memory(T* pointer) {
+#ifdef __CUDA_ARCH__
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
+/// Loads a value that no kernel in flight writes.
+template <class T>
+CONJURE_HD T load_constant(const T* address) {
+#ifdef __CUDA_ARCH__
+  return __ldg(address);
+#else
+  return *address;
+#endif
+}
+
+/// The same for a 16-byte struct, in one access.
+template <class T>
+  requires(sizeof(T) == 16 && alignof(T) == 16)
+CONJURE_HD T load_whole(const T* address) {
+#ifdef __CUDA_ARCH__
+  return reinterpret<T>(__ldg(reinterpret_cast<const ulonglong2*>(address)));
+#else
+  return *address;
+#endif
+}
+
+/// Loads a value that is used once, so that it leaves the cache before the vectors do.
+template <class T>
+CONJURE_HD T load_once(const T* address) {
+#if defined(__CUDA_ARCH__) && !defined(TUNE_NOCS)
+  return __ldcs(address);
+#else
+  return load_constant(address);
+#endif
+}
+
+/// Loads a value that other threads change with atomics. It may be out of date.
+template <class T>
+CONJURE_HD std::remove_cv_t<T> peek(const T* address) {
+#ifdef __CUDA_ARCH__
+  return *address;
+#else
+  return __atomic_load_n(address, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Loads such a value from where the atomics act, so that a loop that waits for a change sees it.
+template <class T>
+CONJURE_HD T atomic_read(const T* address) {
+  return peek(static_cast<const volatile T*>(address));
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): the builtins write through these pointers
+
+/// Returns the value from before, like the two below.
+CONJURE_HD int atomic_add(int* address, int value) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(address, value);
+#else
+  return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
+#endif
+}
+
+CONJURE_HD unsigned atomic_or(unsigned* address, unsigned value) {
+#ifdef __CUDA_ARCH__
+  return atomicOr(address, value);
+#else
+  return __atomic_fetch_or(address, value, __ATOMIC_RELAXED);
+#endif
+}
+
+CONJURE_HD Index atomic_replace(Index* address, Index expected, Index value) {
+#ifdef __CUDA_ARCH__
+  using Word = unsigned long long;
+  return static_cast<Index>(
+      atomicCAS(reinterpret_cast<Word*>(address), static_cast<Word>(expected), static_cast<Word>(value)));
+#else
+  __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+#endif
+}
+
+// NOLINTEND(readability-non-const-parameter)
+
+CONJURE_HD void atomic_min(Index* address, Index value) {
+  Index seen = peek(address);
+#ifdef __CUDA_ARCH__
+  if (value < seen) atomicMin(reinterpret_cast<long long*>(address), static_cast<long long>(value));
+#else
+  while (value < seen) {
+    const Index before = atomic_replace(address, seen, value);
+    seen = before == seen ? value : before;
+  }
+#endif
+}
+
+CONJURE_HD int lowest_set_bit(unsigned mask) {
+#ifdef __CUDA_ARCH__
+  return __ffs(static_cast<int>(mask)) - 1;
+#else
+  return __builtin_ctz(mask);
+#endif
+}
+
+/// The first index in [first, last) at which `reached`, false and then true, is true; `last` if there is none.
+template <class Predicate>
+CONJURE_HD Index bisect(Index first, Index last, Predicate reached) {
+  while (first < last) {
+    const Index middle = first + (last - first) / 2;
+    if (reached(middle)) {
+      last = middle;
+    } else {
+      first = middle + 1;
+    }
+  }
+  return first;
+}
+
+}  // namespace conjure::detail

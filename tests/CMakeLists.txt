@@ -1,0 +1,70 @@
+find_package(Catch2 REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+add_library(test_main STATIC support/main.cpp)
+target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_main PUBLIC Catch2::Catch2 example_headers)
+
+# A suite is one translation unit, so that its kernels are compiled once. Its tests that read outside files are a
+# CTest test of their own, to be skipped alone.
+function(add_suite name extension)
+  cmake_parse_arguments(PARSE_ARGV 2 suite "WITH_DATA" "" "FILES;DEFINE")
+  list(TRANSFORM suite_FILES REPLACE "(.+)" "#include \"\\1\"  // NOLINT(bugprone-suspicious-include)\n")
+  string(JOIN "" includes ${suite_FILES})
+  set(missing nullptr)
+  if(extension STREQUAL cu)
+    set(missing "conjure::Cuda::device_count() == 0 ? \"a GPU\" : nullptr")
+  endif()
+  file(CONFIGURE OUTPUT ${name}.${extension} CONTENT
+       "${includes}\nnamespace test {\nconst char* missing_hardware() { return ${missing}; }\n}\n")
+  add_executable(test_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.${extension})
+  target_link_libraries(test_${name} PRIVATE test_main)
+  target_compile_definitions(test_${name} PRIVATE ${suite_DEFINE})
+  target_compile_options(test_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-O1>)
+  add_test(NAME ${name} COMMAND test_${name} "~[data]~[.]")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  if(suite_WITH_DATA)
+    add_test(NAME ${name}_data COMMAND test_${name} "[data]")
+    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endfunction()
+
+set(in_every_space
+    space/algorithms.cpp matrix/assembly.cpp matrix/formats.cpp solver/cg.cpp solver/hard_inputs.cpp
+    precond/jacobi.cpp runtime/solver.cpp)
+set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
+set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
+
+add_suite(files cpp WITH_DATA FILES
+          io/matrix_market.cpp io/petsc_binary.cpp io/write.cpp io/round_trip.cpp io/samples.cpp runtime/options.cpp)
+add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_values.cpp space/host.cpp
+          DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host)
+add_suite(host_single cpp FILES ${in_every_space} solver/reference_values.cpp
+          DEFINE ${single} CONJURE_TEST_SPACE=conjure::Host)
+add_suite(emulated_gpu cpp FILES ${in_every_space} DEFINE ${double} CONJURE_TEST_SPACE=EmulatedGpu)
+if(with_cuda)
+  add_suite(cuda_double cu WITH_DATA FILES ${in_every_space} solver/reference_values.cpp space/cuda.cu
+            DEFINE ${double} CONJURE_TEST_SPACE=conjure::Cuda)
+  add_suite(cuda_single cu FILES ${in_every_space} solver/reference_values.cpp space/cuda.cu
+            DEFINE ${single} CONJURE_TEST_SPACE=conjure::Cuda)
+endif()
+
+add_test(NAME examples COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_examples.py)
+add_test(NAME package COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/package/test_package.py)
+set_property(TEST examples PROPERTY ENVIRONMENT "EXAMPLES=${PROJECT_BINARY_DIR}/examples")
+set_property(TEST package PROPERTY ENVIRONMENT
+             "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>")
+
+# Each header compiles alone. Linking them all finds a missing `inline`.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
+if(with_cuda)
+  file(GLOB_RECURSE cuda_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.cuh)
+endif()
+add_library(headers_alone SHARED EXCLUDE_FROM_ALL)
+target_link_libraries(headers_alone PRIVATE example_headers)
+foreach(header IN LISTS headers cuda_headers)
+  string(REGEX REPLACE "hpp$" cpp source ${header})
+  string(REGEX REPLACE "cuh$" cu source ${source})
+  file(CONFIGURE OUTPUT alone/${source} CONTENT "#include <${header}>\n")
+  target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${source})
+endforeach()

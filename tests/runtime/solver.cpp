@@ -1,0 +1,78 @@
+#include "support/callers_code.hpp"
+
+namespace test {
+
+TEST_CASE("a solver takes time steps from the caller's arrays") {
+  Solver solver{conjure::Options("-mat_type " + any_format())};
+  const std::vector<int> rows{2, 1, 1, 2, 1};
+  const std::vector<int> columns{2, 1, 2, 1, 1};
+  solver.assemble(2, rows, columns, Values{2, 1, -1, -1, 1}, 1);
+  Values x(2);
+  CHECK(solver.solve(Values{1, 1}, x).converged);
+  check_close(x, {1, 1});
+
+  solver.update_values(Vector(solver.space(), Values{5, 2, -1, -1, 1}));
+  Vector in_space(solver.space(), x);
+  CHECK(solver.solve(Values{1, 9}, in_space).converged);
+  check_close(in_space.to_host(), {1, 2});
+  solver.apply(in_space, x);
+  check_close(x, {1, 9});
+
+  solver.assemble(tridiagonal());
+  x.assign(3, 0);
+  CHECK(solver.solve(Values{1, 0, 1}, x).converged);
+  CHECK(solver.nonzeros() == 7);
+}
+
+TEST_CASE("a solver prints PETSc's lines, and only when asked") {
+  const auto printed = [](const std::string& flags) {
+    std::ostringstream out;
+    Solver solver{conjure::Options(flags)};
+    solver.set_output(out);
+    solver.assemble(dense({{2}}));
+    Values x(1);
+    solver.solve(Values{3}, x);
+    return out.str();
+  };
+  CHECK(printed("-foo 3").empty());
+  CHECK(printed("-ksp_monitor") == "  0 KSP Residual norm 3.000000000000e+00\n  1 KSP Residual norm 0.000000000000e+00\n");
+  CHECK(printed("-ksp_converged_reason -ksp_max_it 0") == "  Linear solve did not converge due to DIVERGED_ITS iterations 0\n");
+  CHECK(printed("-options_left -foo 3") == "Option left: name:-foo value: 3 source: command line\n");
+  CHECK_THAT(printed("-options_left -ksp_rtoll 3"), says("did you mean -ksp_rtol?"));
+  CHECK_THAT(printed("-ksp_view -mat_type ell"), says("type: ell") && says("bytes a row"));
+}
+
+TEST_CASE("a solver takes the caller's operator and preconditioner") {
+  const Space space;
+  const Csr matrix(space, tridiagonal());
+  const OwnOperator own{matrix};
+  const Values b{1, 0, 1};
+  Values x(3);
+  Solver solver(space);
+  solver.set_operator(own);
+  CHECK_THROWS_WITH(solver.solve(b, x), says("-pc_type none"));
+  int updates = 0;
+  solver.set_preconditioner(OwnJacobi{conjure::Jacobi(matrix), &updates});
+  CHECK(solver.solve(b, x).converged);
+  check_close(x, {1, 1, 1});
+  solver.update();
+  CHECK(solver.solve(b, x).iterations == 0);
+  CHECK(updates == 1);
+}
+
+TEST_CASE("misuse of a solver is named, and loses nothing") {
+  CHECK_THROWS_WITH(Solver(conjure::Options("-mat_type aij")), says("auto, csr, dia, ell"));
+  CHECK_THROWS_WITH(Solver(conjure::Options("-ksp_rtol -1")), says("-ksp_rtol must be at least 0"));
+  Solver solver;
+  Values x{1, 2, 3};
+  CHECK_THROWS_WITH(solver.solve(Values{1, 0, 1}, x), says("no matrix"));
+  CHECK_THROWS_WITH(solver.update_values(x), says("assembled matrix"));
+  solver.assemble(tridiagonal());
+  CHECK_THROWS(solver.assemble(Coo{2, 3}));
+  CHECK_THROWS(solver.solve(Values{1, nan, 1}, x));
+  CHECK_THROWS_WITH(solver.solve(x, x), says("overlap"));
+  CHECK(x == Values{1, 2, 3});
+  CHECK(solver.solve(Values{1, 0, 1}, x).converged);
+}
+
+}  // namespace test

@@ -1,0 +1,27 @@
+// Runs Catch2, or exits with CTest's code for a skip if the tests that were asked for cannot run here.
+#define CATCH_CONFIG_RUNNER
+#if __has_include(<catch2/catch_session.hpp>)
+#include <catch2/catch_session.hpp>
+#else
+#include <catch2/catch.hpp>
+#endif
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <string>
+
+namespace test {
+/// What a suite needs and this machine lacks, or null.
+const char* missing_hardware();
+}  // namespace test
+
+int main(int argc, char** argv) {
+  const bool needs_data = std::find(argv, argv + argc, std::string("[data]")) != argv + argc;
+  const char* missing = needs_data && std::getenv("CONJURE_TEST_DATA") == nullptr ? "CONJURE_TEST_DATA" : test::missing_hardware();
+  if (missing != nullptr) {
+    std::cout << "skipped for want of " << missing << "\n";
+    return 77;
+  }
+  return Catch::Session().run(argc, argv) == 0 ? 0 : 1;
+}
