@@ -8,12 +8,6 @@
 namespace conjure {
 namespace detail {
 
-#ifndef TUNE_AL
-#define TUNE_AL 16
-#endif
-#ifndef TUNE_CSRK
-#define TUNE_CSRK 8
-#endif
 
 template <class Warp, class Sum>
 CONJURE_DEVICE Sum sum_over_lanes(const Warp& warp, Sum sum) {
@@ -62,11 +56,9 @@ struct InputAlone : Phase {
 /// Rows are grouped into tiles of equal weight, where an entry weighs 1 and a row 64: at most 32 rows, and about as
 /// many bytes whatever their lengths.
 template <class T>
-struct CsrLayout : CsrRows<T> {
+struct CsrTiles : CsrRows<T> {
   static constexpr Index row_weight = 64;
   static constexpr Index tile_weight = row_weight * warp_lanes;
-  static constexpr int per_lane = TUNE_CSRK;
-  static constexpr int chunk = per_lane * warp_lanes;
   static constexpr Index tiles_per_strip = strip_rows / warp_lanes;
 
   const Local* first_row;  // of each tile, and one more
@@ -74,6 +66,15 @@ struct CsrLayout : CsrRows<T> {
   const Segment* segments;
   Index segment_count;
   double* segment_products;
+};
+
+template <class T, int PerLane = 8>
+struct CsrLayout : CsrTiles<T> {
+  using Tiles = CsrTiles<T>;
+  using Tiles::first_row, Tiles::tile_count, Tiles::tile_weight, Tiles::tiles_per_strip;
+  using Tiles::segment_count, Tiles::segment_products, Tiles::segments;
+  static constexpr int per_lane = PerLane;
+  static constexpr int chunk = per_lane * warp_lanes;
 
   Index work() const { return tile_count * tile_weight / 8; }
   CONJURE_HD Index tiles() const { return tile_count; }
@@ -95,7 +96,7 @@ struct CsrLayout : CsrRows<T> {
     const int count = load_constant(first_row + t + 1) - first;
     if (count == 0) return;
     const int lane = warp.lane();
-    const Index origin = this->start(first) & ~Index{TUNE_AL - 1};  // aligned loads
+    const Index origin = this->start(first) & ~Index{warp_lanes - 1};  // aligned loads
     const Index row_start = this->start(first + lesser(lane, count));
     const Index row_end = this->start(first + lesser(lane + 1, count));
     const Index own_segments = Segment::count_in_row(row_end - row_start);  // only the tile's last row has any
@@ -176,8 +177,14 @@ struct CsrLayout : CsrRows<T> {
   }
 };
 
+template <class T, int PerLane>
+inline constexpr int scratch_bytes<CsrLayout<T, PerLane>> = CsrLayout<T, PerLane>::chunk * sizeof(double);
+
+/// The persistent kernel has fewer registers to spare.
 template <class T>
-inline constexpr int scratch_bytes<CsrLayout<T>> = CsrLayout<T>::chunk * sizeof(double);
+CsrLayout<T, 3> in_cache(const CsrLayout<T>& layout) {
+  return {static_cast<const CsrTiles<T>&>(layout)};
+}
 
 template <class T>
 struct FirstRowOfTile {
@@ -242,8 +249,8 @@ class CsrStorage {
 
   template <class Visit>
   void visit(const Visit& with) const {
-    with(Layout{csr_.view(), first_row_.data(), first_row_.size() - 1, segments_.data(), segments_.size(),
-                segment_products_.data()});
+    with(Layout{{csr_.view(), first_row_.data(), first_row_.size() - 1, segments_.data(), segments_.size(),
+                segment_products_.data()}});
   }
 
   template <class Space>
@@ -266,7 +273,7 @@ class CsrStorage {
 
   Cost cost() const {
     return {csr_.offsets.bytes() + csr_.column.bytes() + csr_.value.bytes() + first_row_.bytes(),
-            static_cast<double>(csr_.entries()) / static_cast<double>(greater<Index>(csr_.rows, 1)), segments_.empty()};
+            Fusion::epilogue, segments_.empty()};
   }
 
   static std::string format() { return "csr"; }

@@ -21,7 +21,7 @@ class DiaStorage {
 
   template <class Space>
   DiaStorage(const Space& space, const CsrData<T>& csr, MatrixOptions options, const DiaSurvey& survey)
-      : rows_(csr.rows), columns_(csr.columns) {
+      : rows_(csr.rows), columns_(csr.columns), on_gpu_(Space::lanes == warp_lanes) {
     if (survey.explodes()) {
       fail("DIA does not suit this matrix: its ", csr.entries(), " entries lie on ", survey.count,
            " diagonals, which would need ", std::fixed, std::setprecision(0), survey.plain_bytes, " bytes; use CSR or ELL");
@@ -66,9 +66,11 @@ class DiaStorage {
   }
 
   Cost cost() const {
-    constexpr double per_lane = DiaLayout<T>::per_lane;
-    return {(stored() * rows_ + classes_.count() * table_width_) * Index{sizeof(T)} + classes_.bytes(),
-            static_cast<double>(count() - 3 * Index{triples_}) + triples_ * (per_lane + 2) / per_lane};
+    const Index bytes = (stored() * rows_ + classes_.count() * table_width_) * Index{sizeof(T)} + classes_.bytes();
+    // The inputs that a row loads. On a GPU, a triple of diagonals needs half as many as three.
+    const Index loads = on_gpu_ ? count() - 3 * Index{triples_} / 2 : count();
+    if (loads <= tune("RECOMPUTE", 5) && 2 * bytes < rows_ * Index{sizeof(T)}) return {bytes, Fusion::repetition};
+    return {bytes, loads <= tune("FUSE", on_gpu_ ? 14 : 7) ? Fusion::expression : Fusion::epilogue};
   }
 
   static std::string format() { return "dia"; }
@@ -152,6 +154,7 @@ class DiaStorage {
 
   Index rows_;
   Index columns_;
+  bool on_gpu_;
   Buffer<T> values_;            // the stored diagonals, then the table
   Buffer<Diagonal> diagonals_;  // ascending, then grouped
   Classes classes_;

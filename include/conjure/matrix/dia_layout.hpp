@@ -76,6 +76,8 @@ struct DiaLayout {
     unsigned table_row[per_lane];
     CONJURE_UNROLL
     for (unsigned r = 0; r < per_lane; ++r) table_row[r] = classes(lesser(first + r * stride, last_row));
+    CONJURE_UNROLL
+    for (unsigned r = 0; r < per_lane; ++r) prefetch_row(phase, lesser(first + r * stride, last_row));
     bool alike = table_width == static_cast<unsigned>(count);
     CONJURE_UNROLL
     for (unsigned r = 0; r < per_lane; ++r) {
@@ -174,8 +176,11 @@ struct DiaLayout {
 #ifndef TUNE_RB
 #define TUNE_RB 5
 #endif
-template <class T>
-inline constexpr int registers<DiaLayout<T>> = TUNE_DREG;
+template <class T, class Phase>
+struct Launch<DiaLayout<T>, Phase> {
+  static constexpr int registers = InputIsExpression<Phase> ? TUNE_DREG : 80;
+  static constexpr int blocks = Phase::sums > 0 ? 0 : 32'768;
+};
 
 /// A thread for each row, which has all its loads in flight at once.
 template <class T>
@@ -208,11 +213,14 @@ struct DiaInCache : DiaLayout<T> {
 };
 
 template <class T>
+inline constexpr bool one_row_a_lane<DiaInCache<T>> = true;
+
+template <class T>
 DiaInCache<T> in_cache(const DiaLayout<T>& layout) {
   return {layout};
 }
 
 template <class T>
-inline constexpr bool can_be_tiny<DiaLayout<T>> = true;
+inline constexpr Fusion most_fusion<DiaLayout<T>> = Fusion::repetition;
 
 }  // namespace conjure::detail

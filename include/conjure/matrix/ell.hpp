@@ -221,7 +221,8 @@ class EllStorage {
   }
 
   Cost cost() const {
-    return {plan_.template bytes<T>(), static_cast<double>(values_.size()) / static_cast<double>(greater<Index>(plan_.rows, 1))};
+    const bool short_rows = values_.size() <= 8 * plan_.rows;
+    return {plan_.template bytes<T>(), short_rows ? most_fusion<EllLayout<T, Lanes>> : Fusion::epilogue};
   }
 
   static std::string format() { return "ell"; }

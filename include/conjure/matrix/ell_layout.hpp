@@ -163,4 +163,7 @@ struct EllLayout : EllShape<Lanes> {
   }
 };
 
+template <class T, int Lanes>
+inline constexpr Fusion most_fusion<EllLayout<T, Lanes>> = Lanes == warp_lanes ? Fusion::expression : Fusion::epilogue;
+
 }  // namespace conjure::detail

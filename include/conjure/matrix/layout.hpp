@@ -50,16 +50,23 @@ CONJURE_HD void add_input(Sum& sum, T a, Sum x) {
   }
 }
 
+/// How much is worth fusing into a product. Each level includes those before.
+enum class Fusion : std::uint8_t {
+  epilogue,    // what happens to each finished row
+  expression,  // the input, evaluated at each use, which doubles a row's loads
+  repetition,  // the product is so cheap that computing it twice beats storing it
+};
+
 /// What a product costs, from which solvers choose how to fuse.
 struct Cost {
-  Index bytes = 0;           // of the matrix, read once
-  double inputs_per_row = 0;  // elements of the input vector that a row loads
+  Index bytes = 0;  // of the matrix, read once
+  Fusion fusion = Fusion::epilogue;
   bool one_kernel = true;
 };
 
-/// Whether a layout can be so small that computing a product twice beats storing it.
+/// The most that is ever worth it for a layout. Nothing beyond is compiled.
 template <class Layout>
-inline constexpr bool can_be_tiny = false;
+inline constexpr Fusion most_fusion = Fusion::epilogue;
 
 /// Runs a phase over the rows of a product.
 template <class Space, class Layout, class Phase, class State>

@@ -36,25 +36,13 @@ void with_layout(const A& a, const Visit& with) {
   Inside::of(a).storage.visit(with);
 }
 
-/// Runs a phase over the rows of a product. Its step gets the sums over all ranks.
-template <StoredMatrix A, class Phase, class State>
+/// Runs a phase over the rows of a product, whose cost must allow that much fusion. Its step gets the sums over all
+/// ranks.
+template <Fusion Needed = Fusion::epilogue, StoredMatrix A, class Phase, class State>
 void multiply(const A& a, const Phase& phase, State* state) {
-  with_layout(a, [&](const auto& layout) { run_product(a.space(), layout, phase, state); });
-}
-
-/// The same, compiled only for layouts that can be tiny.
-template <StoredMatrix A, class Phase, class State>
-void multiply_tiny(const A& a, const Phase& phase, State* state) {
   with_layout(a, [&]<class Layout>([[maybe_unused]] const Layout& layout) {
-    if constexpr (can_be_tiny<Layout>) run_product(a.space(), layout, phase, state);
+    if constexpr (Needed <= most_fusion<Layout>) run_product(a.space(), layout, phase, state);
   });
-}
-
-template <StoredMatrix A>
-bool may_be_tiny(const A& a) {
-  bool tiny = false;
-  with_layout(a, [&]<class Layout>(const Layout& /*layout*/) { tiny = can_be_tiny<Layout>; });
-  return tiny;
 }
 
 }  // namespace conjure::detail

@@ -139,7 +139,7 @@ class Options {
       std::size_t least = flag.name.size() / 2;
       for (const std::string& known : sought) {
         // A name that lacks its beginning, like -rtol, is as near as one typing error.
-        const bool ending = flag.name.size() > 2 && known.ends_with("_" + flag.name.substr(1));
+        const bool ending = flag.name.size() > 2 && known.ends_with(detail::text('_', flag.name.substr(1)));
         if (const std::size_t distance = ending ? 1 : detail::edit_distance(flag.name, known); distance < least) {
           least = distance;
           left.back().nearest = known;
@@ -186,7 +186,7 @@ class Options {
   }
 
   std::string full(const std::string& name) const {
-    return detail::lower_case("-" + prefix_ + name.substr(std::min(name.find_first_not_of('-'), name.size())));
+    return detail::lower_case(detail::text('-', prefix_, name.substr(std::min(name.find_first_not_of('-'), name.size()))));
   }
 
   const Given* given(const std::string& key) const {

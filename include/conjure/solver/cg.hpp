@@ -105,14 +105,23 @@ template <class T>
 struct CgSearch : CgDirection<T> {
   static constexpr int sums = 1;
   static constexpr bool fails_on_inf = true;
+  static constexpr bool input_is_expression = true;
   T* q;
+
+  CONJURE_HD void prefetch(Index i) const {
+    prefetch_line(this->z + i);
+    prefetch_line(this->p + i);
+    if (!this->due) return;
+    prefetch_line(this->x + i);
+    prefetch_line(this->other + i);
+  }
 
   CONJURE_HD T input(Index j) const { return this->z[j] + this->beta * this->p[j]; }
 
   CONJURE_HD Sums<1> write(Index i, typename CgDirection<T>::Loaded own, T qi) const {
     CgDirection<T>::write(i, own);
     if (q != nullptr) q[i] = qi;
-    return {static_cast<double>(own.z + this->beta * own.p) * qi};
+    return term(static_cast<double>(own.z + this->beta * own.p) * qi);
   }
 
   CONJURE_HD static void step(CgState<T>& s, const Sums<1>& totals) {
@@ -138,11 +147,11 @@ struct CgCurvature {
 
   CONJURE_HD T input(Index j) const { return load_constant(p + j); }
   CONJURE_HD T read(Index i) const { return input(i); }
-  CONJURE_HD Sums<1> write(Index i, T pi) const { return {static_cast<double>(pi) * q[i]}; }
+  CONJURE_HD Sums<1> write(Index i, T pi) const { return term(static_cast<double>(pi) * q[i]); }
 
   CONJURE_HD Sums<1> write(Index i, T pi, T qi) const {
     q[i] = qi;
-    return {static_cast<double>(pi) * qi};
+    return term(static_cast<double>(pi) * qi);
   }
 
   CONJURE_HD static void step(CgState<T>& s, const Sums<1>& totals) { s.searched(totals[0]); }
@@ -171,7 +180,7 @@ struct CgResidualPhase {
 
   CONJURE_HD Sums<3> terms(double r, double z) const {
     const double tested = norm_scale * (norm_of_z ? z : r);
-    return {r * z, tested * tested, r};
+    return {{r * z, tested * tested, r}};
   }
 
   CONJURE_HD static void step(CgState<T>& s, const Sums<3>& totals) { s.descended(totals); }
@@ -190,6 +199,12 @@ struct CgDescend : CgResidualPhase<T> {
   Pointwise<T> diagonal;
 
   CONJURE_HD T input(Index j) const { return this->p[j]; }
+
+  CONJURE_HD void prefetch(Index i) const {
+    prefetch_line(z + i);
+    prefetch_line(this->p + i);
+  }
+
   CONJURE_HD Loaded read(Index i) const { return {z[i], diagonal(i), Recompute ? 0 : q[i]}; }
   CONJURE_HD Sums<3> write(Index i, Loaded own) const { return write(i, own, own.q); }
 
@@ -259,12 +274,12 @@ class CgMethod {
     CgState<T>* state = driver_.state();
     if constexpr (StoredMatrix<A>) {
       if (fuse_direction_) {
-        multiply(system_.matrix, search(), state);  // 24 for p, 12 for x, 8 for q if it is stored
+        multiply<Fusion::expression>(system_.matrix, search(), state);  // 24 for p, 12 for x, 8 for q if it is stored
       } else {
         team.run(CgDirection<T>{z_.data()}, state);                   // 36
         multiply(system_.matrix, CgCurvature<T>{q_.data()}, state);  // 16
       }
-      if (recompute_) return multiply_tiny(system_.matrix, descend<true>(), state);  // 24
+      if (recompute_) return multiply<Fusion::repetition>(system_.matrix, descend<true>(), state);  // 24
     } else {
       team.run(CgDirection<T>{z_.data()}, state);
       system_.apply(p_[turn_++ % 2].data(), q_.data());
@@ -300,10 +315,9 @@ class CgMethod {
         resident = diagonal_ && cost.one_kernel &&
                    system_.team.space.fits_in_cache(cost.bytes + 5 * vector_bytes + rows * diagonal_->bytes_per_row());
       }
-      // An expression doubles the loads of a long row, and a second product must cost less than storing q.
-      fuse_direction_ = resident || cost.inputs_per_row <= (double)tune("FUSE", Space::lanes == warp_lanes ? 14 : 5);
-      recompute_ = diagonal_ && fuse_direction_ && may_be_tiny(system_.matrix) && 2 * cost.bytes < vector_bytes &&
-                   cost.inputs_per_row <= (double)tune("RECOMPUTE", 5) && (!resident || tune("RESREC", 0));
+      // In the cache, a grid-wide sum costs more than a pass's bytes.
+      fuse_direction_ = resident || cost.fusion >= Fusion::expression;
+      recompute_ = !resident && diagonal_ && cost.fusion == Fusion::repetition;
     }
     keep(q_, !recompute_);
     keep(r_, !diagonal_);
@@ -334,10 +348,7 @@ class CgMethod {
 
   void plan_resident() {
     if constexpr (StoredMatrix<A> && ResidentSpace<Space>) {
-      with_layout(system_.matrix, [&]<class Layout>(const Layout& layout) {
-        if constexpr (can_be_tiny<Layout>) {
-          if (recompute_) return driver_.use_resident(Sweep{in_cache(layout), search()}, Sweep{in_cache(layout), descend<true>()});
-        }
+      with_layout(system_.matrix, [&](const auto& layout) {
         driver_.use_resident(Sweep{in_cache(layout), search()}, Sweep{in_cache(Elements{layout.rows}), descend<false>()});
       });
     }

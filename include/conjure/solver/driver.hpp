@@ -68,6 +68,7 @@ class Driver {
       };
       if (recordable) {
         batch_ = space_.record(batch_);
+        warm_up();
         description_ = "a graph";
       }
     }
@@ -76,7 +77,7 @@ class Driver {
   template <class... Sweeps>
   void use_resident(const Sweeps&... sweeps) {
     batch_ = [=, this] { space_.run_resident(state(), Progress::log_size, sweeps...); };
-    space_.rehearse(batch_);
+    warm_up();
     description_ = "one persistent kernel";
   }
 
@@ -96,6 +97,14 @@ class Driver {
   }
 
  private:
+  /// The first launch of anything is slow, and belongs to the set-up.
+  void warm_up() const {
+    State stopped{};
+    stopped.running = false;
+    space_.upload(state(), &stopped, sizeof stopped);
+    batch_();
+  }
+
   Space space_;
   Buffer<State> state_;
   Buffer<double> log_;

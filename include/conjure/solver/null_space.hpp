@@ -30,7 +30,7 @@ struct Component {
   T* v;
 
   CONJURE_HD Pair<double> read(Index i) const { return {q != nullptr ? q[i] : level, v[i]}; }
-  CONJURE_HD static Sums<1> write(Index /*i*/, Pair<double> own) { return {own.first * own.second}; }
+  CONJURE_HD static Sums<1> write(Index /*i*/, Pair<double> own) { return term(own.first * own.second); }
   CONJURE_HD static void step(double& component, const Sums<1>& totals) { component = totals[0]; }
 };
 

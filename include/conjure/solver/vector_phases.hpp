@@ -24,7 +24,7 @@ struct Squares {
     const bool large = size > 0x1p450;
     const double scaled = value * (small ? up : (large ? 1 / up : 1.0));
     const double square = scaled * scaled;
-    return {small ? square : 0, small || large ? 0 : square, large ? square : 0};
+    return {{small ? square : 0, small || large ? 0 : square, large ? square : 0}};
   }
 
   static double root(const double* sums) {
@@ -50,7 +50,7 @@ struct Compare {
     const Sums<3> a = Squares::of(own.first);
     const Sums<3> b = Squares::of(own.second);
     const double product = static_cast<double>(own.first) * own.second;
-    return {a[0], a[1], a[2], b[0], b[1], b[2], product, magnitude(product)};
+    return {{a[0], a[1], a[2], b[0], b[1], b[2], product, magnitude(product)}};
   }
 };
 

@@ -32,7 +32,7 @@ struct Count {
   Predicate holds;
 
   CONJURE_HD bool read(Index i) const { return holds(i); }
-  CONJURE_HD static Sums<1> write(Index /*i*/, bool found) { return {found ? 1.0 : 0.0}; }
+  CONJURE_HD static Sums<1> write(Index /*i*/, bool found) { return term(found ? 1 : 0); }
 };
 
 template <class Space, class Predicate>

@@ -13,6 +13,7 @@
 #include "conjure/core/ledger.hpp"
 #include "conjure/core/tune.hpp"
 #include "conjure/space/cuda_kernels.cuh"
+#include "conjure/space/cuda_resident.cuh"
 #include "conjure/space/cuda_runtime.cuh"
 #include "conjure/space/execution_space.hpp"
 
@@ -141,7 +142,10 @@ class Cuda {
     constexpr int scratch = warps * detail::scratch_bytes<Loop>;
     // Equal shares, so that no block has one round of tiles more than the rest.
     const Index groups = detail::divide_up(loop.tiles(), warps);
-    const Index rounds = std::max<Index>(1, detail::divide_up(groups, std::is_same_v<Loop, detail::Elements> ? detail::tune("EW", 4096) : detail::tune("MW", detail::max_blocks)));
+    using Launch = detail::Launch<Loop, Phase>;
+    static_assert(Launch::blocks <= detail::max_blocks);
+    const Index most = detail::tune(std::is_same_v<Loop, detail::Elements> ? "EW" : detail::InputIsExpression<Phase> ? "SW" : "MW", Launch::blocks > 0 ? Launch::blocks : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>);
+    const Index rounds = std::max<Index>(1, detail::divide_up(groups, most));
     const Index blocks = std::max<Index>(1, detail::divide_up(groups, rounds)) + (Phase::sums > 0 ? 1 : 0);
     launch(detail::phase_kernel<Loop, Phase, State>, {blocks, detail::block_threads, scratch}, loop, phase, state, +shared_->scratch->slots);
   }
@@ -149,20 +153,28 @@ class Cuda {
   /// Whether a working set is small enough that `run_resident` beats a kernel for each phase.
   bool fits_in_cache(Index bytes) const { return bytes <= shared_->cache_bytes * detail::tune("CACHE", 100) / 100; }
 
-  /// Repeats the sweeps in one kernel, until one of them declines to begin or `iterations` rounds are done.
-  template <class State, class... Loops, class... Phases>
-  void run_resident(State* state, int iterations, const detail::Sweep<Loops, Phases>&... sweeps) const {
+  /// Repeats two sweeps in one kernel, until one of them declines to begin or `iterations` rounds are done.
+  template <class State, class Loop1, class Phase1, class Loop2, class Phase2>
+  void run_resident(State* state, int iterations, const detail::Sweep<Loop1, Phase1>& first,
+                    const detail::Sweep<Loop2, Phase2>& second) const {
+    using First = detail::SharedSweep<Loop1, Phase1>;
+    using Second = detail::SharedSweep<Loop2, Phase2>;
     const detail::DeviceScope scope(device());
-    const auto kernel = detail::resident_kernel<State, detail::SharedSweep<Loops, Phases>...>;
-    const Index tiles = std::max({Index{1}, sweeps.loop.tiles()...});
+    const auto kernel = detail::resident_kernel<State, First, Second>;
+    const Index tiles = std::max({Index{1}, first.loop.tiles(), second.loop.tiles()});
     const Index most = std::min(shared_->multiprocessors, detail::max_resident_blocks);
-    const Index warps = std::clamp<Index>(detail::divide_up(tiles, most), detail::tune("RW", 8), detail::resident_threads / lanes);
+    // A sum among few blocks is faster, and among one it is free.
+    const Index warps = std::clamp<Index>(4 * detail::divide_up(tiles, tiles <= lanes ? 4 : 4 * most), detail::tune("RW", 8), detail::resident_threads / lanes);
+    constexpr int scratch = std::max(detail::scratch_bytes<Loop1>, detail::scratch_bytes<Loop2>);
     const Shape shape{std::min(detail::divide_up(tiles, warps), most), static_cast<int>(warps * lanes),
-                      static_cast<int>(warps) * std::max({detail::scratch_bytes<Loops>...}), true};
-    detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shape.scratch),
-                       "loading a kernel");
+                      static_cast<int>(warps) * scratch, true};
+    if constexpr (scratch > 0) {
+      detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, scratch * detail::resident_threads / lanes),
+                         "loading a kernel");
+    }
     fill_bytes(shared_->scratch->resident_slots, 0xff, sizeof(Scratch::resident_slots));
-    launch(kernel, shape, state, iterations, +shared_->scratch->resident_slots, detail::Iteration<detail::SharedSweep<Loops, Phases>...>{{sweeps, shape.blocks}...});
+    launch(kernel, shape, state, iterations, +shared_->scratch->resident_slots,
+           detail::Iteration<First, Second>{{first, shape.blocks}, {second, shape.blocks}});
   }
 
   /// Captures what `work` enqueues as a graph, and returns the function that launches it.
@@ -217,7 +229,7 @@ class Cuda {
  private:
   struct Scratch {
     std::uint64_t slots[detail::max_sums * detail::max_blocks];  // vacant between kernels
-    std::uint64_t resident_slots[detail::GridSum::slots];
+    std::uint64_t resident_slots[detail::resident_channels * detail::Channel::slots];
     char mailbox[detail::mailbox_bytes];
   };
 

@@ -1,4 +1,4 @@
-// The three kernels that run everything: a plain loop, one phase, and whole iterations.
+// The kernels that run a plain loop and one phase.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -12,14 +12,9 @@ namespace conjure::detail {
 #ifndef TUNE_BLOCK
 #define TUNE_BLOCK 256
 #endif
-#ifndef TUNE_RT
-#define TUNE_RT 1024
-#endif
 inline constexpr int block_threads = TUNE_BLOCK;
 inline constexpr int max_sums = 16;
 inline constexpr int max_blocks = 32768;
-inline constexpr int resident_threads = TUNE_RT;
-inline constexpr int max_resident_blocks = 5 * warp_lanes;
 
 /// What a loop's GPU kernel may ask of its 32 threads.
 struct CudaWarp {
@@ -84,15 +79,15 @@ inline constexpr std::uint64_t vacant = ~std::uint64_t{0};  // a NaN, and so is 
 
 __device__ __forceinline__ void post(Slot* slot, double sum) { *slot = lesser(bits(sum), vacant - 1); }
 
-/// Waits for the sums of `Batch` blocks, `step` apart and below `blocks`, and adds them in that order.
+/// Waits for the sums in `Batch` slots, `step` apart and below `end`, and adds them in that order.
 template <int N, int Batch>
-__device__ __forceinline__ Sums<N> collect(const Slot* slots, unsigned pitch, unsigned first, unsigned step, unsigned blocks) {
+__device__ __forceinline__ Sums<N> collect(const Slot* slots, unsigned pitch, unsigned first, unsigned step, unsigned end) {
   for (;;) {
     std::uint64_t seen[Batch][N];
 #pragma unroll
     for (unsigned k = 0; k < Batch; ++k) {
-      const unsigned block = first + k * step;
-      for (unsigned n = 0; n < N; ++n) seen[k][n] = block < blocks ? slots[n * pitch + block] : 0;
+      const unsigned slot = first + k * step;
+      for (unsigned n = 0; n < N; ++n) seen[k][n] = slot < end ? slots[n * pitch + slot] : 0;
     }
     bool complete = true;
     Sums<N> sums{};
@@ -107,10 +102,14 @@ __device__ __forceinline__ Sums<N> collect(const Slot* slots, unsigned pitch, un
   }
 }
 
-/// One phase. Many short blocks keep the sweep in order, so neighbouring rows meet in the cache. Each posts its sums
+/// On one multiprocessor, which has 65536 registers.
+template <class Loop, class Phase>
+inline constexpr int blocks_at_once = 65'536 / block_threads / Launch<Loop, Phase>::registers;
+
+/// One phase. Each block posts its sums
 /// and leaves; one more block, the last, adds them in a fixed order, empties the slots and takes the step.
 template <class Loop, class Phase, class State>
-__global__ void __launch_bounds__(block_threads, 65536 / block_threads / registers<Loop>)
+__global__ void __launch_bounds__(block_threads, (blocks_at_once<Loop, Phase>))
     phase_kernel(const __grid_constant__ Loop loop, Phase phase, State* state, Slot* slots) {
   constexpr int count = Phase::sums;
   static_assert(count <= max_sums);
@@ -136,94 +135,6 @@ __global__ void __launch_bounds__(block_threads, 65536 / block_threads / registe
     sums = block_sum(sums);
     if (threadIdx.x == 0) end_phase(phase, state, sums);
   }
-}
-
-/// A barrier and a sum over all blocks in one trip through memory: each block posts its sums into slots that hold
-/// `vacant`, and reads everybody's until none does. Three sets of slots take turns, so that a block can clear the
-/// set before the current one, which all have finished reading.
-class GridSum {
- public:
-  static constexpr int most_sums = 4;
-  static constexpr int slots_per_set = most_sums * max_resident_blocks;
-  static constexpr int slots = 3 * slots_per_set;
-
-  __device__ explicit GridSum(Slot* vacant_slots) : slots_(vacant_slots) {}
-
-  /// For a block's first warp, after a block barrier. Takes and returns the sums in the first lane.
-  template <int N>
-  __device__ __forceinline__ Sums<N> operator()(Sums<N> own) {
-    static_assert(N >= 1 && N <= most_sums);
-    if (gridDim.x == 1) return own;
-    Slot* current = slots_ + set_ * slots_per_set;
-    Slot* previous = slots_ + (set_ + 2) % 3 * slots_per_set;
-    set_ = (set_ + 1) % 3;
-    if (threadIdx.x == 0) {
-      fence();
-      for (int n = 0; n < N; ++n) post(current + n * max_resident_blocks + blockIdx.x, own[n]);
-    }
-    const Sums<N> sums = collect<N, max_resident_blocks / warp_lanes>(current, max_resident_blocks, threadIdx.x, warp_lanes, gridDim.x);
-    __syncwarp();
-    acquire();
-    if (threadIdx.x == 0) {
-      for (int n = 0; n < most_sums; ++n) previous[n * max_resident_blocks + blockIdx.x] = vacant;
-    }
-    return warp_sum(sums);
-  }
-
- private:
-  __device__ static void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
-
-  __device__ static void acquire() {
-#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13 && !defined(TUNE_FULLFENCE)
-    asm volatile("fence.acquire.gpu;" ::: "memory");
-#else
-    fence();
-#endif
-  }
-
-  Slot* slots_;
-  int set_ = 0;
-};
-
-template <class Loop, class Phase>
-struct SharedSweep : Sweep<Loop, Phase> {
-  unsigned tiles;
-  unsigned tiles_per_block;
-
-  SharedSweep(const Sweep<Loop, Phase>& sweep, Index blocks)
-      : Sweep<Loop, Phase>(sweep), tiles(static_cast<unsigned>(sweep.loop.tiles())), tiles_per_block(static_cast<unsigned>(divide_up(tiles, blocks))) {}
-};
-
-template <class Loop, class Phase, class State>
-__device__ __forceinline__ bool resident_phase(const SharedSweep<Loop, Phase>& sweep, State& state, GridSum& grid_sum) {
-  Phase phase = sweep.phase;
-  if (!begin_phase(phase, &state)) return false;
-  // Each block has the same stretch of rows in every phase.
-  const unsigned share = sweep.tiles_per_block;
-  SumsOf<Phase> sums = block_sum(run_tiles(sweep.loop, phase, blockIdx.x * share, blockDim.x / warp_lanes, lesser((blockIdx.x + 1) * share, sweep.tiles), false));
-  if (threadIdx.x < warp_lanes) {
-    sums = grid_sum(sums);
-    if (threadIdx.x == 0) end_phase(phase, &state, sums);
-  }
-  __syncthreads();
-  return true;
-}
-
-template <class... Sweeps>
-struct Iteration : Sweeps... {};
-
-/// Up to `iterations` rounds of all the sweeps, in one cooperative launch. Every block keeps its own copy of the
-/// state and takes every step itself, from the same totals.
-template <class State, class... Sweeps>
-__global__ void __launch_bounds__(resident_threads, 1)
-    resident_kernel(State* state, int iterations, Slot* slots, const __grid_constant__ Iteration<Sweeps...> iteration) {
-  __shared__ State own;
-  if (threadIdx.x == 0) own = *state;
-  __syncthreads();
-  GridSum grid_sum(slots);
-  int done = 0;
-  while (done < iterations && (resident_phase(static_cast<const Sweeps&>(iteration), own, grid_sum) && ...)) ++done;
-  if (threadIdx.x == 0 && blockIdx.x == 0) *state = own;
 }
 
 }  // namespace conjure::detail

@@ -45,6 +45,13 @@ CONJURE_HD T load_once(const T* address) {
 #endif
 }
 
+/// Starts to bring a line into a GPU's L2 cache, which costs no register.
+CONJURE_HD void prefetch_line([[maybe_unused]] const void* address) {
+#if defined(__CUDA_ARCH__) && !defined(TUNE_NOPF)
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 /// Loads a value that other threads change with atomics. It may be out of date.
 template <class T>
 CONJURE_HD std::remove_cv_t<T> peek(const T* address) {

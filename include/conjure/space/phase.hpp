@@ -7,6 +7,7 @@
 //   write(i, loaded) -> Sums       stores row i's results and returns its terms of the sums
 //   begin(state) -> bool           optional: copies scalars from the state, or returns false to do nothing
 //   step(state, totals)            optional: runs once, and turns the totals into the next scalars
+//   prefetch(i)                    optional: asks the cache for what read(i) will load
 //   bool backward                  optional: sweep from the last row, where the phase before left the cache warm
 //
 // Over a matrix, it also has input(j), the j-th element of the vector to multiply, and write takes the finished
@@ -38,6 +39,8 @@ struct Sums {
   friend CONJURE_HD Sums operator+(Sums a, const Sums& b) { return a += b; }
 };
 
+CONJURE_HD Sums<1> term(double value) { return {{value}}; }
+
 template <class Phase>
 using SumsOf = Sums<Phase::sums>;
 
@@ -64,6 +67,11 @@ CONJURE_HD void end_phase(const Phase& phase, [[maybe_unused]] State* state,
 }
 
 template <class Phase>
+CONJURE_HD void prefetch_row([[maybe_unused]] const Phase& phase, [[maybe_unused]] Index i) {
+  if constexpr (requires { phase.prefetch(i); }) phase.prefetch(i);
+}
+
+template <class Phase>
 CONJURE_HD bool sweeps_backward([[maybe_unused]] const Phase& phase) {
   if constexpr (requires { phase.backward; }) {
     return phase.backward;
@@ -79,9 +87,18 @@ inline constexpr int strip_rows = 256;
 template <class Loop>
 inline constexpr int scratch_bytes = 0;
 
-/// The registers that each GPU thread of this loop may use. More of them mean fewer threads.
-template <class Loop>
-inline constexpr int registers = 64;
+/// A phase whose input loads two vectors.
+template <class Phase>
+concept InputIsExpression = Phase::input_is_expression;
+
+/// How a GPU runs a loop. Spilled registers cost more than the threads that more registers crowd out.
+template <class Loop, class Phase>
+struct Launch {
+  static constexpr int registers = 64;
+  /// The most blocks, or 0 for as many as run at once. Many short blocks keep the sweep in order and the
+  /// multiprocessors evenly loaded, but each pays for its own sums.
+  static constexpr int blocks = 32'768;
+};
 
 /// Calls `row(k)` for k < count <= strip_rows and adds up what it returns. The order of the additions is fixed
 /// here, so both loops vectorise and the result does not depend on the vector width.
@@ -143,10 +160,13 @@ struct ElementsBy {
   }
 };
 
-#ifndef TUNE_RE
-#define TUNE_RE 1
-#endif
 using Elements = ElementsBy<4>;
+
+template <class Phase>
+struct Launch<Elements, Phase> {
+  static constexpr int registers = 64;
+  static constexpr int blocks = 4096;
+};
 
 /// The form of a loop for data that is in the cache, where the latency of one thread counts and not the bytes.
 template <class Loop>
@@ -154,7 +174,11 @@ Loop in_cache(const Loop& loop) {
   return loop;
 }
 
-inline ElementsBy<TUNE_RE> in_cache(const Elements& loop) { return {loop.size}; }
+inline ElementsBy<1> in_cache(const Elements& loop) { return {loop.size}; }
+
+/// Whether lane l of tile t has row 32 t + l, as in `ElementsBy<1>`.
+template <class Loop>
+inline constexpr bool one_row_a_lane = false;
 
 /// A phase together with the loop that it runs over.
 template <class Loop, class Phase>

@@ -1,0 +1,140 @@
+// The persistent kernel, which runs whole iterations on systems that fit in the cache. Its time is the latency of
+// its grid-wide sums, so each of them is one trip through memory, and all of a phase's sums travel side by side.
+#pragma once
+
+#include "conjure/space/cuda_kernels.cuh"
+
+namespace conjure::detail {
+
+#ifndef TUNE_PAD
+#define TUNE_PAD 4
+#endif
+inline constexpr int resident_threads = 1024;
+inline constexpr int max_resident_blocks = 5 * warp_lanes;
+inline constexpr int max_resident_sums = 3;
+/// A warp for each sum, and one that tells other blocks when this one's stores can be read.
+inline constexpr int resident_channels = max_resident_sums + 1;
+
+/// A sum over all blocks, for one warp of each: it posts its own term, and reads everybody's until none is vacant.
+/// Four sets of slots take turns. Once a sum is complete, all have read the set before it, and a block empties its
+/// slot there. It needs that set again three sums later, and every second phase publishes its stores.
+class Channel {
+ public:
+  static constexpr int spacing = TUNE_PAD;  // a sector for each block, or their writes get in each other's way
+  static constexpr int set_size = spacing * max_resident_blocks;
+  static constexpr int slots = 4 * set_size;
+
+  __device__ explicit Channel(Slot* vacant_slots) : slots_(vacant_slots) {}
+
+  /// Takes and returns the sum in the first lane.
+  __device__ __forceinline__ double sum(double own) {
+    if (gridDim.x == 1) return own;
+    Slot* current = slots_ + set_ * set_size;
+    Slot* previous = slots_ + (set_ + 3) % 4 * set_size;
+    set_ = (set_ + 1) % 4;
+    if (CudaWarp::lane() == 0) post(current + spacing * blockIdx.x, own);
+    const Sums<1> part = collect<1, max_resident_blocks / warp_lanes>(current, 0, spacing * CudaWarp::lane(),
+                                                                      spacing * warp_lanes, spacing * gridDim.x);
+    __syncwarp();
+    if (CudaWarp::lane() == 0) previous[spacing * blockIdx.x] = vacant;
+    return warp_sum(part)[0];
+  }
+
+  /// After a block barrier: what each block stored before it is visible to all after the next.
+  __device__ __forceinline__ void publish() {
+    if (gridDim.x == 1) return;
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
+    asm volatile("fence.release.gpu;" ::: "memory");
+    sum(0);
+    asm volatile("fence.acquire.gpu;" ::: "memory");
+#else
+    __threadfence();
+    sum(0);
+    __threadfence();
+#endif
+  }
+
+ private:
+  Slot* slots_;
+  unsigned set_ = 0;
+};
+
+/// A sweep, with each block's stretch of its tiles.
+template <class Loop, class Phase>
+struct SharedSweep : Sweep<Loop, Phase> {
+  unsigned tiles;
+  unsigned tiles_per_block;
+
+  SharedSweep(const Sweep<Loop, Phase>& sweep, Index blocks)
+      : Sweep<Loop, Phase>(sweep),
+        tiles(static_cast<unsigned>(sweep.loop.tiles())),
+        tiles_per_block(static_cast<unsigned>(divide_up(tiles, blocks))) {}
+};
+
+template <class First, class Second>
+struct Iteration {
+  First first;
+  Second second;
+};
+
+struct ResidentMemory {
+  double terms[max_resident_sums][resident_threads];
+  double totals[max_resident_sums];
+};
+
+template <bool Publish, class Loop, class Phase, class State>
+__device__ __forceinline__ bool resident_phase(const SharedSweep<Loop, Phase>& sweep, State& state,
+                                               ResidentMemory& shared, Channel& channel) {
+  constexpr int count = Phase::sums;
+  static_assert(count >= 1 && count <= max_resident_sums);
+  Phase phase = sweep.phase;
+  if (!begin_phase(phase, &state)) return false;
+  const unsigned first = blockIdx.x * sweep.tiles_per_block;
+  Sums<count> sums = run_tiles(sweep.loop, phase, first, blockDim.x / warp_lanes,
+                               lesser(first + sweep.tiles_per_block, sweep.tiles), false);
+  for (int n = 0; n < count; ++n) shared.terms[n][threadIdx.x] = sums[n];
+  __syncthreads();
+
+  const unsigned role = threadIdx.x / warp_lanes;
+  if (role < count) {
+    Sums<4> parts{};  // blocks are a multiple of four warps
+#pragma unroll 4
+    for (unsigned t = CudaWarp::lane(); t < blockDim.x; t += 4 * warp_lanes) {
+      for (int k = 0; k < 4; ++k) parts.term[k] += shared.terms[role][t + k * warp_lanes];
+    }
+    sums.term[0] = channel.sum(warp_sum(Sums<1>{{(parts[0] + parts[1]) + (parts[2] + parts[3])}})[0]);
+    if constexpr (count > 1) {
+      if (CudaWarp::lane() == 0) shared.totals[role] = sums[0];
+      asm volatile("bar.sync 1, %0;" ::"n"(count * warp_lanes) : "memory");
+      for (int n = 1; n < count; ++n) sums.term[n] = shared.totals[n];
+    }
+    if (threadIdx.x == 0) end_phase(phase, &state, sums);
+  } else if (Publish && role == max_resident_sums) {
+    channel.publish();
+  }
+  __syncthreads();
+  return true;
+}
+
+/// Up to `iterations` rounds of two sweeps, in one cooperative launch. Every block keeps its own copy of the state
+/// and takes every step itself, from the same totals.
+template <class State, class First, class Second>
+__global__ void __launch_bounds__(resident_threads, 1)
+    resident_kernel(State* state, int iterations, Slot* slots, const __grid_constant__ Iteration<First, Second> iteration) {
+  // If the second sweep reads only its own rows, and the same block had them in the first, it needs nobody's stores.
+  constexpr bool same_rows = one_row_a_lane<decltype(iteration.first.loop)> &&
+                             std::is_same_v<decltype(iteration.second.loop), ElementsBy<1>>;
+  __shared__ alignas(State) char own_bytes[sizeof(State)];
+  __shared__ ResidentMemory shared;
+  State& own = *reinterpret_cast<State*>(own_bytes);
+  if (threadIdx.x == 0) own = *state;
+  __syncthreads();
+  Channel channel(slots + lesser<unsigned>(threadIdx.x / warp_lanes, max_resident_sums) * Channel::slots);
+  for (int done = 0; done < iterations; ++done) {
+    if (!resident_phase<!same_rows>(iteration.first, own, shared, channel)) break;
+    if (!resident_phase<true>(iteration.second, own, shared, channel)) break;
+  }
+  if (threadIdx.x == 0 && blockIdx.x == 0) *state = own;
+}
+
+}  // namespace conjure::detail
