@@ -47,8 +47,8 @@ TEST_CASE("host arrays and devices that do not exist are named") {
 TEST_CASE("the graph and the persistent kernel give the host's iterates, and the host does not wait for each") {
   using Kind = example::Problem::Kind;
   const auto [problem, driver] = GENERATE(table<example::Problem, std::string>(
-      {{{Kind::laplace2d, 701}, "persistent"}, {{Kind::diffusion3d, 53}, "persistent"}, {{Kind::laplace2d, 1501}, "graph"},
-       {{Kind::poisson3d, 131}, "graph"}, {{Kind::diffusion3d, 131}, "graph"}}));
+      {{{Kind::laplace2d, 701}, "persistent"}, {{Kind::diffusion3d, 53}, "persistent"}, {{Kind::laplace2d, 1701}, "graph"},
+       {{Kind::poisson3d, 141}, "graph"}, {{Kind::diffusion3d, 131}, "graph"}}));
   const conjure::Options options("-ksp_rtol 0 -ksp_max_it 37 -mat_type " + any_format());
   Solver solver(options);
   solver.assemble(example::assemble<Real>(solver.space(), problem));

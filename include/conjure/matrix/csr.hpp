@@ -9,13 +9,6 @@ namespace conjure {
 namespace detail {
 
 
-template <class Warp, class Sum>
-CONJURE_DEVICE Sum sum_over_lanes(const Warp& warp, Sum sum) {
-  CONJURE_UNROLL
-  for (int distance = warp_lanes / 2; distance > 0; distance /= 2) sum += warp.shuffle(sum, warp.lane() ^ distance);
-  return sum;
-}
-
 /// A stretch of a row that is too long for one warp. It has `size` to 2 `size` entries, so its first entry divided
 /// by `size` gives it a number of its own.
 struct Segment {

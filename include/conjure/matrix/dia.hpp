@@ -45,6 +45,7 @@ class DiaStorage {
     const DiagonalGroups<T> groups = group_diagonals(diagonals, rows_);
     stride_ = groups.stride;
     triples_ = groups.triples;
+    ascending_ = diagonals;
     diagonals.insert(diagonals.end(), groups.grouped.begin(), groups.grouped.end());
     diagonals_ = copy_of(space, diagonals);
   }
@@ -98,6 +99,7 @@ class DiaStorage {
             static_cast<unsigned>(table_width_),
             static_cast<int>(count()),
             diagonals_.data(),
+            ascending_.data(),
             static_cast<unsigned>(stride_),
             triples_,
             diagonals_.data() + count()};
@@ -157,6 +159,7 @@ class DiaStorage {
   bool on_gpu_;
   Buffer<T> values_;            // the stored diagonals, then the table
   Buffer<Diagonal> diagonals_;  // ascending, then grouped
+  std::vector<Diagonal> ascending_;
   Classes classes_;
   Index table_width_ = 0;
   Index mirrored_ = 0;

@@ -254,7 +254,7 @@ DiagonalGroups<T> group_diagonals(const std::vector<Diagonal<T>>& ascending, Ind
   for (const Diagonal<T>& d : ascending) {
     if (d.offset < warp_lanes || d.offset > rows / 16 || tries-- <= 0) continue;
     DiagonalGroups<T> groups = group_by_stride(ascending, d.offset);
-    if (groups.triples > best.triples || (tune("FAR", 0) && groups.triples > 0 && groups.triples == best.triples)) best = std::move(groups);
+    if (groups.triples > best.triples) best = std::move(groups);
   }
   return best;
 }

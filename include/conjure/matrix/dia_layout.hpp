@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "conjure/matrix/layout.hpp"
 #include "conjure/space/classes.hpp"
 
@@ -17,15 +19,12 @@ struct alignas(16) Diagonal {
   Local shift;  // 0, the offset (which is then negative), or `tabled`
 };
 
-#ifndef TUNE_DR
-#define TUNE_DR 4
-#endif
 
 template <class T>
 struct DiaLayout {
   using Value = T;
   using Diagonal = detail::Diagonal<T>;
-  static constexpr int per_lane = TUNE_DR;
+  static constexpr int per_lane = 4;
 
   Index rows;
   Index columns;
@@ -33,6 +32,7 @@ struct DiaLayout {
   unsigned table_width;
   int count;
   const Diagonal* ascending;
+  const Diagonal* ascending_on_host;
   // A GPU thread takes rows that lie `stride` apart, where that is a distance between diagonals (on a grid, the next
   // line or plane). Three diagonals that far apart then share most of their inputs.
   unsigned stride;
@@ -127,17 +127,12 @@ struct DiaLayout {
       CONJURE_UNROLL
       for (unsigned r = 0; r < per_lane; ++r) add_input<Phase>(product[r], coefficient(d, r), input(d, r));
     };
-#ifndef TUNE_NOPAIR
     CONJURE_NO_UNROLL
     for (; k + 1 < count; k += 2) {
       single(load_whole(grouped + k));
       single(load_whole(grouped + k + 1));
     }
     if (k < count) single(load_whole(grouped + k));
-#else
-    CONJURE_NO_UNROLL
-    for (; k < count; ++k) single(load_whole(grouped + k));
-#endif
   }
 
   template <class Phase>
@@ -170,45 +165,55 @@ struct DiaLayout {
   }
 };
 
-#ifndef TUNE_DREG
-#define TUNE_DREG 128
-#endif
-#ifndef TUNE_RB
-#define TUNE_RB 5
-#endif
 template <class T, class Phase>
 struct Launch<DiaLayout<T>, Phase> {
-  static constexpr int registers = InputIsExpression<Phase> ? TUNE_DREG : 80;
+  static constexpr int registers = InputIsExpression<Phase> ? 128 : 80;
   static constexpr int blocks = Phase::sums > 0 ? 0 : 32'768;
 };
 
-/// A thread for each row, which has all its loads in flight at once.
+/// A thread for each row, with all its loads in flight at once. The first diagonals are described in the kernel's
+/// arguments, which saves a trip to memory.
 template <class T>
 struct DiaInCache : DiaLayout<T> {
+  static constexpr int batch = 5;
+  static constexpr int described = 2 * batch;
+  Diagonal<T> leading[described];
+
   CONJURE_HD Index tiles() const { return divide_up(this->rows, warp_lanes); }
 
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
-    constexpr int batch = TUNE_RB;
     const unsigned row = static_cast<unsigned>(t) * warp_lanes + static_cast<unsigned>(warp.lane());
     if (row >= static_cast<unsigned>(this->rows)) return;
     const unsigned own_class = this->classes(row);
-    const auto loaded = phase.read(row);
+    const int count = this->count;
     InputOf<Phase> product = 0;
-    CONJURE_NO_UNROLL
-    for (int first = 0; first < this->count; first += batch) {
-      T a[batch];
+    const auto add_batch = [&](int first, const auto& diagonal) {
       InputOf<Phase> x[batch];
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) {
-        const Diagonal<T> d = load_whole(this->ascending + lesser(first + u, this->count - 1));
-        x[u] = phase.input(lesser(row + static_cast<unsigned>(d.offset), static_cast<unsigned>(this->columns - 1)));
-        a[u] = this->value(d, row, own_class * this->table_width);
+        x[u] = phase.input(lesser(row + static_cast<unsigned>(diagonal(first + u).offset), static_cast<unsigned>(this->columns - 1)));
       }
-      CONJURE_UNROLL
-      for (int u = 0; u < batch; ++u) add_input<Phase>(product, first + u < this->count ? a[u] : 0, x[u]);
+      const unsigned table_row = own_class * this->table_width;
+      if (this->table_width == static_cast<unsigned>(count)) {
+        const T* table = leading[0].values + (table_row + static_cast<unsigned>(first));
+        CONJURE_UNROLL
+        for (int u = 0; u < batch; ++u) add_input<Phase>(product, first + u < count ? load_constant(table + u) : 0, x[u]);
+      } else {
+        CONJURE_UNROLL
+        for (int u = 0; u < batch; ++u) {
+          add_input<Phase>(product, first + u < count ? this->value(diagonal(first + u), row, table_row) : 0, x[u]);
+        }
+      }
+    };
+    const auto in_arguments = [&](int k) { return leading[k]; };
+    add_batch(0, in_arguments);
+    if (count > batch) add_batch(batch, in_arguments);
+    CONJURE_NO_UNROLL
+    for (int first = described; first < count; first += batch) {
+      add_batch(first, [&](int k) { return load_whole(this->ascending + lesser(k, count - 1)); });
     }
-    sums += phase.write(row, loaded, product);
+    sums += phase.write(row, phase.read(row), product);
   }
 };
 
@@ -217,7 +222,9 @@ inline constexpr bool one_row_a_lane<DiaInCache<T>> = true;
 
 template <class T>
 DiaInCache<T> in_cache(const DiaLayout<T>& layout) {
-  return {layout};
+  DiaInCache<T> loop{layout, {}};
+  std::copy_n(layout.ascending_on_host, lesser(layout.count, loop.described), loop.leading);
+  return loop;
 }
 
 template <class T>

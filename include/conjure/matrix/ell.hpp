@@ -77,9 +77,10 @@ struct SliceWidth {
 /// The slices, before anything is stored in them: enough to know what ELL would cost.
 template <int Lanes>
 struct EllPlan {
+  static constexpr unsigned window = EllShape<Lanes>::window;
+
   Index rows = 0;
   Index columns = 0;
-  unsigned window = static_cast<unsigned>(tune("WINDOW", 1024));
   Buffer<std::uint16_t> order;
   Buffer<std::uint16_t> place;
   Buffer<Index> near_start;
@@ -100,7 +101,7 @@ struct EllPlan {
   }
 
   EllShape<Lanes> shape() const {
-    return {rows, columns, window, order.data(), place.data(), near_start.data(), far_start.data()};
+    return {rows, columns, order.data(), place.data(), near_start.data(), far_start.data()};
   }
 
   template <class T>

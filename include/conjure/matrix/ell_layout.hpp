@@ -4,9 +4,6 @@
 
 namespace conjure::detail {
 
-#ifndef TUNE_ELLU
-#define TUNE_ELLU 8
-#endif
 
 /// Which row sits in which slot, and how wide the slices are. A slice is `Lanes` slots, stored column by column and
 /// padded to its longest row. Its first columns hold 16-bit offsets from the row; the rest hold 32-bit column
@@ -14,10 +11,11 @@ namespace conjure::detail {
 template <int Lanes>
 struct EllShape {
   static constexpr Index reach = 32'767;
+  /// Rows move only inside their window, so their inputs stay near each other.
+  static constexpr unsigned window = 1024;
 
   Index rows;
   Index columns;
-  unsigned window;             // a power of two; rows move only inside their window
   const std::uint16_t* order;  // each slot's row, within the window; null where rows keep their place
   const std::uint16_t* place;  // each row's slot, likewise
   const Index* near_start;     // of each slice, in columns of Lanes entries
@@ -99,7 +97,7 @@ struct EllLayout : EllShape<Lanes> {
 
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index slice, const Phase& phase, SumsOf<Phase>& sums) const {
-    constexpr int batch = TUNE_ELLU;  // columns whose loads are in flight together
+    constexpr int batch = 8;  // columns whose loads are in flight together
     const Slot slot = this->slot(slice, warp.lane());
     const Index row = this->row_in(slice * Lanes + warp.lane());
     const T* own_values = values + slot.value;

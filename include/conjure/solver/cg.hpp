@@ -108,6 +108,9 @@ struct CgSearch : CgDirection<T> {
   static constexpr bool input_is_expression = true;
   T* q;
 
+  static constexpr Index handover_bytes = sizeof(T);
+  CONJURE_HD void hand_over_in(void* memory, Index first) { q = static_cast<T*>(memory) - first; }
+
   CONJURE_HD void prefetch(Index i) const {
     prefetch_line(this->z + i);
     prefetch_line(this->p + i);
@@ -198,6 +201,7 @@ struct CgDescend : CgResidualPhase<T> {
   const T* q;
   Pointwise<T> diagonal;
 
+  CONJURE_HD void hand_over_in(const void* memory, Index first) { q = static_cast<const T*>(memory) - first; }
   CONJURE_HD T input(Index j) const { return this->p[j]; }
 
   CONJURE_HD void prefetch(Index i) const {
@@ -329,8 +333,16 @@ class CgMethod {
   void rehearse() const { system_.team.run(CgLastSteps<T>{}); }
 
   std::string description() const {
-    return text((fuse_direction_ ? 1 : 2) + (StoredMatrix<A> ? 0 : 1) + (diagonal_ ? 1 : 3), " passes an iteration, Ap ",
-                recompute_ ? "recomputed" : "stored", ", in ", driver_.description());
+    std::string about = text((fuse_direction_ ? 1 : 2) + (StoredMatrix<A> ? 0 : 1) + (diagonal_ ? 1 : 3), " passes an iteration");
+    if constexpr (StoredMatrix<A>) {
+      if (diagonal_) {
+        const Index vectors = (recompute_ ? 15 : fuse_direction_ ? 17 : 19) * Index{sizeof(T)} / 2;
+        const Index matrix = (recompute_ ? 2 : 1) * cost_of(system_.matrix).bytes;
+        const Index rows = greater<Index>(system_.team.rows, 1);
+        about += text(" moving ", vectors + diagonal_->bytes_per_row() + (matrix + rows / 2) / rows, " bytes a row");
+      }
+    }
+    return text(about, ", Ap ", recompute_ ? "recomputed" : "stored", ", in ", driver_.description());
   }
 
  private:

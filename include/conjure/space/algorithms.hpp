@@ -21,7 +21,7 @@ void run_plain(const Space& space, const Loop& loop, const Phase& phase) {
 template <class Space, class Loop, class Phase>
 SumsOf<Phase> total(const Space& space, const Loop& loop, const Phase& phase) {
   static_assert(sizeof(SumsOf<Phase>) <= mailbox_bytes);
-  auto* result = static_cast<SumsOf<Phase>*>(space.mailbox());
+  auto* result = static_cast<SumsOf<Phase>*>(space.outbox());
   space.run(loop, KeepTotals<Phase>{phase}, result);
   return fetch(space, result);
 }

@@ -11,7 +11,6 @@
 #include <string>
 
 #include "conjure/core/ledger.hpp"
-#include "conjure/core/tune.hpp"
 #include "conjure/space/cuda_kernels.cuh"
 #include "conjure/space/cuda_resident.cuh"
 #include "conjure/space/cuda_runtime.cuh"
@@ -39,7 +38,15 @@ class Cuda {
     shared_->device = device;
     shared_->stream = stream;
     shared_->multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
-    shared_->cache_bytes = attribute(cudaDevAttrCooperativeLaunch) != 0 ? attribute(cudaDevAttrL2CacheSize) : 0;
+    shared_->resident_scratch = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - static_cast<int>(sizeof(detail::ResidentMemory)) - 1024;
+    if (attribute(cudaDevAttrCooperativeLaunch) != 0) {
+      // One of a working set's five vectors may have to fit into shared memory.
+      const Index on_chip = Index{std::min(shared_->multiprocessors, detail::max_resident_blocks)} * shared_->resident_scratch;
+      shared_->cache_bytes = std::min<Index>(attribute(cudaDevAttrL2CacheSize), 4 * on_chip);
+    }
+    void* outbox = nullptr;
+    detail::check_cuda(cudaMallocHost(&outbox, detail::mailbox_bytes), "allocating pinned memory");
+    shared_->outbox.reset(outbox);
     void* scratch = nullptr;
     detail::check_cuda(cudaMalloc(&scratch, sizeof(Scratch)), "allocating scratch memory");
     shared_->scratch.reset(static_cast<Scratch*>(scratch));
@@ -73,10 +80,10 @@ class Cuda {
   detail::Ledger& ledger() const { return shared_->ledger; }
   void* mailbox() const { return shared_->scratch->mailbox; }
 
+  void* outbox() const { return shared_->outbox.get(); }
+
   bool holds(const void* pointer) const {
-    const detail::DeviceScope scope(device());
-    cudaPointerAttributes about{};
-    detail::check_cuda(cudaPointerGetAttributes(&about, pointer), "looking at a pointer");
+    const cudaPointerAttributes about = kind_of(pointer);
     if (about.type == cudaMemoryTypeDevice && about.device != device()) {
       detail::fail("an array is on CUDA device ", about.device, ", but the space is device ", device());
     }
@@ -110,13 +117,14 @@ class Cuda {
   void upload(void* to, const void* from, Index bytes) const {
     if (!transfer(to, from, bytes)) return;
     ledger().to_device.add(bytes);
-    synchronize();
+    if (kind_of(from).type != cudaMemoryTypeUnregistered) synchronize();  // the driver has staged pageable memory
   }
 
   void download(void* to, const void* from, Index bytes) const {
-    if (!transfer(to, from, bytes)) return;
+    if (from == outbox() ? shared_->rehearsing : !transfer(to, from, bytes)) return;
     ledger().to_host.add(bytes);
     synchronize();
+    if (from == outbox()) std::memcpy(to, from, static_cast<std::size_t>(bytes));
   }
 
   void fill_bytes(void* to, int byte, Index bytes) const {
@@ -130,7 +138,7 @@ class Cuda {
     if (n == 0) return;
     const detail::DeviceScope scope(device());
     // Threads that each walk along a row of their own must be few enough for their lines to stay in the L1 cache.
-    const Index most = detail::WalksRows<Body> ? detail::tune("FE", 3) * shared_->multiprocessors : detail::max_blocks;
+    const Index most = detail::WalksRows<Body> ? Index{3} * shared_->multiprocessors : detail::max_blocks;
     const Index blocks = std::min(detail::divide_up(n, detail::block_threads), most);
     launch(detail::for_each_kernel<Body>, {blocks, detail::block_threads, 0}, n, body);
   }
@@ -144,14 +152,14 @@ class Cuda {
     const Index groups = detail::divide_up(loop.tiles(), warps);
     using Launch = detail::Launch<Loop, Phase>;
     static_assert(Launch::blocks <= detail::max_blocks);
-    const Index most = detail::tune(std::is_same_v<Loop, detail::Elements> ? "EW" : detail::InputIsExpression<Phase> ? "SW" : "MW", Launch::blocks > 0 ? Launch::blocks : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>);
+    const Index most = Launch::blocks > 0 ? Launch::blocks : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>;
     const Index rounds = std::max<Index>(1, detail::divide_up(groups, most));
     const Index blocks = std::max<Index>(1, detail::divide_up(groups, rounds)) + (Phase::sums > 0 ? 1 : 0);
     launch(detail::phase_kernel<Loop, Phase, State>, {blocks, detail::block_threads, scratch}, loop, phase, state, +shared_->scratch->slots);
   }
 
   /// Whether a working set is small enough that `run_resident` beats a kernel for each phase.
-  bool fits_in_cache(Index bytes) const { return bytes <= shared_->cache_bytes * detail::tune("CACHE", 100) / 100; }
+  bool fits_in_cache(Index bytes) const { return bytes <= shared_->cache_bytes; }
 
   /// Repeats two sweeps in one kernel, until one of them declines to begin or `iterations` rounds are done.
   template <class State, class Loop1, class Phase1, class Loop2, class Phase2>
@@ -164,13 +172,14 @@ class Cuda {
     const Index tiles = std::max({Index{1}, first.loop.tiles(), second.loop.tiles()});
     const Index most = std::min(shared_->multiprocessors, detail::max_resident_blocks);
     // A sum among few blocks is faster, and among one it is free.
-    const Index warps = std::clamp<Index>(4 * detail::divide_up(tiles, tiles <= lanes ? 4 : 4 * most), detail::tune("RW", 8), detail::resident_threads / lanes);
-    constexpr int scratch = std::max(detail::scratch_bytes<Loop1>, detail::scratch_bytes<Loop2>);
-    const Shape shape{std::min(detail::divide_up(tiles, warps), most), static_cast<int>(warps * lanes),
-                      static_cast<int>(warps) * scratch, true};
-    if constexpr (scratch > 0) {
-      detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, scratch * detail::resident_threads / lanes),
-                         "loading a kernel");
+    const Index warps = std::clamp<Index>(detail::divide_up(tiles, tiles <= lanes ? 1 : most), 16, detail::resident_threads / lanes);
+    const Index blocks = std::min(detail::divide_up(tiles, warps), most);
+    const Index scratch = detail::Iteration<First, Second>::same_rows
+                              ? detail::divide_up(tiles, blocks) * lanes * Phase1::handover_bytes
+                              : warps * std::max(detail::scratch_bytes<Loop1>, detail::scratch_bytes<Loop2>);
+    const Shape shape{blocks, static_cast<int>(warps * lanes), static_cast<int>(scratch), true};
+    if (scratch > 16'384) {  // with the kernel's own, that is beyond the default limit
+      detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_->resident_scratch), "loading a kernel");
     }
     fill_bytes(shared_->scratch->resident_slots, 0xff, sizeof(Scratch::resident_slots));
     launch(kernel, shape, state, iterations, +shared_->scratch->resident_slots,
@@ -237,9 +246,11 @@ class Cuda {
     int device = 0;
     cudaStream_t stream = nullptr;
     int multiprocessors = 0;
+    int resident_scratch = 0;
     Index cache_bytes = 0;
     bool rehearsing = false;
     detail::CudaOwner<Scratch*, cudaFree> scratch;
+    detail::CudaOwner<void*, cudaFreeHost> outbox;
     detail::Ledger ledger;
   };
 
@@ -262,6 +273,13 @@ class Cuda {
     int value = 0;
     detail::check_cuda(cudaDeviceGetAttribute(&value, which, device()), "reading the device's properties");
     return value;
+  }
+
+  cudaPointerAttributes kind_of(const void* pointer) const {
+    const detail::DeviceScope scope(device());
+    cudaPointerAttributes about{};
+    detail::check_cuda(cudaPointerGetAttributes(&about, pointer), "looking at a pointer");
+    return about;
   }
 
   /// Runs `work` with a setting changed.

@@ -9,10 +9,7 @@
 
 namespace conjure::detail {
 
-#ifndef TUNE_BLOCK
-#define TUNE_BLOCK 256
-#endif
-inline constexpr int block_threads = TUNE_BLOCK;
+inline constexpr int block_threads = 256;
 inline constexpr int max_sums = 16;
 inline constexpr int max_blocks = 32768;
 

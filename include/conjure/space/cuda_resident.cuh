@@ -6,9 +6,6 @@
 
 namespace conjure::detail {
 
-#ifndef TUNE_PAD
-#define TUNE_PAD 4
-#endif
 inline constexpr int resident_threads = 1024;
 inline constexpr int max_resident_blocks = 5 * warp_lanes;
 inline constexpr int max_resident_sums = 3;
@@ -20,24 +17,16 @@ inline constexpr int resident_channels = max_resident_sums + 1;
 /// slot there. It needs that set again three sums later, and every second phase publishes its stores.
 class Channel {
  public:
-  static constexpr int spacing = TUNE_PAD;  // a sector for each block, or their writes get in each other's way
+  static constexpr int spacing = 8;  // two sectors for each block, or their writes get in each other's way
   static constexpr int set_size = spacing * max_resident_blocks;
   static constexpr int slots = 4 * set_size;
 
   __device__ explicit Channel(Slot* vacant_slots) : slots_(vacant_slots) {}
 
-  /// Takes and returns the sum in the first lane.
+  /// Takes each lane's term, and returns the sum to all.
   __device__ __forceinline__ double sum(double own) {
-    if (gridDim.x == 1) return own;
-    Slot* current = slots_ + set_ * set_size;
-    Slot* previous = slots_ + (set_ + 3) % 4 * set_size;
-    set_ = (set_ + 1) % 4;
-    if (CudaWarp::lane() == 0) post(current + spacing * blockIdx.x, own);
-    const Sums<1> part = collect<1, max_resident_blocks / warp_lanes>(current, 0, spacing * CudaWarp::lane(),
-                                                                      spacing * warp_lanes, spacing * gridDim.x);
-    __syncwarp();
-    if (CudaWarp::lane() == 0) previous[spacing * blockIdx.x] = vacant;
-    return warp_sum(part)[0];
+    own = sum_over_lanes(CudaWarp{}, own);
+    return gridDim.x == 1 ? own : sum_over_lanes(CudaWarp{}, exchange(own));
   }
 
   /// After a block barrier: what each block stored before it is visible to all after the next.
@@ -45,16 +34,28 @@ class Channel {
     if (gridDim.x == 1) return;
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
     asm volatile("fence.release.gpu;" ::: "memory");
-    sum(0);
+    exchange(0);
     asm volatile("fence.acquire.gpu;" ::: "memory");
 #else
     __threadfence();
-    sum(0);
+    exchange(0);
     __threadfence();
 #endif
   }
 
  private:
+  /// Returns this lane's share of all blocks' terms.
+  __device__ __forceinline__ double exchange(double own) {
+    Slot* current = slots_ + set_ * set_size;
+    if (CudaWarp::lane() == 0) post(current + spacing * blockIdx.x, own);
+    const Sums<1> share = collect<1, max_resident_blocks / warp_lanes>(current, 0, spacing * CudaWarp::lane(),
+                                                                       spacing * warp_lanes, spacing * gridDim.x);
+    __syncwarp();
+    if (CudaWarp::lane() == 0) slots_[(set_ + 3) % 4 * set_size + spacing * blockIdx.x] = vacant;
+    set_ = (set_ + 1) % 4;
+    return share[0];
+  }
+
   Slot* slots_;
   unsigned set_ = 0;
 };
@@ -73,16 +74,21 @@ struct SharedSweep : Sweep<Loop, Phase> {
 
 template <class First, class Second>
 struct Iteration {
+  /// The second sweep reads only its own rows, and the same thread had them in the first. So it needs no other
+  /// block's stores, and what the first hands over to it can stay in shared memory.
+  static constexpr bool same_rows =
+      one_row_a_lane<decltype(First::loop)> && std::is_same_v<decltype(Second::loop), ElementsBy<1>>;
+
   First first;
   Second second;
 };
 
 struct ResidentMemory {
-  double terms[max_resident_sums][resident_threads];
+  double terms[max_resident_sums][resident_threads];  // zero beyond the block's threads
   double totals[max_resident_sums];
 };
 
-template <bool Publish, class Loop, class Phase, class State>
+template <bool Publish, bool OnChip, class Loop, class Phase, class State>
 __device__ __forceinline__ bool resident_phase(const SharedSweep<Loop, Phase>& sweep, State& state,
                                                ResidentMemory& shared, Channel& channel) {
   constexpr int count = Phase::sums;
@@ -90,19 +96,27 @@ __device__ __forceinline__ bool resident_phase(const SharedSweep<Loop, Phase>& s
   Phase phase = sweep.phase;
   if (!begin_phase(phase, &state)) return false;
   const unsigned first = blockIdx.x * sweep.tiles_per_block;
+  if constexpr (OnChip) {
+    extern __shared__ double warp_scratch[];
+    phase.hand_over_in(warp_scratch, first * warp_lanes);
+  }
   Sums<count> sums = run_tiles(sweep.loop, phase, first, blockDim.x / warp_lanes,
                                lesser(first + sweep.tiles_per_block, sweep.tiles), false);
   for (int n = 0; n < count; ++n) shared.terms[n][threadIdx.x] = sums[n];
   __syncthreads();
 
-  const unsigned role = threadIdx.x / warp_lanes;
+  const unsigned role = CudaWarp::shuffle(threadIdx.x / warp_lanes, 0);  // which shows the compiler that warps agree
   if (role < count) {
-    Sums<4> parts{};  // blocks are a multiple of four warps
-#pragma unroll 4
-    for (unsigned t = CudaWarp::lane(); t < blockDim.x; t += 4 * warp_lanes) {
-      for (int k = 0; k < 4; ++k) parts.term[k] += shared.terms[role][t + k * warp_lanes];
+    Sums<4> parts{};
+#pragma unroll
+    for (unsigned half = 0; half < resident_threads; half += resident_threads / 2) {
+      if (half >= blockDim.x) break;
+#pragma unroll
+      for (unsigned k = 0; k < resident_threads / 2 / warp_lanes; ++k) {
+        parts.term[k % 4] += shared.terms[role][half + k * warp_lanes + CudaWarp::lane()];
+      }
     }
-    sums.term[0] = channel.sum(warp_sum(Sums<1>{{(parts[0] + parts[1]) + (parts[2] + parts[3])}})[0]);
+    sums.term[0] = channel.sum((parts[0] + parts[1]) + (parts[2] + parts[3]));
     if constexpr (count > 1) {
       if (CudaWarp::lane() == 0) shared.totals[role] = sums[0];
       asm volatile("bar.sync 1, %0;" ::"n"(count * warp_lanes) : "memory");
@@ -121,18 +135,19 @@ __device__ __forceinline__ bool resident_phase(const SharedSweep<Loop, Phase>& s
 template <class State, class First, class Second>
 __global__ void __launch_bounds__(resident_threads, 1)
     resident_kernel(State* state, int iterations, Slot* slots, const __grid_constant__ Iteration<First, Second> iteration) {
-  // If the second sweep reads only its own rows, and the same block had them in the first, it needs nobody's stores.
-  constexpr bool same_rows = one_row_a_lane<decltype(iteration.first.loop)> &&
-                             std::is_same_v<decltype(iteration.second.loop), ElementsBy<1>>;
+  constexpr bool same_rows = Iteration<First, Second>::same_rows;
   __shared__ alignas(State) char own_bytes[sizeof(State)];
   __shared__ ResidentMemory shared;
   State& own = *reinterpret_cast<State*>(own_bytes);
   if (threadIdx.x == 0) own = *state;
+  for (unsigned t = threadIdx.x; t < resident_threads; t += blockDim.x) {
+    for (auto& terms : shared.terms) terms[t] = 0;
+  }
   __syncthreads();
   Channel channel(slots + lesser<unsigned>(threadIdx.x / warp_lanes, max_resident_sums) * Channel::slots);
   for (int done = 0; done < iterations; ++done) {
-    if (!resident_phase<!same_rows>(iteration.first, own, shared, channel)) break;
-    if (!resident_phase<true>(iteration.second, own, shared, channel)) break;
+    if (!resident_phase<!same_rows, same_rows>(iteration.first, own, shared, channel)) break;
+    if (!resident_phase<true, same_rows>(iteration.second, own, shared, channel)) break;
   }
   if (threadIdx.x == 0 && blockIdx.x == 0) *state = own;
 }

@@ -22,7 +22,7 @@ struct AnyBody {
 template <class Body>
 concept WalksRows = Body::walks_rows;
 
-/// Bytes at `Space::mailbox()`, where a reduction leaves its result.
+/// Bytes at `mailbox()`, for the atomics of a search, and at `outbox()`, where sums are left for a quick download.
 inline constexpr int mailbox_bytes = 256;
 
 }  // namespace detail
@@ -39,6 +39,7 @@ concept ExecutionSpace = std::copy_constructible<S> && requires(const S space, v
   { space.allocate(n) } -> std::same_as<std::shared_ptr<void>>;
   { space.holds(from) } -> std::same_as<bool>;
   { space.mailbox() } -> std::same_as<void*>;
+  { space.outbox() } -> std::same_as<void*>;
   space.copy(to, from, n);
   space.upload(to, from, n);
   space.download(to, from, n);

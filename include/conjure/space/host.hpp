@@ -16,7 +16,6 @@
 
 #include "conjure/core/error.hpp"
 #include "conjure/core/ledger.hpp"
-#include "conjure/core/tune.hpp"
 #include "conjure/space/execution_space.hpp"
 
 namespace conjure {
@@ -43,6 +42,7 @@ class Host {
   detail::Ledger& ledger() const { return shared_->ledger; }
   static bool holds(const void* /*pointer*/) { return true; }
   void* mailbox() const { return shared_->mailbox; }
+  void* outbox() const { return mailbox(); }
 
   std::shared_ptr<void> allocate(Index bytes) const {
     if (bytes == 0) return {};

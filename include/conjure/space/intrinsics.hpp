@@ -38,7 +38,7 @@ CONJURE_HD T load_whole(const T* address) {
 /// Loads a value that is used once, so that it leaves the cache before the vectors do.
 template <class T>
 CONJURE_HD T load_once(const T* address) {
-#if defined(__CUDA_ARCH__) && !defined(TUNE_NOCS)
+#ifdef __CUDA_ARCH__
   return __ldcs(address);
 #else
   return load_constant(address);
@@ -47,7 +47,7 @@ CONJURE_HD T load_once(const T* address) {
 
 /// Starts to bring a line into a GPU's L2 cache, which costs no register.
 CONJURE_HD void prefetch_line([[maybe_unused]] const void* address) {
-#if defined(__CUDA_ARCH__) && !defined(TUNE_NOPF)
+#ifdef __CUDA_ARCH__
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 #endif
 }

@@ -8,6 +8,8 @@
 //   begin(state) -> bool           optional: copies scalars from the state, or returns false to do nothing
 //   step(state, totals)            optional: runs once, and turns the totals into the next scalars
 //   prefetch(i)                    optional: asks the cache for what read(i) will load
+//   hand_over_in(memory, first)    for the persistent kernel: the array that only passes each row's value from one
+//                                  phase to the next is at `memory`, from row `first`, with `handover_bytes` a row
 //   bool backward                  optional: sweep from the last row, where the phase before left the cache warm
 //
 // Over a matrix, it also has input(j), the j-th element of the vector to multiply, and write takes the finished
@@ -82,6 +84,14 @@ CONJURE_HD bool sweeps_backward([[maybe_unused]] const Phase& phase) {
 
 inline constexpr int warp_lanes = 32;
 inline constexpr int strip_rows = 256;
+
+/// The sum over a warp, in every lane.
+template <class Warp, class Sum>
+CONJURE_DEVICE Sum sum_over_lanes(const Warp& warp, Sum sum) {
+  CONJURE_UNROLL
+  for (int distance = warp_lanes / 2; distance > 0; distance /= 2) sum += warp.shuffle(sum, warp.lane() ^ distance);
+  return sum;
+}
 
 /// Bytes of shared memory that each warp of this loop needs.
 template <class Loop>

@@ -1,0 +1,67 @@
+// How every benchmark times a solve.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <conjure/conjure.hpp>
+
+#include "common/problems.hpp"
+#include "common/stopwatch.hpp"
+
+namespace benchmark {
+
+using conjure::Index;
+
+struct Case {
+  const char* name;
+  Index n;
+
+  example::Problem problem() const { return {example::Problem::named(conjure::Options(std::string("-problem ") + name)), n}; }
+};
+
+/// The median of three runs.
+template <class Space, class Work>
+double median_seconds(const Space& space, const Work& work) {
+  std::array<double, 3> times{};
+  for (double& time : times) time = example::seconds(space, work);
+  std::sort(times.begin(), times.end());
+  return times[1];
+}
+
+/// ‖x - 1‖₂.
+template <class Space>
+double error_norm(const conjure::Vector<double, Space>& x) {
+  namespace detail = conjure::detail;
+  const detail::Team<Space> team{x.space(), {}, x.size(), 0, x.size()};
+  conjure::Vector<double, Space> error(x.space(), x.size(), 1);
+  team.run(detail::ScaledDifference<double>{error.data(), 1, x.data(), error.data()});
+  return detail::norm(team, error.data());
+}
+
+struct Timing {
+  double seconds_per_iteration = 0;
+  Index iterations = 0;
+  double error = 0;
+};
+
+/// Whole solves of A x = b from zero, with the stopping test on, over their iterations.
+template <class Solver, class Space>
+Timing time_solves(Solver& solver, const conjure::Vector<double, Space>& b, Index most_iterations) {
+  conjure::Vector<double, Space> x(b.space(), b.size());
+  solver.settings().max_iterations = most_iterations;
+  solver.settings().use_guess = false;
+  solver.set_up();
+  conjure::Result result;
+  const double seconds = median_seconds(b.space(), [&] { result = solver.solve(b, x); });
+  return {seconds / static_cast<double>(result.iterations), result.iterations, error_norm(x)};
+}
+
+template <class Matrix>
+auto times_ones(const Matrix& a) {
+  conjure::Vector b(a.space(), a.rows());
+  a.apply(conjure::Vector(a.space(), a.columns(), 1.0), b);
+  return b;
+}
+
+}  // namespace benchmark
