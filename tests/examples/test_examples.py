@@ -1,0 +1,354 @@
+"""Runs the examples as a user would. EXAMPLES names the folder of built programs. A GPU is used if there is one."""
+
+import json
+import math
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+EXAMPLES = Path(os.environ["EXAMPLES"])
+PROGRAMS = ("solve", "laplace2d", "poisson3d", "spmv")
+FORMATS = ("csr", "dia", "ell")
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+TRIDIAGONAL = [[2, -1, 0], [-1, 2, -1], [0, -1, 2]]
+SECONDS_KEYS = {"assembly_seconds", "setup_seconds", "solve_seconds"}
+SPMV_KEYS = {"rows", "nonzeros", "ranks", "solver_ranks", "space", "format", "iterations"} | SECONDS_KEYS
+SOLVE_KEYS = SPMV_KEYS | {"converged", "reason", "message", "relative_residual", "error_norm", "solve_bytes"}
+
+
+def run(program, *flags, env=None):
+    """Starts every program of these tests. A string is split into words; a Path is one word."""
+    words = [word for flag in flags for word in (flag.split() if isinstance(flag, str) else [str(flag)])]
+    return subprocess.run([EXAMPLES / program, *words], env={**os.environ, **(env or {})},
+                          capture_output=True, text=True, timeout=300, check=False)
+
+
+def parse_json(text):
+    """One value and nothing else, without the NaN and Infinity that Python would accept."""
+    def refuse(word):
+        raise ValueError(f"{word} is not JSON")
+    return json.loads(text, parse_constant=refuse)
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def file(self, name, text):
+        path = self.folder / name
+        path.write_text(text)
+        return path
+
+    def matrix(self, rows):
+        entries = [f"{i} {j} {a!r}\n" for i, row in enumerate(rows, 1) for j, a in enumerate(row, 1) if a]
+        size = f"{len(rows)} {len(rows[0])} {len(entries)}\n"
+        return self.file("the matrix.mtx", "%%MatrixMarket matrix coordinate real general\n" + size + "".join(entries))
+
+    def vector(self, name, values):
+        lines = "".join(f"{value!r}\n" for value in values)
+        return self.file(name, f"%%MatrixMarket matrix array real general\n{len(values)} 1\n{lines}")
+
+    def check_vector(self, path, expected, delta):
+        banner, size, *values = path.read_text().splitlines()
+        self.assertEqual(banner, "%%MatrixMarket matrix array real general")
+        self.assertEqual(size.split(), [str(len(expected)), "1"])
+        self.assertEqual(len(values), len(expected))
+        for value, wanted in zip(values, expected):
+            self.assertAlmostEqual(float(value), wanted, delta=delta)
+
+    def check_keys(self, report, **expected):
+        self.assertEqual({key: report[key] for key in expected}, expected)
+
+    def ends(self, status, program, *flags, **how):
+        done = run(program, *flags, **how)
+        self.assertEqual(done.returncode, status, f"{done.args}\n{done.stdout}{done.stderr}")
+        return done
+
+    def report(self, program, *flags, status=0, **how):
+        return parse_json(self.ends(status, program, *flags, "-json", **how).stdout)
+
+    def refused(self, cause, program, *flags, **how):
+        done = self.ends(2, program, *flags, **how)
+        self.assertEqual(done.stdout, "")
+        self.assertRegex(done.stderr, rf"\A{program}: [^\n]+\n\Z")
+        self.assertRegex(done.stderr, cause)
+
+
+class PetscLines(Case):
+    """The expected values are PETSc's, with -ksp_type cg -pc_type jacobi."""
+
+    def test_ex2_closing_lines(self):
+        for grid, line in {"": "Norm of error 1.6744e-05 iterations 13",
+                           "-m 20 -n 20": "Norm of error 9.05402e-05 iterations 29",
+                           "-m 100 -n 100": "Norm of error 5.70785e-05 iterations 160",
+                           "-m 300 -n 200": "Norm of error 8.42258e-05 iterations 508"}.items():
+            for choice in ("", "-space host", *(f"-mat_type {name}" for name in FORMATS)):
+                with self.subTest(grid=grid, choice=choice):
+                    self.assertEqual(self.ends(0, "laplace2d", grid, choice).stdout, line + "\n")
+
+    def test_ex2_monitor_and_reason(self):
+        *monitor, reason, closing = self.ends(0, "laplace2d", "-ksp_monitor -ksp_converged_reason").stdout.splitlines()
+        self.assertEqual(len(monitor), 14)
+        for iteration, line in enumerate(monitor):
+            self.assertRegex(line, rf"^{iteration:3} KSP Residual norm \d\.\d{{12}}e[-+]\d\d$")
+        self.assertEqual(monitor[0], "  0 KSP Residual norm 1.541103500742e+00")
+        self.assertEqual(monitor[13], " 13 KSP Residual norm 1.654610638463e-05")
+        self.assertEqual(reason, "  Linear solve converged due to CONVERGED_RTOL iterations 13")
+        self.assertEqual(closing, "Norm of error 1.6744e-05 iterations 13")
+
+    def test_reason_of_a_failure(self):
+        lines = self.ends(1, "laplace2d", "-ksp_max_it 3 -ksp_converged_reason").stdout.splitlines()
+        self.assertEqual(lines[0], "  Linear solve did not converge due to DIVERGED_ITS iterations 3")
+
+    def test_options_left(self):
+        lines = self.ends(0, "laplace2d", "-foo 3 -m 8 -options_left").stdout.splitlines()
+        self.assertEqual(lines[:-1], ["Option left: name:-foo value: 3 source: command line"])
+
+    def test_bench_kspsolve(self):
+        out = self.ends(0, "poisson3d", "-n 20 -ksp_rtol 1e-5 -ksp_norm_type preconditioned").stdout
+        self.assertRegex(out, r"DoFs: +8000\nNonzeros: +195112\nError norm: +1\.287e-04\nKSP iters: +23\n")
+
+
+class Json(Case):
+    def test_keys_and_values(self):
+        report = self.report("solve", "-problem diffusion3d -n 32 -space host")
+        self.assertEqual(set(report), SOLVE_KEYS)
+        self.check_keys(report, rows=32768, nonzeros=223232, ranks=1, solver_ranks=1, space="host", format="dia",
+                        reason="CONVERGED_RTOL", message="", iterations=138)
+        self.assertIs(report["converged"], True)
+        self.assertTrue(0 < report["relative_residual"] <= 1e-8, report)
+        self.assertTrue(0 < report["error_norm"] < 1e-4, report)
+        self.assertGreater(report["solve_bytes"], 2 * 8 * 32768)
+        for key in SECONDS_KEYS:
+            self.assertGreaterEqual(report[key], 0)
+
+    def test_petsc_errors_after_20_iterations(self):
+        for problem, nonzeros, error in (("laplace2d -n 100", 49600, 7.983709e+01),
+                                         ("poisson3d -n 32", 830584, 3.132425e+00),
+                                         ("diffusion3d -n 32", 223232, 7.051138e+01),
+                                         ("mesh3d -n 32", 496044, 1.108140e+01)):
+            with self.subTest(problem):
+                report = self.report("solve", "-problem", problem, "-ksp_max_it 20", status=1)
+                self.check_keys(report, nonzeros=nonzeros, converged=False, reason="DIVERGED_ITS", iterations=20)
+                self.assertAlmostEqual(report["error_norm"] / error, 1, delta=1e-6)
+
+    def test_other_output_goes_to_standard_error(self):
+        chatter = "-json -ksp_monitor -ksp_view -ksp_converged_reason -options_left -foo 3"
+        for program, flags in (("solve", "-problem mesh3d -n 4"), ("laplace2d", ""), ("poisson3d", "-n 6")):
+            with self.subTest(program):
+                done = self.ends(0, program, flags, chatter)
+                report = parse_json(done.stdout)
+                self.assertEqual(set(report), SOLVE_KEYS)
+                self.assertEqual(done.stderr.count("KSP Residual norm"), report["iterations"] + 1)
+                for part in ("Linear solve converged", "KSP Object:", "Mat Object:", "Option left:"):
+                    self.assertIn(part, done.stderr)
+
+    def test_spmv(self):
+        done = self.ends(0, "spmv", "-problem flow3d -n 3 -its 7 -json -ksp_view")
+        report = parse_json(done.stdout)
+        self.assertEqual(set(report), SPMV_KEYS)
+        self.check_keys(report, rows=135, nonzeros=25 * 7**3, iterations=7)
+        self.assertIn("Mat Object:", done.stderr)
+
+    def test_format_and_precision(self):
+        for name in FORMATS:
+            with self.subTest(name):
+                double, single = (self.report("solve", "-problem diffusion3d -n 8 -mat_type", name, "-precision", precision)
+                                  for precision in ("double", "single"))
+                self.assertEqual((double["format"], single["format"]), (name, name))
+                self.assertTrue(double["relative_residual"] <= 1e-8 < single["relative_residual"] <= 1e-5)
+                self.assertLess(single["solve_bytes"], double["solve_bytes"])
+
+
+class Files(Case):
+    def test_answer_is_written_and_serves_as_a_guess(self):
+        system = ("-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", [1 / 3, 0, 0]))
+        x, again = self.folder / "x.mtx", self.folder / "again.mtx"
+        self.check_keys(self.report("solve", *system, "-o", x), iterations=3, error_norm=None)
+        self.check_vector(x, [1 / 4, 1 / 6, 1 / 12], 1e-15)
+        self.check_keys(self.report("solve", *system, "-x0", x, "-o", again), converged=True, iterations=0)
+        self.assertEqual(again.read_text(), x.read_text())
+        self.check_keys(self.report("solve", *system, "-x0", x, "-ksp_initial_guess_nonzero false"), iterations=3)
+
+    def test_residual_describes_the_written_iterate(self):
+        b, path = [1, 2, 4], self.folder / "x.mtx"
+        report = self.report("solve", "-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", b), "-o", path,
+                             "-ksp_max_it 1", status=1)
+        x = [float(line) for line in path.read_text().splitlines()[2:]]
+        product = [sum(a * xj for a, xj in zip(row, x)) for row in TRIDIAGONAL]
+        self.assertAlmostEqual(report["relative_residual"], math.dist(b, product) / math.hypot(*b), delta=1e-14)
+
+    def test_default_right_hand_side(self):
+        x = self.folder / "x.mtx"
+        out = self.ends(0, "solve", "-f", self.matrix(TRIDIAGONAL), "-o", x).stdout
+        self.assertRegex(out, r"\A3 rows, 7 nonzeros, as \w+ on \w+\nConverged \(CONVERGED_\w+\) in 2 iterations")
+        self.check_vector(x, [1, 1, 1], 1e-14)
+
+    def test_null_space_gives_the_least_squares_solution(self):
+        system = ("-f", self.matrix([[1, -1], [-1, 1]]), "-rhs", self.vector("b.mtx", [1, 0]))
+        self.assertIn("null space", self.report("solve", *system, status=1)["message"])
+        x = self.folder / "x.mtx"
+        self.ends(0, "solve", *system, "-ksp_constant_null_space -o", x)
+        self.check_vector(x, [0.25, -0.25], 1e-14)
+
+    def test_spmv_writes_row_sums(self):
+        a = self.matrix([[1, 0, 0.5], [0, -3, 0]])
+        for name in FORMATS:
+            with self.subTest(name):
+                y = self.folder / f"{name}.mtx"
+                out = self.ends(0, "spmv", "-f", a, "-its 2 -mat_type", name, "-o", y).stdout
+                self.assertRegex(out, rf"\A2 rows, 3 nonzeros, as {name} on \w+\n2 products")
+                self.check_vector(y, [1.5, -3], 0)
+
+
+class Failures(Case):
+    def test_cause_is_on_standard_error(self):
+        for cause, flags in (("iteration limit", "-problem laplace2d -n 8 -ksp_max_it 2"),
+                             ("not symmetric", "-problem flow3d -n 3 -ksp_max_it 5"),
+                             ("stagnated", "-problem diffusion3d -n 8 -precision single -ksp_rtol 1e-12")):
+            with self.subTest(cause):
+                done = self.ends(1, "solve", flags, "-space host")
+                self.assertIn("Did not converge (DIVERGED_", done.stdout)
+                self.assertRegex(done.stderr, rf"\Asolve: did not converge: .*{cause}.*\n\Z")
+
+    def test_bad_flags(self):
+        for cause, program, flags in (("give either -f", "solve", ""),
+                                      ("give either -f", "solve", "-f a.mtx -problem laplace2d"),
+                                      ("-f needs a value", "solve", "-f"),
+                                      ("laplace2d, poisson3d, diffusion3d, mesh3d, flow3d", "solve", "-problem heat"),
+                                      ("power of two", "solve", "-problem mesh3d -n 12"),
+                                      ("-n must be at least 2", "poisson3d", "-n 1"),
+                                      ("-m must be at least 1", "laplace2d", "-m -4"),
+                                      ("-n needs a whole number", "laplace2d", "-n 2.5"),
+                                      ("-ksp_rtol needs a number", "laplace2d", "-ksp_rtol tight"),
+                                      ("-ksp_max_it must be at least 0", "laplace2d", "-ksp_max_it -1 -json"),
+                                      ("auto, csr, dia, ell", "laplace2d", "-mat_type dense"),
+                                      ("-ksp_type .*valid values are cg", "laplace2d", "-ksp_type magic"),
+                                      ("-pc_type .*valid values are jacobi", "laplace2d", "-pc_type magic"),
+                                      ("auto, host, cuda", "laplace2d", "-space moon"),
+                                      ("double, single", "laplace2d", "-precision half"),
+                                      ("'stray' belongs to no flag", "laplace2d", "stray"),
+                                      ("not in the matrix's null space", "laplace2d", "-ksp_constant_null_space"),
+                                      ("-its must be at least 1", "spmv", "-problem laplace2d -its 0")):
+            with self.subTest(program=program, flags=flags):
+                self.refused(cause, program, flags)
+
+    def test_bad_matrix_files(self):
+        self.refused("absent.mtx", "solve", "-f", self.folder / "absent.mtx")
+        self.refused("empty.mtx", "solve", "-f", self.file("empty.mtx", ""))
+        self.refused("square", "solve", "-f", self.matrix([[1, 2, 3], [4, 5, 6]]))
+        for entry in ("3 1 1", "2 2 nan", "2 2 one"):
+            with self.subTest(entry):
+                text = f"%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n{entry}\n"
+                self.refused("bad.mtx: line 4", "solve", "-f", self.file("bad.mtx", text))
+
+    def test_bad_vector_files(self):
+        a = self.matrix(TRIDIAGONAL)
+        for flag in ("-rhs", "-x0"):
+            with self.subTest(flag):
+                self.refused("v.mtx has 2 elements.* 3 rows", "solve", "-f", a, flag, self.vector("v.mtx", [1, 2]))
+                self.refused("v.mtx: line 4", "solve", "-f", a, flag, self.vector("v.mtx", [1, math.inf, 3]))
+        self.refused("x.mtx", "solve", "-f", a, "-o", self.folder / "absent" / "x.mtx")
+
+    def test_bad_input_leaves_the_output_file_alone(self):
+        x = self.file("x.mtx", "precious")
+        self.refused("elements", "solve", "-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", [1]), "-o", x)
+        self.assertEqual(x.read_text(), "precious")
+
+    def test_too_large(self):
+        """These would fill any memory if they were tried before they were refused."""
+        for program, flags in (("laplace2d", "-m 65536 -n 65536"), ("laplace2d", "-m 4294967296 -n 4294967296"),
+                               ("poisson3d", "-n 1291"), ("solve", "-problem diffusion3d -n 1e15"),
+                               ("spmv", "-problem flow3d -n 800")):
+            with self.subTest(program=program, flags=flags):
+                self.refused("too large", program, flags)
+        banner = "%%MatrixMarket matrix coordinate real general\n"
+        self.refused("too large", "solve", "-f", self.file("a.mtx", banner + "4294967297 4294967297 1\n1 1 1\n"))
+        self.refused("a.mtx: line 2", "solve", "-f", self.file("a.mtx", banner + "9999999 9999999 999999999999\n1 1 1\n"))
+
+    def test_scattered_matrix_as_dia(self):
+        n = 4000
+        entries = "".join(f"{i} {n + 1 - i} 1\n" for i in range(1, n + 1))
+        a = self.file("a.mtx", f"%%MatrixMarket matrix coordinate real general\n{n} {n} {n}\n{entries}")
+        self.refused(f"DIA .* {8 * n * n} bytes", "spmv", "-f", a, "-mat_type dia")
+
+
+class Usage(Case):
+    def test_help(self):
+        for program, own in zip(PROGRAMS, ("-rhs", "-m M", "-n N", "-its")):
+            with self.subTest(program):
+                done = self.ends(0, program, "-help")
+                self.assertEqual(done.stderr, "")
+                for part in (f"{program}: ", own, "-space", "-ksp_rtol", "-json", "Exit status"):
+                    self.assertIn(part, done.stdout)
+
+    def test_misspelt_flag_is_reported_and_ignored(self):
+        for wrong, right in (("-ksp_rtoll", "-ksp_rtol"), ("-rtol", "-ksp_rtol"), ("-ksp_maxit", "-ksp_max_it")):
+            with self.subTest(wrong):
+                done = self.ends(0, "laplace2d", wrong, "1")
+                self.assertRegex(done.stderr, f"warning: {wrong} .*did you mean {right}\\?")
+                self.assertIn("iterations 13", done.stdout)
+
+    def test_misspelt_matrix_flag(self):
+        self.refused("-problme meant to be -problem", "solve", "-problme laplace2d -n 4")
+
+    def test_spellings(self):
+        done = self.ends(0, "laplace2d", "-m 5 --M=20 --n 2e1 -PC_type Jacobi -space host")
+        self.assertEqual((done.stdout, done.stderr), ("Norm of error 9.05402e-05 iterations 29\n", ""))
+
+
+class Spaces(Case):
+    def test_cuda_without_a_gpu(self):
+        for program, flags in zip(PROGRAMS, ("-problem laplace2d", "", "-n 4", "-problem laplace2d")):
+            with self.subTest(program):
+                self.refused("-space cuda needs a GPU: .+", program, flags, "-space cuda", env=NO_GPU)
+
+    def test_auto_without_a_gpu(self):
+        done = self.ends(0, "laplace2d", "-json", env=NO_GPU)
+        self.assertEqual(parse_json(done.stdout)["space"], "host")
+        self.assertRegex(done.stderr, r"\Alaplace2d: ran on the host \(.+\)\n\Z")
+
+    def test_auto_takes_a_gpu_if_there_is_one(self):
+        has_gpu = run("laplace2d", "-space cuda").returncode == 0
+        self.assertEqual(self.report("laplace2d")["space"], "cuda" if has_gpu else "host")
+
+    def test_threads_do_not_change_the_bits(self):
+        one, two = (self.report("solve", "-problem diffusion3d -n 32 -space host", env={"OMP_NUM_THREADS": threads})
+                    for threads in ("1", "2"))
+        self.check_keys(two, error_norm=one["error_norm"], relative_residual=one["relative_residual"])
+
+
+class Teaching(Case):
+    def test_matrix_free(self):
+        self.assertEqual(self.ends(0, "matrix_free").stdout, "u(0.5) = 0.125 after 50 iterations\n")
+
+    def test_time_stepping(self):
+        out = self.ends(0, "time_stepping").stdout
+        steps = re.findall(r"^step (\d): \d+ iterations, peak (\S+), heat (\S+)$", out, re.MULTILINE)
+        self.assertEqual([step for step, _, _ in steps], list("12345"))
+        before = 100
+        for _, peak, heat in steps:
+            self.assertTrue(0 < float(peak) < before, out)
+            self.assertAlmostEqual(float(heat), 100, delta=1e-3)  # the rod is insulated
+            before = float(peak)
+
+    def test_time_stepping_takes_flags(self):
+        self.assertIn("iteration limit", self.ends(1, "time_stepping", "-ksp_max_it 1").stderr)
+
+    @unittest.skipUnless((EXAMPLES / "device_arrays").exists(), "built without CUDA")
+    def test_device_arrays(self):
+        answer = "x = 1 1 1 after 2 iterations\n"
+        self.assertEqual(self.ends(0, "device_arrays").stdout, answer)
+        done = self.ends(0, "device_arrays", env=NO_GPU)
+        self.assertEqual(done.stdout, answer)
+        self.assertIn("runs on the host", done.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)

@@ -1,0 +1,132 @@
+"""Builds a user's project outside the checkout, in each way that the README offers.
+
+CMAKE, CXX and CUDACXX name the tools; CUDACXX is empty without CUDA. Nothing is optimised, to keep this short.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CHECKOUT = HERE.parents[1]
+CMAKE = os.environ.get("CMAKE", "cmake")
+CUDACXX = os.environ.get("CUDACXX", "")
+README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
+SOLVED = "converged 1 2"
+
+
+def run(*command, env=None):
+    return subprocess.run(command, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True, timeout=900, check=False)
+
+
+def output(*command, env=None):
+    done = run(*command, env=env)
+    if done.returncode != 0:
+        raise AssertionError(f"{command} ended with {done.returncode}:\n{done.stdout}")
+    return done.stdout
+
+
+def printed(program, env=None):
+    """The consumer's lines of the form `name: value`."""
+    return dict(line.split(": ", 1) for line in output(program, env=env).splitlines())
+
+
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
+
+
+class Package(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        folder = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(folder.cleanup)
+        cls.folder = Path(folder.name).resolve()
+
+        build, first = cls.folder / "install", cls.folder / "first prefix"
+        output(CMAKE, "-S", CHECKOUT, "-B", build, "-DCONJURE_EXAMPLES=OFF", "-DCONJURE_TESTS=OFF",
+               f"-DCMAKE_INSTALL_PREFIX={first}")
+        output(CMAKE, "--install", build)
+        shutil.rmtree(build)
+        cls.prefix = first.rename(cls.folder / "moved prefix")
+
+        cls.source = shutil.copytree(HERE / "consumer", cls.folder / "consumer")
+        (cls.source / "readme.cpp").write_text(re.search(r"```cpp\n(.*?)```", README, re.DOTALL)[1], encoding="utf-8")
+
+    def setUp(self):
+        self.build = self.folder / self.id()
+
+    def configuration(self, via, *flags):
+        version = re.search(r"find_package\(conjure ([\d.]+)", README)[1]
+        installed = [f"-DCMAKE_PREFIX_PATH={self.prefix}", f"-DWANTED_VERSION={version}"]
+        where = installed if via == "find_package" else [f"-DCHECKOUT={CHECKOUT}"]
+        return CMAKE, "-S", self.source, "-B", self.build, f"-DVIA={via}", *where, *flags
+
+    def program(self, target):
+        output(CMAKE, "--build", self.build, "--target", target)
+        return self.build / target
+
+    def cached(self, name):
+        found = re.search(rf"^{name}:\w+=(.*)$", (self.build / "CMakeCache.txt").read_text(), re.MULTILINE)
+        return found and found[1]
+
+    def threads(self):
+        """What Host(2) has: 2 wherever CMake found OpenMP."""
+        return "1" if self.cached("OpenMP_CXX_FLAGS") in (None, "NOTFOUND") else "2"
+
+    def check_only_the_library_came(self):
+        for option in ("CONJURE_EXAMPLES", "CONJURE_TESTS", "CONJURE_INSTALL"):
+            self.assertEqual(self.cached(option), "OFF", option)
+        for name in ("examples", "benchmarks", "tests"):
+            self.assertEqual(list(self.build.rglob(name)), [])
+        self.assertIsNone(self.cached("CMAKE_CUDA_COMPILER"))
+        self.assertEqual(self.cached("CMAKE_BUILD_TYPE"), os.environ.get("CMAKE_BUILD_TYPE", ""))
+
+    def test_prefix_holds_the_headers_and_no_absolute_path(self):
+        self.assertEqual(files_in(self.prefix / "include"), files_in(CHECKOUT / "include"))
+        scripts = list(self.prefix.rglob("*.cmake"))
+        self.assertIn("conjure-config-version.cmake", [script.name for script in scripts])
+        for script in scripts:
+            for path in (CHECKOUT, self.folder):
+                self.assertNotIn(f"{path}/", script.read_text(), script)
+
+    def test_readme_program_with_find_package(self):
+        output(*self.configuration("find_package"))
+        self.assertIn(self.prefix, Path(self.cached("conjure_DIR")).parents)
+        promised = re.search(r"It prints `(.+?)`", README)[1]
+        self.assertEqual(output(self.program("readme")), promised + "\n")
+
+    def test_version_from_the_future_is_refused(self):
+        done = run(*self.configuration("find_package", "-DWANTED_VERSION=999"))
+        self.assertNotEqual(done.returncode, 0)
+        self.assertRegex(done.stdout, r'requested\s+version\s+"999"')
+
+    def test_without_openmp(self):
+        output(*self.configuration("find_package", "-DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON"))
+        self.assertEqual(printed(self.program("host")), {"threads": "1", "host": SOLVED})
+
+    def test_fetch_content(self):
+        output(*self.configuration("FetchContent"))
+        self.check_only_the_library_came()
+        self.assertEqual(printed(self.program("host")), {"threads": self.threads(), "host": SOLVED})
+
+    def test_add_subdirectory(self):
+        output(*self.configuration("add_subdirectory"))
+        self.check_only_the_library_came()
+        self.assertEqual(printed(self.program("host")), {"threads": self.threads(), "host": SOLVED})
+
+    @unittest.skipUnless(CUDACXX, "built without CUDA")
+    def test_cpp_and_cu_in_one_program(self):
+        output(*self.configuration("find_package", "-DWITH_CUDA=ON"))
+        mixed = self.program("mixed")
+        on_host = {"threads": self.threads(), "threads under nvcc": self.threads(), "host": SOLVED, "host under nvcc": SOLVED}
+        self.assertEqual(printed(mixed, env={"CUDA_VISIBLE_DEVICES": ""}), {**on_host, "cuda": "no GPU"})
+        self.assertIn(printed(mixed), [{**on_host, "cuda": "no GPU"}, {**on_host, "cuda": SOLVED}])
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
