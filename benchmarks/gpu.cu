@@ -24,10 +24,12 @@ struct PowerLawRow {
   double* values = nullptr;
 
   __host__ __device__ Index operator()(Index row) const {
-    const Index length = detail::lesser(static_cast<Index>(2 * pow(1 - detail::uniform(row), -1 / 1.2)), rows);
+    const Index length =
+        detail::lesser(static_cast<Index>(2 * pow(1 - detail::uniform(row), -1 / 1.2)), rows);
     for (Index k = 0; offsets != nullptr && k < length; ++k) {
       const double u = detail::uniform(rows + offsets[row] + k);
-      columns[offsets[row] + k] = static_cast<std::int32_t>(k * (rows / length) + static_cast<Index>(u * (rows / length)));
+      columns[offsets[row] + k] =
+          static_cast<std::int32_t>(k * (rows / length) + static_cast<Index>(u * (rows / length)));
       values[offsets[row] + k] = u;
     }
     return length;
@@ -58,17 +60,29 @@ class Benchmark {
   bool all_agree() const { return agree_; }
 
   void cg() {
-    std::printf("\nJacobi CG\n%-18s %-11s %9s %9s %7s %7s %10s %9s  %s\n", "problem", "format", "us/iter", "bytes/row", "of copy", "gain", "convert ms", "set-up ms", "answer");
+    std::printf("\nJacobi CG\n%-18s %-11s %9s %9s %7s %7s %10s %9s  %s\n", "problem", "format", "us/iter",
+                "bytes/row", "of copy", "gain", "convert ms", "set-up ms", "answer");
     csv_ << "problem,format,microseconds\n";
-    for (const Case which : {Case{"laplace2d", 10'000}, {"poisson3d", 256}, {"diffusion3d", 256}, {"mesh3d", 256}, {"laplace2d", 1000}, {"laplace2d", 256}}) {
+    for (const Case which : {Case{"laplace2d", 10'000},
+                             {"poisson3d", 256},
+                             {"diffusion3d", 256},
+                             {"mesh3d", 256},
+                             {"laplace2d", 1000},
+                             {"laplace2d", 256}}) {
       if (only_.value_or(which.name) == which.name) cg(which);
     }
   }
 
   void products() {
-    std::printf("\ny = A x, in microseconds\n%-18s %9s %9s %9s %6s  %s\n", "problem", "cuSPARSE", "csr", "auto", "", "answer");
-    for (const Case which : {Case{"laplace2d", 10'000}, {"poisson3d", 256}, {"diffusion3d", 256}, {"mesh3d", 256}, {"flow3d", 74}}) {
-      if (only_.value_or(which.name) == which.name) product(label(which), Csr(example::assemble<double>(gpu_, which.problem())));
+    std::printf("\ny = A x, in microseconds\n%-18s %9s %9s %9s %6s  %s\n", "problem", "cuSPARSE", "csr",
+                "auto", "", "answer");
+    for (const Case which : {Case{"laplace2d", 10'000},
+                             {"poisson3d", 256},
+                             {"diffusion3d", 256},
+                             {"mesh3d", 256},
+                             {"flow3d", 74}}) {
+      if (only_.value_or(which.name) == which.name)
+        product(label(which), Csr(example::assemble<double>(gpu_, which.problem())));
     }
     if (only_.value_or("power_law") != "power_law") return;
     constexpr Index rows = 4'000'000;
@@ -80,22 +94,27 @@ class Benchmark {
   }
 
   void assembly() {
-    std::printf("\npoisson3d 256 from 32-bit triplets on the host\n%-12s %11s %20s\n", "order", "assemble s", "update_values ms");
+    std::printf("\npoisson3d 256 from 32-bit triplets on the host\n%-12s %11s %20s\n", "order", "assemble s",
+                "update_values ms");
     const example::Problem problem{example::Problem::Kind::poisson3d, 256};
     const conjure::Host host;
     auto given = example::triplets<double>(host, problem, 0, problem.rows());
     for (const char* order : {"by rows", "shuffled"}) {
-      const auto shuffle = [&]<class T>(detail::Buffer<T>& array) { array = detail::tabulate<T>(host, array.size(), Shuffled<T>{array.data(), array.size()}); };
+      const auto shuffle = [&]<class T>(detail::Buffer<T>& array) {
+        array = detail::tabulate<T>(host, array.size(), Shuffled<T>{array.data(), array.size()});
+      };
       if (order == std::string("shuffled")) {
         shuffle(given.rows);
         shuffle(given.columns);
         shuffle(given.values);
       }
       Solver solver(gpu_);
-      const double assemble = median_seconds(gpu_, [&] { solver.assemble(problem.rows(), given.rows, given.columns, given.values); });
+      const double assemble = median_seconds(
+          gpu_, [&] { solver.assemble(problem.rows(), given.rows, given.columns, given.values); });
       solver.set_up();
       const Vector values(gpu_, given.values);
-      std::printf("%-12s %11.2f %20.1f\n", order, assemble, 1e3 * median_seconds(gpu_, [&] { solver.update_values(values); }));
+      std::printf("%-12s %11.2f %20.1f\n", order, assemble,
+                  1e3 * median_seconds(gpu_, [&] { solver.update_values(values); }));
     }
   }
 
@@ -112,7 +131,8 @@ class Benchmark {
     const Vector b = times_ones(csr);
     Timing vendor;
     for (const std::string format : {"auto", "csr", "ell", "dia", "plain dia"}) {
-      Solver solver(gpu_, conjure::Options(format == "plain dia" ? "-mat_type dia -mat_compress false" : "-mat_type " + format));
+      Solver solver(gpu_, conjure::Options(format == "plain dia" ? "-mat_type dia -mat_compress false"
+                                                                 : "-mat_type " + format));
       if (format.ends_with("dia") && which.name == std::string("mesh3d")) continue;  // refused
       const double convert = median_seconds(gpu_, [&] { solver.assemble(csr); });
       const double set_up = example::seconds(gpu_, [&] { solver.set_up(); });
@@ -124,7 +144,8 @@ class Benchmark {
         std::printf("\n");
       }
       row(which, format == "auto" ? "auto: " + solver.format() : format, own, vendor, bytes_per_row(solver));
-      std::printf(" %10.1f %9.1f  %s\n", convert * 1e3, set_up * 1e3, verdict(std::abs(own.error - vendor.error) <= 1e-6 * vendor.error + 1e-9));
+      std::printf(" %10.1f %9.1f  %s\n", convert * 1e3, set_up * 1e3,
+                  verdict(std::abs(own.error - vendor.error) <= 1e-6 * vendor.error + 1e-9));
     }
   }
 
@@ -142,10 +163,12 @@ class Benchmark {
     return std::stod(view.substr(view.find("moving ") + 7));
   }
 
-  void row(const Case& which, const std::string& format, const Timing& own, const Timing& vendor, double bytes) {
+  void row(const Case& which, const std::string& format, const Timing& own, const Timing& vendor,
+           double bytes) {
     const double seconds = own.seconds_per_iteration;
-    std::printf("%-18s %-11s %9.1f %9.0f %6.0f%% %7.2f", label(which).c_str(), format.c_str(), seconds * 1e6, bytes,
-                100 * bytes * which.problem().rows() / seconds / bandwidth_, vendor.seconds_per_iteration / seconds);
+    std::printf("%-18s %-11s %9.1f %9.0f %6.0f%% %7.2f", label(which).c_str(), format.c_str(), seconds * 1e6,
+                bytes, 100 * bytes * which.problem().rows() / seconds / bandwidth_,
+                vendor.seconds_per_iteration / seconds);
     csv_ << label(which) << "," << format << "," << seconds * 1e6 << "\n";
   }
 
@@ -153,8 +176,8 @@ class Benchmark {
     constexpr int repeats = 20;
     const auto microseconds = [&](const auto& once) {
       return 1e6 / repeats * median_seconds(gpu_, [&] {
-        for (int k = 0; k < repeats; ++k) once();
-      });
+               for (int k = 0; k < repeats; ++k) once();
+             });
     };
     VendorCg vendor(csr);
     const detail::Team<conjure::Cuda> team = detail::team_of(csr);
@@ -172,7 +195,8 @@ class Benchmark {
     const detail::AnyMatrix<double, conjure::Cuda> chosen(csr);
     const double as_csr = time(csr);
     const double as_chosen = time(chosen);
-    std::printf("%-18s %9.0f %9.0f %9.0f %6s  %s\n", name.c_str(), theirs, as_csr, as_chosen, chosen.format().c_str(), verdict(same));
+    std::printf("%-18s %9.0f %9.0f %9.0f %6s  %s\n", name.c_str(), theirs, as_csr, as_chosen,
+                chosen.format().c_str(), verdict(same));
   }
 
   conjure::Cuda gpu_;

@@ -17,7 +17,9 @@ struct Case {
   const char* name;
   Index n;
 
-  example::Problem problem() const { return {example::Problem::named(conjure::Options(std::string("-problem ") + name)), n}; }
+  example::Problem problem() const {
+    return {example::Problem::named(conjure::Options(std::string("-problem ") + name)), n};
+  }
 };
 
 /// The median of three runs.

@@ -1,5 +1,5 @@
-// A solve with CSR arrays and vectors that are already on the GPU: nothing is copied, and all work is ordered on the
-// caller's stream.
+// A solve with CSR arrays and vectors that are already on the GPU: nothing is copied, and all work is ordered
+// on the caller's stream.
 #include <thrust/device_vector.h>
 
 #include <conjure/conjure.hpp>
@@ -19,7 +19,8 @@ int solve(const Space& space) {
 
   const auto a = conjure::Csr<double, Space>::view(space, {3, 3, offsets, columns, values});
   const conjure::Result result = conjure::Cg(a, conjure::Jacobi(a)).solve(b, x);
-  std::cout << "x = " << x[0] << " " << x[1] << " " << x[2] << " after " << result.iterations << " iterations\n";
+  std::cout << "x = " << x[0] << " " << x[1] << " " << x[2] << " after " << result.iterations
+            << " iterations\n";
   return result.converged ? 0 : 1;
 }
 

@@ -19,14 +19,16 @@ void read_flags(example::Job& job) {
   const conjure::Index n = job.options.integer("-n").value_or(7);
   job.problem = {example::Problem::Kind::laplace2d, n, m};
   job.problem.check();
-  job.options.set_default("-ksp_rtol", conjure::detail::text(std::setprecision(17), 0.01 / static_cast<double>((m + 1) * (n + 1))));
+  job.options.set_default("-ksp_rtol", conjure::detail::text(std::setprecision(17),
+                                                             0.01 / static_cast<double>((m + 1) * (n + 1))));
   job.options.set_default("-ksp_atol", "1e-50");
   job.options.set_default("-ksp_max_it", "10000");
   job.options.set_default("-ksp_norm_type", "preconditioned");
 }
 
 void print(const example::Job& /*job*/, const example::Report& report) {
-  std::cout << "Norm of error " << report.error_norm.value_or(0) << " iterations " << report.result.iterations << "\n";
+  std::cout << "Norm of error " << report.error_norm.value_or(0) << " iterations " << report.result.iterations
+            << "\n";
 }
 
 }  // namespace

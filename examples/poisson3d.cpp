@@ -17,11 +17,12 @@ void read_flags(example::Job& job) {
 }
 
 void print(const example::Job& job, const example::Report& report) {
-  std::cout << "27-point Poisson problem, -n " << job.problem.n << ", as " << report.format << " on " << report.space
-            << "\nDoFs:          " << report.rows << "\nNonzeros:      " << report.nonzeros
+  std::cout << "27-point Poisson problem, -n " << job.problem.n << ", as " << report.format << " on "
+            << report.space << "\nDoFs:          " << report.rows << "\nNonzeros:      " << report.nonzeros
             << "\nError norm:    " << std::scientific << std::setprecision(3) << report.error_norm.value_or(0)
             << "\nKSP iters:     " << report.result.iterations << std::fixed << std::setprecision(5)
-            << "\nAssembly:      " << report.assembly_seconds << " seconds\nSet-up:        " << report.setup_seconds
+            << "\nAssembly:      " << report.assembly_seconds
+            << " seconds\nSet-up:        " << report.setup_seconds
             << " seconds\nKSPSolve:      " << report.solve_seconds << " seconds\n";
 }
 

@@ -22,9 +22,10 @@ void read_flags(example::Job& job) {
 
 void print(const example::Job& /*job*/, const example::Report& report) {
   const conjure::Result& result = report.result;
-  std::cout << report.rows << " rows, " << report.nonzeros << " nonzeros, as " << report.format << " on " << report.space << "\n"
-            << (result.converged ? "Converged (" : "Did not converge (") << to_string(result.reason) << ") in "
-            << result.iterations << " iterations, relative residual " << result.relative_residual;
+  std::cout << report.rows << " rows, " << report.nonzeros << " nonzeros, as " << report.format << " on "
+            << report.space << "\n"
+            << (result.converged ? "Converged (" : "Did not converge (") << to_string(result.reason)
+            << ") in " << result.iterations << " iterations, relative residual " << result.relative_residual;
   if (report.error_norm) std::cout << ", error norm " << *report.error_norm;
   std::cout << "\nSet-up " << report.setup_seconds << " s, solve " << report.solve_seconds << " s\n";
 }

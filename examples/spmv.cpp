@@ -21,8 +21,10 @@ void read_flags(example::Job& job) {
 
 void print(const example::Job& job, const example::Report& report) {
   const double each = report.solve_seconds / static_cast<double>(job.products);
-  std::cout << report.rows << " rows, " << report.nonzeros << " nonzeros, as " << report.format << " on " << report.space << "\n"
-            << job.products << " products, " << each * 1e6 << " us each, " << 2e-9 * static_cast<double>(report.nonzeros) / each << " GFlop/s\n";
+  std::cout << report.rows << " rows, " << report.nonzeros << " nonzeros, as " << report.format << " on "
+            << report.space << "\n"
+            << job.products << " products, " << each * 1e6 << " us each, "
+            << 2e-9 * static_cast<double>(report.nonzeros) / each << " GFlop/s\n";
 }
 
 }  // namespace

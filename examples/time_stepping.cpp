@@ -1,5 +1,5 @@
-// Implicit steps of the heat equation in an insulated rod whose conductivity grows with its temperature. The pattern
-// is assembled once; each step gives new values, and starts from the last step's answer.
+// Implicit steps of the heat equation in an insulated rod whose conductivity grows with its temperature. The
+// pattern is assembled once; each step gives new values, and starts from the last step's answer.
 #include <conjure/conjure.hpp>
 #include <iostream>
 #include <numeric>

@@ -1,4 +1,5 @@
-// PETSc's Jacobi CG on a model problem, on any number of ranks. It prints the seconds an iteration and the error norm.
+// PETSc's Jacobi CG on a model problem, on any number of ranks. It prints the seconds an iteration and the
+// error norm.
 #include <petscksp.h>
 
 #include <algorithm>
@@ -13,7 +14,8 @@ namespace {
 PetscErrorCode build(const example::Problem& problem, Mat* a) {
   const auto size = static_cast<PetscInt>(problem.rows());
   const auto longest = static_cast<PetscInt>(problem.longest_row());
-  PetscCall(MatCreateAIJ(PETSC_COMM_WORLD, PETSC_DECIDE, PETSC_DECIDE, size, size, longest, nullptr, longest, nullptr, a));
+  PetscCall(MatCreateAIJ(PETSC_COMM_WORLD, PETSC_DECIDE, PETSC_DECIDE, size, size, longest, nullptr, longest,
+                         nullptr, a));
   PetscInt first = 0;
   PetscInt last = 0;
   PetscCall(MatGetOwnershipRange(*a, &first, &last));
@@ -24,7 +26,8 @@ PetscErrorCode build(const example::Problem& problem, Mat* a) {
       columns.push_back(static_cast<PetscInt>(column));
       values.push_back(value);
     });
-    PetscCall(MatSetValues(*a, 1, &row, static_cast<PetscInt>(columns.size()), columns.data(), values.data(), INSERT_VALUES));
+    PetscCall(MatSetValues(*a, 1, &row, static_cast<PetscInt>(columns.size()), columns.data(), values.data(),
+                           INSERT_VALUES));
   }
   PetscCall(MatAssemblyBegin(*a, MAT_FINAL_ASSEMBLY));
   return MatAssemblyEnd(*a, MAT_FINAL_ASSEMBLY);

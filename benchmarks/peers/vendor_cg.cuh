@@ -1,4 +1,5 @@
-// The baseline: the textbook's Jacobi CG, a cuSPARSE or cuBLAS call for each line, with its scalars on the host.
+// The baseline: the textbook's Jacobi CG, a cuSPARSE or cuBLAS call for each line, with its scalars on the
+// host.
 #pragma once
 
 #include <cublas_v2.h>
@@ -15,15 +16,19 @@ class VendorCg {
  public:
   /// Borrows the matrix's arrays, which must have 32-bit offsets.
   explicit VendorCg(const conjure::Csr<double, conjure::Cuda>& a) : a_(a), n_(static_cast<int>(a.rows())) {
-    const auto csr = conjure::detail::Inside::of(a).storage.to_csr(a.space(), conjure::detail::Export::everything);
+    const auto csr =
+        conjure::detail::Inside::of(a).storage.to_csr(a.space(), conjure::detail::Export::everything);
     create(sparse_, cusparseCreate);
     create(blas_, cublasCreate);
     create(matrix_, [&](cusparseSpMatDescr_t* made) {
-      return cusparseCreateCsr(made, n_, n_, a.nonzeros(), csr.offsets.narrow.data(), csr.column.data(), csr.value.data(),
-                               CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F);
+      return cusparseCreateCsr(made, n_, n_, a.nonzeros(), csr.offsets.narrow.data(), csr.column.data(),
+                               csr.value.data(), CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
+                               CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F);
     });
-    create(in_, [&](cusparseDnVecDescr_t* made) { return cusparseCreateDnVec(made, n_, p_.data(), CUDA_R_64F); });
-    create(out_, [&](cusparseDnVecDescr_t* made) { return cusparseCreateDnVec(made, n_, q_.data(), CUDA_R_64F); });
+    create(in_,
+           [&](cusparseDnVecDescr_t* made) { return cusparseCreateDnVec(made, n_, p_.data(), CUDA_R_64F); });
+    create(out_,
+           [&](cusparseDnVecDescr_t* made) { return cusparseCreateDnVec(made, n_, q_.data(), CUDA_R_64F); });
     std::size_t bytes = 0;
     spmv(cusparseSpMV_bufferSize, &bytes);
     scratch_ = a.space().allocate(static_cast<conjure::Index>(bytes));
@@ -42,10 +47,12 @@ class VendorCg {
     r_.assign(b);
     double last_rz = 1;
     for (conjure::Index k = 0; k < iterations; ++k) {
-      check(cublasDdgmm(blas_.get(), CUBLAS_SIDE_LEFT, n_, 1, r_.data(), n_, inverse_diagonal_.data(), 1, z_.data(), n_));
+      check(cublasDdgmm(blas_.get(), CUBLAS_SIDE_LEFT, n_, 1, r_.data(), n_, inverse_diagonal_.data(), 1,
+                        z_.data(), n_));
       const double rz = dot(r_, z_);
       const double beta = rz / std::exchange(last_rz, rz);
-      check(cublasDgeam(blas_.get(), CUBLAS_OP_N, CUBLAS_OP_N, n_, 1, &beta, p_.data(), n_, &one, z_.data(), n_, p_.data(), n_));
+      check(cublasDgeam(blas_.get(), CUBLAS_OP_N, CUBLAS_OP_N, n_, 1, &beta, p_.data(), n_, &one, z_.data(),
+                        n_, p_.data(), n_));
       multiply();
       const double alpha = rz / dot(p_, q_);
       add(alpha, p_, x);
@@ -74,7 +81,8 @@ class VendorCg {
 
   template <class Call, class Last>
   void spmv(const Call& call, Last last) {
-    check(call(sparse_.get(), CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix_.get(), in_.get(), &zero, out_.get(), CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT, last));
+    check(call(sparse_.get(), CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix_.get(), in_.get(), &zero,
+               out_.get(), CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT, last));
   }
 
   double dot(const Vector& u, const Vector& v) {
@@ -83,7 +91,9 @@ class VendorCg {
     return result;
   }
 
-  void add(double factor, const Vector& u, Vector& to) { check(cublasDaxpy(blas_.get(), n_, &factor, u.data(), 1, to.data(), 1)); }
+  void add(double factor, const Vector& u, Vector& to) {
+    check(cublasDaxpy(blas_.get(), n_, &factor, u.data(), 1, to.data(), 1));
+  }
 
   const conjure::Csr<double, conjure::Cuda>& a_;
   int n_;

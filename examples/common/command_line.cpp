@@ -43,20 +43,24 @@ std::string json_number(std::optional<double> value) {
 void print_json(const Job& job, const Report& report) {
   const conjure::Result& result = report.result;
   std::cout << R"({"rows": )" << report.rows << R"(, "nonzeros": )" << report.nonzeros
-            << R"(, "ranks": 1, "solver_ranks": 1, "space": ")" << report.space << R"(", "format": ")" << report.format
-            << R"(", "iterations": )" << result.iterations;
+            << R"(, "ranks": 1, "solver_ranks": 1, "space": ")" << report.space << R"(", "format": ")"
+            << report.format << R"(", "iterations": )" << result.iterations;
   if (job.products == 0) {
-    std::cout << R"(, "converged": )" << std::boolalpha << result.converged << R"(, "reason": ")" << to_string(result.reason)
-              << R"(", "message": )" << std::quoted(result.message) << R"(, "relative_residual": )" << json_number(result.relative_residual)
-              << R"(, "error_norm": )" << json_number(report.error_norm) << R"(, "solve_bytes": )" << report.solve_bytes;
+    std::cout << R"(, "converged": )" << std::boolalpha << result.converged << R"(, "reason": ")"
+              << to_string(result.reason) << R"(", "message": )" << std::quoted(result.message)
+              << R"(, "relative_residual": )" << json_number(result.relative_residual)
+              << R"(, "error_norm": )" << json_number(report.error_norm) << R"(, "solve_bytes": )"
+              << report.solve_bytes;
   }
   std::cout << R"(, "assembly_seconds": )" << json_number(report.assembly_seconds) << R"(, "setup_seconds": )"
-            << json_number(report.setup_seconds) << R"(, "solve_seconds": )" << json_number(report.solve_seconds) << "}\n";
+            << json_number(report.setup_seconds) << R"(, "solve_seconds": )"
+            << json_number(report.solve_seconds) << "}\n";
 }
 
 Report run_somewhere(const Program& program, const Job& job) {
   enum class Where : std::uint8_t { anywhere, host, cuda };
-  const auto where = job.options.choice<Where>("-space", {{"auto", Where::anywhere}, {"host", Where::host}, {"cuda", Where::cuda}});
+  const auto where = job.options.choice<Where>(
+      "-space", {{"auto", Where::anywhere}, {"host", Where::host}, {"cuda", Where::cuda}});
   const bool single = job.options.choice<bool>("-precision", {{"double", false}, {"single", true}});
   Report report;
   const std::string obstacle = where == Where::host ? "not wanted" : gpu_obstacle();
@@ -88,7 +92,8 @@ void read_matrix_flags(Job& job) {
     job.options.text("-n");
     std::string hint;
     for (const auto& flag : job.options.unused()) {
-      if (flag.nearest == "-f" || flag.nearest == "-problem") hint = text(" (is ", flag.name, " meant to be ", flag.nearest, "?)");
+      if (flag.nearest == "-f" || flag.nearest == "-problem")
+        hint = text(" (is ", flag.name, " meant to be ", flag.nearest, "?)");
     }
     fail("give either -f FILE, or -problem NAME -n N", hint, "; -help lists the flags");
   }

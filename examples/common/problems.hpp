@@ -21,7 +21,11 @@ struct Problem {
   /// Reads `-problem`.
   static Kind named(const conjure::Options& options) {
     if (!options.text("-problem")) return Kind::none;
-    return options.choice<Kind>("-problem", {{"laplace2d", Kind::laplace2d}, {"poisson3d", Kind::poisson3d}, {"diffusion3d", Kind::diffusion3d}, {"mesh3d", Kind::mesh3d}, {"flow3d", Kind::flow3d}});
+    return options.choice<Kind>("-problem", {{"laplace2d", Kind::laplace2d},
+                                             {"poisson3d", Kind::poisson3d},
+                                             {"diffusion3d", Kind::diffusion3d},
+                                             {"mesh3d", Kind::mesh3d},
+                                             {"flow3d", Kind::flow3d}});
   }
 
   void check() const {
@@ -31,12 +35,15 @@ struct Problem {
     if (m < 1) fail("-m must be at least 1, not ", m);
     if (kind == Kind::mesh3d && (n & (n - 1)) != 0) fail("-n must be a power of two for mesh3d, not ", n);
     if (const double size = count_rows<double>(); size > conjure::detail::max_local_size) {
-      fail("the problem is too large: it has ", size, " rows, and one rank holds at most ", conjure::detail::max_local_size, ", just under 2^31");
+      fail("the problem is too large: it has ", size, " rows, and one rank holds at most ",
+           conjure::detail::max_local_size, ", just under 2^31");
     }
   }
 
   CONJURE_HD Index rows() const { return count_rows<Index>(); }
-  Index longest_row() const { return kind == Kind::laplace2d ? 5 : kind == Kind::diffusion3d ? 7 : kind == Kind::flow3d ? 135 : 27; }
+  Index longest_row() const {
+    return kind == Kind::laplace2d ? 5 : kind == Kind::diffusion3d ? 7 : kind == Kind::flow3d ? 135 : 27;
+  }
 
   /// Calls visit(column, value) for each entry of a row.
   template <class Visit>
@@ -59,7 +66,8 @@ struct Problem {
   template <class Number>
   CONJURE_HD Number count_rows() const {
     const auto side = static_cast<Number>(n);
-    return kind == Kind::laplace2d ? static_cast<Number>(m) * side : side * side * side * (kind == Kind::flow3d ? 5 : 1);
+    return kind == Kind::laplace2d ? static_cast<Number>(m) * side
+                                   : side * side * side * (kind == Kind::flow3d ? 5 : 1);
   }
 
   /// Calls link(column, weight) for each neighbour, and returns the diagonal entry.
@@ -118,11 +126,17 @@ struct Problem {
   }
 
   CONJURE_HD double spacing() const { return 1 / static_cast<double>(n - 1); }
-  CONJURE_HD static double conductivity(Index cell) { return pow(10.0, 2 * uniform(static_cast<std::uint64_t>(cell)) - 1); }
-  CONJURE_HD bool inside(Cell c) const { return c.x >= 0 && c.x < n && c.y >= 0 && c.y < n && c.z >= 0 && c.z < n; }
+  CONJURE_HD static double conductivity(Index cell) {
+    return pow(10.0, 2 * uniform(static_cast<std::uint64_t>(cell)) - 1);
+  }
+  CONJURE_HD bool inside(Cell c) const {
+    return c.x >= 0 && c.x < n && c.y >= 0 && c.y < n && c.z >= 0 && c.z < n;
+  }
 
   CONJURE_HD Cell cell_of(Index number) const {
-    if (kind != Kind::mesh3d) return {static_cast<int>(number % n), static_cast<int>(number / n % n), static_cast<int>(number / n / n)};
+    if (kind != Kind::mesh3d)
+      return {static_cast<int>(number % n), static_cast<int>(number / n % n),
+              static_cast<int>(number / n / n)};
     Cell c{0, 0, 0};
     for (int bit = 0; number != 0; ++bit, number >>= 3) {
       c.x |= static_cast<int>(number & 1) << bit;
@@ -189,7 +203,8 @@ Triplets<T> triplets(const Space& space, const Problem& problem, Index first_row
   const auto offsets = conjure::detail::offsets_of(space, count, CountEntries{problem, first_row});
   const Index entries = conjure::detail::last_of(space, offsets);
   const Triplets<T> made{{space, entries}, {space, entries}, {space, entries}};
-  space.for_each(count, WriteEntries<T>{problem, first_row, offsets.data(), made.rows.data(), made.columns.data(), made.values.data()});
+  space.for_each(count, WriteEntries<T>{problem, first_row, offsets.data(), made.rows.data(),
+                                        made.columns.data(), made.values.data()});
   return made;
 }
 

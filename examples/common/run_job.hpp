@@ -20,7 +20,8 @@ conjure::Csr<T, Space> assembled_matrix(const Space& space, const Job& job) {
 template <class T, class Space>
 conjure::Vector<T, Space> read_vector(const Space& space, const std::string& file, Index rows) {
   const std::vector<T> values = conjure::read_vector<T>(file);
-  if (std::ssize(values) != rows) conjure::detail::fail(file, " has ", values.size(), " elements, but the matrix has ", rows, " rows");
+  if (std::ssize(values) != rows)
+    conjure::detail::fail(file, " has ", values.size(), " elements, but the matrix has ", rows, " rows");
   return {space, values};
 }
 
@@ -47,7 +48,8 @@ void solve(conjure::Solver<T, Space>& solver, const Job& job, Report& report) {
   using Vector = conjure::Vector<T, Space>;
   Vector b = job.rhs_file ? read_vector<T>(space, *job.rhs_file, report.rows) : Vector(space, report.rows);
   if (!job.rhs_file) solver.apply(Vector(space, report.rows, 1), b);
-  Vector x = job.guess_file ? read_vector<T>(space, *job.guess_file, report.rows) : Vector(space, report.rows);
+  Vector x =
+      job.guess_file ? read_vector<T>(space, *job.guess_file, report.rows) : Vector(space, report.rows);
   report.solve_seconds = seconds(space, [&] { report.result = solver.solve(b, x); });
   report.solve_bytes = space.ledger().bytes;
   report.format = solver.format();
@@ -57,7 +59,8 @@ void solve(conjure::Solver<T, Space>& solver, const Job& job, Report& report) {
   for (const long double value : answer) squares += (value - 1) * (value - 1);
   if (!job.rhs_file) report.error_norm = static_cast<double>(std::sqrt(squares));
   if (job.output_file && std::isfinite(squares)) conjure::write_vector(*job.output_file, answer);
-  if (job.output_file && !std::isfinite(squares)) report.result.message += "; x is not finite, and was not written";
+  if (job.output_file && !std::isfinite(squares))
+    report.result.message += "; x is not finite, and was not written";
 }
 
 template <class T, class Space>

@@ -18,10 +18,12 @@ TEST_CASE("batches in any order give the same matrix, whatever the size of the p
   detail::Assembler<Real, Space> assembler(space, a.rows, a.columns, piece_size);
   for (Index first = 0, count = 0; first < std::ssize(a.values); first += count) {
     count = std::min(random.below(150), std::ssize(a.values) - first);
-    assembler.add({a.row_indices.data() + first, count}, {a.column_indices.data() + first, count}, {a.values.data() + first, count}, 0);
+    assembler.add({a.row_indices.data() + first, count}, {a.column_indices.data() + first, count},
+                  {a.values.data() + first, count}, 0);
   }
   const auto [csr, plan] = assembler.finish();
-  const Csr matrix(space, conjure::CsrArrays<Real>{a.rows, a.columns, csr.offsets.view(), csr.column, csr.value});
+  const Csr matrix(space,
+                   conjure::CsrArrays<Real>{a.rows, a.columns, csr.offsets.view(), csr.column, csr.value});
   check_same_entries(matrix.entries(), tidy(a));
   if (order == 1) CHECK(plan.levels.empty());
 
@@ -43,10 +45,12 @@ TEST_CASE("a bad triplet is named, and its batch adds nothing") {
   const Space space;
   Assembly assembly(space, 3, 3);
   assembly.add(Ints{0}, Ints{0}, Values{1});
-  CHECK_THROWS_WITH(assembly.add(Ints{0, 3}, Ints{0, 1}, Values{1, 1}), says("triplet 1 (row 3, column 1) is out of range"));
+  CHECK_THROWS_WITH(assembly.add(Ints{0, 3}, Ints{0, 1}, Values{1, 1}),
+                    says("triplet 1 (row 3, column 1) is out of range"));
   CHECK_THROWS_WITH(assembly.add(Ints{1}, Ints{0}, Values{1}, 1), says("(row 1, column 0) is out of range"));
   CHECK_THROWS_WITH(assembly.add(Ints{-1}, Ints{0}, Values{1}), says("row -1"));
-  CHECK_THROWS_WITH(assembly.add(std::vector<Index>{Index{1} << 32}, Ints{0}, Values{1}), says("row 4294967296"));
+  CHECK_THROWS_WITH(assembly.add(std::vector<Index>{Index{1} << 32}, Ints{0}, Values{1}),
+                    says("row 4294967296"));
   CHECK_THROWS_WITH(assembly.add(Ints{2}, Ints{1}, Values{nan}), says("(row 2, column 1) has the value nan"));
   CHECK_THROWS_WITH(assembly.add(Ints{2}, Ints{1}, Values{-infinity}), says("-inf"));
   CHECK_THROWS_WITH(assembly.add(Ints{0, 1}, Ints{0}, Values{1}), says("2 row indices, 1 column indices"));

@@ -14,7 +14,8 @@ void check_matrix(const Matrix& matrix, const Coo& a, Random& random) {
 
   Values diagonal(at(a.rows));
   for (std::size_t k = 0; k < expected.values.size(); ++k) {
-    if (expected.row_indices[k] == expected.column_indices[k]) diagonal[at(expected.row_indices[k])] = expected.values[k];
+    if (expected.row_indices[k] == expected.column_indices[k])
+      diagonal[at(expected.row_indices[k])] = expected.values[k];
   }
   Vector got(matrix.space(), a.rows, nan);
   matrix.diagonal(got);
@@ -41,7 +42,8 @@ TEST_CASE("every format holds and multiplies a seeded random matrix of any shape
   const Index rows = 1 + random.below(300);
   const Index columns = random.below(2) == 0 ? rows : 1 + random.below(300);
   const Index longest = 1 + random.below(40);
-  const Coo a = random.shuffled(random.scattered<Real>(rows, columns, [&](Index) { return random.below(longest); }));
+  const Coo a =
+      random.shuffled(random.scattered<Real>(rows, columns, [&](Index) { return random.below(longest); }));
   check_format<Csr>(a, random);
   check_format<Dia>(a, random);
   check_format<Ell>(a, random);
@@ -114,7 +116,8 @@ TEST_CASE("Inf in x reaches only the rows that use it") {
 TEST_CASE("DIA of a scattered matrix is refused with the bytes that it would need") {
   Coo a{5000, 5000};
   for (Index i = 0; i < 5000; ++i) a.add(i, 4999 - i, 1);
-  CHECK_THROWS_WITH(Dia(Space(), a), says("5000 diagonals") && says(std::to_string(25'000'000 * sizeof(Real)) + " bytes"));
+  CHECK_THROWS_WITH(Dia(Space(), a),
+                    says("5000 diagonals") && says(std::to_string(25'000'000 * sizeof(Real)) + " bytes"));
 }
 
 TEST_CASE("apply refuses vectors that do not fit") {
@@ -138,7 +141,9 @@ TEST_CASE("DIA finds what the content lets it leave out, and loses nothing") {
   };
   const auto varying = [&](Index /*i*/) { return random.weight(); };
 
-  SECTION("constant coefficients") { check_storage(grid<Real>(nx, ny, 1), "0 stored, 5 in a table of 9 kinds"); }
+  SECTION("constant coefficients") {
+    check_storage(grid<Real>(nx, ny, 1), "0 stored, 5 in a table of 9 kinds");
+  }
   SECTION("symmetry") { check_storage(grid<Real>(nx, ny, 1, varying), "3 stored, 2 by symmetry"); }
   SECTION("symmetry but for one bit") {
     Coo a = grid<Real>(nx, ny, 1, varying);
@@ -154,20 +159,25 @@ TEST_CASE("DIA finds what the content lets it leave out, and loses nothing") {
     check_storage(a, "0 stored, 5 in a table");
   }
   SECTION("a varying main diagonal alone") {
-    check_storage(banded<Real>(nx * ny, {1, nx}, [](Index, Index) { return 1; }, varying), "1 stored, 4 in a table");
+    check_storage(
+        banded<Real>(nx * ny, {1, nx}, [](Index, Index) { return 1; }, varying), "1 stored, 4 in a table");
   }
   SECTION("more kinds of row than a byte can name") {
     const auto shift = [](Index i) { return i % 16 == 0 ? 1 + static_cast<double>(i) : 1; };
-    check_storage(banded<Real>(6001, {1, nx}, [](Index, Index) { return 1; }, shift), "0 stored, 5 in a table of 3");
+    check_storage(
+        banded<Real>(6001, {1, nx}, [](Index, Index) { return 1; }, shift), "0 stored, 5 in a table of 3");
   }
   SECTION("few values in too many combinations") {
     const auto weight = [&](Index, Index offset) { return offset == 2 ? 1 : 1 + random.below(4); };
-    check_storage(banded<Real>(nx * ny, {1, 2, 3, nx}, weight, varying), "4 stored, 3 by symmetry, 2 in a table");
+    check_storage(banded<Real>(nx * ny, {1, 2, 3, nx}, weight, varying),
+                  "4 stored, 3 by symmetry, 2 in a table");
   }
   SECTION("many diagonals") {
     std::vector<Index> offsets(70);
     std::iota(offsets.begin(), offsets.end(), 1);
-    check_storage(banded<Real>(1201, offsets, [&](Index, Index) { return random.weight(); }, varying), "71 stored, 70 by");
+    check_storage(banded<Real>(
+                      1201, offsets, [&](Index, Index) { return random.weight(); }, varying),
+                  "71 stored, 70 by");
   }
 }
 

@@ -4,7 +4,8 @@ namespace test {
 
 TEST_CASE("Jacobi divides by the diagonal, however few values it has") {
   const Index kinds = GENERATE(1, 3, 300, 4001);
-  const Coo a = banded<Real>(4001, {}, [](Index, Index) { return 0; }, [&](Index i) { return 3 + i % kinds; });
+  const Coo a =
+      banded<Real>(4001, {}, [](Index, Index) { return 0; }, [&](Index i) { return 3 + i % kinds; });
   const Space space;
   const Csr matrix(space, a);
   Vector z(space, a.rows, nan);

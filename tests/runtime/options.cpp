@@ -7,7 +7,8 @@ namespace test {
 using conjure::Options;
 
 TEST_CASE("flags are read as people type them") {
-  const char* const argv[] = {"program", "-a", "-1.5e-3", "--b=2", "-C", "1D2", "-on", "-file", "a b.mtx", "-b", "+3", "-off", "No"};
+  const char* const argv[] = {"program", "-a",      "-1.5e-3", "--b=2", "-C",   "1D2", "-on",
+                              "-file",   "a b.mtx", "-b",      "+3",    "-off", "No"};
   const Options options(static_cast<int>(std::size(argv)), argv);
   CHECK(options.real("-a") == -1.5e-3);
   CHECK(options.integer("-b") == 3);
@@ -28,7 +29,8 @@ TEST_CASE("a bad value is named") {
   CHECK_THROWS_WITH(options.real("-y"), says("needs a number"));
   CHECK_THROWS_WITH(options.text("-bare"), says("-bare needs a value"));
   CHECK_THROWS_WITH(options.flag("-on"), says("true, false"));
-  CHECK_THROWS_WITH(options.choice<int>("-kind", {{"cg", 0}, {"gmres", 1}}), says("'cq'; the valid values are cg, gmres"));
+  CHECK_THROWS_WITH(options.choice<int>("-kind", {{"cg", 0}, {"gmres", 1}}),
+                    says("'cq'; the valid values are cg, gmres"));
 }
 
 TEST_CASE("a flag that nothing reads is reported with the nearest that was sought") {

@@ -35,8 +35,10 @@ TEST_CASE("a solver prints PETSc's lines, and only when asked") {
     return out.str();
   };
   CHECK(printed("-foo 3").empty());
-  CHECK(printed("-ksp_monitor") == "  0 KSP Residual norm 3.000000000000e+00\n  1 KSP Residual norm 0.000000000000e+00\n");
-  CHECK(printed("-ksp_converged_reason -ksp_max_it 0") == "  Linear solve did not converge due to DIVERGED_ITS iterations 0\n");
+  CHECK(printed("-ksp_monitor") ==
+        "  0 KSP Residual norm 3.000000000000e+00\n  1 KSP Residual norm 0.000000000000e+00\n");
+  CHECK(printed("-ksp_converged_reason -ksp_max_it 0") ==
+        "  Linear solve did not converge due to DIVERGED_ITS iterations 0\n");
   CHECK(printed("-options_left -foo 3") == "Option left: name:-foo value: 3 source: command line\n");
   CHECK_THAT(printed("-options_left -ksp_rtoll 3"), says("did you mean -ksp_rtol?"));
   CHECK_THAT(printed("-ksp_view -mat_type ell"), says("type: ell") && says("bytes a row"));

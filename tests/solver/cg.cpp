@@ -3,8 +3,8 @@
 namespace test {
 namespace {
 
-/// Runs a solver for every count of iterations that ends a different way, and compares x and all three norms with the
-/// textbook's.
+/// Runs a solver for every count of iterations that ends a different way, and compares x and all three norms
+/// with the textbook's.
 template <class Method>
 void check_against_textbook(Method&& cg, const Space& space, const Coo& a, bool jacobi) {
   INFO(cg.description());
@@ -14,7 +14,8 @@ void check_against_textbook(Method&& cg, const Space& space, const Coo& a, bool 
     const auto norm = static_cast<conjure::Norm>(count % 3);
     const ReferenceRun expected = reference_cg(a, b, jacobi, 0, count);
     Vector x(space, a.rows, nan);
-    const Result result = cg.solve(own_b, x, {.rtol = 0, .max_iterations = count, .norm = norm, .use_guess = false, .history = true});
+    const Result result = cg.solve(
+        own_b, x, {.rtol = 0, .max_iterations = count, .norm = norm, .use_guess = false, .history = true});
     CHECK(result.reason == Reason::diverged_its);
     CHECK(result.iterations == count);
     std::vector<long double> error = expected.x;
@@ -23,7 +24,8 @@ void check_against_textbook(Method&& cg, const Space& space, const Coo& a, bool 
     CHECK(two_norm(error) <= 1000 * epsilon * two_norm(expected.x));
     const std::vector<double>& norms = expected.norms[count % 3];
     REQUIRE(result.history.size() == norms.size());
-    for (std::size_t k = 0; k < norms.size(); ++k) CHECK_THAT(result.history[k], WithinAbs(norms[k], 1000 * epsilon * norms[0]));
+    for (std::size_t k = 0; k < norms.size(); ++k)
+      CHECK_THAT(result.history[k], WithinAbs(norms[k], 1000 * epsilon * norms[0]));
     CHECK_THAT(result.residual_norm, WithinAbs(norms.back(), 1000 * epsilon * norms[0]));
   }
 
@@ -45,7 +47,9 @@ Coo test_system(int kind, Index scale) {
   const Index nx = 5 * scale + 2;
   if (kind == 0) return grid<Real>(nx, 7 * scale + 2, 0.5);
   if (kind == 1) return grid<Real>(nx, 7 * scale + 2, 0.5, varying);
-  return banded<Real>(37 * scale * scale, {1, 2, 3, 5, 8, 13, 21, 34, 55}, [&](Index, Index) { return random.below(3) == 0 ? 0 : random.weight(); }, varying);
+  return banded<Real>(
+      37 * scale * scale, {1, 2, 3, 5, 8, 13, 21, 34, 55},
+      [&](Index, Index) { return random.below(3) == 0 ? 0 : random.weight(); }, varying);
 }
 
 }  // namespace
@@ -101,7 +105,8 @@ TEST_CASE("a solve allocates nothing in the space") {
 TEST_CASE("the monitor hears every iteration once, in order") {
   const Index n = is_emulated ? 100 : 2500;  // beyond the log's ring, except where that is slow
   const Space space;
-  const Dia a(space, banded<Real>(n, {1}, [](Index, Index) { return 1; }, [](Index i) { return i == 0 ? 1 : 0; }));
+  const Dia a(space,
+              banded<Real>(n, {1}, [](Index, Index) { return 1; }, [](Index i) { return i == 0 ? 1 : 0; }));
   Values b(at(n));
   b[0] = 1;
   Vector x(space, n);
@@ -109,11 +114,13 @@ TEST_CASE("the monitor hears every iteration once, in order") {
   const auto monitor = [&](Index iteration, double norm) {
     if (iteration == std::ssize(heard)) heard.push_back(norm);
   };
-  const Result result = conjure::Cg(a).solve(Vector(space, b), x, {.max_iterations = n - 3, .history = true, .monitor = monitor});
+  const Result result = conjure::Cg(a).solve(Vector(space, b), x,
+                                             {.max_iterations = n - 3, .history = true, .monitor = monitor});
   CHECK(result.iterations == n - 3);
   CHECK((heard == result.history));
   REQUIRE(std::ssize(heard) == n - 2);
-  CHECK_THAT(heard.back(), WithinRel(1.0 / static_cast<double>(n - 2), 0.02));  // ‖r‖ = 1 / (k + 1) on this line
+  CHECK_THAT(heard.back(),
+             WithinRel(1.0 / static_cast<double>(n - 2), 0.02));  // ‖r‖ = 1 / (k + 1) on this line
 }
 
 TEST_CASE("a solver follows its matrix's new values") {

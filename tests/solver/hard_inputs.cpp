@@ -58,7 +58,8 @@ TEST_CASE("an indefinite system is never converged at a wrong x") {
   const std::string flags = any_way();
   const Solved solved = solve(dense({{1, 0}, {0, -1}}), {1, 1}, flags);
   CHECK_FALSE(solved.converged);
-  CHECK(solved.reason == (flags.find("jacobi") != std::string::npos ? Reason::diverged_indefinite_pc : Reason::diverged_indefinite_mat));
+  CHECK(solved.reason == (flags.find("jacobi") != std::string::npos ? Reason::diverged_indefinite_pc
+                                                                    : Reason::diverged_indefinite_mat));
   CHECK_THAT(solved.message, says("definite"));
   CHECK(solved.relative_residual == 1);
 }
@@ -76,7 +77,8 @@ TEST_CASE("a preconditioner that returns zero or NaN is a named failure") {
   const Vector b(space, Values{1, 0, 1});
   Vector x(space, 3);
   const conjure::Settings settings{.norm = static_cast<conjure::Norm>(GENERATE(0, 1, 2))};
-  CHECK(conjure::Cg(a, Constant{Vector(space, 3)}).solve(b, x, settings).reason == Reason::diverged_indefinite_pc);
+  CHECK(conjure::Cg(a, Constant{Vector(space, 3)}).solve(b, x, settings).reason ==
+        Reason::diverged_indefinite_pc);
   const Result result = conjure::Cg(a, Constant{Vector(space, Values{1, nan, 1})}).solve(b, x, settings);
   CHECK(result.reason == Reason::diverged_nanorinf);
   CHECK_THAT(result.message, says("element 1 of the preconditioned residual"));
@@ -103,8 +105,12 @@ TEST_CASE("a Neumann problem with any b gives the least-squares solution of leas
   const Index nx = 21;
   // Two grids that do not touch, if the weights across the middle are left out.
   const bool split = GENERATE(false, true);
-  const Coo a = banded<Real>(nx * 20, {1, nx}, [&](Index i, Index offset) {
-    return split && i < nx * 10 && i + offset >= nx * 10 ? 0 : random.weight(); }, [](Index) { return 0; });
+  const Coo a = banded<Real>(
+      nx * 20, {1, nx},
+      [&](Index i, Index offset) {
+        return split && i < nx * 10 && i + offset >= nx * 10 ? 0 : random.weight();
+      },
+      [](Index) { return 0; });
   Values lower(at(a.rows), 0);
   std::fill_n(lower.begin(), nx * 10, 3);
   Values b = random.vector<Real>(a.rows);
@@ -121,15 +127,19 @@ TEST_CASE("a Neumann problem with any b gives the least-squares solution of leas
 
   const Index part = split ? a.rows / 2 : a.rows;
   for (Index first = 0; first < a.rows; first += part) {
-    const auto mean = [&](const Values& v) { return std::accumulate(v.begin() + first, v.begin() + first + part, 0.0) / static_cast<double>(part); };
+    const auto mean = [&](const Values& v) {
+      return std::accumulate(v.begin() + first, v.begin() + first + part, 0.0) / static_cast<double>(part);
+    };
     CHECK_THAT(mean(x), WithinAbs(0, 100 * epsilon));
-    std::for_each_n(b.begin() + first, part, [shift = static_cast<Real>(mean(b))](Real& value) { value -= shift; });
+    std::for_each_n(b.begin() + first, part,
+                    [shift = static_cast<Real>(mean(b))](Real& value) { value -= shift; });
   }
   CHECK(relative_residual(a, b, x) <= 1.1 * solver.settings().rtol.value_or(0));
 }
 
 TEST_CASE("a null space that is none is refused") {
-  CHECK_THROWS_WITH(solve(tridiagonal(), {1, 0, 1}, "-ksp_constant_null_space"), says("not in the matrix's null space"));
+  CHECK_THROWS_WITH(solve(tridiagonal(), {1, 0, 1}, "-ksp_constant_null_space"),
+                    says("not in the matrix's null space"));
   const Csr a(Space(), dense({{1, -1}, {-1, 1}}));
   conjure::Cg cg(a);
   const Values ones{1, 1};
@@ -141,7 +151,8 @@ TEST_CASE("a null space that is none is refused") {
 }
 
 TEST_CASE("when CG fails on one triangle, the message says why") {
-  const Solved solved = solve(dense({{2, 0, 0}, {-1, 2, 0}, {0, -1, 2}}), {1, 0, 1}, any_way() + " -ksp_max_it 50");
+  const Solved solved =
+      solve(dense({{2, 0, 0}, {-1, 2, 0}, {0, -1, 2}}), {1, 0, 1}, any_way() + " -ksp_max_it 50");
   CHECK_FALSE(solved.converged);
   CHECK_THAT(solved.message, says("not symmetric"));
   CHECK_THAT(solve(tridiagonal(), {1, 0, 1}, "-ksp_max_it 1").message, says("iteration limit"));
@@ -162,7 +173,8 @@ TEST_CASE("the smallest systems") {
 TEST_CASE("bad vectors are named") {
   CHECK_THROWS_WITH(solve(tridiagonal(), {1, nan, 1}), says("element 1 of b is nan"));
   CHECK_THROWS_WITH(solve(tridiagonal(), {1, 0, -infinity}), says("element 2 of b is -inf"));
-  CHECK_THROWS_WITH(solve(tridiagonal(), {1, 0, 1}, "", {infinity, 0, 0}), says("element 0 of the initial guess"));
+  CHECK_THROWS_WITH(solve(tridiagonal(), {1, 0, 1}, "", {infinity, 0, 0}),
+                    says("element 0 of the initial guess"));
   CHECK_THROWS_WITH(solve(tridiagonal(), {1, 0}), says("b has 2 elements, but the matrix needs 3"));
   CHECK_THROWS_WITH(solve(Coo{3, 2}, {1, 0, 1}), says("square"));
 }
@@ -177,7 +189,10 @@ TEST_CASE("a tolerance below the precision ends as stagnated, and soon") {
   const Coo a = grid<Real>(23, 19, 0.0625, [&](Index) { return random.weight(); });
   const Values b = random.vector<Real>(a.rows);
   const std::string flags = "-mat_type " + any_format();
-  const Solved solved = solve(a, b, flags + GENERATE(as<std::string>{}, is_double ? " -ksp_rtol 1e-20" : " -ksp_rtol 1e-12", " -ksp_rtol 0"));
+  const Solved solved =
+      solve(a, b,
+            flags + GENERATE(as<std::string>{}, is_double ? " -ksp_rtol 1e-20" : " -ksp_rtol 1e-12",
+                             " -ksp_rtol 0"));
   CHECK(solved.reason == Reason::diverged_stagnated);
   CHECK(solved.iterations < 4 * solve(a, b, flags).iterations);
   CHECK(solved.relative_residual < 100 * epsilon);

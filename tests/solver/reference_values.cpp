@@ -35,7 +35,8 @@ struct Reference {
 
 void check_reference(const Reference& expected, const std::string& flags) {
   INFO(flags << " on " << expected.nonzeros << " entries");
-  const ModelRun run = run_model(expected.problem, flags + " -ksp_rtol 0 -ksp_max_it " + std::to_string(expected.stop));
+  const ModelRun run =
+      run_model(expected.problem, flags + " -ksp_rtol 0 -ksp_max_it " + std::to_string(expected.stop));
   CHECK(run.nonzeros == expected.nonzeros);
   CHECK_THAT(run.b_norm, WithinRel(expected.b_norm, is_double ? 1e-10 : 1e-5));
   if (expected.stop > 0) CHECK_THAT(run.error, WithinRel(expected.error, is_double ? 5e-7 : 2e-3));
@@ -48,7 +49,8 @@ void check_reference(const Reference& expected, const std::string& flags) {
 }  // namespace
 
 TEST_CASE("the model problems have their reference values") {
-  const std::string flags = "-mat_type " + any_format() + GENERATE(as<std::string>{}, "", " -mat_compress false");
+  const std::string flags =
+      "-mat_type " + any_format() + GENERATE(as<std::string>{}, "", " -mat_compress false");
   check_reference({{Kind::laplace2d, 100}, 49'600, 2.0199009877e+01, 183, 20, 7.983709e+01}, flags);
   check_reference({{Kind::laplace2d, 256}, 326'656, 3.2124756808e+01, 0, 200, 1.696988e+01}, flags);
   check_reference({{Kind::poisson3d, 32}, 830'584, 2.6046459797e+00, 48, 20, 3.132425e+00}, flags);
@@ -63,12 +65,14 @@ TEST_CASE("the model problems have their reference values") {
 }
 
 TEST_CASE("a million unknowns have their reference values") {
-  check_reference({{Kind::laplace2d, 1000}, 4'996'000, 6.3308767165e+01, 0, 200, 8.088581e+02}, "-mat_type " + any_format());
+  check_reference({{Kind::laplace2d, 1000}, 4'996'000, 6.3308767165e+01, 0, 200, 8.088581e+02},
+                  "-mat_type " + any_format());
 }
 
 // These take tens of gigabytes, so they run only when asked for by their tag.
 TEST_CASE("the large model problems have their reference values", "[.large]") {
-  const std::string flags = GENERATE(as<std::string>{}, "-mat_type auto", "-mat_type csr", "-mat_type ell", "-mat_compress false");
+  const std::string flags =
+      GENERATE(as<std::string>{}, "-mat_type auto", "-mat_type csr", "-mat_type ell", "-mat_compress false");
   check_reference({{Kind::laplace2d, 10'000}, 499'960'000, 2.0001999900e+02, 0, 40, 9.960389e+03}, flags);
   check_reference({{Kind::poisson3d, 256}, 449'455'096, 2.4686194105e+00, 0, 40, 2.869338e+03}, flags);
   check_reference({{Kind::diffusion3d, 256}, 117'047'296, 4.1583086700e+03, 809, 100, 2.539231e+03}, flags);
@@ -106,7 +110,8 @@ TEST_CASE("the public SPD matrices are solved", "[data]") {
       const Solved solved = solve(a, b, "-mat_type " + format);
       const double expected = std::stod(row.at("cg_jacobi_its"));
       if (row.at("file") == "nos7.mtx") {  // its rounding floor lies above the tolerance
-        CHECK((solved.converged ? solved.relative_residual <= 1e-8 : solved.reason == Reason::diverged_stagnated));
+        CHECK((solved.converged ? solved.relative_residual <= 1e-8
+                                : solved.reason == Reason::diverged_stagnated));
         CHECK(static_cast<double>(solved.iterations) < 3 * expected);
         CHECK(relative_residual(a, b, solved.x) < 1e-7);
       } else {

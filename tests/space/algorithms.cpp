@@ -23,7 +23,8 @@ TEST_CASE("memory is accounted for, and too much is refused with the bytes") {
     CHECK(space.ledger().bytes == 1000 * Index{sizeof(Real)});
   }
   CHECK(space.ledger().bytes == 0);
-  CHECK_THROWS_WITH(space.allocate(Index{1} << 50), says("1125899906842624 bytes needed") && says("bytes free"));
+  CHECK_THROWS_WITH(space.allocate(Index{1} << 50),
+                    says("1125899906842624 bytes needed") && says("bytes free"));
 }
 
 TEST_CASE("the sort is stable and the scan is exclusive") {
@@ -46,7 +47,8 @@ TEST_CASE("the sort is stable and the scan is exclusive") {
 TEST_CASE("a norm neither overflows nor underflows") {
   namespace detail = conjure::detail;
   const Space space;
-  const Real size = GENERATE(std::numeric_limits<Real>::min(), Real{1}, std::numeric_limits<Real>::max() / 64);
+  const Real size =
+      GENERATE(std::numeric_limits<Real>::min(), Real{1}, std::numeric_limits<Real>::max() / 64);
   const Vector v(space, 400, size);
   const detail::Team<Space> team{space, {}, 400, 0, 400};
   CHECK_THAT(detail::norm(team, v.data()), WithinRel(20.0 * size, 1e-14));

@@ -44,11 +44,15 @@ TEST_CASE("host arrays and devices that do not exist are named") {
   CHECK(cudaGetLastError() == cudaSuccess);
 }
 
-TEST_CASE("the graph and the persistent kernel give the host's iterates, and the host does not wait for each") {
+TEST_CASE(
+    "the graph and the persistent kernel give the host's iterates, and the host does not wait for each") {
   using Kind = example::Problem::Kind;
-  const auto [problem, driver] = GENERATE(table<example::Problem, std::string>(
-      {{{Kind::laplace2d, 701}, "persistent"}, {{Kind::diffusion3d, 53}, "persistent"}, {{Kind::laplace2d, 1701}, "graph"},
-       {{Kind::poisson3d, 141}, "graph"}, {{Kind::diffusion3d, 131}, "graph"}}));
+  const auto [problem, driver] =
+      GENERATE(table<example::Problem, std::string>({{{Kind::laplace2d, 701}, "persistent"},
+                                                     {{Kind::diffusion3d, 53}, "persistent"},
+                                                     {{Kind::laplace2d, 1701}, "graph"},
+                                                     {{Kind::poisson3d, 141}, "graph"},
+                                                     {{Kind::diffusion3d, 131}, "graph"}}));
   const conjure::Options options("-ksp_rtol 0 -ksp_max_it 37 -mat_type " + any_format());
   Solver solver(options);
   solver.assemble(example::assemble<Real>(solver.space(), problem));
@@ -64,7 +68,8 @@ TEST_CASE("the graph and the persistent kernel give the host's iterates, and the
   const conjure::Host host;
   const conjure::Csr plain(example::assemble<Real>(host, problem));
   Values expected(b.size());
-  const Result on_host = conjure::Cg(plain, conjure::Jacobi(plain)).solve(b, expected, {.rtol = 0, .max_iterations = 37});
+  const Result on_host =
+      conjure::Cg(plain, conjure::Jacobi(plain)).solve(b, expected, {.rtol = 0, .max_iterations = 37});
   CHECK(result.iterations == 37);
   CHECK_THAT(result.residual_norm, WithinRel(on_host.residual_norm, 1e5 * epsilon));
   const Values got = x.to_host();

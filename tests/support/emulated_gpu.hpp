@@ -32,7 +32,8 @@ class Lanes {
     }
     for (finished_ = 0; finished_ < count;) {
       if (finished_ > 0) throw std::logic_error("some lanes wait at a barrier that others have left out");
-      for (lane_ = 0; lane_ < count; ++lane_) swapcontext(&scheduler_, &contexts_[static_cast<std::size_t>(lane_)]);
+      for (lane_ = 0; lane_ < count; ++lane_)
+        swapcontext(&scheduler_, &contexts_[static_cast<std::size_t>(lane_)]);
     }
   }
 
@@ -111,7 +112,8 @@ class EmulatedGpu : public conjure::Host {
     SumsOf<Phase> sums{};
     Lanes::get().run([&] {
       for (conjure::Index t = 0; t < loop.tiles(); ++t) {
-        loop.tile(EmulatedWarp{scratch.data()}, sweeps_backward(phase) ? loop.tiles() - 1 - t : t, phase, sums);
+        loop.tile(EmulatedWarp{scratch.data()}, sweeps_backward(phase) ? loop.tiles() - 1 - t : t, phase,
+                  sums);
       }
     });
     end_phase(phase, state, sums);

@@ -18,7 +18,8 @@ const char* missing_hardware();
 
 int main(int argc, char** argv) {
   const bool needs_data = std::find(argv, argv + argc, std::string("[data]")) != argv + argc;
-  const char* missing = needs_data && std::getenv("CONJURE_TEST_DATA") == nullptr ? "CONJURE_TEST_DATA" : test::missing_hardware();
+  const char* missing = needs_data && std::getenv("CONJURE_TEST_DATA") == nullptr ? "CONJURE_TEST_DATA"
+                                                                                  : test::missing_hardware();
   if (missing != nullptr) {
     std::cout << "skipped for want of " << missing << "\n";
     return 77;

@@ -1,4 +1,5 @@
-// Plain versions of what the library computes, which share no code with it, and seeded matrices to try them on.
+// Plain versions of what the library computes, which share no code with it, and seeded matrices to try them
+// on.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +18,8 @@ inline std::size_t at(Index i) { return static_cast<std::size_t>(i); }
 
 /// A x, or |A| |x|.
 template <class T, class X>
-std::vector<long double> reference_product(const conjure::Coo<T>& a, const std::vector<X>& x, bool absolute = false) {
+std::vector<long double> reference_product(const conjure::Coo<T>& a, const std::vector<X>& x,
+                                           bool absolute = false) {
   std::vector<long double> y(at(a.rows));
   for (std::size_t k = 0; k < a.values.size(); ++k) {
     const long double term = static_cast<long double>(a.values[k]) * x[at(a.column_indices[k])];
@@ -50,7 +52,8 @@ double relative_residual(const conjure::Coo<T>& a, const std::vector<T>& b, cons
 template <class T>
 conjure::Coo<T> tidy(const conjure::Coo<T>& a) {
   std::map<std::pair<Index, Index>, double> entries;
-  for (std::size_t k = 0; k < a.values.size(); ++k) entries[{a.row_indices[k], a.column_indices[k]}] += a.values[k];
+  for (std::size_t k = 0; k < a.values.size(); ++k)
+    entries[{a.row_indices[k], a.column_indices[k]}] += a.values[k];
   conjure::Coo<T> sorted{a.rows, a.columns};
   for (const auto& [place, value] : entries) sorted.add(place.first, place.second, static_cast<T>(value));
   return sorted;
@@ -63,14 +66,17 @@ struct ReferenceRun {
 
 /// The textbook's CG with Jacobi, or without, from x = 0.
 template <class T>
-ReferenceRun reference_cg(const conjure::Coo<T>& a, const std::vector<T>& b, bool jacobi, double rtol, Index most) {
+ReferenceRun reference_cg(const conjure::Coo<T>& a, const std::vector<T>& b, bool jacobi, double rtol,
+                          Index most) {
   using Vector = std::vector<long double>;
   const std::size_t n = b.size();
   Vector d(n, jacobi ? 0 : 1);
   for (std::size_t k = 0; jacobi && k < a.values.size(); ++k) {
     if (a.row_indices[k] == a.column_indices[k]) d[at(a.row_indices[k])] += a.values[k];
   }
-  const auto dot = [](const Vector& u, const Vector& v) { return std::inner_product(u.begin(), u.end(), v.begin(), 0.0L); };
+  const auto dot = [](const Vector& u, const Vector& v) {
+    return std::inner_product(u.begin(), u.end(), v.begin(), 0.0L);
+  };
   ReferenceRun run{Vector(n), {}};
   Vector r(b.begin(), b.end());
   Vector z(n);
@@ -125,7 +131,8 @@ class Random {
   conjure::Coo<T> scattered(Index rows, Index columns, Length length) {
     conjure::Coo<T> a{rows, columns};
     for (Index i = 0; i < rows; ++i) {
-      for (Index k = length(i); k > 0; --k) a.add(i, below(columns), below(20) == 0 ? 0 : static_cast<T>(2 * weight() - 3));
+      for (Index k = length(i); k > 0; --k)
+        a.add(i, below(columns), below(20) == 0 ? 0 : static_cast<T>(2 * weight() - 3));
     }
     return a;
   }
@@ -134,8 +141,8 @@ class Random {
   std::mt19937_64 engine_;
 };
 
-/// A graph's Laplacian plus shift(i) on the diagonal. Row i links to i + offset for each offset, unless weight(i,
-/// offset) is 0.
+/// A graph's Laplacian plus shift(i) on the diagonal. Row i links to i + offset for each offset, unless
+/// weight(i, offset) is 0.
 template <class T, class Weight, class Shift>
 conjure::Coo<T> banded(Index n, const std::vector<Index>& offsets, Weight weight, Shift shift) {
   conjure::Coo<T> a{n, n};
@@ -157,7 +164,8 @@ conjure::Coo<T> banded(Index n, const std::vector<Index>& offsets, Weight weight
 template <class T, class Weight>
 conjure::Coo<T> grid(Index nx, Index ny, double shift, Weight weight) {
   return banded<T>(
-      nx * ny, {1, nx}, [&](Index i, Index offset) { return offset == 1 && i % nx == nx - 1 ? 0.0 : weight(i); },
+      nx * ny, {1, nx},
+      [&](Index i, Index offset) { return offset == 1 && i % nx == nx - 1 ? 0.0 : weight(i); },
       [&](Index /*i*/) { return shift; });
 }
 

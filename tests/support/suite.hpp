@@ -1,4 +1,5 @@
-// What the tests of one space and precision share. CMake compiles them for each, with these two names defined.
+// What the tests of one space and precision share. CMake compiles them for each, with these two names
+// defined.
 #pragma once
 
 #include <conjure/conjure.hpp>
@@ -88,7 +89,8 @@ inline void check_product(const Values& got, const Coo& a, const Values& x) {
 
 inline void check_close(const Values& got, const Values& expected, double tolerance = 100 * epsilon) {
   REQUIRE(got.size() == expected.size());
-  for (std::size_t i = 0; i < got.size(); ++i) CHECK_THAT(static_cast<double>(got[i]), WithinAbs(expected[i], tolerance));
+  for (std::size_t i = 0; i < got.size(); ++i)
+    CHECK_THAT(static_cast<double>(got[i]), WithinAbs(expected[i], tolerance));
 }
 
 inline void check_same_entries(const Coo& got, const Coo& expected) {

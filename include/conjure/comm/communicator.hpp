@@ -9,13 +9,13 @@ namespace conjure {
 
 /// How the ranks that share a matrix talk. All operations but `rank` and `size` are collective.
 template <class C>
-concept Communicator = std::copy_constructible<C> && requires(const C comm, double* values,
-                                                              const std::function<void()>& work) {
-  { comm.rank() } -> std::convertible_to<int>;
-  { comm.size() } -> std::convertible_to<int>;
-  comm.sum(values, 1);  // adds host values over all ranks, in place
-  comm.agree(work);     // runs the work; an Error on any rank is thrown on all
-};
+concept Communicator =
+    std::copy_constructible<C> && requires(const C comm, double* values, const std::function<void()>& work) {
+      { comm.rank() } -> std::convertible_to<int>;
+      { comm.size() } -> std::convertible_to<int>;
+      comm.sum(values, 1);  // adds host values over all ranks, in place
+      comm.agree(work);     // runs the work; an Error on any rank is thrown on all
+    };
 
 /// One process that owns every row. It compiles to nothing.
 struct Self {

@@ -10,8 +10,8 @@ template <ExecutionSpace Space, Communicator Comm = Self>
 struct Team {
   Space space;
   Comm comm;
-  Index rows;         // of this rank
-  Index first_row;    // in the global numbering
+  Index rows;       // of this rank
+  Index first_row;  // in the global numbering
   Index global_rows;
 
   /// Runs a phase over this rank's elements. Its step gets the sums over all ranks, in the space.

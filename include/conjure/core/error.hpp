@@ -3,6 +3,9 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
+
+#include "conjure/core/portability.hpp"
 
 namespace conjure {
 
@@ -14,17 +17,46 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
+/// Anything that a stream can print, behind one type, so that a message costs its caller little to compile.
+class Printable {
+ public:
+  explicit Printable(const char* words)
+      : value_(words),
+        print_([](std::ostream& out, const void* own) { out << static_cast<const char*>(own); }) {}
+
+  template <class T>
+    requires(!std::is_array_v<T>)
+  explicit Printable(const T& value)
+      : value_(reinterpret_cast<const void*>(&value)), print_([](std::ostream& out, const void* own) {
+          out << *reinterpret_cast<T*>(const_cast<void*>(own));
+        }) {}
+
+  CONJURE_OUT_OF_LINE static std::string join(const Printable* parts, std::size_t count) {
+    std::ostringstream out;
+    out.imbue(std::locale::classic());
+    for (std::size_t k = 0; k < count; ++k) parts[k].print_(out, parts[k].value_);
+    return out.str();
+  }
+
+  [[noreturn]] CONJURE_OUT_OF_LINE static void raise(const Printable* parts, std::size_t count) {
+    throw Error(join(parts, count));
+  }
+
+ private:
+  const void* value_;
+  void (*print_)(std::ostream&, const void*);
+};
+
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  (out << ... << parts);
-  return out.str();
+  const Printable all[] = {Printable(parts)...};
+  return Printable::join(all, sizeof...(parts));
 }
 
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
-  throw Error(text(parts...));
+  const Printable all[] = {Printable(parts)...};
+  Printable::raise(all, sizeof...(parts));
 }
 
 }  // namespace detail

@@ -9,6 +9,12 @@
 #define CONJURE_DEVICE inline
 #endif
 
+// For small functions that set-up code calls in many places, where inlining would only cost compile time.
+#define CONJURE_OUT_OF_LINE __attribute__((noinline))
+
+// For functions that only arrange work or words: compiled for size, which is faster to do.
+#define CONJURE_COLD __attribute__((cold, noinline))
+
 #ifdef __CUDA_ARCH__
 #define CONJURE_UNROLL _Pragma("unroll")
 #define CONJURE_NO_UNROLL _Pragma("unroll 1")

@@ -23,7 +23,8 @@ class AnyStorage {
   using Options = AnyMatrixOptions;
 
   template <class Space>
-  AnyStorage(const Space& space, const CsrData<T>& csr, Options options) : chosen_(choose(space, csr, options)) {}
+  AnyStorage(const Space& space, const CsrData<T>& csr, Options options)
+      : chosen_(choose(space, csr, options)) {}
 
   template <class Visit>
   void visit(const Visit& with) const {
@@ -57,13 +58,14 @@ class AnyStorage {
 
   /// The format whose product reads the fewest bytes, among those whose kernel suits the pattern.
   template <class Space>
-  static Choice choose(const Space& space, const CsrData<T>& csr, Options options) {
+  CONJURE_COLD static Choice choose(const Space& space, const CsrData<T>& csr, Options options) {
     if (options.format == Format::csr) return CsrStorage<T>(space, csr, options);
     if (options.format == Format::dia) return DiaStorage<T>(space, csr, options);
     if (options.format == Format::ell) return EllStorage<T, Lanes>(space, csr, options);
 
     // DIA and ELL give each row to one thread, so a long row must be a small part of the whole.
-    if (longest_row(space, csr) > greater<Index>(256, csr.entries() >> 17)) return CsrStorage<T>(space, csr, options);
+    if (longest_row(space, csr) > greater<Index>(256, csr.entries() >> 17))
+      return CsrStorage<T>(space, csr, options);
 
     Index best = CsrStorage<T>::bytes_for(csr);
     std::optional<DiaStorage<T>> dia;

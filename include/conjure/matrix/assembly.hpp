@@ -48,12 +48,12 @@ class Assembler {
 
   const Space& space() const { return space_; }
 
-  void add(Indices row_indices, Indices column_indices, View<const T> values, int base) {
+  CONJURE_COLD void add(Indices row_indices, Indices column_indices, View<const T> values, int base) {
     check_base(base);
     const Index count = values.size();
     if (row_indices.size() != count || column_indices.size() != count) {
-      fail("the triplets have ", row_indices.size(), " row indices, ", column_indices.size(), " column indices and ",
-           count, " values");
+      fail("the triplets have ", row_indices.size(), " row indices, ", column_indices.size(),
+           " column indices and ", count, " values");
     }
     if (pending_ + count > piece_size_) flush();
     const std::size_t pieces_before = pieces_.size();
@@ -73,7 +73,7 @@ class Assembler {
   }
 
   /// Leaves the assembler empty.
-  Assembled<T> finish() {
+  CONJURE_COLD Assembled<T> finish() {
     flush();
     keys_ = {};
     values_ = {};
@@ -84,7 +84,8 @@ class Assembler {
       for (const Piece<T>& piece : pieces) level.push_back(piece.gather);
       return level;
     };
-    if (const auto level = gathers(); !std::all_of(level.begin(), level.end(), std::mem_fn(&Gather::changes_nothing))) {
+    if (const auto level = gathers();
+        !std::all_of(level.begin(), level.end(), std::mem_fn(&Gather::changes_nothing))) {
       plan.levels.push_back(level);
     }
     if (!ascend(space_, pieces)) {
@@ -97,21 +98,28 @@ class Assembler {
   }
 
  private:
-  void append(Indices row_indices, Indices column_indices, View<const T> values, int base, Index first, Index count) {
+  CONJURE_COLD void append(Indices row_indices, Indices column_indices, View<const T> values, int base,
+                           Index first, Index count) {
     reserve(pending_ + count);
     const auto i = IndexBuffer::reach(space_, row_indices, first, count);
     const auto j = IndexBuffer::reach(space_, column_indices, first, count);
     T* own_values = values_.data() + pending_;
     copy_in(space_, own_values, values.data() + first, count);
     const Index bad = first_where(space_, count,
-                                  PackTriplet<T>{i.view(), j.view(), own_values, {i.view(), base, rows_},
-                                                 {j.view(), base, columns_}, format_, keys_.data() + pending_});
+                                  PackTriplet<T>{i.view(),
+                                                 j.view(),
+                                                 own_values,
+                                                 {i.view(), base, rows_},
+                                                 {j.view(), base, columns_},
+                                                 format_,
+                                                 keys_.data() + pending_});
     if (bad < count) {
       const T value = fetch(space_, own_values + bad);
-      const std::string place =
-          text("triplet ", first + bad + base, " (row ", i.at(space_, bad), ", column ", j.at(space_, bad), ")");
+      const std::string place = text("triplet ", first + bad + base, " (row ", i.at(space_, bad), ", column ",
+                                     j.at(space_, bad), ")");
       if (!is_finite(value)) fail(place, " has the value ", value);
-      fail(place, " is out of range for a ", rows_, " x ", columns_, " matrix whose indices count from ", base);
+      fail(place, " is out of range for a ", rows_, " x ", columns_, " matrix whose indices count from ",
+           base);
     }
     pending_ += count;
   }
@@ -127,7 +135,7 @@ class Assembler {
     values_ = std::move(values);
   }
 
-  void flush() {
+  CONJURE_COLD void flush() {
     if (pending_ == 0) return;
     pieces_.push_back(make_piece(space_, format_, keys_.data(), values_.data(), {{flushed_, pending_}}));
     flushed_ += std::exchange(pending_, 0);
@@ -146,13 +154,14 @@ class Assembler {
 };
 
 template <class T, class Space>
-Assembled<T> assemble(const Space& space, const Coo<T>& coo) {
+CONJURE_COLD Assembled<T> assemble(const Space& space, const Coo<T>& coo) {
   Assembler<T, Space> assembler(space, coo.rows, coo.columns);
   assembler.add(coo.row_indices, coo.column_indices, coo.values, 0);
   return assembler.finish();
 }
 
-/// The same matrix with sorted columns and no repeats. Only a view's own rows can lack that, and they have no plan.
+/// The same matrix with sorted columns and no repeats. Only a view's own rows can lack that, and they have no
+/// plan.
 template <class T, class Space>
 Assembled<T> in_order(const Space& space, Assembled<T> matrix) {
   const CsrData<T>& csr = matrix.csr;
@@ -177,14 +186,16 @@ struct Inside {
 
 }  // namespace detail
 
-/// Collects triplets, in as many batches as the caller likes, for the constructor of a matrix or for a `Solver`.
+/// Collects triplets, in as many batches as the caller likes, for the constructor of a matrix or for a
+/// `Solver`.
 template <Scalar T = double, ExecutionSpace Space = Host>
 class Assembly {
  public:
   Assembly(const Space& space, Index rows, Index columns) : inside_(space, rows, columns) {}
 
-  /// Adds values[k] to the entry (row_indices[k], column_indices[k]), which count from `base`, 0 or 1. Each array
-  /// may be on the host or in the space, and is free to change on return. A batch that is refused adds nothing.
+  /// Adds values[k] to the entry (row_indices[k], column_indices[k]), which count from `base`, 0 or 1. Each
+  /// array may be on the host or in the space, and is free to change on return. A batch that is refused adds
+  /// nothing.
   void add(Indices row_indices, Indices column_indices, View<const T> values, int base = 0) {
     inside_.add(row_indices, column_indices, values, base);
   }

@@ -8,9 +8,8 @@
 namespace conjure {
 namespace detail {
 
-
-/// A stretch of a row that is too long for one warp. It has `size` to 2 `size` entries, so its first entry divided
-/// by `size` gives it a number of its own.
+/// A stretch of a row that is too long for one warp. It has `size` to 2 `size` entries, so its first entry
+/// divided by `size` gives it a number of its own.
 struct Segment {
   static constexpr Index size = 2048;
   Index first;
@@ -46,8 +45,8 @@ struct InputAlone : Phase {
   static constexpr int sums = 0;
 };
 
-/// Rows are grouped into tiles of equal weight, where an entry weighs 1 and a row 64: at most 32 rows, and about as
-/// many bytes whatever their lengths.
+/// Rows are grouped into tiles of equal weight, where an entry weighs 1 and a row 64: at most 32 rows, and
+/// about as many bytes whatever their lengths.
 template <class T>
 struct CsrTiles : CsrRows<T> {
   static constexpr Index row_weight = 64;
@@ -77,11 +76,12 @@ struct CsrLayout : CsrTiles<T> {
     requires(Space::lanes == warp_lanes)
   void prepare(const Space& space, const Phase& phase, State* state) const {
     if (segment_count == 0) return;
-    space.run(CsrSegments<T>{*this, segments, segment_count, segment_products}, InputAlone<Phase>{phase}, state);
+    space.run(CsrSegments<T>{*this, segments, segment_count, segment_products}, InputAlone<Phase>{phase},
+              state);
   }
 
-  /// A lane for each row. The warp streams the tile's entries, whichever rows they are in, and passes the products
-  /// through shared memory to the lanes that own them.
+  /// A lane for each row. The warp streams the tile's entries, whichever rows they are in, and passes the
+  /// products through shared memory to the lanes that own them.
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
     using Sum = InputOf<Phase>;
@@ -92,7 +92,8 @@ struct CsrLayout : CsrTiles<T> {
     const Index origin = this->start(first) & ~Index{warp_lanes - 1};  // aligned loads
     const Index row_start = this->start(first + lesser(lane, count));
     const Index row_end = this->start(first + lesser(lane + 1, count));
-    const Index own_segments = Segment::count_in_row(row_end - row_start);  // only the tile's last row has any
+    const Index own_segments =
+        Segment::count_in_row(row_end - row_start);  // only the tile's last row has any
     const int from = static_cast<int>(lesser(row_start - origin, 2 * Segment::size + tile_weight));
     const int to = own_segments > 0 || lane >= count ? from : static_cast<int>(row_end - origin);
     const int entries = warp.shuffle(to, count - 1);
@@ -124,7 +125,8 @@ struct CsrLayout : CsrTiles<T> {
       sum += sum_own(warp, products, greater(from - at, 0), lesser(to - at, chunk));
       warp.sync();
     }
-    for (Index s = 0; s < own_segments; ++s) sum += static_cast<Sum>(segment_products[row_start / Segment::size + s]);
+    for (Index s = 0; s < own_segments; ++s)
+      sum += static_cast<Sum>(segment_products[row_start / Segment::size + s]);
     if (lane < count) sums += phase.write(first + lane, phase.read(first + lane), sum);
   }
 
@@ -185,7 +187,9 @@ struct FirstRowOfTile {
 
   CONJURE_HD Index operator()(Index t) const {
     using Layout = CsrLayout<T>;
-    return bisect(0, csr.rows, [&](Index row) { return csr.start(row) + row * Layout::row_weight >= t * Layout::tile_weight; });
+    return bisect(0, csr.rows, [&](Index row) {
+      return csr.start(row) + row * Layout::row_weight >= t * Layout::tile_weight;
+    });
   }
 };
 
@@ -226,7 +230,7 @@ class CsrStorage {
       : CsrStorage(space, own(space, csr), Borrow{}) {}
 
   template <class Space>
-  CsrStorage(const Space& space, const CsrData<T>& csr, Borrow /*tag*/) : csr_(csr) {
+  CONJURE_COLD CsrStorage(const Space& space, const CsrData<T>& csr, Borrow /*tag*/) : csr_(csr) {
     const Index tiles = divide_up(csr.entries() + csr.rows * Layout::row_weight, Layout::tile_weight);
     first_row_ = tabulate<Local>(space, tiles + 1, FirstRowOfTile<T>{csr.view()});
     if (Space::lanes == warp_lanes && Segment::count_in_row(longest_row(space, csr)) > 0) {
@@ -243,14 +247,17 @@ class CsrStorage {
   template <class Visit>
   void visit(const Visit& with) const {
     with(Layout{{csr_.view(), first_row_.data(), first_row_.size() - 1, segments_.data(), segments_.size(),
-                segment_products_.data()}});
+                 segment_products_.data()}});
   }
 
   template <class Space>
   CsrData<T> to_csr(const Space& /*space*/, Export /*what*/) const {
-    const auto lend = []<class U>(const Buffer<U>& buffer) { return Buffer<U>::borrow(buffer.data(), buffer.size()); };
-    return {csr_.rows,        csr_.columns, {lend(csr_.offsets.narrow), lend(csr_.offsets.wide)}, lend(csr_.column),
-            lend(csr_.value), csr_.base,    csr_.sorted};
+    const auto lend = []<class U>(const Buffer<U>& buffer) {
+      return Buffer<U>::borrow(buffer.data(), buffer.size());
+    };
+    return {csr_.rows,         csr_.columns,     {lend(csr_.offsets.narrow), lend(csr_.offsets.wide)},
+            lend(csr_.column), lend(csr_.value), csr_.base,
+            csr_.sorted};
   }
 
   /// A view moves on to the new array; it never writes to the caller's.
@@ -270,15 +277,19 @@ class CsrStorage {
   }
 
   static std::string format() { return "csr"; }
-  std::string description() const { return csr_.column.borrowed() ? "the caller's arrays" : "32-bit columns"; }
+  std::string description() const {
+    return csr_.column.borrowed() ? "the caller's arrays" : "32-bit columns";
+  }
 
  private:
   using Layout = CsrLayout<T>;
 
-  static bool fits_narrow_offsets(const CsrData<T>& csr) { return csr.entries() < std::numeric_limits<Local>::max(); }
+  static bool fits_narrow_offsets(const CsrData<T>& csr) {
+    return csr.entries() < std::numeric_limits<Local>::max();
+  }
 
   template <class Space>
-  static CsrData<T> own(const Space& space, CsrData<T> csr) {
+  CONJURE_COLD static CsrData<T> own(const Space& space, CsrData<T> csr) {
     if (fits_narrow_offsets(csr)) {
       csr.offsets = {tabulate<std::int32_t>(space, csr.rows + 1, IndexAt{csr.offsets.view()}), {}};
     } else {
@@ -306,16 +317,18 @@ class Csr : public detail::Matrix<T, Space, detail::CsrStorage<T>> {
  public:
   using Base::Base;
 
-  /// Uses the caller's arrays where they are, without a copy. They must be in the space, with 32-bit column indices,
-  /// and outlive the matrix. After changing the values in place, pass them to `update_values`.
+  /// Uses the caller's arrays where they are, without a copy. They must be in the space, with 32-bit column
+  /// indices, and outlive the matrix. After changing the values in place, pass them to `update_values`.
   static Csr view(const Space& space, const CsrArrays<T>& arrays) {
     if (arrays.column_indices.width() != 4) {
-      detail::fail("a CSR view needs 32-bit column indices; the constructor takes 64-bit ones and copies them");
+      detail::fail(
+          "a CSR view needs 32-bit column indices; the constructor takes 64-bit ones and copies them");
     }
     const bool has_entries = arrays.values.size() > 0 && arrays.column_indices.size() > 0;
     if ((arrays.offsets.size() > 0 && !space.holds(arrays.offsets.data())) ||
         (has_entries && !(space.holds(arrays.column_indices.data()) && space.holds(arrays.values.data())))) {
-      detail::fail("a CSR view needs arrays in its space (", space.description(), "); the constructor copies others");
+      detail::fail("a CSR view needs arrays in its space (", space.description(),
+                   "); the constructor copies others");
     }
     const detail::Assembled<T> matrix{detail::adopt(space, arrays), {arrays.values.size(), {}}};
     return Csr(space, matrix, Storage(space, matrix.csr, typename Storage::Borrow{}));

@@ -39,7 +39,8 @@ struct IndexBuffer {
   /// `count` of the caller's indices, starting at `first`: borrowed where possible.
   template <class Space>
   static IndexBuffer reach(const Space& space, Indices indices, Index first, Index count) {
-    if (indices.width() == 8) return {{}, reachable(space, static_cast<const Index*>(indices.data()) + first, count)};
+    if (indices.width() == 8)
+      return {{}, reachable(space, static_cast<const Index*>(indices.data()) + first, count)};
     return {reachable(space, static_cast<const std::int32_t*>(indices.data()) + first, count), {}};
   }
 
@@ -112,7 +113,7 @@ struct RowOfEntry {
 
 /// Refuses NaN and Inf, naming the row and column as the caller counts them.
 template <class T, class Space>
-void check_finite(const Space& space, const CsrData<T>& csr) {
+CONJURE_COLD void check_finite(const Space& space, const CsrData<T>& csr) {
   const Index bad = first_where(space, csr.entries(), NotFinite<T>{csr.value.data()});
   if (bad == csr.entries()) return;
   const auto row = tabulate<Index>(space, 1, RowOfEntry<T>{csr.view(), bad});
@@ -147,32 +148,36 @@ struct RowUnsorted {
 
 /// Checks the caller's arrays, and borrows those that the space can use as they are.
 template <class T, class Space>
-CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
+CONJURE_COLD CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
   check_shape(arrays.rows, arrays.columns);
   check_base(arrays.base);
   const Index entries = arrays.values.size();
   if (arrays.offsets.size() != arrays.rows + 1) {
-    fail("a CSR matrix of ", arrays.rows, " rows needs ", arrays.rows + 1, " offsets, not ", arrays.offsets.size());
+    fail("a CSR matrix of ", arrays.rows, " rows needs ", arrays.rows + 1, " offsets, not ",
+         arrays.offsets.size());
   }
   if (arrays.column_indices.size() != entries) {
     fail("the CSR arrays hold ", arrays.column_indices.size(), " column indices but ", entries, " values");
   }
-  CsrData<T> csr{arrays.rows, arrays.columns, IndexBuffer::reach(space, arrays.offsets, 0, arrays.rows + 1), {}, {},
-                 arrays.base};
+  CsrData<T> csr{
+      arrays.rows, arrays.columns, IndexBuffer::reach(space, arrays.offsets, 0, arrays.rows + 1), {},
+      {},          arrays.base};
   if (csr.offsets.at(space, 0) != csr.base || csr.offsets.at(space, csr.rows) != entries + csr.base) {
-    fail("the CSR offsets run from ", csr.offsets.at(space, 0), " to ", csr.offsets.at(space, csr.rows), ", but ",
-         entries, " entries with base ", csr.base, " need ", csr.base, " to ", entries + csr.base);
+    fail("the CSR offsets run from ", csr.offsets.at(space, 0), " to ", csr.offsets.at(space, csr.rows),
+         ", but ", entries, " entries with base ", csr.base, " need ", csr.base, " to ", entries + csr.base);
   }
   if (const Index row = first_where(space, csr.rows, OffsetFalls{csr.offsets.view()}); row < csr.rows) {
     fail("the CSR offsets decrease at row ", row + csr.base);
   }
   const auto columns = IndexBuffer::reach(space, arrays.column_indices, 0, entries);
-  if (const Index k = first_where(space, entries, OutOfRange{columns.view(), csr.base, csr.columns}); k < entries) {
+  if (const Index k = first_where(space, entries, OutOfRange{columns.view(), csr.base, csr.columns});
+      k < entries) {
     const auto row = tabulate<Index>(space, 1, RowOfEntry<T>{csr.view(), k});
-    fail("column index ", columns.at(space, k), " in row ", fetch(space, row.data()),
-         " is out of range for ", csr.columns, " columns counted from ", csr.base);
+    fail("column index ", columns.at(space, k), " in row ", fetch(space, row.data()), " is out of range for ",
+         csr.columns, " columns counted from ", csr.base);
   }
-  csr.column = columns.wide.empty() ? columns.narrow : tabulate<Local>(space, entries, IndexAt{columns.view()});
+  csr.column =
+      columns.wide.empty() ? columns.narrow : tabulate<Local>(space, entries, IndexAt{columns.view()});
   csr.value = reachable(space, arrays.values.data(), entries);
   check_finite(space, csr);
   csr.sorted = first_where(space, csr.rows, RowUnsorted<T>{csr.view()}) == csr.rows;
@@ -210,12 +215,15 @@ struct ExportRow {
 enum class Export : std::uint8_t { pattern, everything };
 
 template <class Layout, class Space>
-CsrData<typename Layout::Value> export_rows(const Space& space, const Layout& layout, Index columns, Export what) {
-  CsrData<typename Layout::Value> csr{layout.rows, columns, {{}, offsets_of(space, layout.rows, RowLength<Layout>{layout})}, {}, {}};
+CsrData<typename Layout::Value> export_rows(const Space& space, const Layout& layout, Index columns,
+                                            Export what) {
+  CsrData<typename Layout::Value> csr{
+      layout.rows, columns, {{}, offsets_of(space, layout.rows, RowLength<Layout>{layout})}, {}, {}};
   const Index entries = last_of(space, csr.offsets.wide);
   csr.column = {space, entries};
   if (what == Export::everything) csr.value = {space, entries};
-  space.for_each(csr.rows, ExportRow<Layout>{layout, csr.offsets.wide.data(), csr.column.data(), csr.value.data()});
+  space.for_each(csr.rows,
+                 ExportRow<Layout>{layout, csr.offsets.wide.data(), csr.column.data(), csr.value.data()});
   return csr;
 }
 

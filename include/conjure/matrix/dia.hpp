@@ -20,11 +20,13 @@ class DiaStorage {
       : DiaStorage(space, csr, options, survey_diagonals(space, csr, options.compress)) {}
 
   template <class Space>
-  DiaStorage(const Space& space, const CsrData<T>& csr, MatrixOptions options, const DiaSurvey& survey)
-      : rows_(csr.rows), columns_(csr.columns), on_gpu_(Space::lanes == warp_lanes) {
+  CONJURE_COLD DiaStorage(const Space& space, const CsrData<T>& csr, MatrixOptions options,
+                          const DiaSurvey& survey)
+      : rows_(csr.rows), columns_(csr.columns) {
     if (survey.explodes()) {
       fail("DIA does not suit this matrix: its ", csr.entries(), " entries lie on ", survey.count,
-           " diagonals, which would need ", std::fixed, std::setprecision(0), survey.plain_bytes, " bytes; use CSR or ELL");
+           " diagonals, which would need ", std::fixed, std::setprecision(0), survey.plain_bytes,
+           " bytes; use CSR or ELL");
     }
     const auto offsets = copy_of(space, survey.offsets);
     const Index count = survey.count;
@@ -33,13 +35,16 @@ class DiaStorage {
       classes_ = *survey.rows;
       table_width_ = count;
       values_ = {space, classes_.count() * count};
-      space.for_each(classes_.count(),
-                     SpreadRow<T>{csr.view(), classes_.members.data(), offsets.data(), count, values_.data(), count, 1});
-      for (const Local offset : survey.offsets) diagonals.push_back({values_.data() + diagonals.size(), offset, Diagonal::tabled});
+      space.for_each(classes_.count(), SpreadRow<T>{csr.view(), classes_.members.data(), offsets.data(),
+                                                    count, values_.data(), count, 1});
+      for (const Local offset : survey.offsets)
+        diagonals.push_back({values_.data() + diagonals.size(), offset, Diagonal::tabled});
     } else {
       values_ = {space, count * pitch()};
-      space.for_each(rows_, SpreadRow<T>{csr.view(), nullptr, offsets.data(), count, values_.data(), 1, pitch()});
-      for (const Local offset : survey.offsets) diagonals.push_back({values_.data() + std::ssize(diagonals) * pitch(), offset, 0});
+      space.for_each(rows_,
+                     SpreadRow<T>{csr.view(), nullptr, offsets.data(), count, values_.data(), 1, pitch()});
+      for (const Local offset : survey.offsets)
+        diagonals.push_back({values_.data() + std::ssize(diagonals) * pitch(), offset, 0});
       if (options.compress) compress(space, survey.offsets, diagonals);
     }
     const DiagonalGroups<T> groups = group_diagonals(diagonals, rows_);
@@ -67,19 +72,21 @@ class DiaStorage {
   }
 
   Cost cost() const {
-    const Index bytes = (stored() * rows_ + classes_.count() * table_width_) * Index{sizeof(T)} + classes_.bytes();
-    // The inputs that a row loads. On a GPU, a triple of diagonals needs half as many as three.
-    const Index loads = on_gpu_ ? count() - 3 * Index{triples_} / 2 : count();
-    if (loads <= tune("RECOMPUTE", 5) && 2 * bytes < rows_ * Index{sizeof(T)}) return {bytes, Fusion::repetition};
-    return {bytes, loads <= tune("FUSE", on_gpu_ ? 14 : 7) ? Fusion::expression : Fusion::epilogue};
+    const Index bytes =
+        (stored() * rows_ + classes_.count() * table_width_) * Index{sizeof(T)} + classes_.bytes();
+    // The inputs that a row loads. A triple of diagonals needs half as many as three.
+    const Index loads = count() - 3 * Index{triples_} / 2;
+    if (loads <= 5 && 2 * bytes < rows_ * Index{sizeof(T)}) return {bytes, Fusion::repetition};
+    return {bytes, loads <= 14 ? Fusion::expression : Fusion::epilogue};
   }
 
   static std::string format() { return "dia"; }
 
-  std::string description() const {
+  CONJURE_COLD std::string description() const {
     std::string about = text(count(), count() == 1 ? " diagonal: " : " diagonals: ", stored(), " stored");
     if (mirrored_ > 0) about += text(", ", mirrored_, " by symmetry");
-    if (table_width_ > 0) about += text(", ", table_width_, " in a table of ", classes_.count(), " kinds of row");
+    if (table_width_ > 0)
+      about += text(", ", table_width_, " in a table of ", classes_.count(), " kinds of row");
     return about;
   }
 
@@ -107,7 +114,8 @@ class DiaStorage {
 
   /// Moves diagonals with few values into a table, and drops those that mirror another.
   template <class Space>
-  void compress(const Space& space, const std::vector<Local>& offsets, std::vector<Diagonal>& diagonals) {
+  CONJURE_COLD void compress(const Space& space, const std::vector<Local>& offsets,
+                             std::vector<Diagonal>& diagonals) {
     const PlainDiagonals<T> plain{values_.data(), pitch(), rows_};
     const auto content = inspect_diagonals(space, plain, offsets, rows_ == columns_);
     Buffer<Local> tabled;
@@ -119,7 +127,8 @@ class DiaStorage {
       }
       if (chosen.empty()) break;
       tabled = copy_of(space, chosen);
-      auto classes = classify(space, rows_, PartialRows<T>{plain, tabled.data(), tabled.size()}, most_row_classes(rows_));
+      auto classes = classify(space, rows_, PartialRows<T>{plain, tabled.data(), tabled.size()},
+                              most_row_classes(rows_));
       if (!classes) continue;
       classes_ = std::move(*classes);
       for (const Local k : chosen) diagonals[static_cast<std::size_t>(k)].shift = Diagonal::tabled;
@@ -127,7 +136,9 @@ class DiaStorage {
       break;
     }
 
-    const auto partner = [&](std::size_t k) -> Diagonal& { return diagonals[static_cast<std::size_t>(content[k].partner)]; };
+    const auto partner = [&](std::size_t k) -> Diagonal& {
+      return diagonals[static_cast<std::size_t>(content[k].partner)];
+    };
     for (std::size_t k = 0; k < content.size(); ++k) {
       if (diagonals[k].shift != 0 || !content[k].mirrors() || partner(k).shift != 0) continue;
       diagonals[k].shift = offsets[k];
@@ -138,11 +149,13 @@ class DiaStorage {
     const Index table_start = (std::ssize(diagonals) - mirrored_ - table_width_) * pitch();
     const Index table_size = classes_.count() * table_width_;
     const Buffer<T> kept(space, table_start + table_size);
-    space.for_each(table_size, Tabulate<PartialRows<T>, T>{{plain, tabled.data(), table_width_, classes_.members.data()},
-                                                           kept.data() + table_start});
+    space.for_each(table_size,
+                   Tabulate<PartialRows<T>, T>{{plain, tabled.data(), table_width_, classes_.members.data()},
+                                               kept.data() + table_start});
     T* next_stored = kept.data();
     const T* table_column = kept.data() + table_start + table_width_;
-    for (std::size_t k = diagonals.size(); k-- > 0;) {  // from the top, so that a mirror finds its partner placed
+    for (std::size_t k = diagonals.size();
+         k-- > 0;) {  // from the top, so that a mirror finds its partner placed
       Diagonal& d = diagonals[k];
       if (d.shift == 0) {
         copy_in(space, next_stored, d.values, rows_);
@@ -156,7 +169,6 @@ class DiaStorage {
 
   Index rows_;
   Index columns_;
-  bool on_gpu_;
   Buffer<T> values_;            // the stored diagonals, then the table
   Buffer<Diagonal> diagonals_;  // ascending, then grouped
   std::vector<Diagonal> ascending_;

@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "conjure/core/tune.hpp"
 #include "conjure/matrix/csr_data.hpp"
 #include "conjure/matrix/dia_layout.hpp"
 
@@ -81,18 +80,20 @@ struct DiaSurvey {
 };
 
 template <class T, class Space>
-DiaSurvey survey_diagonals(const Space& space, const CsrData<T>& csr, bool compress) {
+CONJURE_COLD DiaSurvey survey_diagonals(const Space& space, const CsrData<T>& csr, bool compress) {
   DiaSurvey survey;
   if (compress) survey.rows = classify(space, csr.rows, WholeRows<T>{csr.view()}, most_row_classes(csr.rows));
   const auto diagonal_bytes = static_cast<double>(greater<Index>(csr.rows, 1) * Index{sizeof(T)});
-  survey.most_bytes = std::max(16e6, 16.0 * static_cast<double>((csr.entries() + csr.rows) * Index{sizeof(T) + sizeof(Local)}));
-  const Buffer<Local> offsets(space, lesser(csr.entries(), static_cast<Index>(survey.most_bytes / diagonal_bytes) + 1));
+  survey.most_bytes = std::max(
+      16e6, 16.0 * static_cast<double>((csr.entries() + csr.rows) * Index{sizeof(T) + sizeof(Local)}));
+  const Buffer<Local> offsets(
+      space, lesser(csr.entries(), static_cast<Index>(survey.most_bytes / diagonal_bytes) + 1));
   const auto seen = filled<unsigned>(space, (csr.rows + csr.columns) / 32 + 1, 0);
   int* count = static_cast<int*>(space.mailbox());
   space.fill_bytes(count, 0, sizeof(int));
   space.for_each(survey.rows ? survey.rows->count() : csr.rows,
-                 NoteDiagonals<T>{csr.view(), survey.rows ? survey.rows->members.data() : nullptr, seen.data(), count,
-                                  offsets.size(), offsets.data()});
+                 NoteDiagonals<T>{csr.view(), survey.rows ? survey.rows->members.data() : nullptr,
+                                  seen.data(), count, offsets.size(), offsets.data()});
   survey.count = static_cast<unsigned>(fetch(space, count));
   survey.plain_bytes = static_cast<double>(survey.count) * diagonal_bytes;
   if (!survey.explodes()) {
@@ -143,7 +144,9 @@ struct DiagonalContent {
   unsigned varied;      // has more than `few` values
   unsigned asymmetric;  // differs from its partner
 
-  int values() const { return varied != 0 ? few + 1 : static_cast<int>(few - std::count(distinct, distinct + few, -1)); }
+  int values() const {
+    return varied != 0 ? few + 1 : static_cast<int>(few - std::count(distinct, distinct + few, -1));
+  }
   bool mirrors() const { return partner >= 0 && asymmetric == 0; }
 };
 
@@ -159,7 +162,8 @@ struct InspectRow {
       const auto word = bits(plain(k, row));
       if (own.partner >= 0 && peek(&own.asymmetric) == 0) {
         const Index column = row + own.offset;
-        if (word != bits(column >= 0 ? plain(own.partner, column) : padding<T>())) atomic_or(&own.asymmetric, 1);
+        if (word != bits(column >= 0 ? plain(own.partner, column) : padding<T>()))
+          atomic_or(&own.asymmetric, 1);
       }
       if (peek(&own.varied) == 0 && !insert(own, static_cast<Index>(word))) atomic_or(&own.varied, 1);
     }
@@ -176,8 +180,8 @@ struct InspectRow {
 };
 
 template <class T, class Space>
-std::vector<DiagonalContent> inspect_diagonals(const Space& space, PlainDiagonals<T> plain,
-                                               const std::vector<Local>& offsets, bool square) {
+CONJURE_COLD std::vector<DiagonalContent> inspect_diagonals(const Space& space, PlainDiagonals<T> plain,
+                                                            const std::vector<Local>& offsets, bool square) {
   std::vector<DiagonalContent> content;
   for (const Local offset : offsets) {
     const auto partner = std::lower_bound(offsets.begin(), offsets.end(), -offset);
@@ -190,7 +194,8 @@ std::vector<DiagonalContent> inspect_diagonals(const Space& space, PlainDiagonal
   return fetch(space, in_space.data(), in_space.size());
 }
 
-/// Rows are the same if they have the same values on the chosen diagonals. As a function, it gives their table.
+/// Rows are the same if they have the same values on the chosen diagonals. As a function, it gives their
+/// table.
 template <class T>
 struct PartialRows {
   PlainDiagonals<T> plain;
@@ -221,13 +226,15 @@ struct DiagonalGroups {
 };
 
 template <class T>
-DiagonalGroups<T> group_by_stride(const std::vector<Diagonal<T>>& ascending, Index stride) {
+CONJURE_COLD DiagonalGroups<T> group_by_stride(const std::vector<Diagonal<T>>& ascending, Index stride) {
   DiagonalGroups<T> groups{stride, 0, {}};
   std::vector<Diagonal<T>> rest;
   std::vector<bool> taken(ascending.size());
   const auto free_at = [&](Index offset) {
-    const auto k = static_cast<std::size_t>(
-        std::partition_point(ascending.begin(), ascending.end(), [&](Diagonal<T> d) { return d.offset < offset; }) - ascending.begin());
+    const auto k =
+        static_cast<std::size_t>(std::partition_point(ascending.begin(), ascending.end(),
+                                                      [&](Diagonal<T> d) { return d.offset < offset; }) -
+                                 ascending.begin());
     return k < ascending.size() && ascending[k].offset == offset && !taken[k] ? k : 0;
   };
   for (std::size_t k = 0; k < ascending.size(); ++k) {

@@ -19,7 +19,6 @@ struct alignas(16) Diagonal {
   Local shift;  // 0, the offset (which is then negative), or `tabled`
 };
 
-
 template <class T>
 struct DiaLayout {
   using Value = T;
@@ -33,8 +32,8 @@ struct DiaLayout {
   int count;
   const Diagonal* ascending;
   const Diagonal* ascending_on_host;
-  // A GPU thread takes rows that lie `stride` apart, where that is a distance between diagonals (on a grid, the next
-  // line or plane). Three diagonals that far apart then share most of their inputs.
+  // A GPU thread takes rows that lie `stride` apart, where that is a distance between diagonals (on a grid,
+  // the next line or plane). Three diagonals that far apart then share most of their inputs.
   unsigned stride;
   int triples;
   const Diagonal* grouped;  // the triples, then the rest
@@ -47,7 +46,8 @@ struct DiaLayout {
     return divide_up(Index{(static_cast<unsigned>(rows) + slab - 1) / slab * stride}, warp_lanes);
   }
 
-  /// A row before the first wraps round and is clamped to the last, where a diagonal above the main one is padding.
+  /// A row before the first wraps round and is clamped to the last, where a diagonal above the main one is
+  /// padding.
   CONJURE_HD T value(Diagonal d, unsigned row, unsigned table_row) const {
     const unsigned stored_row = lesser(row + static_cast<unsigned>(d.shift), static_cast<unsigned>(rows - 1));
     return load_constant(d.values + (d.shift == Diagonal::tabled ? table_row : stored_row));
@@ -87,9 +87,11 @@ struct DiaLayout {
 
     InputOf<Phase> product[per_lane] = {};
     if (table_width == static_cast<unsigned>(count) && warp.ballot(!alike) == 0) {
-      multiply(first, phase, product, [&](Diagonal d, unsigned /*r*/) { return load_constant(d.values + table_row[0]); });
+      multiply(first, phase, product,
+               [&](Diagonal d, unsigned /*r*/) { return load_constant(d.values + table_row[0]); });
     } else {
-      multiply(first, phase, product, [&](Diagonal d, unsigned r) { return value(d, first + r * stride, table_row[r]); });
+      multiply(first, phase, product,
+               [&](Diagonal d, unsigned r) { return value(d, first + r * stride, table_row[r]); });
     }
 
     decltype(phase.read(0)) loaded[per_lane];
@@ -108,12 +110,14 @@ struct DiaLayout {
   CONJURE_DEVICE void multiply(unsigned first, const Phase& phase, InputOf<Phase> (&product)[per_lane],
                                const Coefficient& coefficient) const {
     const auto input = [&](Diagonal d, unsigned r) {
-      return phase.input(lesser(first + static_cast<unsigned>(d.offset) + r * stride, static_cast<unsigned>(columns - 1)));
+      return phase.input(
+          lesser(first + static_cast<unsigned>(d.offset) + r * stride, static_cast<unsigned>(columns - 1)));
     };
     int k = 0;
     CONJURE_NO_UNROLL
     for (; k < 3 * triples; k += 3) {
-      const Diagonal d[3] = {load_whole(grouped + k), load_whole(grouped + k + 1), load_whole(grouped + k + 2)};
+      const Diagonal d[3] = {load_whole(grouped + k), load_whole(grouped + k + 1),
+                             load_whole(grouped + k + 2)};
       InputOf<Phase> x[per_lane + 2];
       CONJURE_UNROLL
       for (unsigned r = 0; r < per_lane + 2; ++r) x[r] = input(d[0], r);
@@ -140,29 +144,83 @@ struct DiaLayout {
     const Index first = s * strip_rows;
     const Index size = lesser<Index>(strip_rows, rows - first);
     InputOf<Phase> product[strip_rows] = {};
+
+    const bool at_edge = count > 0 && (first + ascending[0].offset < 0 ||
+                                       first + size + ascending[count - 1].offset > columns);
+    Batch<const T*> stored;
     for (int k = 0; k < count; ++k) {
       const Diagonal d = ascending[k];
       if (d.shift == Diagonal::tabled) continue;
-      const Index at = d.shift + first;
       const Index j = first + d.offset;
+      const Index from = greater<Index>(0, -j);
       const Index to = lesser(size, columns - j);
-      CONJURE_SIMD
-      for (Index r = greater<Index>(0, -j); r < to; ++r) add_input<Phase>(product[r], d.values[at + r], phase.input(j + r));
+      if (from >= to) continue;
+      const bool full = stored.add(d.values + (first + d.shift + from), j + from);
+      if (full || at_edge) stored.flush(phase, product + from, to - from);
     }
+    stored.flush(phase, product, size);
+
     // Rows of one class come in runs, along which each tabled diagonal is a constant.
     for (Index from = 0, to = 0; table_width > 0 && from < size; from = to) {
-      const unsigned own = classes(first + from);
-      while (to < size && classes(first + to) == own) ++to;
+      to = classes.end_of_run(first + from, first + size) - first;
+      const Index table_row = Index{classes(first + from)} * table_width;
+      Batch<Constant> tabled;
       for (int k = 0; k < count; ++k) {
         const Diagonal d = ascending[k];
-        const T a = d.shift == Diagonal::tabled ? d.values[Index{own} * table_width] : 0;
-        if (a == 0) continue;
-        CONJURE_SIMD
-        for (Index r = from; r < to; ++r) product[r] += a * phase.input(first + d.offset + r);
+        const T a = d.shift == Diagonal::tabled ? d.values[table_row] : 0;
+        if (a != 0 && tabled.add({a}, first + from + d.offset))
+          tabled.flush(phase, product + from, to - from);
       }
+      tabled.flush(phase, product + from, to - from);
     }
     finish_rows(first, static_cast<int>(size), product, phase, sums);
   }
+
+ private:
+  struct Constant {
+    T value;
+    T operator[](Index /*row*/) const { return value; }
+  };
+
+  /// Diagonals that a CPU walks together, a few rows at a time: the sums stay in registers, and the memory
+  /// system has all the streams in flight at once.
+  template <class Coefficients>
+  class Batch {
+   public:
+    /// True when the batch is full.
+    bool add(Coefficients a, Index first_column) {
+      a_[size_] = a;
+      j_[size_] = first_column;
+      return ++size_ == capacity;
+    }
+
+    template <class Phase>
+    void flush(const Phase phase, InputOf<Phase>* product, Index length) {
+      constexpr Index block = 128 / sizeof(InputOf<Phase>);
+      Index r = 0;
+      for (; size_ > 0 && r + block <= length; r += block) walk<block>(phase, product, r);
+      for (; size_ > 0 && r < length; ++r) walk<1>(phase, product, r);
+      size_ = 0;
+    }
+
+   private:
+    static constexpr int capacity = 32;
+
+    template <Index Rows, class Phase>
+    void walk(const Phase& phase, InputOf<Phase>* product, Index first) const {
+      InputOf<Phase> sum[Rows];
+      for (Index r = 0; r < Rows; ++r) sum[r] = product[first + r];
+      for (int k = 0; k < size_; ++k) {
+        for (Index r = 0; r < Rows; ++r)
+          add_input<Phase>(sum[r], a_[k][first + r], phase.input(j_[k] + first + r));
+      }
+      for (Index r = 0; r < Rows; ++r) product[first + r] = sum[r];
+    }
+
+    Coefficients a_[capacity];
+    Index j_[capacity];
+    int size_ = 0;
+  };
 };
 
 template <class T, class Phase>
@@ -171,8 +229,8 @@ struct Launch<DiaLayout<T>, Phase> {
   static constexpr int blocks = Phase::sums > 0 ? 0 : 32'768;
 };
 
-/// A thread for each row, with all its loads in flight at once. The first diagonals are described in the kernel's
-/// arguments, which saves a trip to memory.
+/// A thread for each row, with all its loads in flight at once. The first diagonals are described in the
+/// kernel's arguments, which saves a trip to memory.
 template <class T>
 struct DiaInCache : DiaLayout<T> {
   static constexpr int batch = 5;
@@ -192,17 +250,20 @@ struct DiaInCache : DiaLayout<T> {
       InputOf<Phase> x[batch];
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) {
-        x[u] = phase.input(lesser(row + static_cast<unsigned>(diagonal(first + u).offset), static_cast<unsigned>(this->columns - 1)));
+        x[u] = phase.input(lesser(row + static_cast<unsigned>(diagonal(first + u).offset),
+                                  static_cast<unsigned>(this->columns - 1)));
       }
       const unsigned table_row = own_class * this->table_width;
       if (this->table_width == static_cast<unsigned>(count)) {
         const T* table = leading[0].values + (table_row + static_cast<unsigned>(first));
         CONJURE_UNROLL
-        for (int u = 0; u < batch; ++u) add_input<Phase>(product, first + u < count ? load_constant(table + u) : 0, x[u]);
+        for (int u = 0; u < batch; ++u)
+          add_input<Phase>(product, first + u < count ? load_constant(table + u) : 0, x[u]);
       } else {
         CONJURE_UNROLL
         for (int u = 0; u < batch; ++u) {
-          add_input<Phase>(product, first + u < count ? this->value(diagonal(first + u), row, table_row) : 0, x[u]);
+          add_input<Phase>(product, first + u < count ? this->value(diagonal(first + u), row, table_row) : 0,
+                           x[u]);
         }
       }
     };

@@ -38,8 +38,10 @@ struct EllSortKey {
   CONJURE_HD std::uint64_t operator()(Index row) const {
     constexpr Index all = (1 << (length_bits + far_bits)) - 1;
     const auto number = static_cast<std::uint64_t>(row / window);
-    const Index rank = lesser(csr.length(row), all >> far_bits) << far_bits | lesser(far_count[row], (1 << far_bits) - 1);
-    return number << (length_bits + far_bits) | static_cast<std::uint64_t>(splitmix64(number) % 2 == 0 ? rank : all - rank);
+    const Index rank =
+        lesser(csr.length(row), all >> far_bits) << far_bits | lesser(far_count[row], (1 << far_bits) - 1);
+    return number << (length_bits + far_bits) |
+           static_cast<std::uint64_t>(splitmix64(number) % 2 == 0 ? rank : all - rank);
   }
 };
 
@@ -89,8 +91,10 @@ struct EllPlan {
   Index far_entries = 0;
 
   template <class T, class Space>
-  EllPlan(const Space& space, const CsrData<T>& csr, bool compress) : rows(csr.rows), columns(csr.columns) {
-    const auto far_count = tabulate<Local>(space, compress ? rows : 0, CountFar<T, Lanes>{csr.view(), shape()});
+  CONJURE_COLD EllPlan(const Space& space, const CsrData<T>& csr, bool compress)
+      : rows(csr.rows), columns(csr.columns) {
+    const auto far_count =
+        tabulate<Local>(space, compress ? rows : 0, CountFar<T, Lanes>{csr.view(), shape()});
     cut(space, csr, far_count);
     // Sorting costs 2 bytes a row and scatters the inputs, which pays only if it saves more.
     if (!compress || bytes<T>() <= csr.entries() * Index{sizeof(T) + 2} + 4 * rows) return;
@@ -181,7 +185,8 @@ struct RefillSlot {
   CONJURE_HD void operator()(Index slot) const {
     const Index row = layout.row_in(slot);
     Index k = offsets[row];
-    layout.for_each_position(row, [&](Index /*column*/, Index position) { to[position] = as_entry(from[k++]); });
+    layout.for_each_position(row,
+                             [&](Index /*column*/, Index position) { to[position] = as_entry(from[k++]); });
   }
 };
 
@@ -223,18 +228,21 @@ class EllStorage {
 
   Cost cost() const {
     const bool short_rows = values_.size() <= 8 * plan_.rows;
-    return {plan_.template bytes<T>(), short_rows ? most_fusion<EllLayout<T, Lanes>> : Fusion::epilogue};
+    return {plan_.template bytes<T>(), short_rows ? Fusion::expression : Fusion::epilogue};
   }
 
   static std::string format() { return "ell"; }
 
   std::string description() const {
-    return text("slices of ", Lanes, plan_.order.empty() ? " rows" : text(" rows sorted in windows of ", plan_.window), ", ",
+    return text("slices of ", Lanes,
+                plan_.order.empty() ? " rows" : text(" rows sorted in windows of ", plan_.window), ", ",
                 100 * near_.size() / greater<Index>(values_.size(), 1), "% 16-bit columns");
   }
 
  private:
-  EllLayout<T, Lanes> layout() const { return {plan_.shape(), values_.data(), near_.data(), far_.data(), values_.size()}; }
+  EllLayout<T, Lanes> layout() const {
+    return {plan_.shape(), values_.data(), near_.data(), far_.data(), values_.size()};
+  }
 
   EllPlan<Lanes> plan_;
   Buffer<T> values_;
@@ -244,7 +252,8 @@ class EllStorage {
 
 }  // namespace detail
 
-/// Sliced ELLPACK: for unstructured meshes, whose rows have similar lengths. A long row pads only its own slice.
+/// Sliced ELLPACK: for unstructured meshes, whose rows have similar lengths. A long row pads only its own
+/// slice.
 template <Scalar T = double, ExecutionSpace Space = Host>
 class Ell : public detail::Matrix<T, Space, detail::EllStorage<T, Space::lanes>> {
  public:

@@ -4,10 +4,10 @@
 
 namespace conjure::detail {
 
-
-/// Which row sits in which slot, and how wide the slices are. A slice is `Lanes` slots, stored column by column and
-/// padded to its longest row. Its first columns hold 16-bit offsets from the row; the rest hold 32-bit column
-/// indices, and there are just enough of those for the row with the most entries that lie far away.
+/// Which row sits in which slot, and how wide the slices are. A slice is `Lanes` slots, stored column by
+/// column and padded to its longest row. Its first columns hold 16-bit offsets from the row; the rest hold
+/// 32-bit column indices, and there are just enough of those for the row with the most entries that lie far
+/// away.
 template <int Lanes>
 struct EllShape {
   static constexpr Index reach = 32'767;
@@ -41,7 +41,8 @@ struct EllShape {
     const Index far = load_constant(far_start + slice);
     const int near_width = static_cast<int>(load_constant(near_start + slice + 1) - near);
     const int far_width = static_cast<int>(load_constant(far_start + slice + 1) - far);
-    return {(near + far) * Lanes + lane, near * Lanes + lane, far * Lanes + lane, near_width, near_width + far_width};
+    return {(near + far) * Lanes + lane, near * Lanes + lane, far * Lanes + lane, near_width,
+            near_width + far_width};
   }
 
   CONJURE_HD Index moved(const std::uint16_t* to, Index i) const {
@@ -77,7 +78,8 @@ struct EllLayout : EllShape<Lanes> {
     };
     Index n = 0;
     Index f = slot.near_width;
-    for (Index left = column(n, slot.near_width), right = column(f, slot.width); left != none || right != none;) {
+    for (Index left = column(n, slot.near_width), right = column(f, slot.width);
+         left != none || right != none;) {
       if (left < right) {
         visit(left, position(n));
         left = column(++n, slot.near_width);
@@ -114,11 +116,13 @@ struct EllLayout : EllShape<Lanes> {
         j[u] = 0;
         if (first + u < slot.width) a[u] = load_once(own_values + Index{u} * Lanes);
         if (first + u < slot.near_width) j[u] = load_once(own_near + Index{u} * Lanes);
-        if (first + u >= slot.near_width && first + u < slot.width) j[u] = load_once(far + (far_at + Index{u} * Lanes));
+        if (first + u >= slot.near_width && first + u < slot.width)
+          j[u] = load_once(far + (far_at + Index{u} * Lanes));
       }
       InputOf<Phase> x[batch];
       CONJURE_UNROLL
-      for (int u = 0; u < batch; ++u) x[u] = phase.input(j[u] + (first + u < slot.near_width ? this->anchor(row) : 0));
+      for (int u = 0; u < batch; ++u)
+        x[u] = phase.input(j[u] + (first + u < slot.near_width ? this->anchor(row) : 0));
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) add_input<Phase>(sum, a[u], x[u]);
       own_values += Index{batch} * Lanes;
@@ -143,12 +147,15 @@ struct EllLayout : EllShape<Lanes> {
       }
       const auto add_columns = [&](const T* a, const auto* j, int width, auto column) {
         for (int k = 0; k < width; ++k, a += Lanes, j += Lanes) {
+          __builtin_prefetch(a + 256);
+          __builtin_prefetch(j + 512);
           for (int l = 0; l < Lanes; ++l) sum[l] += a[l] * phase.input(column(l, j[l]));
         }
       };
-      add_columns(values + slot.value, near + slot.near, slot.near_width, [&](int l, Index j) { return anchor[l] + j; });
-      add_columns(values + slot.value + Index{slot.near_width} * Lanes, far + slot.far, slot.width - slot.near_width,
-                  [](int /*l*/, Index j) { return j; });
+      add_columns(values + slot.value, near + slot.near, slot.near_width,
+                  [&](int l, Index j) { return anchor[l] + j; });
+      add_columns(values + slot.value + Index{slot.near_width} * Lanes, far + slot.far,
+                  slot.width - slot.near_width, [](int /*l*/, Index j) { return j; });
       for (int l = 0; l < Lanes; ++l) product[at + l] = sum[l];
     }
     // Padding was multiplied like any entry, which is faster, and wrong only where it met Inf or NaN.
@@ -162,6 +169,6 @@ struct EllLayout : EllShape<Lanes> {
 };
 
 template <class T, int Lanes>
-inline constexpr Fusion most_fusion<EllLayout<T, Lanes>> = Lanes == warp_lanes ? Fusion::expression : Fusion::epilogue;
+inline constexpr Fusion most_fusion<EllLayout<T, Lanes>> = Fusion::expression;
 
 }  // namespace conjure::detail

@@ -1,7 +1,7 @@
 // What the formats have in common.
 //
-// A *storage* owns a matrix's arrays, and is built from `CsrData`. Its *layout* is the plain value that kernels
-// get: a loop in the sense of space/phase.hpp, which also has
+// A *storage* owns a matrix's arrays, and is built from `CsrData`. Its *layout* is the plain value that
+// kernels get: a loop in the sense of space/phase.hpp, which also has
 //
 //   rows                          the number of rows
 //   for_each_entry(row, visit)    calls visit(column, value), in ascending order of columns

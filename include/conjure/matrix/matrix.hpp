@@ -70,7 +70,8 @@ class Matrix {
 
   /// Copies the arrays.
   Matrix(const Space& space, const CsrArrays<T>& arrays, Options options = {})
-      : Matrix(space, in_order(space, Assembled<T>{adopt(space, arrays), {arrays.values.size(), {}}}), options) {}
+      : Matrix(space, in_order(space, Assembled<T>{adopt(space, arrays), {arrays.values.size(), {}}}),
+               options) {}
 
   /// Takes the assembly's triplets, and leaves it empty.
   explicit Matrix(Assembly<T, Space>&& assembly, Options options = {})
@@ -96,10 +97,11 @@ class Matrix {
   std::string format() const { return inside_.storage.format(); }
 
   /// One line for people: the storage that was chosen, and the bytes that a product reads for each row.
-  std::string description() const {
-    const double bytes = static_cast<double>(inside_.storage.cost().bytes) / static_cast<double>(greater<Index>(rows_, 1));
-    return text(format(), ", ", inside_.storage.description(), ", ", static_cast<double>(static_cast<Index>(10 * bytes + 0.5)) / 10,
-                " bytes a row");
+  CONJURE_COLD std::string description() const {
+    const double bytes =
+        static_cast<double>(inside_.storage.cost().bytes) / static_cast<double>(greater<Index>(rows_, 1));
+    return text(format(), ", ", inside_.storage.description(), ", ",
+                static_cast<double>(static_cast<Index>(10 * bytes + 0.5)) / 10, " bytes a row");
   }
 
   /// y = A x, ordered on the space's stream. Both are in the space and do not overlap.
@@ -124,17 +126,24 @@ class Matrix {
   Coo<T> entries() const {
     const CsrData<T> csr = sorted_rows().csr;
     const auto row = tabulate<Index>(space_, csr.entries(), RowOfEntry<T>{csr.view(), 0});
-    Coo<T> coo{rows_, columns_, fetch(space_, row.data(), row.size()), {}, fetch(space_, csr.value.data(), csr.entries())};
+    Coo<T> coo{rows_,
+               columns_,
+               fetch(space_, row.data(), row.size()),
+               {},
+               fetch(space_, csr.value.data(), csr.entries())};
     for (Index& i : coo.row_indices) i -= csr.base;
-    for (const Local j : fetch(space_, csr.column.data(), csr.entries())) coo.column_indices.push_back(j - csr.base);
+    for (const Local j : fetch(space_, csr.column.data(), csr.entries()))
+      coo.column_indices.push_back(j - csr.base);
     return coo;
   }
 
-  /// New values for the same pattern, on the host or in the space, in the order in which the first ones were given.
-  /// If they are refused, the matrix stays as it was. Solvers that borrow the matrix follow by themselves.
+  /// New values for the same pattern, on the host or in the space, in the order in which the first ones were
+  /// given. If they are refused, the matrix stays as it was. Solvers that borrow the matrix follow by
+  /// themselves.
   void update_values(View<const T> values) {
     if (values.size() != inside_.plan.inputs) {
-      fail("update_values got ", values.size(), " values, but the matrix was built from ", inside_.plan.inputs);
+      fail("update_values got ", values.size(), " values, but the matrix was built from ",
+           inside_.plan.inputs);
     }
     const Buffer<T> ordered = inside_.plan.apply(space_, values.data());
     const bool finite = first_where(space_, ordered.size(), NotFinite<T>{ordered.data()}) == ordered.size();

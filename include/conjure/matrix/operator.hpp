@@ -20,15 +20,17 @@ using SpaceOf = std::remove_cvref_t<decltype(std::declval<const A&>().space())>;
 
 /// Enough for every solver. `apply(x, y)` sets y = A x whatever y held, ordered on the space's stream.
 template <class A>
-concept Operator = Scalar<typename A::value_type> && ExecutionSpace<detail::SpaceOf<A>> &&
-                   requires(const A& a, View<const typename A::value_type> x, View<typename A::value_type> y) {
-                     { a.rows() } -> std::convertible_to<Index>;
-                     a.apply(x, y);
-                   };
+concept Operator =
+    Scalar<typename A::value_type> && ExecutionSpace<detail::SpaceOf<A>> &&
+    requires(const A& a, View<const typename A::value_type> x, View<typename A::value_type> y) {
+      { a.rows() } -> std::convertible_to<Index>;
+      a.apply(x, y);
+    };
 
 /// An operator that can write its diagonal into a vector of its space, which is all that Jacobi needs.
 template <class A>
-concept OperatorWithDiagonal = Operator<A> && requires(const A& a, View<typename A::value_type> d) { a.diagonal(d); };
+concept OperatorWithDiagonal =
+    Operator<A> && requires(const A& a, View<typename A::value_type> d) { a.diagonal(d); };
 
 template <class A>
 concept SparseMatrix = OperatorWithDiagonal<A> && requires(const A& a) {

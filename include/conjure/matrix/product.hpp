@@ -11,7 +11,8 @@ Team<SpaceOf<A>> team_of(const A& a) {
   const Index rows = a.rows();
   check_shape(rows, rows);
   if constexpr (requires { a.columns(); }) {
-    if (a.columns() != rows) fail("a solve needs a square matrix, and this one is ", rows, " x ", a.columns());
+    if (a.columns() != rows)
+      fail("a solve needs a square matrix, and this one is ", rows, " x ", a.columns());
   }
   return {a.space(), Self{}, rows, 0, rows};
 }
@@ -26,9 +27,15 @@ Index version_of([[maybe_unused]] const A& a) {
   }
 }
 
+/// A CPU core is short of loads before it is short of bytes, so there the input is always stored first.
+template <class Space>
+inline constexpr Fusion most_fusion_in = Space::lanes == warp_lanes ? Fusion::repetition : Fusion::epilogue;
+
 template <StoredMatrix A>
 Cost cost_of(const A& a) {
-  return Inside::of(a).storage.cost();
+  Cost cost = Inside::of(a).storage.cost();
+  cost.fusion = lesser(cost.fusion, most_fusion_in<SpaceOf<A>>);
+  return cost;
 }
 
 template <StoredMatrix A, class Visit>
@@ -36,12 +43,13 @@ void with_layout(const A& a, const Visit& with) {
   Inside::of(a).storage.visit(with);
 }
 
-/// Runs a phase over the rows of a product, whose cost must allow that much fusion. Its step gets the sums over all
-/// ranks.
+/// Runs a phase over the rows of a product, whose cost must allow that much fusion. Its step gets the sums
+/// over all ranks.
 template <Fusion Needed = Fusion::epilogue, StoredMatrix A, class Phase, class State>
 void multiply(const A& a, const Phase& phase, State* state) {
   with_layout(a, [&]<class Layout>([[maybe_unused]] const Layout& layout) {
-    if constexpr (Needed <= most_fusion<Layout>) run_product(a.space(), layout, phase, state);
+    if constexpr (Needed <= most_fusion<Layout> && Needed <= most_fusion_in<SpaceOf<A>>)
+      run_product(a.space(), layout, phase, state);
   });
 }
 

@@ -21,7 +21,9 @@ struct KeyFormat {
       : column_bits(static_cast<int>(std::bit_width(static_cast<Key>(columns)))),
         all_bits(column_bits + static_cast<int>(std::bit_width(static_cast<Key>(rows)))) {}
 
-  CONJURE_HD Key key(Index row, Index column) const { return static_cast<Key>(row) << column_bits | static_cast<Key>(column); }
+  CONJURE_HD Key key(Index row, Index column) const {
+    return static_cast<Key>(row) << column_bits | static_cast<Key>(column);
+  }
   CONJURE_HD Index row(Key key) const { return static_cast<Index>(key >> column_bits); }
   CONJURE_HD Index column(Key key) const { return static_cast<Index>(key & ((Key{1} << column_bits) - 1)); }
 };
@@ -37,7 +39,9 @@ struct Piece {
 struct KeyFalls {
   const Key* keys;
   bool or_repeats;
-  CONJURE_HD bool operator()(Index i) const { return keys[i + 1] < keys[i] || (or_repeats && keys[i + 1] == keys[i]); }
+  CONJURE_HD bool operator()(Index i) const {
+    return keys[i + 1] < keys[i] || (or_repeats && keys[i + 1] == keys[i]);
+  }
 };
 
 struct StartsRun {
@@ -61,8 +65,8 @@ struct NoteRun {
 
 /// Makes a piece of the triplets that `slices` name, given joined. It sorts `keys` in place.
 template <class T, class Space>
-Piece<T> make_piece(const Space& space, KeyFormat format, Key* keys, const T* values,
-                    const std::vector<Gather::Slice>& slices) {
+CONJURE_COLD Piece<T> make_piece(const Space& space, KeyFormat format, Key* keys, const T* values,
+                                 const std::vector<Gather::Slice>& slices) {
   Piece<T> piece;
   Gather& gather = piece.gather;
   gather.slices = slices;
@@ -110,13 +114,16 @@ struct KeysBelow {
   }
 };
 
-/// Keys that cut the pieces' entries into ranges of about `range_size`, from a regular sample. The last is beyond all.
+/// Keys that cut the pieces' entries into ranges of about `range_size`, from a regular sample. The last is
+/// beyond all.
 template <class T, class Space>
-std::vector<Key> range_bounds(const Space& space, const std::vector<Piece<T>>& pieces, Index range_size) {
+CONJURE_COLD std::vector<Key> range_bounds(const Space& space, const std::vector<Piece<T>>& pieces,
+                                           Index range_size) {
   const Index step = divide_up(range_size, 4 * static_cast<Index>(pieces.size()) + 64);
   std::vector<Key> sample;
   for (const Piece<T>& piece : pieces) {
-    const auto some = tabulate<Key>(space, divide_up(piece.keys.size(), step), EveryNthKey{piece.keys.data(), step});
+    const auto some =
+        tabulate<Key>(space, divide_up(piece.keys.size(), step), EveryNthKey{piece.keys.data(), step});
     for (const Key key : fetch(space, some.data(), some.size())) sample.push_back(key);
   }
   std::sort(sample.begin(), sample.end());
@@ -127,13 +134,16 @@ std::vector<Key> range_bounds(const Space& space, const std::vector<Piece<T>>& p
   return bounds;
 }
 
-/// Turns pieces that overlap into pieces that ascend, one range of keys at a time, and frees each when it is used up.
+/// Turns pieces that overlap into pieces that ascend, one range of keys at a time, and frees each when it is
+/// used up.
 template <class T, class Space>
-std::vector<Piece<T>> merge_pieces(const Space& space, KeyFormat format, std::vector<Piece<T>> pieces, Index range_size) {
+CONJURE_COLD std::vector<Piece<T>> merge_pieces(const Space& space, KeyFormat format,
+                                                std::vector<Piece<T>> pieces, Index range_size) {
   const auto bounds = copy_of(space, range_bounds(space, pieces, range_size));
   std::vector<std::vector<Index>> ends;
   for (const Piece<T>& piece : pieces) {
-    const auto cut = tabulate<Index>(space, bounds.size(), KeysBelow{piece.keys.data(), piece.keys.size(), bounds.data()});
+    const auto cut =
+        tabulate<Index>(space, bounds.size(), KeysBelow{piece.keys.data(), piece.keys.size(), bounds.data()});
     ends.push_back(fetch(space, cut.data(), cut.size()));
   }
   std::vector<Piece<T>> merged;
@@ -183,7 +193,8 @@ struct RowStart {
 
 /// Joins ascending pieces. Their keys are freed before the values are copied, which lowers the peak.
 template <class T, class Space>
-CsrData<T> join_pieces(const Space& space, KeyFormat format, std::vector<Piece<T>> pieces, Index rows, Index columns) {
+CONJURE_COLD CsrData<T> join_pieces(const Space& space, KeyFormat format, std::vector<Piece<T>> pieces,
+                                    Index rows, Index columns) {
   Index entries = 0;
   for (const Piece<T>& piece : pieces) entries += piece.keys.size();
   CsrData<T> csr{rows, columns, {{}, filled<Index>(space, rows + 1, 0)}, Buffer<Local>(space, entries), {}};

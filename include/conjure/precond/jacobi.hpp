@@ -41,7 +41,8 @@ class Jacobi {
  public:
   template <OperatorWithDiagonal A>
     requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
-  explicit Jacobi(const A& a) : space_(a.space()), rows_(a.rows()), read_([&a](View<T> d) { a.diagonal(d); }) {
+  explicit Jacobi(const A& a)
+      : space_(a.space()), rows_(a.rows()), read_([&a](View<T> d) { a.diagonal(d); }) {
     update();
   }
 
@@ -53,22 +54,26 @@ class Jacobi {
   void apply(View<const T> r, View<T> z) const {
     detail::check_vector(space_, r, rows_, "r");
     detail::check_vector(space_, z, rows_, "z");
-    detail::run_plain(space_, detail::Elements{rows_}, detail::Divide<T>{pointwise_form(*this), r.data(), z.data()});
+    detail::run_plain(space_, detail::Elements{rows_},
+                      detail::Divide<T>{pointwise_form(*this), r.data(), z.data()});
   }
 
   /// Reads the diagonal again.
-  void update() {
+  CONJURE_COLD void update() {
     const detail::Buffer<T> diagonal(space_, rows_);
     read_(diagonal);
-    if (const Index row = detail::first_where(space_, rows_, detail::NotFinite<T>{diagonal.data()}); row < rows_) {
+    if (const Index row = detail::first_where(space_, rows_, detail::NotFinite<T>{diagonal.data()});
+        row < rows_) {
       detail::fail("the diagonal entry of row ", row, " is ", detail::fetch(space_, diagonal.data() + row));
     }
     first_zero_ = detail::first_where(space_, rows_, detail::MendZero<T>{diagonal.data()});
     const Index most = detail::greater<Index>(rows_ / 8, 1);
-    classes_ = detail::classify(space_, rows_, detail::Values<T>{diagonal.data()}, most).value_or(detail::Classes{});
-    values_ = classes_.count() == 0 ? diagonal
-                                    : detail::tabulate<T>(space_, classes_.count(),
-                                                          detail::Values<T>{diagonal.data(), classes_.members.data()});
+    classes_ =
+        detail::classify(space_, rows_, detail::Values<T>{diagonal.data()}, most).value_or(detail::Classes{});
+    values_ = classes_.count() == 0
+                  ? diagonal
+                  : detail::tabulate<T>(space_, classes_.count(),
+                                        detail::Values<T>{diagonal.data(), classes_.members.data()});
     if (classes_.count() == 1) constant_ = detail::fetch(space_, values_.data());
   }
 

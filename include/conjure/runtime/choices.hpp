@@ -21,11 +21,15 @@ struct Choices {
   bool view;
   bool options_left;
 
-  explicit Choices(const Options& options)
+  CONJURE_COLD explicit Choices(const Options& options)
       : matrix{{options.flag("-mat_compress", true)},
-               options.choice<Format>("-mat_type", {{"auto", Format::automatic}, {"csr", Format::csr}, {"dia", Format::dia}, {"ell", Format::ell}})},
+               options.choice<Format>("-mat_type", {{"auto", Format::automatic},
+                                                    {"csr", Format::csr},
+                                                    {"dia", Format::dia},
+                                                    {"ell", Format::ell}})},
         method(options.choice<MethodKind>("-ksp_type", {{"cg", MethodKind::cg}})),
-        preconditioner(options.choice<PreconditionerKind>("-pc_type", {{"jacobi", PreconditionerKind::jacobi}, {"none", PreconditionerKind::none}})),
+        preconditioner(options.choice<PreconditionerKind>(
+            "-pc_type", {{"jacobi", PreconditionerKind::jacobi}, {"none", PreconditionerKind::none}})),
         constant_null_space(options.flag("-ksp_constant_null_space")),
         monitor(options.flag("-ksp_monitor")),
         converged_reason(options.flag("-ksp_converged_reason")),
@@ -39,8 +43,11 @@ struct Choices {
     settings.rtol = real("-ksp_rtol", 0);
     settings.atol = real("-ksp_atol", 0).value_or(settings.atol);
     settings.divtol = real("-ksp_divtol", 1).value_or(settings.divtol);
-    settings.max_iterations = at_least("-ksp_max_it", options.integer("-ksp_max_it"), 0).value_or(settings.max_iterations);
-    settings.norm = options.choice<Norm>("-ksp_norm_type", {{"unpreconditioned", Norm::unpreconditioned}, {"preconditioned", Norm::preconditioned}, {"natural", Norm::natural}});
+    settings.max_iterations =
+        at_least("-ksp_max_it", options.integer("-ksp_max_it"), 0).value_or(settings.max_iterations);
+    settings.norm = options.choice<Norm>("-ksp_norm_type", {{"unpreconditioned", Norm::unpreconditioned},
+                                                            {"preconditioned", Norm::preconditioned},
+                                                            {"natural", Norm::natural}});
     settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
   }
 };

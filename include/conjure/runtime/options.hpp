@@ -30,7 +30,8 @@ inline std::size_t edit_distance(std::string_view from, std::string_view to) {
   for (const char c : from) {
     std::size_t diagonal = row[0]++;
     for (std::size_t j = 1; j < row.size(); ++j) {
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == to[j - 1] ? 0 : 1)}));
+      diagonal =
+          std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == to[j - 1] ? 0 : 1)}));
     }
   }
   return row.back();
@@ -38,8 +39,9 @@ inline std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace detail
 
-/// Flags in PETSc's style: `-name value`, or `-name` alone for true. `--name` and `-name=value` work too, names
-/// ignore case, and the last of a repeated flag counts. Copies share the flags and the record of which were read.
+/// Flags in PETSc's style: `-name value`, or `-name` alone for true. `--name` and `-name=value` work too,
+/// names ignore case, and the last of a repeated flag counts. Copies share the flags and the record of which
+/// were read.
 class Options {
  public:
   /// A flag that nothing has read, or a word that belongs to no flag (then `name` is empty).
@@ -70,7 +72,7 @@ class Options {
     return prefixed;
   }
 
-  void set(const std::string& name, const std::string& value) {
+  CONJURE_COLD void set(const std::string& name, const std::string& value) {
     const std::string key = full(name);
     std::erase_if(shared_->given, [&](const Given& flag) { return flag.name == key; });
     shared_->given.push_back({key, value});
@@ -81,14 +83,14 @@ class Options {
     if (given(full(name)) == nullptr) set(name, value);
   }
 
-  std::optional<std::string> text(const std::string& name) const {
+  CONJURE_COLD std::optional<std::string> text(const std::string& name) const {
     const Given* flag = read(name);
     if (flag == nullptr) return std::nullopt;
     if (!flag->value) detail::fail(flag->name, " needs a value");
     return flag->value;
   }
 
-  std::optional<double> real(const std::string& name) const {
+  CONJURE_COLD std::optional<double> real(const std::string& name) const {
     const auto value = text(name);
     if (!value) return std::nullopt;
     std::string digits = detail::lower_case(value->substr(value->starts_with('+') ? 1 : 0));
@@ -102,7 +104,7 @@ class Options {
   }
 
   /// A whole number up to 2^53, which may be written like 1e5.
-  std::optional<Index> integer(const std::string& name) const {
+  CONJURE_COLD std::optional<Index> integer(const std::string& name) const {
     const auto number = real(name);
     if (!number) return std::nullopt;
     if (detail::magnitude(*number) > 0x1p53 || static_cast<double>(static_cast<Index>(*number)) != *number) {
@@ -111,26 +113,31 @@ class Options {
     return static_cast<Index>(*number);
   }
 
-  bool flag(const std::string& name, bool otherwise = false) const {
+  CONJURE_COLD bool flag(const std::string& name, bool otherwise = false) const {
     const Given* flag = read(name);
     if (flag == nullptr || !flag->value) return flag != nullptr || otherwise;
-    return choice<bool>(name, {{"true", true}, {"false", false}, {"yes", true}, {"no", false}, {"on", true}, {"off", false}, {"1", true}, {"0", false}});
+    return choice<bool>(name, {{"true", true},
+                               {"false", false},
+                               {"yes", true},
+                               {"no", false},
+                               {"on", true},
+                               {"off", false},
+                               {"1", true},
+                               {"0", false}});
   }
 
-  /// The value that the flag's word stands for; the first is the default. Any other word is an error that lists them.
+  /// The value that the flag's word stands for; the first is the default. Any other word is an error that
+  /// lists them.
   template <std::copy_constructible Value>
-  Value choice(const std::string& name, std::initializer_list<std::pair<const char*, Value>> choices) const {
-    const auto word = text(name);
-    std::string valid;
-    for (const auto& [spelling, value] : choices) {
-      if (!word || detail::lower_case(*word) == spelling) return value;
-      valid += detail::text(valid.empty() ? "" : ", ", spelling);
-    }
-    detail::fail(full(name), " cannot be '", word.value_or(""), "'; the valid values are ", valid);
+  CONJURE_COLD Value choice(const std::string& name,
+                            std::initializer_list<std::pair<const char*, Value>> choices) const {
+    std::vector<const char*> spellings;
+    for (const auto& named : choices) spellings.push_back(named.first);
+    return choices.begin()[position(name, spellings)].second;
   }
 
   /// Ask once everything that takes flags has been constructed.
-  std::vector<Unused> unused() const {
+  CONJURE_COLD std::vector<Unused> unused() const {
     const std::vector<std::string>& sought = shared_->sought;
     std::vector<Unused> left;
     for (const Given& flag : shared_->given) {
@@ -140,7 +147,8 @@ class Options {
       for (const std::string& known : sought) {
         // A name that lacks its beginning, like -rtol, is as near as one typing error.
         const bool ending = flag.name.size() > 2 && known.ends_with(detail::text('_', flag.name.substr(1)));
-        if (const std::size_t distance = ending ? 1 : detail::edit_distance(flag.name, known); distance < least) {
+        if (const std::size_t distance = ending ? 1 : detail::edit_distance(flag.name, known);
+            distance < least) {
           least = distance;
           left.back().nearest = known;
         }
@@ -160,13 +168,24 @@ class Options {
     std::vector<std::string> sought;
   };
 
+  CONJURE_COLD std::size_t position(const std::string& name,
+                                    const std::vector<const char*>& spellings) const {
+    const auto word = text(name);
+    std::string valid;
+    for (std::size_t k = 0; k < spellings.size(); ++k) {
+      if (!word || detail::lower_case(*word) == spellings[k]) return k;
+      valid += detail::text(k == 0 ? "" : ", ", spellings[k]);
+    }
+    detail::fail(full(name), " cannot be '", word.value_or(""), "'; the valid values are ", valid);
+  }
+
   /// A negative number is a value.
   static bool is_name(const std::string& word) {
     const std::size_t first = word.find_first_not_of('-');
     return (first == 1 || first == 2) && std::isalpha(static_cast<unsigned char>(word[first])) != 0;
   }
 
-  void parse(const std::vector<std::string>& words) {
+  CONJURE_COLD void parse(const std::vector<std::string>& words) {
     for (std::size_t k = 0; k < words.size(); ++k) {
       if (!is_name(words[k])) {
         shared_->given.push_back({"", words[k]});
@@ -185,8 +204,9 @@ class Options {
     }
   }
 
-  std::string full(const std::string& name) const {
-    return detail::lower_case(detail::text('-', prefix_, name.substr(std::min(name.find_first_not_of('-'), name.size()))));
+  CONJURE_COLD std::string full(const std::string& name) const {
+    return detail::lower_case(
+        detail::text('-', prefix_, name.substr(std::min(name.find_first_not_of('-'), name.size()))));
   }
 
   const Given* given(const std::string& key) const {
@@ -196,7 +216,7 @@ class Options {
     return nullptr;
   }
 
-  const Given* read(const std::string& name) const {
+  CONJURE_COLD const Given* read(const std::string& name) const {
     const std::string key = full(name);
     std::vector<std::string>& sought = shared_->sought;
     if (std::find(sought.begin(), sought.end(), key) == sought.end()) sought.push_back(key);

@@ -10,20 +10,21 @@
 namespace conjure::detail {
 
 inline std::string monitor_line(Index iteration, double norm) {
-  return text(std::setw(3), iteration, " KSP Residual norm ", std::scientific, std::setprecision(12), norm, "\n");
+  return text(std::setw(3), iteration, " KSP Residual norm ", std::scientific, std::setprecision(12), norm,
+              "\n");
 }
 
-inline std::string reason_line(const Result& result) {
+CONJURE_COLD inline std::string reason_line(const Result& result) {
   return text("  Linear solve ", result.converged ? "converged" : "did not converge", " due to ",
               to_string(result.reason), " iterations ", result.iterations, "\n");
 }
 
-inline std::string options_left_lines(const Options& options) {
+CONJURE_COLD inline std::string options_left_lines(const Options& options) {
   std::string lines;
   for (const Options::Unused& flag : options.unused()) {
     if (flag.name.empty()) continue;
-    lines += text("Option left: name:", flag.name, flag.value.empty() ? " (no value)" : " value: " + flag.value,
-                  " source: command line\n");
+    lines += text("Option left: name:", flag.name,
+                  flag.value.empty() ? " (no value)" : " value: " + flag.value, " source: command line\n");
     if (!flag.nearest.empty()) lines += text("  did you mean ", flag.nearest, "?\n");
   }
   return lines;

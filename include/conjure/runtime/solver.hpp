@@ -14,14 +14,15 @@
 
 namespace conjure {
 
-/// A solver whose format, method and preconditioner are chosen at run time. Every array that it takes may be on the
-/// host or in the space.
+/// A solver whose format, method and preconditioner are chosen at run time. Every array that it takes may be
+/// on the host or in the space.
 template <Scalar T = double, ExecutionSpace Space = Host, Communicator Comm = Self>
 class Solver {
  public:
   /// Throws `Error` if a flag has a bad value. docs/options.md lists the flags.
   explicit Solver(const Options& options = {}) : Solver(Space(), options) {}
-  explicit Solver(const Space& space, const Options& options = {}) : space_(space), options_(options), choices_(options) {}
+  explicit Solver(const Space& space, const Options& options = {})
+      : space_(space), options_(options), choices_(options) {}
 
   /// A square matrix from triplets in any order, whose indices count from `base`. Repeated entries add up.
   void assemble(Index rows, Indices row_indices, Indices column_indices, View<const T> values, int base = 0) {
@@ -30,9 +31,15 @@ class Solver {
     assemble(std::move(assembly));
   }
 
-  void assemble(Assembly<T, Space>&& assembly) { adopt(std::make_unique<Matrix>(std::move(assembly), choices_.matrix)); }
-  void assemble(const Coo<T>& triplets) { adopt(std::make_unique<Matrix>(space_, triplets, choices_.matrix)); }
-  void assemble(const CsrArrays<T>& arrays) { adopt(std::make_unique<Matrix>(space_, arrays, choices_.matrix)); }
+  void assemble(Assembly<T, Space>&& assembly) {
+    adopt(std::make_unique<Matrix>(std::move(assembly), choices_.matrix));
+  }
+  CONJURE_COLD void assemble(const Coo<T>& triplets) {
+    adopt(std::make_unique<Matrix>(space_, triplets, choices_.matrix));
+  }
+  void assemble(const CsrArrays<T>& arrays) {
+    adopt(std::make_unique<Matrix>(space_, arrays, choices_.matrix));
+  }
 
   /// From a matrix in any format, which is converted and not needed afterwards.
   template <detail::StoredMatrix A>
@@ -62,7 +69,8 @@ class Solver {
   /// For this matrix and later ones. It is checked against the matrix at set-up.
   void set_null_space(const NullSpace<T>& null_space) {
     std::vector<detail::Buffer<T>> copies;
-    for (const View<const T>& v : null_space.vectors) copies.push_back(detail::copy_of(space_, v.data(), v.size()));
+    for (const View<const T>& v : null_space.vectors)
+      copies.push_back(detail::copy_of(space_, v.data(), v.size()));
     null_vectors_ = std::move(copies);
     choices_.constant_null_space = null_space.constant;
     method_.reset();
@@ -79,19 +87,21 @@ class Solver {
   void update() { outdated_ = true; }
 
   /// Builds the preconditioner and the method now. Otherwise the next solve does.
-  void set_up() {
+  CONJURE_COLD void set_up() {
     require_operator();
     if (method_ && outdated_) method_->update();
     if (!method_) {
       if (own_preconditioner_ && outdated_) own_preconditioner_->update();
-      method_ = make_method_(own_preconditioner_, {choices_.constant_null_space, {null_vectors_.begin(), null_vectors_.end()}});
+      method_ = make_method_(own_preconditioner_,
+                             {choices_.constant_null_space, {null_vectors_.begin(), null_vectors_.end()}});
     }
     outdated_ = false;
     space_.synchronize();
   }
 
-  /// Solves A x = b, starting from x. Bad input throws `Error` and leaves x alone; any other ending is in the result.
-  Result solve(View<const T> b, View<T> x) {
+  /// Solves A x = b, starting from x. Bad input throws `Error` and leaves x alone; any other ending is in the
+  /// result.
+  CONJURE_COLD Result solve(View<const T> b, View<T> x) {
     set_up();
     detail::check_distinct(b, x, "b and x");
     Settings settings = choices_.settings;
@@ -132,18 +142,18 @@ class Solver {
   std::string format() const { return matrix_ ? matrix_->format() : "operator"; }
 
   /// What `-ksp_view` prints: several lines for people.
-  std::string description() const {
+  CONJURE_COLD std::string description() const {
     const Settings& s = choices_.settings;
     const std::size_t null_vectors = null_vectors_.size() + (choices_.constant_null_space ? 1 : 0);
     return detail::text(
-        "KSP Object:\n  type: ", method_ ? method_->description() : "not set up",
-        "\n  tolerances: relative ", detail::relative_tolerance<T>(s), ", absolute ", s.atol, ", divergence ", s.divtol,
-        ", at most ", s.max_iterations, " iterations\n  norm: ", detail::norm_name(s.norm),
+        "KSP Object:\n  type: ", method_ ? method_->description() : "not set up", "\n  tolerances: relative ",
+        detail::relative_tolerance<T>(s), ", absolute ", s.atol, ", divergence ", s.divtol, ", at most ",
+        s.max_iterations, " iterations\n  norm: ", detail::norm_name(s.norm),
         "\n  null space: ", null_vectors == 0 ? "none" : detail::text(null_vectors, " vectors"),
         "\nPC Object:\n  type: ", method_ ? method_->preconditioner_description() : "not set up",
         "\nMat Object:\n  type: ", matrix_ ? matrix_->description() : "the caller's operator",
-        "\n  rows: ", rows_, ", nonzeros: ", nonzeros(), ", precision: ", sizeof(T) == 8 ? "double" : "single",
-        "\n  space: ", space_.description(), "\n");
+        "\n  rows: ", rows_, ", nonzeros: ", nonzeros(),
+        ", precision: ", sizeof(T) == 8 ? "double" : "single", "\n  space: ", space_.description(), "\n");
   }
 
  private:
@@ -157,23 +167,27 @@ class Solver {
   }
 
   template <class A>
-  void bind(const A& a) {
+  CONJURE_COLD void bind(const A& a) {
     rows_ = detail::team_of(a).rows;
     method_.reset();
     outdated_ = static_cast<bool>(apply_);
     apply_ = [&a](View<const T> x, View<T> y) { a.apply(x, y); };
-    make_method_ = [&a, kind = choices_.preconditioner](const OwnPreconditioner& own, const NullSpace<T>& null_space) {
-      return std::make_unique<detail::LinearSolver<A, detail::CgMethod>>(a, own ? *own : make_preconditioner(a, kind), null_space);
+    make_method_ = [&a, kind = choices_.preconditioner](const OwnPreconditioner& own,
+                                                        const NullSpace<T>& null_space) {
+      return std::make_unique<detail::LinearSolver<A, detail::CgMethod>>(
+          a, own ? *own : make_preconditioner(a, kind), null_space);
     };
   }
 
   template <class A>
-  static detail::AnyPreconditioner<T> make_preconditioner([[maybe_unused]] const A& a, detail::PreconditionerKind kind) {
+  static detail::AnyPreconditioner<T> make_preconditioner([[maybe_unused]] const A& a,
+                                                          detail::PreconditionerKind kind) {
     if (kind == detail::PreconditionerKind::none) return {};
     if constexpr (OperatorWithDiagonal<A>) {
       return detail::AnyPreconditioner<T>(Jacobi(a));
     } else {
-      detail::fail("-pc_type jacobi needs an operator with diagonal(); choose -pc_type none, or set a preconditioner");
+      detail::fail(
+          "-pc_type jacobi needs an operator with diagonal(); choose -pc_type none, or set a preconditioner");
     }
   }
 
@@ -191,7 +205,8 @@ class Solver {
   }
 
   void unstage(View<T> stand_in, View<T> vector) const {
-    if (stand_in.data() != vector.data()) space_.download(vector.data(), stand_in.data(), rows_ * Index{sizeof(T)});
+    if (stand_in.data() != vector.data())
+      space_.download(vector.data(), stand_in.data(), rows_ * Index{sizeof(T)});
   }
 
   Space space_;

@@ -3,8 +3,9 @@
 //   p = z + β p     q = A p     α = r·z / p·q                       Search
 //   x += α p        r -= α q    z = M⁻¹r     β = r·z / last r·z     Descend
 //
-// With a diagonal M = D only z is stored, and r = D z. There are two arrays for p, because a row's neighbours still
-// read the old one. That also keeps the direction before, so x takes two steps at once in every second Search.
+// With a diagonal M = D only z is stored, and r = D z. There are two arrays for p, because a row's neighbours
+// still read the old one. That also keeps the direction before, so x takes two steps at once in every second
+// Search.
 #pragma once
 
 #include <string>
@@ -100,7 +101,8 @@ struct CgDirection {
   }
 };
 
-/// The direction, q = A p and p·q in one pass, with the new p as an expression. q is stored unless it is null.
+/// The direction, q = A p and p·q in one pass, with the new p as an expression. q is stored unless it is
+/// null.
 template <class T>
 struct CgSearch : CgDirection<T> {
   static constexpr int sums = 1;
@@ -278,9 +280,10 @@ class CgMethod {
     CgState<T>* state = driver_.state();
     if constexpr (StoredMatrix<A>) {
       if (fuse_direction_) {
-        multiply<Fusion::expression>(system_.matrix, search(), state);  // 24 for p, 12 for x, 8 for q if it is stored
+        multiply<Fusion::expression>(system_.matrix, search(),
+                                     state);  // 24 for p, 12 for x, 8 for q if it is stored
       } else {
-        team.run(CgDirection<T>{z_.data()}, state);                   // 36
+        team.run(CgDirection<T>{z_.data()}, state);                  // 36
         multiply(system_.matrix, CgCurvature<T>{q_.data()}, state);  // 16
       }
       if (recompute_) return multiply<Fusion::repetition>(system_.matrix, descend<true>(), state);  // 24
@@ -308,7 +311,7 @@ class CgMethod {
     return state;
   }
 
-  void plan() {
+  CONJURE_COLD void plan() {
     diagonal_ = system_.null_space.basis().empty() ? system_.preconditioner.pointwise() : std::nullopt;
     bool resident = false;
     if constexpr (StoredMatrix<A>) {
@@ -317,7 +320,8 @@ class CgMethod {
       const Index vector_bytes = rows * Index{sizeof(T)};
       if constexpr (ResidentSpace<Space>) {
         resident = diagonal_ && cost.one_kernel &&
-                   system_.team.space.fits_in_cache(cost.bytes + 5 * vector_bytes + rows * diagonal_->bytes_per_row());
+                   system_.team.space.fits_in_cache(cost.bytes + 5 * vector_bytes +
+                                                    rows * diagonal_->bytes_per_row());
       }
       // In the cache, a grid-wide sum costs more than a pass's bytes.
       fuse_direction_ = resident || cost.fusion >= Fusion::expression;
@@ -332,14 +336,16 @@ class CgMethod {
   Workspace<T> workspace() const { return {r_.empty() ? p_[1].data() : r_.data(), z_.data(), p_[0].data()}; }
   void rehearse() const { system_.team.run(CgLastSteps<T>{}); }
 
-  std::string description() const {
-    std::string about = text((fuse_direction_ ? 1 : 2) + (StoredMatrix<A> ? 0 : 1) + (diagonal_ ? 1 : 3), " passes an iteration");
+  CONJURE_COLD std::string description() const {
+    std::string about = text((fuse_direction_ ? 1 : 2) + (StoredMatrix<A> ? 0 : 1) + (diagonal_ ? 1 : 3),
+                             " passes an iteration");
     if constexpr (StoredMatrix<A>) {
       if (diagonal_) {
         const Index vectors = (recompute_ ? 15 : fuse_direction_ ? 17 : 19) * Index{sizeof(T)} / 2;
         const Index matrix = (recompute_ ? 2 : 1) * cost_of(system_.matrix).bytes;
         const Index rows = greater<Index>(system_.team.rows, 1);
-        about += text(" moving ", vectors + diagonal_->bytes_per_row() + (matrix + rows / 2) / rows, " bytes a row");
+        about += text(" moving ", vectors + diagonal_->bytes_per_row() + (matrix + rows / 2) / rows,
+                      " bytes a row");
       }
     }
     return text(about, ", Ap ", recompute_ ? "recomputed" : "stored", ", in ", driver_.description());
@@ -361,7 +367,8 @@ class CgMethod {
   void plan_resident() {
     if constexpr (StoredMatrix<A> && ResidentSpace<Space>) {
       with_layout(system_.matrix, [&](const auto& layout) {
-        driver_.use_resident(Sweep{in_cache(layout), search()}, Sweep{in_cache(Elements{layout.rows}), descend<false>()});
+        driver_.use_resident(Sweep{in_cache(layout), search()},
+                             Sweep{in_cache(Elements{layout.rows}), descend<false>()});
       });
     }
   }
@@ -375,7 +382,8 @@ class CgMethod {
   std::optional<Pointwise<T>> diagonal_;
   bool fuse_direction_ = false;
   bool recompute_ = false;
-  mutable unsigned turn_ = 0;  // which array holds the new direction, for an operator that cannot ask the state
+  mutable unsigned turn_ =
+      0;  // which array holds the new direction, for an operator that cannot ask the state
 };
 
 }  // namespace detail

@@ -1,5 +1,5 @@
-// Runs a method's iterations in batches. The scalars and the stopping test stay in the space, and iterations that
-// are queued past the end decline to begin, so the result is that of a loop that tests every step.
+// Runs a method's iterations in batches. The scalars and the stopping test stay in the space, and iterations
+// that are queued past the end decline to begin, so the result is that of a loop that tests every step.
 #pragma once
 
 #include <cmath>
@@ -91,7 +91,8 @@ class Driver {
       current = fetch(space_, state());
       if (!listener) continue;
       const std::vector<double> log = fetch(space_, log_.data(), log_.size());
-      while (heard++ < current.iteration) listener(heard, log[static_cast<std::size_t>(heard % Progress::log_size)]);
+      while (heard++ < current.iteration)
+        listener(heard, log[static_cast<std::size_t>(heard % Progress::log_size)]);
     }
     return current;
   }

@@ -38,13 +38,14 @@ class LinearSolver final : public AnyLinearSolver<ValueOf<A>> {
   using T = ValueOf<A>;
 
  public:
-  LinearSolver(const A& a, AnyPreconditioner<T> m, const NullSpace<T>& null_space = {})
+  CONJURE_COLD LinearSolver(const A& a, AnyPreconditioner<T> m, const NullSpace<T>& null_space = {})
       : system_(a, std::move(m)), method_(system_), version_(version_of(a)) {
     set_null_space(null_space);
-    if constexpr (QueuedSpace<SpaceOf<A>> && StoredMatrix<A>) system_.team.space.rehearse([this] { rehearse(); });
+    if constexpr (QueuedSpace<SpaceOf<A>> && StoredMatrix<A>)
+      system_.team.space.rehearse([this] { rehearse(); });
   }
 
-  Result solve(View<const T> b, View<T> x, const Settings& settings) override {
+  CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings) override {
     const auto& team = system_.team;
     team.comm.agree([&] {
       check_settings(settings);
@@ -107,19 +108,24 @@ class PublicSolver {
 
  public:
   /// Without a preconditioner. The solver borrows the operator, which must outlive it and stay where it is.
-  explicit PublicSolver(const A& a) : solver_(std::make_unique<LinearSolver<A, Method>>(a, AnyPreconditioner<T>())) {}
+  explicit PublicSolver(const A& a)
+      : solver_(std::make_unique<LinearSolver<A, Method>>(a, AnyPreconditioner<T>())) {}
 
   /// The solver owns the preconditioner.
   template <Preconditioner<T> M>
   PublicSolver(const A& a, M preconditioner)
-      : solver_(std::make_unique<LinearSolver<A, Method>>(a, AnyPreconditioner<T>(std::move(preconditioner)))) {}
+      : solver_(
+            std::make_unique<LinearSolver<A, Method>>(a, AnyPreconditioner<T>(std::move(preconditioner)))) {}
 
   template <class... Rest>
   explicit PublicSolver(const A&& temporary, Rest&&...) = delete;
 
-  /// Solves A x = b, starting from x. Both are in the operator's space. It allocates nothing there, and has finished
-  /// when it returns. Bad input throws `Error` and leaves x alone; any other ending is in the result.
-  Result solve(View<const T> b, View<T> x, const Settings& settings = {}) { return solver_->solve(b, x, settings); }
+  /// Solves A x = b, starting from x. Both are in the operator's space. It allocates nothing there, and has
+  /// finished when it returns. Bad input throws `Error` and leaves x alone; any other ending is in the
+  /// result.
+  Result solve(View<const T> b, View<T> x, const Settings& settings = {}) {
+    return solver_->solve(b, x, settings);
+  }
 
   /// Throws `Error` if the operator does not send these vectors to zero.
   void set_null_space(const NullSpace<T>& null_space) { solver_->set_null_space(null_space); }

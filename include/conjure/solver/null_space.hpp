@@ -9,8 +9,8 @@
 
 namespace conjure {
 
-/// The vectors that a singular symmetric matrix sends to zero. With them, a solve ignores the part of b that no x can
-/// match, and returns the least-squares solution of least norm.
+/// The vectors that a singular symmetric matrix sends to zero. With them, a solve ignores the part of b that
+/// no x can match, and returns the least-squares solution of least norm.
 template <Scalar T = double>
 struct NullSpace {
   /// The vector of ones, as in a pressure equation with Neumann boundaries all round.
@@ -57,11 +57,13 @@ class Projector {
   Projector() = default;
 
   template <class Team>
-  Projector(const Team& team, const NullSpace<T>& given) : constant_(given.constant), component_(team.space, 1) {
+  CONJURE_COLD Projector(const Team& team, const NullSpace<T>& given)
+      : constant_(given.constant), component_(team.space, 1) {
     for (const View<const T>& vector : given.vectors) {
       const std::string name = text("null space vector ", basis_.size());
       team.comm.agree([&] {
-        if (vector.size() != team.rows) fail(name, " has ", vector.size(), " elements, but the matrix needs ", team.rows);
+        if (vector.size() != team.rows)
+          fail(name, " has ", vector.size(), " elements, but the matrix needs ", team.rows);
       });
       const auto q = copy_of(team.space, vector.data(), vector.size());
       const auto normalise = [&] {
@@ -72,7 +74,8 @@ class Projector {
       if (!is_finite(normalise())) fail(name, " holds NaN or Inf");
       remove(team, q.data());
       remove(team, q.data());  // twice is enough
-      if (normalise() <= std::sqrt(std::numeric_limits<T>::epsilon())) fail(name, " is zero, or depends on the others");
+      if (normalise() <= std::sqrt(std::numeric_limits<T>::epsilon()))
+        fail(name, " is zero, or depends on the others");
       basis_.push_back(q);
     }
   }

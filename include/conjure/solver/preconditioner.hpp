@@ -10,13 +10,14 @@
 
 namespace conjure {
 
-/// `apply(r, z)` sets z = M⁻¹r whatever z held, ordered on the space's stream; CG needs M symmetric and definite.
-/// `update()` is called before a solve when the matrix's values have changed.
+/// `apply(r, z)` sets z = M⁻¹r whatever z held, ordered on the space's stream; CG needs M symmetric and
+/// definite. `update()` is called before a solve when the matrix's values have changed.
 template <class M, class T>
-concept Preconditioner = Scalar<T> && std::move_constructible<M> && requires(M& m, View<const T> r, View<T> z) {
-  m.apply(r, z);
-  m.update();
-};
+concept Preconditioner =
+    Scalar<T> && std::move_constructible<M> && requires(M& m, View<const T> r, View<T> z) {
+      m.apply(r, z);
+      m.update();
+    };
 
 namespace detail {
 
@@ -64,7 +65,7 @@ class AnyPreconditioner {
   AnyPreconditioner() = default;
 
   template <Preconditioner<T> M>
-  explicit AnyPreconditioner(M preconditioner) {
+  CONJURE_COLD explicit AnyPreconditioner(M preconditioner) {
     const auto owned = std::make_shared<M>(std::move(preconditioner));
     update_ = [owned] { owned->update(); };
     description_ = [owned]() -> std::string {
@@ -74,7 +75,9 @@ class AnyPreconditioner {
         return "the caller's own";
       }
     };
-    if constexpr (requires { { pointwise_form(*owned) } -> std::same_as<Pointwise<T>>; }) {
+    if constexpr (requires {
+                    { pointwise_form(*owned) } -> std::same_as<Pointwise<T>>;
+                  }) {
       pointwise_ = [owned] { return pointwise_form(*owned); };
     } else {
       apply_ = [owned](View<const T> r, View<T> z) { owned->apply(r, z); };
@@ -87,7 +90,9 @@ class AnyPreconditioner {
   std::string description() const { return description_(); }
 
   /// Valid until the next update.
-  std::optional<Pointwise<T>> pointwise() const { return apply_ ? std::nullopt : std::optional(pointwise_()); }
+  std::optional<Pointwise<T>> pointwise() const {
+    return apply_ ? std::nullopt : std::optional(pointwise_());
+  }
 
   template <class Space>
   void apply(const Space& space, const T* r, T* z, Index size) const {

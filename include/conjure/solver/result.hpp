@@ -50,15 +50,24 @@ enum class Reason : std::int8_t {
 /// The name in PETSc's spelling, such as "CONVERGED_RTOL".
 inline std::string to_string(Reason reason) {
   switch (reason) {
-    case Reason::converged_rtol: return "CONVERGED_RTOL";
-    case Reason::converged_atol: return "CONVERGED_ATOL";
-    case Reason::diverged_its: return "DIVERGED_ITS";
-    case Reason::diverged_dtol: return "DIVERGED_DTOL";
-    case Reason::diverged_breakdown: return "DIVERGED_BREAKDOWN";
-    case Reason::diverged_indefinite_pc: return "DIVERGED_INDEFINITE_PC";
-    case Reason::diverged_nanorinf: return "DIVERGED_NANORINF";
-    case Reason::diverged_indefinite_mat: return "DIVERGED_INDEFINITE_MAT";
-    case Reason::diverged_stagnated: return "DIVERGED_STAGNATED";
+    case Reason::converged_rtol:
+      return "CONVERGED_RTOL";
+    case Reason::converged_atol:
+      return "CONVERGED_ATOL";
+    case Reason::diverged_its:
+      return "DIVERGED_ITS";
+    case Reason::diverged_dtol:
+      return "DIVERGED_DTOL";
+    case Reason::diverged_breakdown:
+      return "DIVERGED_BREAKDOWN";
+    case Reason::diverged_indefinite_pc:
+      return "DIVERGED_INDEFINITE_PC";
+    case Reason::diverged_nanorinf:
+      return "DIVERGED_NANORINF";
+    case Reason::diverged_indefinite_mat:
+      return "DIVERGED_INDEFINITE_MAT";
+    case Reason::diverged_stagnated:
+      return "DIVERGED_STAGNATED";
   }
   return "UNKNOWN";
 }

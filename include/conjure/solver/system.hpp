@@ -1,4 +1,5 @@
-// An operator with its preconditioner and null space, and what any method asks of them between its inner loops.
+// An operator with its preconditioner and null space, and what any method asks of them between its inner
+// loops.
 #pragma once
 
 #include <cmath>
@@ -20,14 +21,14 @@ struct Workspace {
   T* spare;
 };
 
-/// Describes the residual in the workspace. The vectors there are scaled by a power of two, so that their squares and
-/// products are far from overflow and underflow whatever the units of A and b.
+/// Describes the residual in the workspace. The vectors there are scaled by a power of two, so that their
+/// squares and products are far from overflow and underflow whatever the units of A and b.
 struct Residual {
-  double scale = 1;     // what the vectors have been multiplied by, beyond the scale that they came with
-  double two_norm = 0;  // without that scale
-  double tested = 0;    // likewise, in the norm of the stopping test
-  double rz = 0;        // r·z as stored
-  bool definite = true; // r·z is more than rounding
+  double scale = 1;      // what the vectors have been multiplied by, beyond the scale that they came with
+  double two_norm = 0;   // without that scale
+  double tested = 0;     // likewise, in the norm of the stopping test
+  double rz = 0;         // r·z as stored
+  bool definite = true;  // r·z is more than rounding
 };
 
 template <Operator A>
@@ -42,14 +43,16 @@ struct System {
 
   System(const A& a, AnyPreconditioner<T> m) : matrix(a), team(team_of(a)), preconditioner(std::move(m)) {
     if (preconditioner.rows().value_or(team.rows) != team.rows) {
-      fail("the preconditioner has ", preconditioner.rows().value_or(0), " rows, but the matrix has ", team.rows);
+      fail("the preconditioner has ", preconditioner.rows().value_or(0), " rows, but the matrix has ",
+           team.rows);
     }
   }
 
   void apply(const T* x, T* y) const { matrix.apply(View<const T>(x, team.rows), View<T>(y, team.rows)); }
   void precondition(const T* r, T* z) const { preconditioner.apply(team.space, r, z, team.rows); }
 
-  /// r = scale (b - A x). A stored matrix sums in double, or single precision could hide a residual in its rounding.
+  /// r = scale (b - A x). A stored matrix sums in double, or single precision could hide a residual in its
+  /// rounding.
   void residual(const T* b, const T* x, double scale, T* r) const {
     if constexpr (StoredMatrix<A>) {
       multiply(matrix, Multiply<T, double>{x, r, b, scale}, static_cast<Nothing*>(nullptr));
@@ -68,7 +71,7 @@ struct System {
   }
 
   /// Goes on to z = M⁻¹r and the norms that need it.
-  void examine_further(const Workspace<T>& work, Norm kind, Residual& found) const {
+  CONJURE_COLD void examine_further(const Workspace<T>& work, Norm kind, Residual& found) const {
     const auto rescale = [&](double factor, std::initializer_list<T*> vectors) {
       if (factor > 0x1p-20 && factor < 0x1p20) return false;
       for (T* v : vectors) team.run(ScaledDifference<T>{v, factor, v});
@@ -86,7 +89,8 @@ struct System {
     if (kind == Norm::preconditioned) found.tested = both.second_norm / found.scale;
     if (kind == Norm::natural) {
       // Terms of both signs must not cancel into a small "norm". With a definite diagonal there are none.
-      found.tested = std::sqrt(preconditioner.pointwise() ? both.absolute_dot : magnitude(both.dot)) / found.scale;
+      found.tested =
+          std::sqrt(preconditioner.pointwise() ? both.absolute_dot : magnitude(both.dot)) / found.scale;
     }
     if (!is_finite(both.dot)) found.tested = both.dot;
   }
@@ -104,7 +108,7 @@ struct System {
   }
 
   /// A wrong null space would hide part of the residual from the stopping test.
-  void check_null_space(const Projector<T>& given, const Workspace<T>& work) const {
+  CONJURE_COLD void check_null_space(const Projector<T>& given, const Workspace<T>& work) const {
     if (given.empty() || team.global_rows == 0) return;
     const auto gain = [&](const T* v) {
       apply(v, work.spare);
@@ -115,21 +119,24 @@ struct System {
     const double typical = gain(work.r);
     const auto check = [&](const T* v, const std::string& name) {
       if (const double own = gain(v); own > 1e-5 * typical) {
-        fail(name, " is not in the matrix's null space: the matrix scales it by ", own, ", and a random vector by ", typical);
+        fail(name, " is not in the matrix's null space: the matrix scales it by ", own,
+             ", and a random vector by ", typical);
       }
     };
     if (given.has_constant()) {
       team.space.for_each(team.rows, Fill<T>{work.r, 1});
       check(work.r, "the constant vector");
     }
-    for (std::size_t k = 0; k < given.basis().size(); ++k) check(given.basis()[k].data(), text("null space vector ", k));
+    for (std::size_t k = 0; k < given.basis().size(); ++k)
+      check(given.basis()[k].data(), text("null space vector ", k));
   }
 
   /// Throws if the vector holds NaN or Inf.
-  void check_finite(const T* v, const char* name) const {
+  CONJURE_COLD void check_finite(const T* v, const char* name) const {
     team.comm.agree([&] {
       if (const Index i = first_where(team.space, team.rows, NotFinite<T>{v}); i < team.rows) {
-        fail("element ", team.first_row + i, " of ", name, " is ", fetch(team.space, v + i), " (counted from 0)");
+        fail("element ", team.first_row + i, " of ", name, " is ", fetch(team.space, v + i),
+             " (counted from 0)");
       }
     });
   }

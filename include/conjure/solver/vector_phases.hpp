@@ -13,8 +13,8 @@ struct Pair {
   T second;
 };
 
-/// A 2-norm as three plain sums, of the small, middling and large elements, each scaled so that no square underflows
-/// or overflows (Blue's method).
+/// A 2-norm as three plain sums, of the small, middling and large elements, each scaled so that no square
+/// underflows or overflows (Blue's method).
 struct Squares {
   static constexpr double up = 0x1p600;
 

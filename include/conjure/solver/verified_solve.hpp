@@ -1,6 +1,6 @@
-// The outer loop of every method, which keeps the promise that `converged` is true. The method runs a *cycle* until
-// its own residual says stop; the residual is then recomputed from x, and only that one can end the solve as
-// converged. Otherwise a new cycle starts from it, for as long as that makes progress.
+// The outer loop of every method, which keeps the promise that `converged` is true. The method runs a *cycle*
+// until its own residual says stop; the residual is then recomputed from x, and only that one can end the
+// solve as converged. Otherwise a new cycle starts from it, for as long as that makes progress.
 #pragma once
 
 #include <algorithm>
@@ -31,7 +31,8 @@ double relative_tolerance(const Settings& settings) {
 
 inline void check_settings(const Settings& settings) {
   const auto at_least = [](double value, double least, const char* name) {
-    if (!is_finite(value) || value < least) fail(name, " must be a finite number of at least ", least, ", not ", value);
+    if (!is_finite(value) || value < least)
+      fail(name, " must be a finite number of at least ", least, ", not ", value);
   };
   at_least(settings.rtol.value_or(0), 0, "rtol");
   at_least(settings.atol, 0, "atol");
@@ -39,16 +40,26 @@ inline void check_settings(const Settings& settings) {
   if (settings.max_iterations < 0) fail("max_iterations cannot be ", settings.max_iterations);
 }
 
-inline std::string explain(const Result& result) {
-  const std::string reached = text("relative residual ", result.relative_residual, " after ", result.iterations, " iterations");
+CONJURE_COLD inline std::string explain(const Result& result) {
+  const std::string reached =
+      text("relative residual ", result.relative_residual, " after ", result.iterations, " iterations");
   switch (result.reason) {
-    case Reason::diverged_its: return "the iteration limit was reached: " + reached;
-    case Reason::diverged_dtol: return "the residual grew past the divergence tolerance, as it does when the matrix is indefinite, or singular with no null space given: " + reached;
-    case Reason::diverged_indefinite_pc: return "the preconditioner is not definite (for Jacobi, the diagonal has both signs): " + reached;
-    case Reason::diverged_indefinite_mat: return "the matrix is indefinite, or singular with no null space given: " + reached;
-    case Reason::diverged_nanorinf: return text("NaN or Inf appeared in iteration ", result.iterations);
-    case Reason::diverged_stagnated: return "the residual stagnated, because rounding in this precision allows no smaller one: " + reached;
-    default: return "the method broke down: " + reached;
+    case Reason::diverged_its:
+      return "the iteration limit was reached: " + reached;
+    case Reason::diverged_dtol:
+      return "the residual grew past the divergence tolerance, as it does when the matrix is indefinite, or "
+             "singular with no null space given: " +
+             reached;
+    case Reason::diverged_indefinite_pc:
+      return "the preconditioner is not definite (for Jacobi, the diagonal has both signs): " + reached;
+    case Reason::diverged_indefinite_mat:
+      return "the matrix is indefinite, or singular with no null space given: " + reached;
+    case Reason::diverged_nanorinf:
+      return text("NaN or Inf appeared in iteration ", result.iterations);
+    case Reason::diverged_stagnated:
+      return "the residual stagnated, because rounding in this precision allows no smaller one: " + reached;
+    default:
+      return "the method broke down: " + reached;
   }
 }
 
@@ -59,9 +70,15 @@ class VerifiedSolve {
 
  public:
   VerifiedSolve(const System<A>& system, Method& method, const T* b, T* x, const Settings& settings)
-      : system_(system), team_(system.team), method_(method), work_(method.workspace()), b_(b), x_(x), settings_(settings) {}
+      : system_(system),
+        team_(system.team),
+        method_(method),
+        work_(method.workspace()),
+        b_(b),
+        x_(x),
+        settings_(settings) {}
 
-  Result run() {
+  CONJURE_COLD Result run() {
     if (!start()) return finish(Reason::converged_atol);
     std::optional<Reason> failure;
     double before = 0;
@@ -82,14 +99,15 @@ class VerifiedSolve {
       const double claimed = cycle(std::max(cycles == 0 ? target_ : target_ / 2, reach * before), failure);
       system_.null_space.remove(team_, x_);
       recompute();
-      // Where the two residuals disagree, rounding has taken over, and a short cycle shows whether more can be had.
+      // Where the two residuals disagree, rounding has taken over, and a short cycle shows whether more can
+      // be had.
       reach = now_.tested <= 2 * claimed ? std::numeric_limits<T>::epsilon() : 0.01;
     }
   }
 
  private:
   /// Sets the target and the first residual. False if x = 0 is the answer.
-  bool start() {
+  CONJURE_COLD bool start() {
     const auto zero_x = [&] { team_.space.fill_bytes(x_, 0, team_.rows * Index{sizeof(T)}); };
     const Comparison given = compare(team_, b_, settings_.use_guess ? x_ : b_);
     if (!is_finite(given.first_norm)) {
@@ -138,7 +156,7 @@ class VerifiedSolve {
     examine();
   }
 
-  void examine() {
+  CONJURE_COLD void examine() {
     now_ = system_.examine(work_);
     preconditioned_ = false;
     if (settings_.norm != Norm::unpreconditioned) examine_further();
@@ -150,7 +168,7 @@ class VerifiedSolve {
   }
 
   /// Runs the method down to `goal`, and returns the norm that it claims to have reached.
-  double cycle(double goal, std::optional<Reason>& failure) {
+  CONJURE_COLD double cycle(double goal, std::optional<Reason>& failure) {
     const double unit = unit_scale(now_.tested);
     const auto squared = [&](double norm) { return norm * unit * (norm * unit); };
     Cycle<T> cycle{{result_.iterations, settings_.max_iterations, squared(goal), squared(ceiling_)},
@@ -161,7 +179,9 @@ class VerifiedSolve {
                    now_.rz,
                    {}};
     if (settings_.monitor || settings_.history) {
-      cycle.listener = [&](Index iteration, double norm) { hear(iteration, std::sqrt(norm) / unit / scale_); };
+      cycle.listener = [&](Index iteration, double norm) {
+        hear(iteration, std::sqrt(norm) / unit / scale_);
+      };
     }
     const Progress end = method_.run(cycle);
     result_.iterations = end.iteration;
@@ -174,7 +194,7 @@ class VerifiedSolve {
     if (settings_.monitor) settings_.monitor(iteration, norm);
   }
 
-  Result finish(Reason reason) {
+  CONJURE_COLD Result finish(Reason reason) {
     result_.reason = reason;
     result_.converged = reason == Reason::converged_rtol || reason == Reason::converged_atol;
     result_.residual_norm = now_.tested / scale_;

@@ -9,6 +9,27 @@
 
 namespace conjure::detail {
 
+/// The untyped part of a buffer.
+class Memory {
+ public:
+  Memory() = default;
+  CONJURE_OUT_OF_LINE Memory(const Memory&) = default;
+  CONJURE_OUT_OF_LINE Memory& operator=(const Memory&) = default;
+  Memory(Memory&&) noexcept = default;
+  CONJURE_OUT_OF_LINE Memory& operator=(Memory&&) noexcept = default;
+  CONJURE_OUT_OF_LINE ~Memory() = default;
+
+  template <class Space>
+  CONJURE_OUT_OF_LINE Memory(const Space& space, Index bytes) : block_(space.allocate(bytes)) {}
+  explicit Memory(const void* borrowed) : block_(std::shared_ptr<void>(), const_cast<void*>(borrowed)) {}
+
+  void* get() const { return block_.get(); }
+  bool owns() const { return block_.use_count() > 0; }
+
+ private:
+  std::shared_ptr<void> block_;
+};
+
 /// Uninitialised memory in a space. Copies share it.
 template <class T>
 class Buffer {
@@ -16,25 +37,21 @@ class Buffer {
   Buffer() = default;
 
   template <ExecutionSpace Space>
-  Buffer(const Space& space, Index size)
-      : memory_(std::static_pointer_cast<T>(space.allocate(size * Index{sizeof(T)}))), size_(size) {}
+  Buffer(const Space& space, Index size) : memory_(space, size * Index{sizeof(T)}), size_(size) {}
 
   /// Refers to the caller's array, which the library then only reads.
-  static Buffer borrow(const T* data, Index size) {
-    Buffer buffer;
-    buffer.memory_ = std::shared_ptr<T>(std::shared_ptr<void>(), const_cast<T*>(data));
-    buffer.size_ = size;
-    return buffer;
-  }
+  static Buffer borrow(const T* data, Index size) { return Buffer(Memory(data), size); }
 
-  T* data() const { return memory_.get(); }
+  T* data() const { return static_cast<T*>(memory_.get()); }
   Index size() const { return size_; }
   Index bytes() const { return size_ * Index{sizeof(T)}; }
   bool empty() const { return size_ == 0; }
-  bool borrowed() const { return size_ > 0 && memory_.use_count() == 0; }
+  bool borrowed() const { return size_ > 0 && !memory_.owns(); }
 
  private:
-  std::shared_ptr<T> memory_;
+  Buffer(Memory&& memory, Index size) : memory_(std::move(memory)), size_(size) {}
+
+  Memory memory_;
   Index size_ = 0;
 };
 
@@ -98,7 +115,8 @@ template <class T, class Space>
 void check_vector(const Space& space, View<T> vector, Index size, const char* name) {
   if (vector.size() != size) fail(name, " has ", vector.size(), " elements, but the matrix needs ", size);
   if (size > 0 && (vector.data() == nullptr || !space.holds(vector.data()))) {
-    fail(name, " is not in the memory of the matrix's space (", space.description(), "); copy it into a conjure::Vector");
+    fail(name, " is not in the memory of the matrix's space (", space.description(),
+         "); copy it into a conjure::Vector");
   }
 }
 

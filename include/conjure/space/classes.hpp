@@ -1,5 +1,5 @@
-// Finds out whether many items are copies of a few, so that a small table and a byte or two for each can stand
-// for them. Items are compared in full: the hash only says where to look.
+// Finds out whether many items are copies of a few, so that a small table and a byte or two for each can
+// stand for them. Items are compared in full: the hash only says where to look.
 #pragma once
 
 #include <optional>
@@ -16,6 +16,18 @@ struct ClassIndex {
   CONJURE_HD unsigned operator()(Index i) const {
     if (narrow != nullptr) return load_constant(narrow + i);
     return wide != nullptr ? load_constant(wide + i) : 0U;
+  }
+
+  /// The first item after `first` of another class, or `last`.
+  Index end_of_run(Index first, Index last) const {
+    const auto search = [&](const auto* classes) {
+      Index i = first + 1;
+      while (i + 8 <= last && memcmp(classes + i - 1, classes + i, 8 * sizeof *classes) == 0) i += 8;
+      while (i < last && classes[i] == classes[first]) ++i;
+      return i;
+    };
+    if (narrow != nullptr) return search(narrow);
+    return wide != nullptr ? search(wide) : last;
   }
 };
 
@@ -84,10 +96,11 @@ struct ClassOfItem {
   CONJURE_HD int operator()(Index i) const { return class_of_slot[slot_of_item[i]]; }
 };
 
-/// Sorts items into at most `limit` classes of equal ones, or gives up early. `Items` has hash(i) and same(i, j).
-/// The numbering of the classes may differ between runs; what they stand for does not.
+/// Sorts items into at most `limit` classes of equal ones, or gives up early. `Items` has hash(i) and same(i,
+/// j). The numbering of the classes may differ between runs; what they stand for does not.
 template <class Space, class Items>
-std::optional<Classes> classify(const Space& space, Index size, const Items& items, Index limit) {
+CONJURE_COLD std::optional<Classes> classify(const Space& space, Index size, const Items& items,
+                                             Index limit) {
   limit = lesser<Index>(limit, Classes::limit);
   Index slot_count = 64;
   while (slot_count < 4 * limit) slot_count *= 2;

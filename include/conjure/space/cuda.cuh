@@ -38,10 +38,12 @@ class Cuda {
     shared_->device = device;
     shared_->stream = stream;
     shared_->multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
-    shared_->resident_scratch = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - static_cast<int>(sizeof(detail::ResidentMemory)) - 1024;
+    shared_->resident_scratch = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+                                static_cast<int>(sizeof(detail::ResidentMemory)) - 1024;
     if (attribute(cudaDevAttrCooperativeLaunch) != 0) {
       // One of a working set's five vectors may have to fit into shared memory.
-      const Index on_chip = Index{std::min(shared_->multiprocessors, detail::max_resident_blocks)} * shared_->resident_scratch;
+      const Index on_chip =
+          Index{std::min(shared_->multiprocessors, detail::max_resident_blocks)} * shared_->resident_scratch;
       shared_->cache_bytes = std::min<Index>(attribute(cudaDevAttrL2CacheSize), 4 * on_chip);
     }
     void* outbox = nullptr;
@@ -100,7 +102,8 @@ class Cuda {
       std::size_t available = 0;
       std::size_t installed = 0;
       cudaMemGetInfo(&available, &installed);
-      detail::fail("out of memory on CUDA device ", device(), ": ", bytes, " bytes needed, ", available, " bytes free");
+      detail::fail("out of memory on CUDA device ", device(), ": ", bytes, " bytes needed, ", available,
+                   " bytes free");
     }
     detail::check_cuda(status, "allocating memory");
     ledger().allocated(bytes);
@@ -117,7 +120,8 @@ class Cuda {
   void upload(void* to, const void* from, Index bytes) const {
     if (!transfer(to, from, bytes)) return;
     ledger().to_device.add(bytes);
-    if (kind_of(from).type != cudaMemoryTypeUnregistered) synchronize();  // the driver has staged pageable memory
+    if (kind_of(from).type != cudaMemoryTypeUnregistered)
+      synchronize();  // the driver has staged pageable memory
   }
 
   void download(void* to, const void* from, Index bytes) const {
@@ -130,14 +134,16 @@ class Cuda {
   void fill_bytes(void* to, int byte, Index bytes) const {
     if (bytes == 0) return;
     const detail::DeviceScope scope(device());
-    detail::check_cuda(cudaMemsetAsync(to, byte, static_cast<std::size_t>(bytes), stream()), "filling memory");
+    detail::check_cuda(cudaMemsetAsync(to, byte, static_cast<std::size_t>(bytes), stream()),
+                       "filling memory");
   }
 
   template <class Body>
   void for_each(Index n, const Body& body) const {
     if (n == 0) return;
     const detail::DeviceScope scope(device());
-    // Threads that each walk along a row of their own must be few enough for their lines to stay in the L1 cache.
+    // Threads that each walk along a row of their own must be few enough for their lines to stay in the L1
+    // cache.
     const Index most = detail::WalksRows<Body> ? Index{3} * shared_->multiprocessors : detail::max_blocks;
     const Index blocks = std::min(detail::divide_up(n, detail::block_threads), most);
     launch(detail::for_each_kernel<Body>, {blocks, detail::block_threads, 0}, n, body);
@@ -152,10 +158,12 @@ class Cuda {
     const Index groups = detail::divide_up(loop.tiles(), warps);
     using Launch = detail::Launch<Loop, Phase>;
     static_assert(Launch::blocks <= detail::max_blocks);
-    const Index most = Launch::blocks > 0 ? Launch::blocks : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>;
+    const Index most =
+        Launch::blocks > 0 ? Launch::blocks : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>;
     const Index rounds = std::max<Index>(1, detail::divide_up(groups, most));
     const Index blocks = std::max<Index>(1, detail::divide_up(groups, rounds)) + (Phase::sums > 0 ? 1 : 0);
-    launch(detail::phase_kernel<Loop, Phase, State>, {blocks, detail::block_threads, scratch}, loop, phase, state, +shared_->scratch->slots);
+    launch(detail::phase_kernel<Loop, Phase, State>, {blocks, detail::block_threads, scratch}, loop, phase,
+           state, +shared_->scratch->slots);
   }
 
   /// Whether a working set is small enough that `run_resident` beats a kernel for each phase.
@@ -172,14 +180,17 @@ class Cuda {
     const Index tiles = std::max({Index{1}, first.loop.tiles(), second.loop.tiles()});
     const Index most = std::min(shared_->multiprocessors, detail::max_resident_blocks);
     // A sum among few blocks is faster, and among one it is free.
-    const Index warps = std::clamp<Index>(detail::divide_up(tiles, tiles <= lanes ? 1 : most), 16, detail::resident_threads / lanes);
+    const Index warps = std::clamp<Index>(detail::divide_up(tiles, tiles <= lanes ? 1 : most), 16,
+                                          detail::resident_threads / lanes);
     const Index blocks = std::min(detail::divide_up(tiles, warps), most);
     const Index scratch = detail::Iteration<First, Second>::same_rows
                               ? detail::divide_up(tiles, blocks) * lanes * Phase1::handover_bytes
                               : warps * std::max(detail::scratch_bytes<Loop1>, detail::scratch_bytes<Loop2>);
     const Shape shape{blocks, static_cast<int>(warps * lanes), static_cast<int>(scratch), true};
     if (scratch > 16'384) {  // with the kernel's own, that is beyond the default limit
-      detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_->resident_scratch), "loading a kernel");
+      detail::check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                              shared_->resident_scratch),
+                         "loading a kernel");
     }
     fill_bytes(shared_->scratch->resident_slots, 0xff, sizeof(Scratch::resident_slots));
     launch(kernel, shape, state, iterations, +shared_->scratch->resident_slots,
@@ -208,8 +219,8 @@ class Cuda {
     };
   }
 
-  /// Loads the kernels that `work` would run, without running them or copying anything. CUDA loads a kernel at its
-  /// first use, which can take longer than a small solve.
+  /// Loads the kernels that `work` would run, without running them or copying anything. CUDA loads a kernel
+  /// at its first use, which can take longer than a small solve.
   void rehearse(const std::function<void()>& work) const { with(shared_->rehearsing, true, work); }
 
   // Templates, so that only programs that use them compile CUB's kernels.
@@ -228,8 +239,8 @@ class Cuda {
     cub::DoubleBuffer<Key> key(keys, static_cast<Key*>(other_keys.get()));
     cub::DoubleBuffer<std::uint32_t> item(items, static_cast<std::uint32_t*>(other_items.get()));
     with_cub([&](void* temporary, std::size_t& bytes) {
-      return cub::DeviceRadixSort::SortPairs(temporary, bytes, key, item, static_cast<std::uint32_t>(n), 0, key_bits,
-                                             stream());
+      return cub::DeviceRadixSort::SortPairs(temporary, bytes, key, item, static_cast<std::uint32_t>(n), 0,
+                                             key_bits, stream());
     });
     if (key.Current() != keys) copy(keys, key.Current(), 8 * n);
     if (item.Current() != items) copy(items, item.Current(), 4 * n);
@@ -294,8 +305,9 @@ class Cuda {
   bool transfer(void* to, const void* from, Index bytes) const {
     if (bytes == 0 || shared_->rehearsing) return false;
     const detail::DeviceScope scope(device());
-    detail::check_cuda(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream()),
-                       "copying memory");
+    detail::check_cuda(
+        cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream()),
+        "copying memory");
     return true;
   }
 

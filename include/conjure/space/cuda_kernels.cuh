@@ -54,12 +54,13 @@ __device__ __forceinline__ Sums<N> block_sum(Sums<N> sums) {
 }
 
 template <class Loop, class Phase>
-__device__ __forceinline__ SumsOf<Phase> run_tiles(const Loop& loop, const Phase& phase, unsigned first, unsigned step, unsigned end, bool backward) {
+__device__ __forceinline__ SumsOf<Phase> run_tiles(const Loop& loop, const Phase& phase, unsigned first,
+                                                   unsigned step, unsigned end, bool backward) {
   extern __shared__ double warp_scratch[];
   const unsigned own = threadIdx.x / warp_lanes;
   const CudaWarp warp{warp_scratch + own * (scratch_bytes<Loop> / sizeof(double))};
   SumsOf<Phase> sums{};
-  #pragma unroll 1
+#pragma unroll 1
   for (unsigned t = first + own; t < end; t += step) loop.tile(warp, backward ? end - 1 - t : t, phase, sums);
   return sums;
 }
@@ -78,7 +79,8 @@ __device__ __forceinline__ void post(Slot* slot, double sum) { *slot = lesser(bi
 
 /// Waits for the sums in `Batch` slots, `step` apart and below `end`, and adds them in that order.
 template <int N, int Batch>
-__device__ __forceinline__ Sums<N> collect(const Slot* slots, unsigned pitch, unsigned first, unsigned step, unsigned end) {
+__device__ __forceinline__ Sums<N> collect(const Slot* slots, unsigned pitch, unsigned first, unsigned step,
+                                           unsigned end) {
   for (;;) {
     std::uint64_t seen[Batch][N];
 #pragma unroll
@@ -114,7 +116,9 @@ __global__ void __launch_bounds__(block_threads, (blocks_at_once<Loop, Phase>))
   const unsigned blocks = gridDim.x - (count > 0 ? 1 : 0);
   constexpr unsigned warps = block_threads / warp_lanes;
   if (blockIdx.x < blocks) {
-    [[maybe_unused]] Sums<count> sums = run_tiles(loop, phase, blockIdx.x * warps, blocks * warps, static_cast<unsigned>(loop.tiles()), sweeps_backward(phase));
+    [[maybe_unused]] Sums<count> sums =
+        run_tiles(loop, phase, blockIdx.x * warps, blocks * warps, static_cast<unsigned>(loop.tiles()),
+                  sweeps_backward(phase));
     if constexpr (count > 0) {
       sums = block_sum(sums);
       if (threadIdx.x > 0) return;
@@ -125,7 +129,8 @@ __global__ void __launch_bounds__(block_threads, (blocks_at_once<Loop, Phase>))
     Sums<count> sums{};
     for (unsigned first = threadIdx.x; first < blocks; first += batch * block_threads) {
       sums += collect<count, batch>(slots, max_blocks, first, block_threads, blocks);
-      for (unsigned block = first; block < lesser(blocks, first + batch * block_threads); block += block_threads) {
+      for (unsigned block = first; block < lesser(blocks, first + batch * block_threads);
+           block += block_threads) {
         for (int n = 0; n < count; ++n) slots[n * max_blocks + block] = vacant;
       }
     }

@@ -1,5 +1,6 @@
-// The persistent kernel, which runs whole iterations on systems that fit in the cache. Its time is the latency of
-// its grid-wide sums, so each of them is one trip through memory, and all of a phase's sums travel side by side.
+// The persistent kernel, which runs whole iterations on systems that fit in the cache. Its time is the
+// latency of its grid-wide sums, so each of them is one trip through memory, and all of a phase's sums travel
+// side by side.
 #pragma once
 
 #include "conjure/space/cuda_kernels.cuh"
@@ -12,9 +13,10 @@ inline constexpr int max_resident_sums = 3;
 /// A warp for each sum, and one that tells other blocks when this one's stores can be read.
 inline constexpr int resident_channels = max_resident_sums + 1;
 
-/// A sum over all blocks, for one warp of each: it posts its own term, and reads everybody's until none is vacant.
-/// Four sets of slots take turns. Once a sum is complete, all have read the set before it, and a block empties its
-/// slot there. It needs that set again three sums later, and every second phase publishes its stores.
+/// A sum over all blocks, for one warp of each: it posts its own term, and reads everybody's until none is
+/// vacant. Four sets of slots take turns. Once a sum is complete, all have read the set before it, and a
+/// block empties its slot there. It needs that set again three sums later, and every second phase publishes
+/// its stores.
 class Channel {
  public:
   static constexpr int spacing = 8;  // two sectors for each block, or their writes get in each other's way
@@ -48,8 +50,8 @@ class Channel {
   __device__ __forceinline__ double exchange(double own) {
     Slot* current = slots_ + set_ * set_size;
     if (CudaWarp::lane() == 0) post(current + spacing * blockIdx.x, own);
-    const Sums<1> share = collect<1, max_resident_blocks / warp_lanes>(current, 0, spacing * CudaWarp::lane(),
-                                                                       spacing * warp_lanes, spacing * gridDim.x);
+    const Sums<1> share = collect<1, max_resident_blocks / warp_lanes>(
+        current, 0, spacing * CudaWarp::lane(), spacing * warp_lanes, spacing * gridDim.x);
     __syncwarp();
     if (CudaWarp::lane() == 0) slots_[(set_ + 3) % 4 * set_size + spacing * blockIdx.x] = vacant;
     set_ = (set_ + 1) % 4;
@@ -74,8 +76,8 @@ struct SharedSweep : Sweep<Loop, Phase> {
 
 template <class First, class Second>
 struct Iteration {
-  /// The second sweep reads only its own rows, and the same thread had them in the first. So it needs no other
-  /// block's stores, and what the first hands over to it can stay in shared memory.
+  /// The second sweep reads only its own rows, and the same thread had them in the first. So it needs no
+  /// other block's stores, and what the first hands over to it can stay in shared memory.
   static constexpr bool same_rows =
       one_row_a_lane<decltype(First::loop)> && std::is_same_v<decltype(Second::loop), ElementsBy<1>>;
 
@@ -105,7 +107,8 @@ __device__ __forceinline__ bool resident_phase(const SharedSweep<Loop, Phase>& s
   for (int n = 0; n < count; ++n) shared.terms[n][threadIdx.x] = sums[n];
   __syncthreads();
 
-  const unsigned role = CudaWarp::shuffle(threadIdx.x / warp_lanes, 0);  // which shows the compiler that warps agree
+  const unsigned role =
+      CudaWarp::shuffle(threadIdx.x / warp_lanes, 0);  // which shows the compiler that warps agree
   if (role < count) {
     Sums<4> parts{};
 #pragma unroll
@@ -130,11 +133,12 @@ __device__ __forceinline__ bool resident_phase(const SharedSweep<Loop, Phase>& s
   return true;
 }
 
-/// Up to `iterations` rounds of two sweeps, in one cooperative launch. Every block keeps its own copy of the state
-/// and takes every step itself, from the same totals.
+/// Up to `iterations` rounds of two sweeps, in one cooperative launch. Every block keeps its own copy of the
+/// state and takes every step itself, from the same totals.
 template <class State, class First, class Second>
 __global__ void __launch_bounds__(resident_threads, 1)
-    resident_kernel(State* state, int iterations, Slot* slots, const __grid_constant__ Iteration<First, Second> iteration) {
+    resident_kernel(State* state, int iterations, Slot* slots,
+                    const __grid_constant__ Iteration<First, Second> iteration) {
   constexpr bool same_rows = Iteration<First, Second>::same_rows;
   __shared__ alignas(State) char own_bytes[sizeof(State)];
   __shared__ ResidentMemory shared;

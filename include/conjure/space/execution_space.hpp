@@ -22,34 +22,35 @@ struct AnyBody {
 template <class Body>
 concept WalksRows = Body::walks_rows;
 
-/// Bytes at `mailbox()`, for the atomics of a search, and at `outbox()`, where sums are left for a quick download.
+/// Bytes at `mailbox()`, for the atomics of a search, and at `outbox()`, where sums are left for a quick
+/// download.
 inline constexpr int mailbox_bytes = 256;
 
 }  // namespace detail
 
-/// Where data lives and loops run. Copies of a space share its resources, and all work on one is ordered; use it
-/// from one thread at a time. docs/architecture.md gives each operation's contract.
+/// Where data lives and loops run. Copies of a space share its resources, and all work on one is ordered; use
+/// it from one thread at a time. docs/architecture.md gives each operation's contract.
 template <class S>
-concept ExecutionSpace = std::copy_constructible<S> && requires(const S space, void* to, const void* from, Index n,
-                                                                Index* counts, std::uint64_t* keys,
-                                                                std::uint32_t* items, detail::Nothing* state,
-                                                                const std::function<void()>& work) {
-  { S::lanes } -> std::convertible_to<int>;
-  { space.description() } -> std::convertible_to<std::string>;
-  { space.allocate(n) } -> std::same_as<std::shared_ptr<void>>;
-  { space.holds(from) } -> std::same_as<bool>;
-  { space.mailbox() } -> std::same_as<void*>;
-  { space.outbox() } -> std::same_as<void*>;
-  space.copy(to, from, n);
-  space.upload(to, from, n);
-  space.download(to, from, n);
-  space.fill_bytes(to, 0, n);
-  space.for_each(n, detail::AnyBody{});
-  space.run(detail::Elements{n}, detail::AnyBody{}, state);
-  space.scan(counts, n);
-  space.sort(keys, items, n, 64);
-  space.synchronize();
-};
+concept ExecutionSpace =
+    std::copy_constructible<S> &&
+    requires(const S space, void* to, const void* from, Index n, Index* counts, std::uint64_t* keys,
+             std::uint32_t* items, detail::Nothing* state, const std::function<void()>& work) {
+      { S::lanes } -> std::convertible_to<int>;
+      { space.description() } -> std::convertible_to<std::string>;
+      { space.allocate(n) } -> std::same_as<std::shared_ptr<void>>;
+      { space.holds(from) } -> std::same_as<bool>;
+      { space.mailbox() } -> std::same_as<void*>;
+      { space.outbox() } -> std::same_as<void*>;
+      space.copy(to, from, n);
+      space.upload(to, from, n);
+      space.download(to, from, n);
+      space.fill_bytes(to, 0, n);
+      space.for_each(n, detail::AnyBody{});
+      space.run(detail::Elements{n}, detail::AnyBody{}, state);
+      space.scan(counts, n);
+      space.sort(keys, items, n, 64);
+      space.synchronize();
+    };
 
 namespace detail {
 

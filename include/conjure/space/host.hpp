@@ -38,13 +38,15 @@ class Host {
 
   // The rest models ExecutionSpace, for the library's use.
 
-  std::string description() const { return detail::text("host, ", threads_, threads_ == 1 ? " thread" : " threads"); }
+  std::string description() const {
+    return detail::text("host, ", threads_, threads_ == 1 ? " thread" : " threads");
+  }
   detail::Ledger& ledger() const { return shared_->ledger; }
   static bool holds(const void* /*pointer*/) { return true; }
   void* mailbox() const { return shared_->mailbox; }
   void* outbox() const { return mailbox(); }
 
-  std::shared_ptr<void> allocate(Index bytes) const {
+  CONJURE_OUT_OF_LINE std::shared_ptr<void> allocate(Index bytes) const {
     if (bytes == 0) return {};
     // The kernel grants more than exists and kills the process later, so compare with what is installed.
     const Index available = Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) - ledger().bytes;
@@ -52,7 +54,8 @@ class Host {
     // Huge pages would put element i of every vector into the same cache set; a varying start spreads them.
     const Index skew = alignment == huge_page ? shared_->allocations++ % 16 * (4096 + 192) : 0;
     const auto size = static_cast<std::size_t>(detail::divide_up(bytes + skew, alignment) * alignment);
-    void* block = bytes <= available ? std::aligned_alloc(static_cast<std::size_t>(alignment), size) : nullptr;
+    void* block =
+        bytes <= available ? std::aligned_alloc(static_cast<std::size_t>(alignment), size) : nullptr;
     if (block == nullptr) {
       detail::fail("out of host memory: ", bytes, " bytes needed, at most ", available, " bytes free");
     }
@@ -66,7 +69,7 @@ class Host {
             }};
   }
 
-  void copy(void* to, const void* from, Index bytes) const {
+  CONJURE_OUT_OF_LINE void copy(void* to, const void* from, Index bytes) const {
     in_blocks(bytes, [=](Index at, std::size_t size) {
       std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, size);
     });
@@ -74,8 +77,9 @@ class Host {
   void upload(void* to, const void* from, Index bytes) const { copy(to, from, bytes); }
   void download(void* to, const void* from, Index bytes) const { copy(to, from, bytes); }
 
-  void fill_bytes(void* to, int byte, Index bytes) const {
-    in_blocks(bytes, [=](Index at, std::size_t size) { std::memset(static_cast<char*>(to) + at, byte, size); });
+  CONJURE_OUT_OF_LINE void fill_bytes(void* to, int byte, Index bytes) const {
+    in_blocks(bytes,
+              [=](Index at, std::size_t size) { std::memset(static_cast<char*>(to) + at, byte, size); });
   }
 
   template <class Body>
@@ -126,7 +130,8 @@ class Host {
       each_key([](Index /*i*/, Index& count) { ++count; });
       Index sum = 0;
       for (Index digit = 0; digit < digits; ++digit) {
-        for (Index part = 0; part < parts; ++part) sum += std::exchange(counts.data()[part * digits + digit], sum);
+        for (Index part = 0; part < parts; ++part)
+          sum += std::exchange(counts.data()[part * digits + digit], sum);
       }
       each_key([&](Index i, Index& place) {
         key[1][place] = key[0][i];
@@ -153,18 +158,24 @@ class Host {
   /// A thread must have enough to do to pay for waking it.
   int threads_for(Index work) const {
     constexpr Index work_per_thread = 24'000;
-    return static_cast<int>(detail::greater<Index>(1, detail::lesser<Index>(threads_, work / work_per_thread)));
+    return static_cast<int>(
+        detail::greater<Index>(1, detail::lesser<Index>(threads_, work / work_per_thread)));
   }
 
   template <class Body>
   void share(Index n, Index work, const Body& body) const {
+    share_ranges(n, work, &body, [](const void* erased, Index first, Index last) {
+      for (Index i = first; i < last; ++i) (*static_cast<const Body*>(erased))(i);
+    });
+  }
+
+  /// The one parallel region. Each thread gets the same part of every loop, and so finds it in its cache.
+  CONJURE_OUT_OF_LINE void share_ranges(Index n, Index work, const void* body,
+                                        void (*call)(const void*, Index, Index)) const {
     // All threads or one: OpenMP runtimes end and start threads when the size of the team changes.
-    if (threads_for(work) * 4 < threads_ || threads_for(work) == 1) {
-      for (Index i = 0; i < n; ++i) body(i);
-      return;
-    }
+    if (threads_for(work) * 4 < threads_ || threads_for(work) == 1) return call(body, 0, n);
     CONJURE_OMP(omp parallel for schedule(static) num_threads(threads_))
-    for (Index i = 0; i < n; ++i) body(i);
+    for (Index t = 0; t < threads_; ++t) call(body, n * t / threads_, n * (t + 1) / threads_);
   }
 
   template <class Body>

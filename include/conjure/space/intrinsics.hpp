@@ -1,4 +1,5 @@
-// What loop bodies need from the processor. The atomics are for integers, whose results do not depend on order.
+// What loop bodies need from the processor. The atomics are for integers, whose results do not depend on
+// order.
 #pragma once
 
 #include "conjure/core/types.hpp"
@@ -120,7 +121,8 @@ CONJURE_HD int lowest_set_bit(unsigned mask) {
 #endif
 }
 
-/// The first index in [first, last) at which `reached`, false and then true, is true; `last` if there is none.
+/// The first index in [first, last) at which `reached`, false and then true, is true; `last` if there is
+/// none.
 template <class Predicate>
 CONJURE_HD Index bisect(Index first, Index last, Predicate reached) {
   while (first < last) {

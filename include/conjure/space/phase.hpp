@@ -8,12 +8,16 @@
 //   begin(state) -> bool           optional: copies scalars from the state, or returns false to do nothing
 //   step(state, totals)            optional: runs once, and turns the totals into the next scalars
 //   prefetch(i)                    optional: asks the cache for what read(i) will load
-//   hand_over_in(memory, first)    for the persistent kernel: the array that only passes each row's value from one
-//                                  phase to the next is at `memory`, from row `first`, with `handover_bytes` a row
-//   bool backward                  optional: sweep from the last row, where the phase before left the cache warm
+//   hand_over_in(memory, first)    for the persistent kernel: the array that only passes each row's value
+//   from one
+//                                  phase to the next is at `memory`, from row `first`, with `handover_bytes`
+//                                  a row
+//   bool backward                  optional: sweep from the last row, where the phase before left the cache
+//   warm
 //
-// Over a matrix, it also has input(j), the j-th element of the vector to multiply, and write takes the finished
-// row of the product as a third argument. Rows are independent: no write may change what another row loads.
+// Over a matrix, it also has input(j), the j-th element of the vector to multiply, and write takes the
+// finished row of the product as a third argument. Rows are independent: no write may change what another row
+// loads.
 //
 // A loop is `Elements` or a matrix layout, and has one kernel for each kind of processor:
 //
@@ -89,7 +93,8 @@ inline constexpr int strip_rows = 256;
 template <class Warp, class Sum>
 CONJURE_DEVICE Sum sum_over_lanes(const Warp& warp, Sum sum) {
   CONJURE_UNROLL
-  for (int distance = warp_lanes / 2; distance > 0; distance /= 2) sum += warp.shuffle(sum, warp.lane() ^ distance);
+  for (int distance = warp_lanes / 2; distance > 0; distance /= 2)
+    sum += warp.shuffle(sum, warp.lane() ^ distance);
   return sum;
 }
 
@@ -110,8 +115,8 @@ struct Launch {
   static constexpr int blocks = 32'768;
 };
 
-/// Calls `row(k)` for k < count <= strip_rows and adds up what it returns. The order of the additions is fixed
-/// here, so both loops vectorise and the result does not depend on the vector width.
+/// Calls `row(k)` for k < count <= strip_rows and adds up what it returns. The order of the additions is
+/// fixed here, so both loops vectorise and the result does not depend on the vector width.
 template <int N, class Row>
 inline __attribute__((always_inline)) void finish_strip(int count, Sums<N>& sums, Row row) {
   constexpr int ways = 8;
@@ -133,7 +138,8 @@ inline __attribute__((always_inline)) void finish_strip(int count, Sums<N>& sums
 
 /// Hands the products of `count` consecutive rows to the phase.
 template <class Phase>
-void finish_rows(Index first, int count, const InputOf<Phase>* product, const Phase phase, SumsOf<Phase>& sums) {
+void finish_rows(Index first, int count, const InputOf<Phase>* product, const Phase phase,
+                 SumsOf<Phase>& sums) {
   finish_strip(count, sums, [&](int k) { return phase.write(first + k, phase.read(first + k), product[k]); });
 }
 
@@ -178,7 +184,8 @@ struct Launch<Elements, Phase> {
   static constexpr int blocks = 4096;
 };
 
-/// The form of a loop for data that is in the cache, where the latency of one thread counts and not the bytes.
+/// The form of a loop for data that is in the cache, where the latency of one thread counts and not the
+/// bytes.
 template <class Loop>
 Loop in_cache(const Loop& loop) {
   return loop;

@@ -32,7 +32,8 @@ class Vector {
 
   Vector(const Space& space, Index size, std::type_identity_t<T> value = 0) : space_(space) {
     if (size < 0 || size > detail::max_local_size) {
-      detail::fail("a vector cannot have ", size, " elements; the limit on one rank is ", detail::max_local_size);
+      detail::fail("a vector cannot have ", size, " elements; the limit on one rank is ",
+                   detail::max_local_size);
     }
     buffer_ = detail::Buffer<T>(space, size);
     fill(value);
@@ -64,7 +65,8 @@ class Vector {
 
   /// Overwrites the elements with those of an array on the host or in the space.
   void assign(View<const T> values) {
-    if (values.size() != size()) detail::fail("cannot assign ", values.size(), " elements to a vector of ", size());
+    if (values.size() != size())
+      detail::fail("cannot assign ", values.size(), " elements to a vector of ", size());
     detail::copy_in(space_, data(), values.data(), size());
   }
 

@@ -64,7 +64,8 @@ class Indices {
 
   template <detail::ContiguousArray Array>
     requires(!std::same_as<Array, Indices>)
-  Indices(const Array& array) : Indices(detail::raw_pointer(array.data()), static_cast<Index>(array.size())) {}
+  Indices(const Array& array)
+      : Indices(detail::raw_pointer(array.data()), static_cast<Index>(array.size())) {}
 
   const void* data() const { return data_; }
   CONJURE_HD Index size() const { return size_; }
@@ -72,7 +73,8 @@ class Indices {
   int width() const { return width_; }
 
   CONJURE_HD Index operator[](Index i) const {
-    return width_ == 8 ? static_cast<const std::int64_t*>(data_)[i] : static_cast<const std::int32_t*>(data_)[i];
+    return width_ == 8 ? static_cast<const std::int64_t*>(data_)[i]
+                       : static_cast<const std::int32_t*>(data_)[i];
   }
 
  private:

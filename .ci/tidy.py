@@ -1,0 +1,52 @@
+"""Runs clang-tidy on the translation units of a build folder, the CUDA ones included."""
+
+import concurrent.futures
+import json
+import os
+import pathlib
+import re
+import shlex
+import subprocess
+import sys
+
+# These add no line that another unit does not have.
+REPEATS = re.compile(r"/alone/|_single\.")
+
+
+def cuda_flags(nvcc, build):
+    """Clang 19 predates CUDA 13, and includes a few headers that it no longer has."""
+    stubs = build / "tidy-stubs"
+    stubs.mkdir(exist_ok=True)
+    for name in ("texture_fetch_functions.h", "curand_mtgp32_kernel.h"):
+        (stubs / name).touch()
+    toolkit = pathlib.Path(nvcc).resolve().parent.parent
+    return ["-xcuda", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version",
+            "-isystem", str(stubs), "-isystem", str(toolkit / "include" / "cccl")]
+
+
+def check(unit, build):
+    words = []
+    for word in shlex.split(unit["command"]):
+        words += shlex.split((pathlib.Path(unit["directory"]) / word).read_text()) if word.endswith(".rsp") else [word]
+    flags = [word for word in words if word.startswith(("-I", "-D"))]
+    for system in re.findall(r"-isystem[= ](\S+)", " ".join(words)):
+        flags += ["-isystem", system]
+    flags += cuda_flags(words[0], build) if unit["file"].endswith(".cu") else ["-fopenmp"]
+    command = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", unit["file"], "--", "-std=c++20", *flags]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout, result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main():
+    build = pathlib.Path(sys.argv[1])
+    wanted = re.compile(sys.argv[2] if len(sys.argv) > 2 else "")
+    units = json.loads((build / "compile_commands.json").read_text())
+    units = [unit for unit in units if wanted.search(unit["file"]) and not REPEATS.search(unit["file"])]
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return 0 if all(list(pool.map(lambda unit: check(unit, build), units))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
