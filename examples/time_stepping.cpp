@@ -29,7 +29,10 @@ int main(int argc, char** argv) try {
   std::vector<double> u(200);
   u[100] = 100;
 
-  conjure::Solver<double, conjure::Host> solver(conjure::Options(argc, argv));  // or conjure::Cuda
+  const conjure::Options options(argc, argv);
+  conjure::Solver<double, conjure::Host> solver(options);  // or conjure::Cuda
+  for (const auto& flag : options.unused())
+    std::cerr << "warning: nothing reads " << flag.name << " " << flag.value << "\n";
   solver.assemble(step_matrix(u, dt));
   for (int step = 1; step <= 5; ++step) {
     const std::vector<double> before = u;

@@ -1,5 +1,9 @@
 // The flags, output and exit status that the command-line programs share.
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstring>
+#include <filesystem>
 #include <iomanip>
 #include <iostream>
 #include <new>
@@ -99,6 +103,13 @@ void read_matrix_flags(Job& job) {
   }
   if (kind != Problem::Kind::none) job.problem = {kind, job.options.integer("-n").value_or(32)};
   job.output_file = job.options.text("-o");
+  if (!job.output_file) return;
+  // Now, and not after a long solve.
+  const std::filesystem::path file = std::filesystem::absolute(*job.output_file);
+  if (std::filesystem::is_directory(file)) fail(*job.output_file, ": cannot write: it is a folder");
+  if (access((std::filesystem::exists(file) ? file : file.parent_path()).c_str(), W_OK) != 0) {
+    fail(*job.output_file, ": cannot write: ", std::strerror(errno));
+  }
 }
 
 void warn_of_unused_flags(const conjure::Options& options) {

@@ -212,6 +212,8 @@ Triplets<T> triplets(const Space& space, const Problem& problem, Index first_row
 template <class T, class Space, class Source>
 conjure::Assembly<T, Space> assemble(const Space& space, const Problem& problem, const Source& source) {
   problem.check();
+  // What surely will not fit is refused now, and not when memory has filled up.
+  space.allocate(problem.rows() * (problem.longest_row() / 2 + 1) * Index{8 + sizeof(T)});
   conjure::Assembly<T, Space> assembly(space, problem.rows(), problem.rows());
   const Index batch = (Index{1} << 25) / problem.longest_row();
   for (Index first = 0; first < problem.rows(); first += batch) {

@@ -39,6 +39,8 @@ void multiply(const Space& space, const Job& job, const conjure::Csr<T, Space>& 
     for (Index k = 0; k < job.products; ++k) a->apply(ones, y);
   });
   report.result.iterations = job.products;
+  if (choices.options_left)
+    (job.json ? std::cerr : std::cout) << conjure::detail::options_left_lines(job.options);
   if (job.output_file) conjure::write_vector(*job.output_file, y.to_host());
 }
 

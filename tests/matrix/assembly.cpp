@@ -117,6 +117,10 @@ TEST_CASE("CSR arrays may be 1-based, unsorted and repeated, copied or viewed") 
   Vector x(space, 3);
   CHECK(conjure::Cg(view, conjure::Jacobi(view)).solve(b, x).converged);
   check_close(x.to_host(), {1, 1, 1});
+
+  view.update_values(Vector(space, Values{-3, 6, 3, -3, -3, 3, -3, 6}));
+  check_same_entries(view.entries(), tridiagonal(3));
+  CHECK(values.to_host().front() == -2);
 }
 
 TEST_CASE("a copy of sorted CSR arrays does not depend on them") {

@@ -137,7 +137,20 @@ TEST_CASE("a Neumann problem with any b gives the least-squares solution of leas
   CHECK(relative_residual(a, b, x) <= 1.1 * solver.settings().rtol.value_or(0));
 }
 
+TEST_CASE("a b that lies wholly or mostly in the null space") {
+  const Index n = is_emulated ? 100 : 1000;
+  const Coo a = banded<Real>(n, {1, 30}, [](Index, Index) { return 1; }, [](Index) { return 0; });
+  Values b(at(n), 1);
+  CHECK(solve(a, b, "-ksp_constant_null_space").x == Values(at(n), 0));
+  Random random(1);
+  for (Real& value : b) value += static_cast<Real>(1e4 * epsilon * random.weight());
+  CHECK(solve(a, b, "-ksp_constant_null_space -ksp_rtol 1e-3").converged);
+}
+
 TEST_CASE("a null space that is none is refused") {
+  CHECK_THROWS_WITH(
+      solve(grid<Real>(9, 9, is_double ? 1e-8 : 1e-3), Values(81, 1), "-ksp_constant_null_space"),
+      says("not in the matrix's null space"));
   CHECK_THROWS_WITH(solve(tridiagonal(), {1, 0, 1}, "-ksp_constant_null_space"),
                     says("not in the matrix's null space"));
   const Csr a(Space(), dense({{1, -1}, {-1, 1}}));

@@ -29,6 +29,7 @@ TEST_CASE("a view of Thrust's arrays solves on the caller's stream, without copy
     write_late<<<1, 1, 0, stream>>>(b.data().get());
     CHECK(cg.solve(b, x).iterations == 2);
     check_close({x[0], x[1], x[2]}, {1, 1, 1});
+    CHECK_THROWS_WITH(Solver().set_operator(a), says("another device or stream"));
   }
   cudaStreamDestroy(stream);
 }

@@ -15,7 +15,7 @@ namespace conjure::detail {
 /// Up to two 0-based indices and a value. Seventeen significant digits identify any double.
 inline void write_entry_line(OutputFile& file, std::initializer_list<Index> indices, double value) {
   constexpr int widest = 24;  // -2.2250738585072014e-308
-  std::array<char, 3 * (widest + 1)> line;
+  std::array<char, std::size_t{3} * (widest + 1)> line;
   char* end = line.data();
   for (const Index index : indices) {
     end = std::to_chars(end, end + widest, index + 1).ptr;

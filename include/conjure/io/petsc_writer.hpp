@@ -66,7 +66,10 @@ class PetscWriter {
     for (const Entry& entry : entries) {
       if (kept == 0 || before(entries[kept - 1], entry)) {
         entries[kept++] = entry;
-      } else if (!is_finite(entries[kept - 1].value += entry.value)) {
+        continue;
+      }
+      entries[kept - 1].value += entry.value;
+      if (!is_finite(entries[kept - 1].value)) {
         fail(file_.name(), ": cannot be written: the sum of the entries at (", entry.row, ", ", entry.column,
              ") overflows");
       }

@@ -260,11 +260,12 @@ class CsrStorage {
             csr_.sorted};
   }
 
-  /// A view moves on to the new array; it never writes to the caller's.
+  /// A view never writes to the caller's array: given another one, it takes a copy.
   template <class Space>
   bool refill(const Space& space, const Buffer<T>& values) {
-    if (csr_.column.borrowed() || !values.borrowed()) {
-      csr_.value = values;
+    if (values.data() == csr_.value.data()) return true;
+    if (csr_.value.borrowed() || !values.borrowed()) {
+      csr_.value = owned(space, values);
     } else {
       copy_in(space, csr_.value.data(), values.data(), values.size());
     }

@@ -43,7 +43,7 @@ struct DiaLayout {
 
   CONJURE_HD Index tiles() const {
     const unsigned slab = per_lane * stride;
-    return divide_up(Index{(static_cast<unsigned>(rows) + slab - 1) / slab * stride}, warp_lanes);
+    return divide_up(Index{(static_cast<unsigned>(rows) + slab - 1) / slab} * stride, warp_lanes);
   }
 
   /// A row before the first wraps round and is clamped to the last, where a diagonal above the main one is

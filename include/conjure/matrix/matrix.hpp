@@ -8,6 +8,7 @@
 //   cost(), format(), description()
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -100,8 +101,8 @@ class Matrix {
   CONJURE_COLD std::string description() const {
     const double bytes =
         static_cast<double>(inside_.storage.cost().bytes) / static_cast<double>(greater<Index>(rows_, 1));
-    return text(format(), ", ", inside_.storage.description(), ", ",
-                static_cast<double>(static_cast<Index>(10 * bytes + 0.5)) / 10, " bytes a row");
+    return text(format(), ", ", inside_.storage.description(), ", ", std::round(10 * bytes) / 10,
+                " bytes a row");
   }
 
   /// y = A x, ordered on the space's stream. Both are in the space and do not overlap.

@@ -168,6 +168,7 @@ class Solver {
 
   template <class A>
   CONJURE_COLD void bind(const A& a) {
+    if (a.space() != space_) detail::fail("the matrix is on another device or stream than the solver");
     rows_ = detail::team_of(a).rows;
     method_.reset();
     outdated_ = static_cast<bool>(apply_);

@@ -64,7 +64,8 @@ class AnyPreconditioner {
  public:
   AnyPreconditioner() = default;
 
-  template <Preconditioner<T> M>
+  template <class M>
+    requires(!std::same_as<M, AnyPreconditioner> && Preconditioner<M, T>)
   CONJURE_COLD explicit AnyPreconditioner(M preconditioner) {
     const auto owned = std::make_shared<M>(std::move(preconditioner));
     update_ = [owned] { owned->update(); };

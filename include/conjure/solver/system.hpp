@@ -48,6 +48,9 @@ struct System {
     }
   }
 
+  /// Relative differences below this may come from how the caller computed the matrix.
+  static double rounding() { return std::pow(std::numeric_limits<T>::epsilon(), 2.0 / 3); }
+
   void apply(const T* x, T* y) const { matrix.apply(View<const T>(x, team.rows), View<T>(y, team.rows)); }
   void precondition(const T* r, T* z) const { preconditioner.apply(team.space, r, z, team.rows); }
 
@@ -65,6 +68,8 @@ struct System {
   /// Takes the null space out of r, and measures its 2-norm.
   Residual examine(const Workspace<T>& work) const {
     null_space.remove(team, work.r);
+    null_space.remove(
+        team, work.r);  // the first leaves rounding the size of what it took, which may dwarf the rest
     Residual found;
     found.tested = found.two_norm = norm(team, work.r);
     return found;
@@ -103,8 +108,8 @@ struct System {
     const Comparison one = compare(team, work.z, work.spare);
     apply(work.z, work.spare);
     const Comparison other = compare(team, work.r, work.spare);
-    const double tolerance = std::pow(std::numeric_limits<T>::epsilon(), 2.0 / 3);
-    return !(magnitude(one.dot - other.dot) > tolerance * (one.second_norm + other.second_norm));
+
+    return !(magnitude(one.dot - other.dot) > rounding() * (one.second_norm + other.second_norm));
   }
 
   /// A wrong null space would hide part of the residual from the stopping test.
@@ -118,7 +123,7 @@ struct System {
     team.run(Scatter<T>{work.r, team.first_row, 1});
     const double typical = gain(work.r);
     const auto check = [&](const T* v, const std::string& name) {
-      if (const double own = gain(v); own > 1e-5 * typical) {
+      if (const double own = gain(v); own > rounding() * typical) {
         fail(name, " is not in the matrix's null space: the matrix scales it by ", own,
              ", and a random vector by ", typical);
       }

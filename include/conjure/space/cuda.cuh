@@ -71,6 +71,11 @@ class Cuda {
     detail::check_cuda(cudaStreamSynchronize(stream()), "waiting for the stream");
   }
 
+  /// Work in equal spaces is ordered.
+  bool operator==(const Cuda& other) const {
+    return device() == other.device() && stream() == other.stream();
+  }
+
   // The rest models ExecutionSpace, for the library's use.
 
   std::string description() const {

@@ -20,7 +20,7 @@ struct CudaWarp {
 
   __device__ static int lane() { return static_cast<int>(threadIdx.x % warp_lanes); }
   __device__ static void sync() { __syncwarp(); }
-  __device__ static unsigned ballot(bool vote) { return __ballot_sync(everyone, vote); }
+  __device__ static unsigned ballot(bool vote) { return __ballot_sync(everyone, vote ? 1 : 0); }
 
   template <class T>
   __device__ static T shuffle(T value, int from) {
@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(block_threads, (blocks_at_once<Loop, Phase>))
     if constexpr (count > 0) {
       sums = block_sum(sums);
       if (threadIdx.x > 0) return;
-      for (int n = 0; n < count; ++n) post(slots + n * max_blocks + blockIdx.x, sums[n]);
+      for (int n = 0; n < count; ++n) post(slots + Index{n} * max_blocks + blockIdx.x, sums[n]);
     }
   } else if constexpr (count > 0) {
     constexpr int batch = count <= 16 ? 16 / count : 1;

@@ -19,9 +19,10 @@ inline constexpr int resident_channels = max_resident_sums + 1;
 /// its stores.
 class Channel {
  public:
-  static constexpr int spacing = 8;  // two sectors for each block, or their writes get in each other's way
-  static constexpr int set_size = spacing * max_resident_blocks;
-  static constexpr int slots = 4 * set_size;
+  static constexpr unsigned spacing =
+      8;  // two sectors for each block, or their writes get in each other's way
+  static constexpr Index set_size = Index{spacing} * max_resident_blocks;
+  static constexpr Index slots = 4 * set_size;
 
   __device__ explicit Channel(Slot* vacant_slots) : slots_(vacant_slots) {}
 
@@ -49,11 +50,11 @@ class Channel {
   /// Returns this lane's share of all blocks' terms.
   __device__ __forceinline__ double exchange(double own) {
     Slot* current = slots_ + set_ * set_size;
-    if (CudaWarp::lane() == 0) post(current + spacing * blockIdx.x, own);
+    if (CudaWarp::lane() == 0) post(current + Index{spacing} * blockIdx.x, own);
     const Sums<1> share = collect<1, max_resident_blocks / warp_lanes>(
         current, 0, spacing * CudaWarp::lane(), spacing * warp_lanes, spacing * gridDim.x);
     __syncwarp();
-    if (CudaWarp::lane() == 0) slots_[(set_ + 3) % 4 * set_size + spacing * blockIdx.x] = vacant;
+    if (CudaWarp::lane() == 0) slots_[(set_ + 3) % 4 * set_size + Index{spacing} * blockIdx.x] = vacant;
     set_ = (set_ + 1) % 4;
     return share[0];
   }
@@ -140,7 +141,7 @@ __global__ void __launch_bounds__(resident_threads, 1)
     resident_kernel(State* state, int iterations, Slot* slots,
                     const __grid_constant__ Iteration<First, Second> iteration) {
   constexpr bool same_rows = Iteration<First, Second>::same_rows;
-  __shared__ alignas(State) char own_bytes[sizeof(State)];
+  __shared__ std::uint64_t own_bytes[divide_up(sizeof(State), 8)];  // a State has a constructor
   __shared__ ResidentMemory shared;
   State& own = *reinterpret_cast<State*>(own_bytes);
   if (threadIdx.x == 0) own = *state;

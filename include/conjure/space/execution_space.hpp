@@ -32,7 +32,7 @@ inline constexpr int mailbox_bytes = 256;
 /// it from one thread at a time. docs/architecture.md gives each operation's contract.
 template <class S>
 concept ExecutionSpace =
-    std::copy_constructible<S> &&
+    std::copy_constructible<S> && std::equality_comparable<S> &&
     requires(const S space, void* to, const void* from, Index n, Index* counts, std::uint64_t* keys,
              std::uint32_t* items, detail::Nothing* state, const std::function<void()>& work) {
       { S::lanes } -> std::convertible_to<int>;

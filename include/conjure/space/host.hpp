@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cinttypes>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -36,6 +38,9 @@ class Host {
   int threads() const { return threads_; }
   void synchronize() const {}
 
+  /// Work in equal spaces is ordered.
+  bool operator==(const Host& /*other*/) const { return true; }
+
   // The rest models ExecutionSpace, for the library's use.
 
   std::string description() const {
@@ -48,8 +53,7 @@ class Host {
 
   CONJURE_OUT_OF_LINE std::shared_ptr<void> allocate(Index bytes) const {
     if (bytes == 0) return {};
-    // The kernel grants more than exists and kills the process later, so compare with what is installed.
-    const Index available = Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) - ledger().bytes;
+    const Index available = bytes >= 16 * huge_page ? free_bytes() : bytes;
     const Index alignment = bytes >= 2 * huge_page ? huge_page : 64;
     // Huge pages would put element i of every vector into the same cache set; a varying start spreads them.
     const Index skew = alignment == huge_page ? shared_->allocations++ % 16 * (4096 + 192) : 0;
@@ -57,7 +61,7 @@ class Host {
     void* block =
         bytes <= available ? std::aligned_alloc(static_cast<std::size_t>(alignment), size) : nullptr;
     if (block == nullptr) {
-      detail::fail("out of host memory: ", bytes, " bytes needed, at most ", available, " bytes free");
+      detail::fail("out of host memory: ", bytes, " bytes needed, ", free_bytes(), " bytes free");
     }
 #ifdef MADV_HUGEPAGE
     if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
@@ -131,7 +135,7 @@ class Host {
       Index sum = 0;
       for (Index digit = 0; digit < digits; ++digit) {
         for (Index part = 0; part < parts; ++part)
-          sum += std::exchange(counts.data()[part * digits + digit], sum);
+          sum += std::exchange(counts[static_cast<std::size_t>(part * digits + digit)], sum);
       }
       each_key([&](Index i, Index& place) {
         key[1][place] = key[0][i];
@@ -154,6 +158,19 @@ class Host {
 
   static constexpr Index huge_page = Index{1} << 21;
   static constexpr Index max_parts = 960;  // divisible by most core counts
+
+  /// Linux grants more than it has and kills the process later, so ask first. Its estimate knows nothing of
+  /// pages that are not touched yet, and the ledger nothing of other processes.
+  CONJURE_COLD Index free_bytes() const {
+    Index kilobytes = Index{1} << 50;
+    if (std::FILE* file = std::fopen("/proc/meminfo", "r")) {
+      if (std::fscanf(file, "%*s %*d kB %*s %*d kB MemAvailable: %" SCNd64, &kilobytes) != 1)
+        kilobytes = Index{1} << 50;
+      std::fclose(file);
+    }
+    return detail::lesser(kilobytes * 1024,
+                          Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE) - ledger().bytes);
+  }
 
   /// A thread must have enough to do to pay for waking it.
   int threads_for(Index work) const {

@@ -52,7 +52,7 @@ using SumsOf = Sums<Phase::sums>;
 
 /// The type in which a product accumulates.
 template <class Phase>
-using InputOf = decltype(std::declval<const Phase&>().input(0));
+using InputOf = decltype(static_cast<const Phase*>(nullptr)->input(0));
 
 /// The state of a phase that has none, and what a phase that loads nothing reads.
 struct Nothing {};
