@@ -129,6 +129,8 @@ class Benchmark {
   void cg(const Case& which) {
     const Csr csr(example::assemble<double>(gpu_, which.problem()));
     const Vector b = times_ones(csr);
+    Vector x(gpu_, csr.rows());
+    Vector vendor_x(gpu_, csr.rows());
     Timing vendor;
     for (const std::string format : {"auto", "csr", "ell", "dia", "plain dia"}) {
       Solver solver(gpu_, conjure::Options(format == "plain dia" ? "-mat_type dia -mat_compress false"
@@ -136,25 +138,26 @@ class Benchmark {
       if (format.ends_with("dia") && which.name == std::string("mesh3d")) continue;  // refused
       const double convert = median_seconds(gpu_, [&] { solver.assemble(csr); });
       const double set_up = example::seconds(gpu_, [&] { solver.set_up(); });
-      const Timing own = time_solves(solver, b, 400);
+      const Timing own = time_solves(solver, b, x, 400);
       if (vendor.iterations == 0) {
-        vendor = time_vendor(csr, b, own.iterations);
+        vendor = time_vendor(csr, b, vendor_x, own.iterations);
         const double bytes = 152 + 4 + 12.0 * csr.nonzeros() / csr.rows();
         row(which, "cuSPARSE", vendor, vendor, bytes);
         std::printf("\n");
       }
       row(which, format == "auto" ? "auto: " + solver.format() : format, own, vendor, bytes_per_row(solver));
-      std::printf(" %10.1f %9.1f  %s\n", convert * 1e3, set_up * 1e3,
-                  verdict(std::abs(own.error - vendor.error) <= 1e-6 * vendor.error + 1e-9));
+      // The answer is near 1 in every element, so this is a relative difference.
+      const double difference = distance(x, vendor_x) / std::sqrt(csr.rows());
+      std::printf(" %10.1f %9.1f  %s to %.0e\n", convert * 1e3, set_up * 1e3, verdict(difference <= 1e-6),
+                  difference);
     }
   }
 
-  Timing time_vendor(const Csr& csr, const Vector& b, Index iterations) const {
+  Timing time_vendor(const Csr& csr, const Vector& b, Vector& x, Index iterations) const {
     VendorCg cg(csr);
-    Vector x(gpu_, csr.rows());
     cg.solve(b, x, 2);
     const double seconds = example::seconds(gpu_, [&] { cg.solve(b, x, iterations); });
-    return {seconds / static_cast<double>(iterations), iterations, error_norm(x)};
+    return {seconds / static_cast<double>(iterations), iterations};
   }
 
   /// As -ksp_view gives it.

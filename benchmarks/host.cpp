@@ -48,7 +48,8 @@ int main(int argc, char** argv) try {
     conjure::Solver<double> solver(host, options);
     const conjure::Csr csr(example::assemble<double>(host, which.problem()));
     solver.assemble(csr);
-    const Timing own = benchmark::time_solves(solver, benchmark::times_ones(csr), iterations);
+    conjure::Vector x(host, csr.rows());
+    const Timing own = benchmark::time_solves(solver, benchmark::times_ones(csr), x, iterations);
     std::printf("%-12s %5ld %6s %10.1f", which.name, which.n, solver.format().c_str(),
                 own.seconds_per_iteration * 1e6);
     if (const auto petsc = time_petsc(which, host.threads())) {

@@ -31,12 +31,12 @@ double median_seconds(const Space& space, const Work& work) {
   return times[1];
 }
 
-/// ‖x - 1‖₂.
+/// ‖x - y‖₂.
 template <class Space>
-double error_norm(const conjure::Vector<double, Space>& x) {
+double distance(const conjure::Vector<double, Space>& x, const conjure::Vector<double, Space>& y) {
   namespace detail = conjure::detail;
   const detail::Team<Space> team{x.space(), {}, x.size(), 0, x.size()};
-  conjure::Vector<double, Space> error(x.space(), x.size(), 1);
+  conjure::Vector<double, Space> error(x.space(), y);
   team.run(detail::ScaledDifference<double>{error.data(), 1, x.data(), error.data()});
   return detail::norm(team, error.data());
 }
@@ -49,14 +49,15 @@ struct Timing {
 
 /// Whole solves of A x = b from zero, with the stopping test on, over their iterations.
 template <class Solver, class Space>
-Timing time_solves(Solver& solver, const conjure::Vector<double, Space>& b, Index most_iterations) {
-  conjure::Vector<double, Space> x(b.space(), b.size());
+Timing time_solves(Solver& solver, const conjure::Vector<double, Space>& b, conjure::Vector<double, Space>& x,
+                   Index most_iterations) {
   solver.settings().max_iterations = most_iterations;
   solver.settings().use_guess = false;
   solver.set_up();
   conjure::Result result;
   const double seconds = median_seconds(b.space(), [&] { result = solver.solve(b, x); });
-  return {seconds / static_cast<double>(result.iterations), result.iterations, error_norm(x)};
+  return {seconds / static_cast<double>(result.iterations), result.iterations,
+          distance(x, conjure::Vector(x.space(), x.size(), 1.0))};
 }
 
 template <class Matrix>
