@@ -25,6 +25,11 @@ void print(const example::Job& job, const example::Report& report) {
             << report.space << "\n"
             << job.products << " products, " << each * 1e6 << " us each, "
             << 2e-9 * static_cast<double>(report.nonzeros) / each << " GFlop/s\n";
+  if (const auto& times = report.product_times) {
+    std::cout << report.solver_ranks << " solver ranks, transport " << times->transport << ": product "
+              << times->kernels * 1e6 << " us, pack " << times->pack * 1e6 << " us, transfer "
+              << times->transfer * 1e6 << " us, wait " << times->wait() * 1e6 << " us\n";
+  }
 }
 
 }  // namespace

@@ -5,10 +5,14 @@ add_library(test_main STATIC support/main.cpp)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_main PUBLIC Catch2::Catch2 example_headers)
 
+# Open MPI must be told that more ranks than cores, and root, are meant.
+set(mpi_environment OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+                    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+
 # A suite is one translation unit, so that its kernels are compiled once. Its tests that read outside files are a
 # CTest test of their own, to be skipped alone.
 function(add_suite name extension)
-  cmake_parse_arguments(PARSE_ARGV 2 suite "WITH_DATA" "" "FILES;DEFINE")
+  cmake_parse_arguments(PARSE_ARGV 2 suite "WITH_DATA" "" "FILES;DEFINE;LINK;LAUNCH")
   list(TRANSFORM suite_FILES REPLACE "(.+)" "#include \"\\1\"  // NOLINT(bugprone-suspicious-include)\n")
   string(JOIN "" includes ${suite_FILES})
   set(missing nullptr)
@@ -18,25 +22,27 @@ function(add_suite name extension)
   file(CONFIGURE OUTPUT ${name}.${extension} CONTENT
        "${includes}\nnamespace test {\nconst char* missing_hardware() { return ${missing}; }\n}\n")
   add_executable(test_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.${extension})
-  target_link_libraries(test_${name} PRIVATE test_main)
+  target_link_libraries(test_${name} PRIVATE test_main ${suite_LINK})
   target_compile_definitions(test_${name} PRIVATE ${suite_DEFINE})
   target_compile_options(test_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O1>)
-  add_test(NAME ${name} COMMAND test_${name} "~[data]~[.]")
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  add_test(NAME ${name} COMMAND ${suite_LAUNCH} $<TARGET_FILE:test_${name}> "~[data]~[.]")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT "${mpi_environment}")
   if(suite_WITH_DATA)
-    add_test(NAME ${name}_data COMMAND test_${name} "[data]")
-    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77)
+    add_test(NAME ${name}_data COMMAND ${suite_LAUNCH} $<TARGET_FILE:test_${name}> "[data]")
+    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT "${mpi_environment}")
   endif()
 endfunction()
 
 set(in_every_space
-    space/algorithms.cpp matrix/assembly.cpp matrix/formats.cpp solver/cg.cpp solver/hard_inputs.cpp
+    space/algorithms.cpp matrix/assembly.cpp matrix/formats.cpp solver/cg.cpp solver/pipe_cg.cpp
+    solver/hard_inputs.cpp
     precond/jacobi.cpp runtime/solver.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
 set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
 
 add_suite(files cpp WITH_DATA FILES
-          io/matrix_market.cpp io/petsc_binary.cpp io/write.cpp io/round_trip.cpp io/samples.cpp runtime/options.cpp)
+          io/matrix_market.cpp io/petsc_binary.cpp io/write.cpp io/round_trip.cpp io/samples.cpp runtime/options.cpp
+          comm/device_map.cpp)
 add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_values.cpp space/host.cpp
           DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host)
 add_suite(host_single cpp FILES ${in_every_space} solver/reference_values.cpp
@@ -49,9 +55,34 @@ if(with_cuda)
             DEFINE ${single} CONJURE_TEST_SPACE=conjure::Cuda)
 endif()
 
+set(on_ranks matrix/distributed.cpp runtime/mpi_solver.cpp)
+if(TARGET example_mpi)
+  set(launcher ${MPIEXEC_EXECUTABLE})
+  add_suite(mpi_host cpp WITH_DATA FILES ${on_ranks} DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host
+            LINK conjure::mpi LAUNCH ${launcher} -n 5)
+  if(with_cuda)
+    add_suite(mpi_cuda cu WITH_DATA FILES ${on_ranks} DEFINE ${double} CONJURE_TEST_SPACE=conjure::Cuda
+              LINK example_mpi LAUNCH ${launcher} -n 5)
+  endif()
+else()
+  add_test(NAME mpi_host COMMAND sh -c "echo skipped for want of MPI; exit 77")
+  set_tests_properties(mpi_host PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+# The same with a second MPI, as Debian installs it beside the first.
+find_program(mpich_launcher mpiexec.mpich)
+find_library(mpich_library mpich)
+find_path(mpich_headers mpich/mpi.h)
+if(mpich_launcher AND mpich_library AND mpich_headers)
+  add_suite(mpich_host cpp FILES ${on_ranks} DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host MPICH_SKIP_MPICXX
+            LINK ${mpich_library} LAUNCH ${mpich_launcher} -n 3)
+  target_include_directories(test_mpich_host SYSTEM PRIVATE ${mpich_headers}/mpich)
+endif()
+
 add_test(NAME examples COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_examples.py)
 add_test(NAME package COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/package/test_package.py)
-set_property(TEST examples PROPERTY ENVIRONMENT "EXAMPLES=${PROJECT_BINARY_DIR}/examples")
+set_property(TEST examples PROPERTY ENVIRONMENT "EXAMPLES=${PROJECT_BINARY_DIR}/examples" "MPIEXEC=${launcher}"
+             ${mpi_environment})
 set_property(TEST package PROPERTY ENVIRONMENT
              "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>")
 
@@ -61,7 +92,7 @@ if(with_cuda)
   file(GLOB_RECURSE cuda_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.cuh)
 endif()
 add_library(headers_alone SHARED EXCLUDE_FROM_ALL)
-target_link_libraries(headers_alone PRIVATE example_headers)
+target_link_libraries(headers_alone PRIVATE example_headers $<TARGET_NAME_IF_EXISTS:example_mpi>)
 foreach(header IN LISTS headers cuda_headers)
   string(REGEX REPLACE "hpp$" cpp source ${header})
   string(REGEX REPLACE "cuh$" cu source ${source})

@@ -9,6 +9,7 @@
 #include <new>
 
 #include "common/job.hpp"
+#include "common/launch.hpp"
 
 namespace example {
 namespace {
@@ -21,7 +22,7 @@ constexpr const char* shared_help = R"(
   -precision double|single
   -mat_type auto|csr|dia|ell     auto takes the one that moves the fewest bytes
   -mat_compress true|false       lossless savings found from the content
-  -ksp_type cg
+  -ksp_type cg|pipecg
   -pc_type jacobi|none
   -ksp_rtol R                    1e-8, or 1e-5 in single precision
   -ksp_atol A                    0
@@ -36,6 +37,11 @@ constexpr const char* shared_help = R"(
   -options_left                  print the flags that nothing read
   -json                          print one JSON object, and all else on standard error
 
+Under mpirun:
+  -solver_ranks auto|all|K       ranks that solve, for each node; auto is one for each GPU, or all on the host
+  -device_map D,D,...            the GPU of each rank of a node
+  -halo auto|host|ipc|mpi|nccl   how GPUs exchange halos
+
 Exit status: 0 converged, 1 did not converge, 2 bad input or usage.
 )";
 
@@ -46,9 +52,16 @@ std::string json_number(std::optional<double> value) {
 /// Every string in here is the library's own, without quotes or backslashes.
 void print_json(const Job& job, const Report& report) {
   const conjure::Result& result = report.result;
-  std::cout << R"({"rows": )" << report.rows << R"(, "nonzeros": )" << report.nonzeros
-            << R"(, "ranks": 1, "solver_ranks": 1, "space": ")" << report.space << R"(", "format": ")"
-            << report.format << R"(", "iterations": )" << result.iterations;
+  std::cout << R"({"rows": )" << report.rows << R"(, "nonzeros": )" << report.nonzeros << R"(, "ranks": )"
+            << report.ranks << R"(, "solver_ranks": )" << report.solver_ranks << R"(, "space": ")"
+            << report.space << R"(", "format": ")" << report.format << R"(", "iterations": )"
+            << result.iterations;
+  if (const auto& times = report.product_times) {
+    std::cout << R"(, "transport": ")" << times->transport << R"(", "product_seconds": )"
+              << json_number(times->kernels) << R"(, "pack_seconds": )" << json_number(times->pack)
+              << R"(, "transfer_seconds": )" << json_number(times->transfer) << R"(, "wait_seconds": )"
+              << json_number(times->wait());
+  }
   if (job.products == 0) {
     std::cout << R"(, "converged": )" << std::boolalpha << result.converged << R"(, "reason": ")"
               << to_string(result.reason) << R"(", "message": )" << std::quoted(result.message)
@@ -61,13 +74,21 @@ void print_json(const Job& job, const Report& report) {
             << json_number(report.solve_seconds) << "}\n";
 }
 
-Report run_somewhere(const Program& program, const Job& job) {
+Report run_somewhere(const Program& program, const Job& job, const Launch& launch) {
   enum class Where : std::uint8_t { anywhere, host, cuda };
   const auto where = job.options.choice<Where>(
       "-space", {{"auto", Where::anywhere}, {"host", Where::host}, {"cuda", Where::cuda}});
   const bool single = job.options.choice<bool>("-precision", {{"double", false}, {"single", true}});
   Report report;
-  const std::string obstacle = where == Where::host ? "not wanted" : gpu_obstacle();
+  std::string obstacle;
+  try {
+    launch.agree([&] {
+      if (const std::string own = where == Where::host ? "not wanted" : gpu_obstacle(); !own.empty())
+        fail(own);
+    });
+  } catch (const conjure::Error& on_some_rank) {
+    obstacle = on_some_rank.what();
+  }
 #ifdef EXAMPLES_WITH_CUDA
   if (obstacle.empty()) {
     report = single ? run_on_gpu<float>(job) : run_on_gpu<double>(job);
@@ -121,6 +142,7 @@ void warn_of_unused_flags(const conjure::Options& options) {
 }
 
 int run(const Program& program, int argc, const char* const* argv) {
+  const Launch launch;
   try {
     Job job{conjure::Options(argc, argv)};
     if (job.options.flag("-help") || job.options.flag("-h")) {
@@ -128,8 +150,9 @@ int run(const Program& program, int argc, const char* const* argv) {
       return 0;
     }
     job.json = job.options.flag("-json");
-    program.read_flags(job);
-    const Report report = run_somewhere(program, job);
+    job.distributed = launch.distributed();
+    launch.agree([&] { program.read_flags(job); });
+    const Report report = run_somewhere(program, job, launch);
     if (job.json) {
       print_json(job, report);
     } else {

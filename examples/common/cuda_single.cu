@@ -4,5 +4,5 @@
 
 template <>
 example::Report example::run_on_gpu<float>(const Job& job) {
-  return run_in<float>(conjure::Cuda(), job);
+  return run_in<float, conjure::Cuda>(job);
 }

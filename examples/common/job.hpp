@@ -1,6 +1,8 @@
 // What the command-line programs ask for and get back, free of spaces and precisions.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <conjure/runtime/options.hpp>
 #include <conjure/solver/result.hpp>
 #include <functional>
@@ -14,6 +16,7 @@ namespace example {
 struct Job {
   conjure::Options options;
   bool json = false;
+  bool distributed = false;  // over the ranks of MPI_COMM_WORLD
   Problem problem{};
   bool triplets_on_host = false;  // as an application that computes them on its CPUs has them
   std::optional<std::string> matrix_file{};
@@ -23,7 +26,22 @@ struct Job {
   Index products = 0;  // if positive, multiply this often and do not solve
 };
 
+/// Seconds for one product on several ranks, and for its parts when each runs alone.
+struct ProductTimes {
+  std::string transport;
+  double whole = 0;
+  double kernels = 0;
+  double pack = 0;
+  double transfer = 0;
+
+  /// What the overlap does not hide.
+  double wait() const { return std::max(0.0, whole - kernels - pack); }
+};
+
 struct Report {
+  int ranks = 1;
+  int solver_ranks = 1;
+  std::optional<ProductTimes> product_times;
   Index rows = 0;
   Index nonzeros = 0;
   std::string space;
@@ -35,6 +53,19 @@ struct Report {
   double solve_seconds = 0;
   Index solve_bytes = 0;  // held in the space while it iterates
 };
+
+/// Takes the error norm over all ranks, and calls `write` if x is wanted and can be written.
+template <class T, class Comm, class Write>
+void finish_answer(const Job& job, Report& report, const std::vector<T>& x, const Comm& comm,
+                   const Write& write) {
+  long double own = 0;
+  for (const long double value : x) own += (value - 1) * (value - 1);
+  double sums[] = {static_cast<double>(own), std::isfinite(own) ? 0.0 : 1.0};
+  comm.sum(sums, 2);
+  if (!job.rhs_file) report.error_norm = std::sqrt(sums[0]);
+  if (job.output_file && sums[1] == 0) write();
+  if (job.output_file && sums[1] != 0) report.result.message += "; x is not finite, and was not written";
+}
 
 template <class T>
 Report run_on_host(const Job& job);

@@ -8,6 +8,10 @@
 #include "common/job.hpp"
 #include "common/stopwatch.hpp"
 
+#ifdef EXAMPLES_WITH_MPI
+#include "common/run_distributed.hpp"
+#endif
+
 namespace example {
 
 template <class T, class Space>
@@ -57,16 +61,16 @@ void solve(conjure::Solver<T, Space>& solver, const Job& job, Report& report) {
   report.format = solver.format();
 
   const std::vector<T> answer = x.to_host();
-  long double squares = 0;
-  for (const long double value : answer) squares += (value - 1) * (value - 1);
-  if (!job.rhs_file) report.error_norm = static_cast<double>(std::sqrt(squares));
-  if (job.output_file && std::isfinite(squares)) conjure::write_vector(*job.output_file, answer);
-  if (job.output_file && !std::isfinite(squares))
-    report.result.message += "; x is not finite, and was not written";
+  finish_answer(job, report, answer, conjure::Self(),
+                [&] { conjure::write_vector(job.output_file.value_or(""), answer); });
 }
 
 template <class T, class Space>
-Report run_in(const Space& space, const Job& job) {
+Report run_in(const Job& job) {
+#ifdef EXAMPLES_WITH_MPI
+  if (job.distributed) return run_distributed<T, Space>(job);
+#endif
+  const Space space;
   conjure::Solver<T, Space> solver(space, job.options);
   solver.set_output(job.json ? std::cerr : std::cout);
   warn_of_unused_flags(job.options);
@@ -89,7 +93,7 @@ Report run_in(const Space& space, const Job& job) {
 
 template <class T>
 Report run_on_host(const Job& job) {
-  return run_in<T>(conjure::Host(), job);
+  return run_in<T, conjure::Host>(job);
 }
 
 }  // namespace example

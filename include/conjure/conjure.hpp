@@ -9,5 +9,6 @@
 #include "conjure/precond/jacobi.hpp"
 #include "conjure/runtime/solver.hpp"
 #include "conjure/solver/cg.hpp"
+#include "conjure/solver/pipe_cg.hpp"
 #include "conjure/space/host.hpp"
 #include "conjure/space/vector.hpp"

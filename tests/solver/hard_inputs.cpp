@@ -7,7 +7,9 @@ namespace {
 std::string any_way() {
   const std::string preconditioner = GENERATE(as<std::string>{}, "jacobi", "none");
   const std::string norm = GENERATE(as<std::string>{}, "unpreconditioned", "preconditioned", "natural");
-  return "-mat_type " + any_format() + " -pc_type " + preconditioner + " -ksp_norm_type " + norm;
+  const std::string method =
+      GENERATE(as<std::string>{}, "cg -mat_type csr", "cg -mat_type dia", "cg -mat_type ell", "pipecg");
+  return "-ksp_type " + method + " -pc_type " + preconditioner + " -ksp_norm_type " + norm;
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ using Vector = conjure::Vector<Real, Space>;
 using Values = std::vector<Real>;
 
 inline constexpr bool is_double = std::same_as<Real, double>;
-inline constexpr bool is_host = std::same_as<Space, conjure::Host>;
+[[maybe_unused]] inline constexpr bool is_host = std::same_as<Space, conjure::Host>;
 #ifdef __CUDACC__
 inline constexpr bool is_emulated = false;
 #else

@@ -14,7 +14,8 @@ concept Communicator =
       { comm.rank() } -> std::convertible_to<int>;
       { comm.size() } -> std::convertible_to<int>;
       comm.sum(values, 1);  // adds host values over all ranks, in place
-      comm.agree(work);     // runs the work; an Error on any rank is thrown on all
+      { comm.least(Index{}) } -> std::same_as<Index>;
+      comm.agree(work);  // runs the work; an Error on any rank is thrown on all
     };
 
 /// One process that owns every row. It compiles to nothing.
@@ -22,6 +23,8 @@ struct Self {
   static constexpr int rank() { return 0; }
   static constexpr int size() { return 1; }
   static void sum(double* /*values*/, int /*count*/) {}
+
+  static Index least(Index value) { return value; }
 
   template <std::invocable Work>
   static void agree(const Work& work) {

@@ -35,10 +35,19 @@ void write_matrix_market(OutputFile& file, const Coo<T>& matrix) {
   }
 }
 
+inline void write_array_header(OutputFile& file, Index length) {
+  file.write(text("%%MatrixMarket matrix array real general\n", length, " 1\n"));
+}
+
+template <Scalar T>
+void write_elements(OutputFile& file, View<const T> values) {
+  for (Index i = 0; i < values.size(); ++i) write_entry_line(file, {}, values[i]);
+}
+
 template <Scalar T>
 void write_matrix_market(OutputFile& file, View<const T> values) {
-  file.write(text("%%MatrixMarket matrix array real general\n", values.size(), " 1\n"));
-  for (Index i = 0; i < values.size(); ++i) write_entry_line(file, {}, values[i]);
+  write_array_header(file, values.size());
+  write_elements(file, values);
 }
 
 }  // namespace conjure::detail

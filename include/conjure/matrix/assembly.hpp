@@ -18,23 +18,51 @@ struct Assembled {
   ValuePlan plan;
 };
 
-/// Packs triplets into keys, and finds the first one that is out of range or not finite.
+template <class T>
+struct BadTriplet {
+  OutOfRange row;
+  OutOfRange column;
+  const T* values;
+
+  CONJURE_HD bool operator()(Index k) const { return row(k) || column(k) || !is_finite(values[k]); }
+};
+
+/// Packs triplets into keys, and finds the first bad one.
 template <class T>
 struct PackTriplet {
-  Indices row_indices;
-  Indices column_indices;
-  const T* values;
-  OutOfRange bad_row;
-  OutOfRange bad_column;
+  BadTriplet<T> is_bad;
   KeyFormat format;
   Key* keys;
 
   CONJURE_HD bool operator()(Index k) const {
-    if (bad_row(k) || bad_column(k) || !is_finite(values[k])) return true;
-    keys[k] = format.key(row_indices[k] - bad_row.first, column_indices[k] - bad_column.first);
+    if (is_bad(k)) return true;
+    keys[k] =
+        format.key(is_bad.row.indices[k] - is_bad.row.first, is_bad.column.indices[k] - is_bad.column.first);
     return false;
   }
 };
+
+inline void check_triplet_counts(Indices rows, Indices columns, Index values, int base) {
+  check_base(base);
+  if (rows.size() != values || columns.size() != values) {
+    fail("the triplets have ", rows.size(), " row indices, ", columns.size(), " column indices and ", values,
+         " values");
+  }
+}
+
+/// Throws for triplet k of a piece that starts at `first`, unless k is beyond it.
+template <class T, class Space>
+CONJURE_COLD void refuse_triplet(const Space& space, const BadTriplet<T>& is_bad, const IndexBuffer& i,
+                                 const IndexBuffer& j, Index first, Index k) {
+  if (k >= is_bad.row.indices.size()) return;
+  const T value = fetch(space, is_bad.values + k);
+  const Index base = is_bad.row.first;
+  const std::string place =
+      text("triplet ", first + k + base, " (row ", i.at(space, k), ", column ", j.at(space, k), ")");
+  if (!is_finite(value)) fail(place, " has the value ", value);
+  fail(place, " is out of range for a ", is_bad.row.count, " x ", is_bad.column.count,
+       " matrix whose indices count from ", base);
+}
 
 template <class T, class Space>
 class Assembler {
@@ -49,12 +77,8 @@ class Assembler {
   const Space& space() const { return space_; }
 
   CONJURE_COLD void add(Indices row_indices, Indices column_indices, View<const T> values, int base) {
-    check_base(base);
     const Index count = values.size();
-    if (row_indices.size() != count || column_indices.size() != count) {
-      fail("the triplets have ", row_indices.size(), " row indices, ", column_indices.size(),
-           " column indices and ", count, " values");
-    }
+    check_triplet_counts(row_indices, column_indices, count, base);
     if (pending_ + count > piece_size_) flush();
     const std::size_t pieces_before = pieces_.size();
     const Index pending_before = pending_;
@@ -105,22 +129,9 @@ class Assembler {
     const auto j = IndexBuffer::reach(space_, column_indices, first, count);
     T* own_values = values_.data() + pending_;
     copy_in(space_, own_values, values.data() + first, count);
-    const Index bad = first_where(space_, count,
-                                  PackTriplet<T>{i.view(),
-                                                 j.view(),
-                                                 own_values,
-                                                 {i.view(), base, rows_},
-                                                 {j.view(), base, columns_},
-                                                 format_,
-                                                 keys_.data() + pending_});
-    if (bad < count) {
-      const T value = fetch(space_, own_values + bad);
-      const std::string place = text("triplet ", first + bad + base, " (row ", i.at(space_, bad), ", column ",
-                                     j.at(space_, bad), ")");
-      if (!is_finite(value)) fail(place, " has the value ", value);
-      fail(place, " is out of range for a ", rows_, " x ", columns_, " matrix whose indices count from ",
-           base);
-    }
+    const BadTriplet<T> is_bad{{i.view(), base, rows_}, {j.view(), base, columns_}, own_values};
+    refuse_triplet(space_, is_bad, i, j, first,
+                   first_where(space_, count, PackTriplet<T>{is_bad, format_, keys_.data() + pending_}));
     pending_ += count;
   }
 

@@ -146,10 +146,9 @@ struct RowUnsorted {
   }
 };
 
-/// Checks the caller's arrays, and borrows those that the space can use as they are.
+/// The first half of `adopt`: rows without their entries.
 template <class T, class Space>
-CONJURE_COLD CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
-  check_shape(arrays.rows, arrays.columns);
+CONJURE_COLD CsrData<T> adopt_offsets(const Space& space, const CsrArrays<T>& arrays) {
   check_base(arrays.base);
   const Index entries = arrays.values.size();
   if (arrays.offsets.size() != arrays.rows + 1) {
@@ -169,6 +168,15 @@ CONJURE_COLD CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
   if (const Index row = first_where(space, csr.rows, OffsetFalls{csr.offsets.view()}); row < csr.rows) {
     fail("the CSR offsets decrease at row ", row + csr.base);
   }
+  return csr;
+}
+
+/// Checks the caller's arrays, and borrows those that the space can use as they are.
+template <class T, class Space>
+CONJURE_COLD CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
+  check_shape(arrays.rows, arrays.columns);
+  CsrData<T> csr = adopt_offsets(space, arrays);
+  const Index entries = arrays.values.size();
   const auto columns = IndexBuffer::reach(space, arrays.column_indices, 0, entries);
   if (const Index k = first_where(space, entries, OutOfRange{columns.view(), csr.base, csr.columns});
       k < entries) {

@@ -6,21 +6,43 @@
 
 namespace conjure::detail {
 
+template <class A>
+concept DistributedMatrix = Operator<A> && requires { typename A::own_type; };
+
+template <class A>
+concept FusableMatrix = StoredMatrix<A> || DistributedMatrix<A>;
+
+/// An operator with `comm()` is spread over that communicator's ranks.
 template <Operator A>
-Team<SpaceOf<A>> team_of(const A& a) {
-  const Index rows = a.rows();
-  check_shape(rows, rows);
-  if constexpr (requires { a.columns(); }) {
-    if (a.columns() != rows)
-      fail("a solve needs a square matrix, and this one is ", rows, " x ", a.columns());
+auto comm_of([[maybe_unused]] const A& a) {
+  if constexpr (requires { a.comm(); }) {
+    return a.comm();
+  } else {
+    return Self{};
   }
-  return {a.space(), Self{}, rows, 0, rows};
+}
+
+template <Operator A>
+auto team_of(const A& a) {
+  if constexpr (DistributedMatrix<A>) {
+    return Inside::of(a).team;
+  } else {
+    const Index rows = a.rows();
+    if constexpr (std::same_as<decltype(comm_of(a)), Self>) {
+      check_shape(rows, rows);
+      if constexpr (requires { a.columns(); }) {
+        if (a.columns() != rows)
+          fail("a solve needs a square matrix, and this one is ", rows, " x ", a.columns());
+      }
+    }
+    return TeamMaker<SpaceOf<A>, decltype(comm_of(a))>::make(a.space(), comm_of(a), rows);
+  }
 }
 
 /// Changes whenever the values do, as far as the library can know.
 template <Operator A>
 Index version_of([[maybe_unused]] const A& a) {
-  if constexpr (StoredMatrix<A>) {
+  if constexpr (FusableMatrix<A>) {
     return Inside::of(a).version;
   } else {
     return 0;
@@ -51,6 +73,19 @@ void multiply(const A& a, const Phase& phase, State* state) {
     if constexpr (Needed <= most_fusion<Layout> && Needed <= most_fusion_in<SpaceOf<A>>)
       run_product(a.space(), layout, phase, state);
   });
+}
+
+template <DistributedMatrix A>
+Cost cost_of(const A& a) {
+  return Inside::of(a).cost();
+}
+
+template <Fusion Needed = Fusion::epilogue, DistributedMatrix A, class Phase, class State>
+void multiply([[maybe_unused]] const A& a, [[maybe_unused]] const Phase& phase,
+              [[maybe_unused]] State* state) {
+  if constexpr (Needed <= lesser(Fusion::expression, most_fusion_in<SpaceOf<A>>)) {
+    Inside::of(a).template multiply<Needed>(phase, state);
+  }
 }
 
 }  // namespace conjure::detail

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <string>
 
-#include "conjure/matrix/operator.hpp"
+#include "conjure/matrix/product.hpp"
 #include "conjure/solver/preconditioner.hpp"
 #include "conjure/space/host.hpp"
 
@@ -43,6 +44,15 @@ class Jacobi {
     requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
   explicit Jacobi(const A& a)
       : space_(a.space()), rows_(a.rows()), read_([&a](View<T> d) { a.diagonal(d); }) {
+    if constexpr (!std::same_as<decltype(detail::comm_of(a)), Self>) {
+      const auto team = detail::team_of(a);
+      first_row_ = team.first_row;
+      least_over_ranks_ = [comm = team.comm](const std::function<Index()>& work) {
+        Index own = 0;
+        comm.agree([&] { own = work(); });
+        return comm.least(own);
+      };
+    }
     update();
   }
 
@@ -59,27 +69,13 @@ class Jacobi {
   }
 
   /// Reads the diagonal again.
-  CONJURE_COLD void update() {
-    const detail::Buffer<T> diagonal(space_, rows_);
-    read_(diagonal);
-    if (const Index row = detail::first_where(space_, rows_, detail::NotFinite<T>{diagonal.data()});
-        row < rows_) {
-      detail::fail("the diagonal entry of row ", row, " is ", detail::fetch(space_, diagonal.data() + row));
-    }
-    first_zero_ = detail::first_where(space_, rows_, detail::MendZero<T>{diagonal.data()});
-    const Index most = detail::greater<Index>(rows_ / 8, 1);
-    classes_ =
-        detail::classify(space_, rows_, detail::Values<T>{diagonal.data()}, most).value_or(detail::Classes{});
-    values_ = classes_.count() == 0
-                  ? diagonal
-                  : detail::tabulate<T>(space_, classes_.count(),
-                                        detail::Values<T>{diagonal.data(), classes_.members.data()});
-    if (classes_.count() == 1) constant_ = detail::fetch(space_, values_.data());
+  void update() {
+    first_zero_ = least_over_ranks_([this] { return read_diagonal(); });
   }
 
   /// One line for people. It names the first row whose diagonal is zero.
   std::string description() const {
-    if (first_zero_ == rows_) return "jacobi";
+    if (first_zero_ == none) return "jacobi";
     return detail::text("jacobi; a zero or absent diagonal entry is treated as 1, first in row ", first_zero_,
                         " (counted from 0)");
   }
@@ -89,10 +85,37 @@ class Jacobi {
   }
 
  private:
+  static constexpr Index none = std::numeric_limits<Index>::max();
+
+  /// Returns the first global row where it is zero, or `none`.
+  CONJURE_COLD Index read_diagonal() {
+    const detail::Buffer<T> diagonal(space_, rows_);
+    read_(diagonal);
+    if (const Index row = detail::first_where(space_, rows_, detail::NotFinite<T>{diagonal.data()});
+        row < rows_) {
+      detail::fail("the diagonal entry of row ", first_row_ + row, " is ",
+                   detail::fetch(space_, diagonal.data() + row));
+    }
+    const Index zero = detail::first_where(space_, rows_, detail::MendZero<T>{diagonal.data()});
+    const Index most = detail::greater<Index>(rows_ / 8, 1);
+    classes_ =
+        detail::classify(space_, rows_, detail::Values<T>{diagonal.data()}, most).value_or(detail::Classes{});
+    values_ = classes_.count() == 0
+                  ? diagonal
+                  : detail::tabulate<T>(space_, classes_.count(),
+                                        detail::Values<T>{diagonal.data(), classes_.members.data()});
+    if (classes_.count() == 1) constant_ = detail::fetch(space_, values_.data());
+    return zero < rows_ ? first_row_ + zero : none;
+  }
+
   Space space_;
   Index rows_;
   std::function<void(View<T>)> read_;
-  Index first_zero_ = 0;
+  std::function<Index(const std::function<Index()>&)> least_over_ranks_ = [](const auto& work) {
+    return work();
+  };
+  Index first_row_ = 0;
+  Index first_zero_ = none;
   T constant_ = 1;
   detail::Buffer<T> values_;  // of each row, or of each class
   detail::Classes classes_;

@@ -7,7 +7,7 @@
 
 namespace conjure::detail {
 
-enum class MethodKind : std::uint8_t { cg };
+enum class MethodKind : std::uint8_t { cg, pipecg };
 enum class PreconditionerKind : std::uint8_t { jacobi, none };
 
 struct Choices {
@@ -27,7 +27,8 @@ struct Choices {
                                                     {"csr", Format::csr},
                                                     {"dia", Format::dia},
                                                     {"ell", Format::ell}})},
-        method(options.choice<MethodKind>("-ksp_type", {{"cg", MethodKind::cg}})),
+        method(options.choice<MethodKind>("-ksp_type",
+                                          {{"cg", MethodKind::cg}, {"pipecg", MethodKind::pipecg}})),
         preconditioner(options.choice<PreconditionerKind>(
             "-pc_type", {{"jacobi", PreconditionerKind::jacobi}, {"none", PreconditionerKind::none}})),
         constant_null_space(options.flag("-ksp_constant_null_space")),

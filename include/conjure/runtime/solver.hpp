@@ -11,6 +11,7 @@
 #include "conjure/runtime/choices.hpp"
 #include "conjure/runtime/report.hpp"
 #include "conjure/solver/cg.hpp"
+#include "conjure/solver/pipe_cg.hpp"
 
 namespace conjure {
 
@@ -18,6 +19,8 @@ namespace conjure {
 /// on the host or in the space.
 template <Scalar T = double, ExecutionSpace Space = Host, Communicator Comm = Self>
 class Solver {
+  static_assert(std::same_as<Comm, Self>, "for a Solver with Mpi, include <conjure/mpi.hpp>");
+
  public:
   /// Throws `Error` if a flag has a bad value. docs/options.md lists the flags.
   explicit Solver(const Options& options = {}) : Solver(Space(), options) {}
@@ -151,8 +154,7 @@ class Solver {
         s.max_iterations, " iterations\n  norm: ", detail::norm_name(s.norm),
         "\n  null space: ", null_vectors == 0 ? "none" : detail::text(null_vectors, " vectors"),
         "\nPC Object:\n  type: ", method_ ? method_->preconditioner_description() : "not set up",
-        "\nMat Object:\n  type: ", matrix_ ? matrix_->description() : "the caller's operator",
-        "\n  rows: ", rows_, ", nonzeros: ", nonzeros(),
+        "\nMat Object:\n  type: ", describe_(), "\n  rows: ", rows_,
         ", precision: ", sizeof(T) == 8 ? "double" : "single", "\n  space: ", space_.description(), "\n");
   }
 
@@ -173,10 +175,20 @@ class Solver {
     method_.reset();
     outdated_ = static_cast<bool>(apply_);
     apply_ = [&a](View<const T> x, View<T> y) { a.apply(x, y); };
-    make_method_ = [&a, kind = choices_.preconditioner](const OwnPreconditioner& own,
-                                                        const NullSpace<T>& null_space) {
-      return std::make_unique<detail::LinearSolver<A, detail::CgMethod>>(
-          a, own ? *own : make_preconditioner(a, kind), null_space);
+    describe_ = [&a]() -> std::string {
+      if constexpr (detail::FusableMatrix<A>) {
+        return detail::text(a.description(), "\n  nonzeros: ", a.nonzeros());
+      } else {
+        return "the caller's operator";
+      }
+    };
+    make_method_ = [&a, method = choices_.method, kind = choices_.preconditioner](
+                       const OwnPreconditioner& own,
+                       const NullSpace<T>& null_space) -> std::unique_ptr<Method> {
+      const detail::AnyPreconditioner<T> m = own ? *own : make_preconditioner(a, kind);
+      if (method == detail::MethodKind::pipecg)
+        return detail::make_solver<detail::PipeCgMethod>(a, m, null_space);
+      return detail::make_solver<detail::CgMethod>(a, m, null_space);
     };
   }
 
@@ -218,6 +230,7 @@ class Solver {
   Index rows_ = 0;
   std::function<void(View<const T>, View<T>)> apply_;
   std::function<std::unique_ptr<Method>(const OwnPreconditioner&, const NullSpace<T>&)> make_method_;
+  std::function<std::string()> describe_ = [] { return "none yet"; };
   OwnPreconditioner own_preconditioner_;
   std::vector<detail::Buffer<T>> null_vectors_;
   std::unique_ptr<Method> method_;

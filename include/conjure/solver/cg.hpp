@@ -278,7 +278,7 @@ class CgMethod {
   void iterate() const {
     const auto& team = system_.team;
     CgState<T>* state = driver_.state();
-    if constexpr (StoredMatrix<A>) {
+    if constexpr (FusableMatrix<A>) {
       if (fuse_direction_) {
         multiply<Fusion::expression>(system_.matrix, search(),
                                      state);  // 24 for p, 12 for x, 8 for q if it is stored
@@ -314,11 +314,11 @@ class CgMethod {
   CONJURE_COLD void plan() {
     diagonal_ = system_.null_space.basis().empty() ? system_.preconditioner.pointwise() : std::nullopt;
     bool resident = false;
-    if constexpr (StoredMatrix<A>) {
+    if constexpr (FusableMatrix<A>) {
       const Cost cost = cost_of(system_.matrix);
-      const Index rows = system_.team.rows;
-      const Index vector_bytes = rows * Index{sizeof(T)};
-      if constexpr (ResidentSpace<Space>) {
+      [[maybe_unused]] const Index rows = system_.team.rows;
+      [[maybe_unused]] const Index vector_bytes = rows * Index{sizeof(T)};
+      if constexpr (StoredMatrix<A> && ResidentSpace<Space>) {
         resident = diagonal_ && cost.one_kernel &&
                    system_.team.space.fits_in_cache(cost.bytes + 5 * vector_bytes +
                                                     rows * diagonal_->bytes_per_row());
@@ -330,16 +330,19 @@ class CgMethod {
     keep(q_, !recompute_);
     keep(r_, !diagonal_);
     if (resident) return plan_resident();
-    driver_.use_loop([this] { iterate(); }, StoredMatrix<A> && system_.preconditioner.pointwise());
+    const bool own_kernels = FusableMatrix<A> && system_.preconditioner.pointwise();
+    driver_.use_loop([this] { iterate(); }, !own_kernels      ? Queue::shallow
+                                            : StoredMatrix<A> ? Queue::recorded
+                                                              : Queue::deep);
   }
 
   Workspace<T> workspace() const { return {r_.empty() ? p_[1].data() : r_.data(), z_.data(), p_[0].data()}; }
   void rehearse() const { system_.team.run(CgLastSteps<T>{}); }
 
   CONJURE_COLD std::string description() const {
-    std::string about = text((fuse_direction_ ? 1 : 2) + (StoredMatrix<A> ? 0 : 1) + (diagonal_ ? 1 : 3),
+    std::string about = text((fuse_direction_ ? 1 : 2) + (FusableMatrix<A> ? 0 : 1) + (diagonal_ ? 1 : 3),
                              " passes an iteration");
-    if constexpr (StoredMatrix<A>) {
+    if constexpr (FusableMatrix<A>) {
       if (diagonal_) {
         const Index vectors = (recompute_ ? 15 : fuse_direction_ ? 17 : 19) * Index{sizeof(T)} / 2;
         const Index matrix = (recompute_ ? 2 : 1) * cost_of(system_.matrix).bytes;

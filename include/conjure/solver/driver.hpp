@@ -46,6 +46,13 @@ struct Progress {
   }
 };
 
+/// How many iterations are queued before the host looks. All ranks queue the same number.
+enum class Queue : std::uint8_t {
+  shallow = 4,    // some of the work cannot decline to run
+  deep = 16,      // all kernels can
+  recorded = 32,  // and nothing but the space is called, so that they can form a graph
+};
+
 /// Hears each iteration's number and squared norm.
 using Listener = std::function<void(Index, double)>;
 
@@ -57,16 +64,15 @@ class Driver {
   State* state() const { return state_.data(); }
   const std::string& description() const { return description_; }
 
-  /// `iteration` enqueues one iteration. If it is `recordable`, it calls nothing but the space.
-  void use_loop(const std::function<void()>& iteration, [[maybe_unused]] bool recordable) {
+  /// `iteration` enqueues one iteration.
+  void use_loop(const std::function<void()>& iteration, [[maybe_unused]] Queue queue) {
     batch_ = iteration;
     description_ = "a loop on the host";
     if constexpr (QueuedSpace<Space>) {
-      // The caller's own code cannot decline to run, so little of it is queued.
-      batch_ = [iteration, count = recordable ? 32 : 2] {
+      batch_ = [iteration, count = static_cast<int>(queue)] {
         for (int k = 0; k < count; ++k) iteration();
       };
-      if (recordable) {
+      if (queue == Queue::recorded) {
         batch_ = space_.record(batch_);
         warm_up();
         description_ = "a graph";
@@ -81,10 +87,11 @@ class Driver {
     description_ = "one persistent kernel";
   }
 
-  /// Iterates from `state` until it stops, and returns the last state.
-  State run(State current, const Listener& listener) const {
+  /// Enqueues `prologue`, iterates until the state stops, and returns that.
+  State run(State current, const Listener& listener, const std::function<void()>& prologue = {}) const {
     current.log = listener ? log_.data() : nullptr;
     space_.upload(state(), &current, sizeof current);
+    if (prologue) prologue();
     while (current.running) {
       Index heard = current.iteration;
       batch_();

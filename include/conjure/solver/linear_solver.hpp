@@ -56,7 +56,7 @@ class LinearSolver final : public AnyLinearSolver<ValueOf<A>> {
     if (version_ != version_of(system_.matrix)) update();
     Result result = VerifiedSolve(system_, method_, b.data(), x.data(), settings).run();
     if (!result.converged && Method<A>::needs_symmetry) {
-      if (!symmetric_ || !StoredMatrix<A>) symmetric_ = system_.looks_symmetric(method_.workspace());
+      if (!symmetric_ || !FusableMatrix<A>) symmetric_ = system_.looks_symmetric(method_.workspace());
       if (symmetric_ == false) {
         result.message = text("the matrix is not symmetric, which ", Method<A>::name,
                               " needs (is only one triangle stored?); ", to_string(result.reason), " after ",
@@ -67,18 +67,21 @@ class LinearSolver final : public AnyLinearSolver<ValueOf<A>> {
   }
 
   void set_null_space(const NullSpace<T>& null_space) override {
-    Projector<T> projector(system_.team, null_space);
-    system_.check_null_space(projector, method_.workspace());
-    system_.null_space = std::move(projector);
-    method_.plan();
+    system_.team.comm.agree([&] {
+      Projector<T> projector(system_.team, null_space);
+      system_.team.comm.agree([] {});
+      system_.check_null_space(projector, method_.workspace());
+      system_.null_space = std::move(projector);
+      method_.plan();
+    });
   }
 
   void update() override {
     version_.reset();  // if this fails, the next solve tries again
     symmetric_.reset();
-    system_.preconditioner.update();
+    system_.team.comm.agree([&] { system_.preconditioner.update(); });
     system_.check_null_space(system_.null_space, method_.workspace());
-    method_.plan();
+    system_.team.comm.agree([&] { method_.plan(); });
     version_ = version_of(system_.matrix);
   }
 
@@ -102,20 +105,27 @@ class LinearSolver final : public AnyLinearSolver<ValueOf<A>> {
   std::optional<bool> symmetric_;
 };
 
+/// If it fails on one rank, it throws on all.
+template <template <class> class Method, Operator A>
+auto make_solver(const A& a, const AnyPreconditioner<ValueOf<A>>& m,
+                 const NullSpace<ValueOf<A>>& null_space = {}) {
+  std::unique_ptr<LinearSolver<A, Method>> made;
+  comm_of(a).agree([&] { made = std::make_unique<LinearSolver<A, Method>>(a, m, null_space); });
+  return made;
+}
+
 template <Operator A, template <class> class Method>
 class PublicSolver {
   using T = ValueOf<A>;
 
  public:
   /// Without a preconditioner. The solver borrows the operator, which must outlive it and stay where it is.
-  explicit PublicSolver(const A& a)
-      : solver_(std::make_unique<LinearSolver<A, Method>>(a, AnyPreconditioner<T>())) {}
+  explicit PublicSolver(const A& a) : solver_(make_solver<Method>(a, {})) {}
 
   /// The solver owns the preconditioner.
   template <Preconditioner<T> M>
   PublicSolver(const A& a, M preconditioner)
-      : solver_(
-            std::make_unique<LinearSolver<A, Method>>(a, AnyPreconditioner<T>(std::move(preconditioner)))) {}
+      : solver_(make_solver<Method>(a, AnyPreconditioner<T>(std::move(preconditioner)))) {}
 
   template <class... Rest>
   explicit PublicSolver(const A&& temporary, Rest&&...) = delete;

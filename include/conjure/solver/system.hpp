@@ -51,13 +51,20 @@ struct System {
   /// Relative differences below this may come from how the caller computed the matrix.
   static double rounding() { return std::pow(std::numeric_limits<T>::epsilon(), 2.0 / 3); }
 
-  void apply(const T* x, T* y) const { matrix.apply(View<const T>(x, team.rows), View<T>(y, team.rows)); }
+  void apply(const T* x, T* y) const {
+    if constexpr (FusableMatrix<A>) {
+      multiply(matrix, Multiply<T>{x, y}, static_cast<Nothing*>(nullptr));
+    } else {
+      matrix.apply(View<const T>(x, team.rows), View<T>(y, team.rows));
+    }
+  }
+
   void precondition(const T* r, T* z) const { preconditioner.apply(team.space, r, z, team.rows); }
 
   /// r = scale (b - A x). A stored matrix sums in double, or single precision could hide a residual in its
   /// rounding.
   void residual(const T* b, const T* x, double scale, T* r) const {
-    if constexpr (StoredMatrix<A>) {
+    if constexpr (FusableMatrix<A>) {
       multiply(matrix, Multiply<T, double>{x, r, b, scale}, static_cast<Nothing*>(nullptr));
     } else {
       apply(x, r);

@@ -21,6 +21,8 @@ struct Cycle {
   Norm norm;
   double norm_scale;  // brings the tested norm of the stored vectors near 1
   double rz;
+  const T* b;
+  double start;  // the first residual, relative to b
   Listener listener;
 };
 
@@ -177,6 +179,8 @@ class VerifiedSolve {
                    settings_.norm,
                    unit / now_.scale,
                    now_.rz,
+                   b_,
+                   now_.two_norm / b_norm_,
                    {}};
     if (settings_.monitor || settings_.history) {
       cycle.listener = [&](Index iteration, double norm) {

@@ -8,7 +8,9 @@
 #include <cub/device/device_scan.cuh>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "conjure/core/ledger.hpp"
 #include "conjure/space/cuda_kernels.cuh"
@@ -29,13 +31,13 @@ class Cuda {
   /// The caller's current device. All work is ordered on `stream`, which must outlive the space's users.
   explicit Cuda(cudaStream_t stream) : Cuda(current_device(), stream) {}
 
-  explicit Cuda(int device, cudaStream_t stream = cudaStreamLegacy) : shared_(std::make_shared<Shared>()) {
+  explicit Cuda(int device, cudaStream_t stream = cudaStreamLegacy) {
     current_device();
     if (device < 0 || device >= device_count()) {
       detail::fail("there is no CUDA device ", device, "; this process sees ", device_count());
     }
-    const detail::DeviceScope scope(device);
-    shared_->device = device;
+    shared_ = std::make_shared<Shared>(device);
+    const auto scope = make_current();
     shared_->stream = stream;
     shared_->multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
     shared_->resident_scratch = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
@@ -48,10 +50,10 @@ class Cuda {
     }
     void* outbox = nullptr;
     detail::check_cuda(cudaMallocHost(&outbox, detail::mailbox_bytes), "allocating pinned memory");
-    shared_->outbox.reset(outbox);
+    shared_->outbox = own<cudaFreeHost>(outbox);
     void* scratch = nullptr;
     detail::check_cuda(cudaMalloc(&scratch, sizeof(Scratch)), "allocating scratch memory");
-    shared_->scratch.reset(static_cast<Scratch*>(scratch));
+    shared_->scratch = own<cudaFree>(static_cast<Scratch*>(scratch));
     fill_bytes(scratch, 0xff, sizeof(Scratch));
   }
 
@@ -66,8 +68,13 @@ class Cuda {
   int device() const { return shared_->device; }
   cudaStream_t stream() const { return shared_->stream; }
 
+  /// For the library's own calls to CUDA.
+  std::unique_ptr<CUctx_st, detail::DeviceContext::Pop> make_current() const {
+    return shared_->context.make_current();
+  }
+
   void synchronize() const {
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     detail::check_cuda(cudaStreamSynchronize(stream()), "waiting for the stream");
   }
 
@@ -82,6 +89,44 @@ class Cuda {
     cudaDeviceProp properties{};
     detail::check_cuda(cudaGetDeviceProperties(&properties, device()), "reading the device's name");
     return detail::text("cuda, device ", device(), ", ", properties.name);
+  }
+
+  /// A number for each device that is the same in every process, whatever it calls the device. It opens none.
+  static std::vector<std::uint64_t> identities() {
+    std::vector<std::uint64_t> all;
+    for (int device = 0; device < device_count(); ++device) {
+      cudaDeviceProp properties{};
+      detail::check_cuda(cudaGetDeviceProperties(&properties, device), "identifying a device");
+      std::uint64_t halves[2];
+      std::memcpy(halves, properties.uuid.bytes, sizeof halves);
+      all.push_back(detail::splitmix64(halves[0]) ^ halves[1]);
+    }
+    return all;
+  }
+
+  /// The device that this thread has set or used, if any.
+  static std::optional<int> callers_device() {
+    CUcontext context = nullptr;
+    if (device_count() > 0) detail::driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent")(&context);
+    return context != nullptr ? std::optional(current_device()) : std::nullopt;
+  }
+
+  /// Makes copies to and from the memory faster, if the system allows, for as long as the result lives.
+  std::shared_ptr<void> pin(void* memory, Index bytes) const {
+    const auto scope = make_current();
+    if (cudaHostRegister(memory, static_cast<std::size_t>(bytes), cudaHostRegisterDefault) != cudaSuccess) {
+      cudaGetLastError();
+      return {};
+    }
+    return {memory, [shared = shared_](void* pinned) {
+              detail::CudaDeleter<cudaHostUnregister>{&shared->context}(pinned);
+            }};
+  }
+
+  /// An owner for a handle of this device, which must not outlive the space.
+  template <auto destroy, class Handle>
+  detail::CudaOwner<Handle, destroy> own(Handle handle) const {
+    return {handle, {&shared_->context}};
   }
 
   detail::Ledger& ledger() const { return shared_->ledger; }
@@ -99,7 +144,7 @@ class Cuda {
 
   std::shared_ptr<void> allocate(Index bytes) const {
     if (bytes == 0) return {};
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     void* block = nullptr;
     const cudaError_t status = cudaMalloc(&block, static_cast<std::size_t>(bytes));
     if (status == cudaErrorMemoryAllocation) {
@@ -113,7 +158,7 @@ class Cuda {
     detail::check_cuda(status, "allocating memory");
     ledger().allocated(bytes);
     return {block, [shared = shared_, bytes](void* memory) {
-              const detail::DeviceScope own(shared->device);
+              const auto current = shared->context.make_current();
               cudaFree(memory);  // waits for the kernels that still use it
               shared->ledger.released(bytes);
             }};
@@ -138,7 +183,7 @@ class Cuda {
 
   void fill_bytes(void* to, int byte, Index bytes) const {
     if (bytes == 0) return;
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     detail::check_cuda(cudaMemsetAsync(to, byte, static_cast<std::size_t>(bytes), stream()),
                        "filling memory");
   }
@@ -146,7 +191,7 @@ class Cuda {
   template <class Body>
   void for_each(Index n, const Body& body) const {
     if (n == 0) return;
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     // Threads that each walk along a row of their own must be few enough for their lines to stay in the L1
     // cache.
     const Index most = detail::WalksRows<Body> ? Index{3} * shared_->multiprocessors : detail::max_blocks;
@@ -156,7 +201,7 @@ class Cuda {
 
   template <class Loop, class Phase, class State>
   void run(const Loop& loop, const Phase& phase, State* state) const {
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     constexpr int warps = detail::block_threads / lanes;
     constexpr int scratch = warps * detail::scratch_bytes<Loop>;
     // Equal shares, so that no block has one round of tiles more than the rest.
@@ -180,7 +225,7 @@ class Cuda {
                     const detail::Sweep<Loop2, Phase2>& second) const {
     using First = detail::SharedSweep<Loop1, Phase1>;
     using Second = detail::SharedSweep<Loop2, Phase2>;
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     const auto kernel = detail::resident_kernel<State, First, Second>;
     const Index tiles = std::max({Index{1}, first.loop.tiles(), second.loop.tiles()});
     const Index most = std::min(shared_->multiprocessors, detail::max_resident_blocks);
@@ -204,7 +249,7 @@ class Cuda {
 
   /// Captures what `work` enqueues as a graph, and returns the function that launches it.
   std::function<void()> record(const std::function<void()>& work) const {
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     // The default stream cannot be captured, and the caller's is not ours to capture.
     cudaStream_t raw = nullptr;
     detail::check_cuda(cudaStreamCreateWithFlags(&raw, cudaStreamNonBlocking), "creating a stream");
@@ -216,10 +261,12 @@ class Cuda {
     const detail::CudaOwner<cudaGraph_t, cudaGraphDestroy> recorded(graph);
     cudaGraphExec_t ready = nullptr;
     detail::check_cuda(cudaGraphInstantiate(&ready, graph, 0), "building a graph");
-    const std::shared_ptr<CUgraphExec_st> executable(ready, cudaGraphExecDestroy);
+    const std::shared_ptr<CUgraphExec_st> executable(ready, [shared = shared_](cudaGraphExec_t done) {
+      detail::CudaDeleter<cudaGraphExecDestroy>{&shared->context}(done);
+    });
     detail::check_cuda(cudaGraphUpload(ready, stream()), "uploading a graph");
     return [shared = shared_, executable] {
-      const detail::DeviceScope own(shared->device);
+      const auto current = shared->context.make_current();
       detail::check_cuda(cudaGraphLaunch(executable.get(), shared->stream), "launching a graph");
     };
   }
@@ -259,7 +306,10 @@ class Cuda {
   };
 
   struct Shared {
-    int device = 0;
+    explicit Shared(int ordinal) : device(ordinal), context(ordinal) {}
+
+    int device;
+    detail::DeviceContext context;
     cudaStream_t stream = nullptr;
     int multiprocessors = 0;
     int resident_scratch = 0;
@@ -292,7 +342,7 @@ class Cuda {
   }
 
   cudaPointerAttributes kind_of(const void* pointer) const {
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     cudaPointerAttributes about{};
     detail::check_cuda(cudaPointerGetAttributes(&about, pointer), "looking at a pointer");
     return about;
@@ -309,7 +359,7 @@ class Cuda {
 
   bool transfer(void* to, const void* from, Index bytes) const {
     if (bytes == 0 || shared_->rehearsing) return false;
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     detail::check_cuda(
         cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream()),
         "copying memory");
@@ -337,7 +387,7 @@ class Cuda {
 
   template <class Call>
   void with_cub(const Call& call) const {
-    const detail::DeviceScope scope(device());
+    const auto scope = make_current();
     std::size_t bytes = 0;
     detail::check_cuda(call(nullptr, bytes), "sizing a sort or scan");
     const auto temporary = allocate(static_cast<Index>(bytes));

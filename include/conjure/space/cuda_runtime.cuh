@@ -1,6 +1,7 @@
 // Error checks and owners for CUDA's handles.
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime.h>
 
 #include <memory>
@@ -16,32 +17,54 @@ inline void check_cuda(cudaError_t status, const char* doing) {
   fail("CUDA failed while ", doing, ": ", cudaGetErrorString(status));
 }
 
-/// Makes a device current until the end of the scope.
-class DeviceScope {
+/// A function of the driver, found through the runtime, so that a program still starts where there is no
+/// driver.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* found = nullptr;
+  check_cuda(cudaGetDriverEntryPointByVersion(name, &found, 12'000, cudaEnableDefault),
+             "looking for the driver");
+  return reinterpret_cast<Function*>(found);
+}
+
+/// A device's primary context. It is pushed and popped, because going back with cudaSetDevice would create a
+/// context on device 0 for a caller that had none.
+class DeviceContext {
  public:
-  explicit DeviceScope(int device) noexcept {
-    if (cudaGetDevice(&before_) != cudaSuccess || before_ == device) {
-      before_ = -1;
-    } else {
-      cudaSetDevice(device);
-    }
+  explicit DeviceContext(int device)
+      : push_(driver_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent")),
+        pop_(driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent")) {
+    // Like the runtime, this never lets go of it.
+    const CUresult status =
+        driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain")(&context_, device);
+    check_cuda(static_cast<cudaError_t>(status), "opening the device");
   }
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  DeviceScope(DeviceScope&&) = delete;
-  DeviceScope& operator=(DeviceScope&&) = delete;
-  ~DeviceScope() {
-    if (before_ >= 0) cudaSetDevice(before_);
+
+  struct Pop {
+    decltype(cuCtxPopCurrent)* pop;
+    void operator()(CUcontext context) const { pop(&context); }
+  };
+
+  /// Makes it current for as long as the result lives.
+  std::unique_ptr<CUctx_st, Pop> make_current() const {
+    return {push_(context_) == CUDA_SUCCESS ? context_ : nullptr, Pop{pop_}};
   }
 
  private:
-  int before_ = -1;
+  decltype(cuCtxPushCurrent)* push_;
+  decltype(cuCtxPopCurrent)* pop_;
+  CUcontext context_ = nullptr;
 };
 
+/// Destroys a handle in its context, if it has one: the runtime would otherwise open one on device 0.
 template <auto destroy>
 struct CudaDeleter {
+  const DeviceContext* context = nullptr;
+
   template <class Handle>
   void operator()(Handle handle) const {
+    if (context == nullptr) return void(destroy(handle));
+    const auto scope = context->make_current();
     destroy(handle);
   }
 };

@@ -121,6 +121,14 @@ CONJURE_HD int lowest_set_bit(unsigned mask) {
 #endif
 }
 
+CONJURE_HD int set_bits(unsigned mask) {
+#ifdef __CUDA_ARCH__
+  return __popc(mask);
+#else
+  return __builtin_popcount(mask);
+#endif
+}
+
 /// The first index in [first, last) at which `reached`, false and then true, is true; `last` if there is
 /// none.
 template <class Predicate>

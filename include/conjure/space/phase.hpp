@@ -26,6 +26,8 @@
 //   work()                                   about how many values it touches
 #pragma once
 
+#include <utility>
+
 #include "conjure/core/types.hpp"
 
 namespace conjure::detail {
@@ -52,7 +54,12 @@ using SumsOf = Sums<Phase::sums>;
 
 /// The type in which a product accumulates.
 template <class Phase>
-using InputOf = decltype(static_cast<const Phase*>(nullptr)->input(0));
+struct InputType {
+  using type = decltype(std::declval<const Phase&>().input(0));
+};
+
+template <class Phase>
+using InputOf = typename InputType<Phase>::type;
 
 /// The state of a phase that has none, and what a phase that loads nothing reads.
 struct Nothing {};

@@ -1,0 +1,115 @@
+// A job on several ranks, in one space and precision. Each rank has its rows and vectors on the host.
+#pragma once
+
+#include <cmath>
+#include <conjure/mpi.hpp>
+#include <iostream>
+
+#include "common/job.hpp"
+
+namespace example {
+
+/// The seconds from when all ranks are ready to when all are done.
+template <class Work>
+double seconds_on_all(const conjure::Mpi& comm, const Work& work) {
+  comm.agree([] {});
+  const double start = MPI_Wtime();
+  work();
+  comm.agree([] {});
+  return MPI_Wtime() - start;
+}
+
+/// The parts of a product, each alone and then all together. They are the first solver rank's.
+template <class T, class Space>
+ProductTimes time_products(conjure::detail::SolverRank<T, Space>& rank, Index count) {
+  namespace detail = conjure::detail;
+  const Space& space = rank.solver.space();
+  const conjure::Vector<T, Space> x(space, rank.solver.rows(), 1);
+  conjure::Vector<T, Space> y(space, rank.solver.rows());
+  const auto each = [&](const conjure::Mpi* comm, const auto& once) {
+    once();
+    space.synchronize();
+    if (comm != nullptr) comm->agree([] {});
+    const double start = MPI_Wtime();
+    for (Index k = 0; k < count; ++k) once();
+    space.synchronize();
+    if (comm != nullptr) comm->agree([] {});
+    return (MPI_Wtime() - start) / static_cast<double>(count);
+  };
+  if (!rank.distributed) {
+    const double whole = each(nullptr, [&] { rank.solver.apply(x, y); });
+    return {"none", whole, whole};
+  }
+  const auto& parts = detail::Inside::of(*rank.distributed);
+  const conjure::Mpi* comm = &parts.team.comm;
+  const detail::Multiply<T> phase{x.data(), y.data()};
+  detail::Nothing* none = nullptr;
+  return {parts.team.transport->name(), each(comm, [&] { parts.multiply(phase, none); }),
+          each(comm,
+               [&] {
+                 parts.multiply_interior(phase, none);
+                 parts.multiply_border(phase, none);
+               }),
+          each(comm, [&] { parts.pack(phase, none); }), each(comm, [&] {
+            parts.team.transport->begin_halo();
+            parts.team.transport->end_halo();
+          })};
+}
+
+template <class T, class Space>
+void solve(conjure::Solver<T, Space, conjure::Mpi>& solver, const conjure::Mpi& comm, const Job& job,
+           Report& report) {
+  const auto own = static_cast<std::size_t>(solver.rows());
+  std::vector<T> b =
+      job.rhs_file ? conjure::read_vector<T>(comm, *job.rhs_file, solver.rows()) : std::vector<T>(own);
+  if (!job.rhs_file) solver.apply(std::vector<T>(own, 1), b);
+  if (job.products > 0) {
+    if (const auto& rank = conjure::detail::Inside::of(solver))
+      report.product_times = time_products(*rank, job.products);
+    report.result.iterations = job.products;
+    report.solve_seconds =
+        report.product_times.value_or(ProductTimes{}).whole * static_cast<double>(job.products);
+    if (job.output_file) conjure::write_vector(comm, *job.output_file, b);
+    return;
+  }
+  std::vector<T> x =
+      job.guess_file ? conjure::read_vector<T>(comm, *job.guess_file, solver.rows()) : std::vector<T>(own);
+  report.setup_seconds = seconds_on_all(comm, [&] { solver.set_up(); });
+  report.solve_seconds = seconds_on_all(comm, [&] { report.result = solver.solve(b, x); });
+  if (const auto& rank = conjure::detail::Inside::of(solver))
+    report.solve_bytes = rank->solver.space().ledger().bytes;
+  finish_answer(job, report, x, comm, [&] { conjure::write_vector(comm, job.output_file.value_or(""), x); });
+}
+
+template <class T, class Space>
+Report run_distributed(const Job& job) {
+  const conjure::Mpi comm(MPI_COMM_WORLD);
+  conjure::Solver<T, Space, conjure::Mpi> solver(comm, job.options);
+  solver.set_output(job.json ? std::cerr : std::cout);
+  warn_of_unused_flags(job.options);
+
+  Report report;
+  report.assembly_seconds = seconds_on_all(comm, [&] {
+    if (job.matrix_file) {
+      const conjure::Coo<T> own = conjure::read_matrix<T>(comm, *job.matrix_file);
+      report.rows = own.rows;
+      solver.assemble(own);
+      return;
+    }
+    job.problem.check();
+    report.rows = job.problem.rows();
+    const conjure::Rows rows = conjure::even_share(comm, report.rows);
+    const conjure::Host host = conjure::host_share(comm);
+    Triplets<T> own;
+    comm.agree([&] { own = triplets<T>(host, job.problem, rows.first, rows.count); });
+    solver.assemble(rows.count, own.rows, own.columns, own.values);
+  });
+  solve(solver, comm, job, report);
+  report.nonzeros = solver.nonzeros();
+  report.format = solver.format();
+  report.ranks = comm.size();
+  report.solver_ranks = solver.solver_ranks();
+  return report;
+}
+
+}  // namespace example

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "conjure/comm/communicator.hpp"
+#include "conjure/comm/mpi_calls.hpp"
+
+namespace conjure {
+namespace detail {
+
+/// An error that every rank is throwing.
+class AgreedError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Runs the work, and returns what went wrong, if anything.
+template <class Work>
+std::string attempt(const Work& work) {
+  try {
+    work();
+    return {};
+  } catch (const std::bad_alloc&) {
+    return "out of host memory";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace detail
+
+/// The ranks of an MPI communicator. It works on a duplicate, which its copies share, so constructing one is
+/// collective. It never initialises or finalises MPI, and may outlive MPI_Finalize.
+class Mpi {
+ public:
+  Mpi(MPI_Comm comm) : Mpi(duplicate(comm), Adopt{}) {}  // implicit, so that MPI_COMM_WORLD can stand for one
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+  // The rest models Communicator, for the library's use.
+
+  MPI_Comm handle() const { return *comm_; }
+
+  /// Also a meeting point for `agree`: a rank that has failed inside it arrives there while the others are
+  /// here.
+  void sum(double* values, int count) const { meet(values, count, {}); }
+
+  Index least(Index value) const {
+    meet(nullptr, 0, {});
+    return reduce_least(value);
+  }
+
+  /// Work that may fail on some ranks only must reach `sum`, `least` or another `agree` before any other
+  /// message.
+  template <std::invocable Work>
+  void agree(const Work& work) const {
+    bool agreed = false;
+    const std::string error = detail::attempt([&] {
+      try {
+        work();
+      } catch (const detail::AgreedError&) {
+        agreed = true;
+        throw;
+      }
+    });
+    if (agreed) throw detail::AgreedError(error);
+    meet(nullptr, 0, error);
+  }
+
+  /// Every rank's value.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  std::vector<T> all_gather(const T& own) const {
+    std::vector<T> all(static_cast<std::size_t>(size_));
+    detail::Requests requests;
+    detail::check_mpi(MPI_Iallgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, handle(),
+                                     requests.next()));
+    requests.wait(detail::Patience::idle);
+    return all;
+  }
+
+  /// The ranks that give the same colour, in their order here.
+  Mpi split(int colour) const {
+    MPI_Comm part = MPI_COMM_NULL;
+    detail::check_mpi(MPI_Comm_split(handle(), colour, rank_, &part));
+    return {part, Adopt{}};
+  }
+
+  /// The ranks that can share memory with this one.
+  Mpi node() const {
+    MPI_Comm part = MPI_COMM_NULL;
+    detail::check_mpi(MPI_Comm_split_type(handle(), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &part));
+    return {part, Adopt{}};
+  }
+
+ private:
+  struct Adopt {};
+  static constexpr int most_sums = 16;
+
+  Mpi(MPI_Comm comm, Adopt /*tag*/) : comm_(new MPI_Comm(comm), release) {
+    MPI_Comm_rank(comm, &rank_);
+    MPI_Comm_size(comm, &size_);
+  }
+
+  static MPI_Comm duplicate(MPI_Comm comm) {
+    if (!detail::mpi_is_running())
+      detail::fail("MPI is not running: call MPI_Init first, and MPI_Finalize last");
+    if (comm == MPI_COMM_NULL) detail::fail("the communicator is MPI_COMM_NULL");
+    MPI_Comm copy = MPI_COMM_NULL;
+    detail::check_mpi(MPI_Comm_dup(comm, &copy));
+    return copy;
+  }
+
+  static void release(MPI_Comm* comm) {
+    if (detail::mpi_is_running()) MPI_Comm_free(comm);
+    delete comm;
+  }
+
+  Index reduce_least(Index value) const {
+    detail::Requests requests;
+    detail::check_mpi(
+        MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MIN, handle(), requests.next()));
+    requests.wait();
+    return value;
+  }
+
+  /// Adds the values, unless some rank brings an error; then all throw that of the lowest such rank.
+  CONJURE_COLD void meet(double* values, int count, std::string error) const {
+    std::array<double, most_sums + 1> all{error.empty() ? 0.0 : 1.0};
+    std::copy_n(values, count, all.begin() + 1);
+    detail::Requests requests;
+    detail::check_mpi(
+        MPI_Iallreduce(MPI_IN_PLACE, all.data(), all.size(), MPI_DOUBLE, MPI_SUM, handle(), requests.next()));
+    requests.wait();
+    std::copy_n(all.begin() + 1, count, values);
+    if (all[0] == 0) return;
+    const auto root = static_cast<int>(reduce_least(error.empty() ? size_ : rank_));
+    error.resize(static_cast<std::size_t>(-reduce_least(rank_ == root ? -std::ssize(error) : 0)));
+    detail::check_mpi(
+        MPI_Ibcast(error.data(), static_cast<int>(error.size()), MPI_CHAR, root, handle(), requests.next()));
+    requests.wait();
+    throw detail::AgreedError(error);
+  }
+
+  std::shared_ptr<MPI_Comm> comm_;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace conjure

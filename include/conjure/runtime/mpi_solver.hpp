@@ -1,0 +1,258 @@
+#pragma once
+
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "conjure/runtime/gathered_arrays.hpp"
+#include "conjure/runtime/solver_rank.hpp"
+
+namespace conjure {
+
+/// A Solver for any number of ranks on any number of GPUs. By default each GPU gets one *solver rank*, to
+/// which the others of its node pass their rows; the caller sees only its own distribution. Ranks own
+/// consecutive rows in the order of their numbers, and may own none. Every call that changes or uses the
+/// matrix is collective, and bad input on any rank throws the same `Error` on all.
+template <Scalar T, ExecutionSpace Space>
+class Solver<T, Space, Mpi> {
+ public:
+  /// A device that the caller has made current is kept; otherwise the node's ranks are spread over its GPUs.
+  explicit Solver(const Mpi& comm, const Options& options = {}) : Solver(comm, std::nullopt, options) {}
+
+  /// On the caller's device and stream, or with the caller's number of threads.
+  Solver(const Mpi& comm, const Space& space, const Options& options = {})
+      : Solver(comm, std::optional(space), options) {}
+
+  /// From triplets with global indices that count from `base`. Any rank may add to any row.
+  void assemble(Index own_rows, Indices row_indices, Indices column_indices, View<const T> values,
+                int base = 0) {
+    assemble_from(own_rows, {row_indices, column_indices, values, base},
+                  [](const auto& /*space*/, Index /*first*/, auto& /*given*/) {});
+  }
+
+  /// From triplets with global indices and sizes. Each rank owns its `even_share` of the rows.
+  void assemble(const Coo<T>& triplets) {
+    world_.agree([&] {
+      if (triplets.rows != triplets.columns)
+        detail::fail("a solve needs a square matrix, and this one is ", triplets.rows, " x ",
+                     triplets.columns);
+    });
+    assemble(even_share(world_, triplets.rows).count, triplets.row_indices, triplets.column_indices,
+             triplets.values);
+  }
+
+  /// From this rank's rows, with global column indices.
+  void assemble(const CsrArrays<T>& own_rows) {
+    assemble_from(own_rows.rows, {own_rows.offsets, own_rows.column_indices, own_rows.values},
+                  [&](const auto& space, Index first, auto& given) {
+                    given = detail::as_triplets(space, own_rows, first);
+                  });
+  }
+
+  /// New values in the order in which this rank gave the first ones.
+  void update_values(View<const T> values) {
+    ready();
+    if (gathering_->gathers()) {
+      check([&] {
+        arrays_->check_host(values.data(), values.size(), "the values");
+        detail::checked_values(host_, values, inputs_, world_.rank());
+      });
+    }
+    const detail::Buffer<T> all = arrays_->values(values);
+    lead_and_tell([&] { inside_->update_values(all); });
+  }
+
+  /// This rank's parts of the vectors. All ranks give the same number of them.
+  void set_null_space(const NullSpace<T>& null_space) {
+    ready();
+    const Index count = std::ssize(null_space.vectors);
+    if (world_.least(count) != -world_.least(-count))
+      detail::fail("the ranks give different numbers of null space vectors");
+    std::vector<detail::Buffer<T>> vectors;
+    for (const View<const T>& own : null_space.vectors) {
+      View<const T> all;
+      gathering_->step([&] { all = arrays_->hand_in(own, 0, "a null space vector"); },
+                       [&] {
+                         vectors.push_back(detail::copy_of(inside_->solver.space(), all.data(), all.size()));
+                         return "";
+                       });
+    }
+    lead_and_tell(
+        [&] { inside_->solver.set_null_space({null_space.constant, {vectors.begin(), vectors.end()}}); });
+  }
+
+  /// Builds the preconditioner and the method now. Otherwise the next solve does.
+  void set_up() {
+    ready();
+    lead_and_tell([&] { inside_->solver.set_up(); });
+  }
+
+  /// Solves A x = b, starting from x, for this rank's parts of both.
+  Result solve(View<const T> b, View<T> x) {
+    solve_begin(b, x);
+    return solve_end();
+  }
+
+  /// The first half of `solve`. A solver rank solves here; any other returns as soon as it has handed in b
+  /// and x.
+  void solve_begin(View<const T> b, View<T> x) {
+    ready();
+    View<const T> all_b;
+    View<T> all_x;
+    const auto hand_in = [&] {
+      detail::check_distinct(b, x, "b and x");
+      all_b = arrays_->hand_in(b, 0, "b");
+      all_x = arrays_->hand_in(x, 1, "x", settings().use_guess);
+    };
+    gathering_->begin(hand_in, [&] {
+      inside_->solver.settings() = settings();
+      return detail::PackedResult::pack(inside_->solver.solve(all_b, all_x));
+    });
+    awaited_ = x;
+  }
+
+  /// Waits, asleep, and writes the answer into the x that `solve_begin` got.
+  Result solve_end() {
+    if (!awaited_) detail::fail("solve_end needs a solve_begin before it");
+    const View<T> x = *std::exchange(awaited_, std::nullopt);
+    Result result = detail::PackedResult::unpack(gathering_->end());
+    arrays_->hand_out(x);
+    if (choices_->view && world_.rank() == 0) *output_ << detail::seat_lines(gathering_->seats(), transport_);
+    return result;
+  }
+
+  /// y = A x.
+  void apply(View<const T> x, View<T> y) {
+    ready();
+    View<const T> all_x;
+    View<T> all_y;
+    const auto hand_in = [&] {
+      all_x = arrays_->hand_in(x, 0, "x");
+      all_y = arrays_->hand_in(y, 1, "y", false);
+    };
+    gathering_->step(hand_in, [&] {
+      inside_->solver.apply(all_x, all_y);
+      return "";
+    });
+    arrays_->hand_out(y);
+  }
+
+  /// The same on all ranks. Only solver ranks call the monitor.
+  Settings& settings() { return choices_->settings; }
+
+  /// Where flags print. Only rank 0 does.
+  void set_output(std::ostream& output) {
+    output_ = &output;
+    if (world_.rank() == 0) inside_->solver.set_output(output);
+  }
+
+  /// Of this rank.
+  Index rows() const { return arrays_ ? arrays_->own_rows().count : 0; }
+  Index first_row() const { return arrays_ ? arrays_->own_rows().first : 0; }
+  /// Of all ranks.
+  Index nonzeros() const { return nonzeros_; }
+  /// That of this rank's solver.
+  std::string format() const { return format_; }
+  int solver_ranks() const { return gathering_->solver_count(); }
+  bool is_solver_rank() const { return gathering_->solves(); }
+
+  /// What `-ksp_view` prints. On a rank that does not solve, only where the ranks are.
+  std::string description() const {
+    return (inside_ ? inside_->solver.description() : "") +
+           detail::seat_lines(gathering_->seats(), transport_);
+  }
+
+ private:
+  friend detail::Inside;
+  using Arrays = detail::GatheredArrays<T, Space>;
+
+  CONJURE_COLD Solver(const Mpi& comm, const std::optional<Space>& given, const Options& options)
+      : world_(comm.handle()) {
+    world_.agree([&] {
+      choices_ = std::make_unique<detail::Choices>(options);
+      mpi_choices_ = std::make_unique<detail::MpiChoices>(options);
+    });
+    gathering_ =
+        std::make_unique<detail::Gathering>(world_, detail::find_seats(world_, *mpi_choices_, given));
+    host_ = Host(gathering_->seat().threads);
+    gathering_->step([] {},
+                     [&] {
+                       if constexpr (detail::HasDevices<Space>) {
+                         inside_ = std::make_unique<detail::SolverRank<T, Space>>(
+                             given ? *given : Space(gathering_->seat().device), options);
+                       } else {
+                         inside_ = std::make_unique<detail::SolverRank<T, Space>>(
+                             given ? *given : Space(gathering_->seat().threads), options);
+                       }
+                       if (world_.rank() != 0) inside_->solver.set_output(*silence_);
+                       return "";
+                     });
+  }
+
+  void idle() const {
+    if (awaited_) detail::fail("a solve has begun: call solve_end first");
+  }
+
+  void ready() const {
+    idle();
+    if (!arrays_) detail::fail("the solver has no matrix yet: call assemble first");
+  }
+
+  void check(const std::function<void()>& own) {
+    gathering_->step(own, [] { return ""; });
+  }
+
+  void lead_and_tell(const std::function<void()>& work) {
+    std::istringstream summary(gathering_->step([] {},
+                                                [&] {
+                                                  work();
+                                                  return inside_->summary();
+                                                }));
+    summary >> nonzeros_ >> format_ >> transport_;
+  }
+
+  /// `expand(space, first row, given)` turns the caller's arrays into triplets. If it fails, the old matrix
+  /// stays.
+  template <class Expand>
+  CONJURE_COLD void assemble_from(Index own_rows, detail::Triplets<T> given, const Expand& expand) {
+    idle();
+    const detail::Partition partition(world_, own_rows);
+    auto arrays = std::make_unique<Arrays>(*gathering_, inside_ ? &inside_->solver.space() : nullptr,
+                                           partition, world_.rank());
+    check([&] {
+      if (!gathering_->gathers()) return expand(inside_->solver.space(), arrays->own_rows().first, given);
+      arrays->check_host(given.rows.data(), given.rows.size(), "the matrix");
+      arrays->check_host(given.columns.data(), given.columns.size(), "the matrix");
+      arrays->check_host(given.values.data(), given.values.size(), "the matrix");
+      expand(host_, arrays->own_rows().first, given);
+      detail::for_each_checked_piece(host_, given, partition.total(), world_.rank(), [](auto&&...) {});
+    });
+    const auto all = arrays->triplets(given);
+    lead_and_tell([&] {
+      inside_->assemble(gathering_->solvers(), arrays->group_rows(), all.triplets, choices_->matrix,
+                        mpi_choices_->halo);
+    });
+    arrays_ = std::move(arrays);
+    inputs_ = given.values.size();
+  }
+
+  Mpi world_;
+  Host host_;
+  std::unique_ptr<detail::Choices> choices_;
+  std::unique_ptr<detail::MpiChoices> mpi_choices_;
+  std::unique_ptr<detail::Gathering> gathering_;
+  std::unique_ptr<std::ostream> silence_ = std::make_unique<std::ostream>(nullptr);
+  std::ostream* output_ = &std::cout;
+  std::unique_ptr<detail::SolverRank<T, Space>> inside_;  // on solver ranks
+  std::unique_ptr<Arrays> arrays_;
+  std::optional<View<T>> awaited_;
+  Index inputs_ = 0;
+  Index nonzeros_ = 0;
+  std::string format_;
+  std::string transport_ = "none";
+};
+
+}  // namespace conjure

@@ -1,0 +1,88 @@
+// What a solver rank holds. Alone, it is an ordinary Solver, with graphs and persistent kernels; with others,
+// that Solver works on a distributed matrix.
+#pragma once
+
+#include <cstring>
+#include <memory>
+#include <ostream>
+#include <string>
+
+#include "conjure/matrix/distributed.hpp"
+#include "conjure/runtime/solver.hpp"
+
+namespace conjure::detail {
+
+template <class T, class Space>
+struct SolverRank {
+  using Matrix = Distributed<AnyMatrix<T, Space>>;
+
+  std::unique_ptr<Matrix> distributed;
+  Solver<T, Space> solver;
+
+  SolverRank(const Space& space, const Options& options) : solver(space, options) {}
+
+  /// Collective over the solver ranks, like the next.
+  void assemble(const Mpi& solvers, Index rows, const Triplets<T>& given, AnyMatrixOptions options,
+                Halo halo) {
+    if (solvers.size() == 1) {
+      if (halo != Halo::automatic)
+        Transports<Space>::make(solver.space(), solvers, {}, halo);  // a missing one is an error
+      solver.assemble(rows, given.rows, given.columns, given.values, given.base);
+      return;
+    }
+    auto made = std::make_unique<Matrix>(solver.space(), solvers, rows, given.rows, given.columns,
+                                         given.values, given.base, options, halo);
+    solver.set_operator(*made);
+    distributed = std::move(made);
+  }
+
+  void update_values(View<const T> values) {
+    if (!distributed) return solver.update_values(values);
+    distributed->update_values(values);
+    solver.update();
+  }
+
+  /// What the ranks that it solves for are told of the matrix: its entries, format and transport.
+  std::string summary() const {
+    if (!distributed) return text(solver.nonzeros(), " ", solver.format(), " none");
+    return text(distributed->nonzeros(), " ", distributed->format(), " ",
+                Inside::of(*distributed).team.transport->name());
+  }
+};
+
+/// A result as bytes, for ranks of the same node.
+struct PackedResult {
+  bool converged;
+  Reason reason;
+  Index iterations;
+  double residual_norm;
+  double relative_residual;
+  std::size_t message_bytes;
+
+  static std::string pack(const Result& result) {
+    const PackedResult head{result.converged,         result.reason,
+                            result.iterations,        result.residual_norm,
+                            result.relative_residual, result.message.size()};
+    std::string bytes(reinterpret_cast<const char*>(&head), sizeof head);
+    bytes += result.message;
+    return bytes.append(reinterpret_cast<const char*>(result.history.data()),
+                        result.history.size() * sizeof(double));
+  }
+
+  static Result unpack(const std::string& bytes) {
+    PackedResult head{};
+    bytes.copy(reinterpret_cast<char*>(&head), sizeof head);
+    const std::size_t history = sizeof head + head.message_bytes;
+    Result result{head.converged,
+                  head.reason,
+                  head.iterations,
+                  head.residual_norm,
+                  head.relative_residual,
+                  bytes.substr(sizeof head, head.message_bytes),
+                  std::vector<double>((bytes.size() - history) / sizeof(double))};
+    bytes.copy(reinterpret_cast<char*>(result.history.data()), bytes.size() - history, history);
+    return result;
+  }
+};
+
+}  // namespace conjure::detail
