@@ -1,4 +1,7 @@
-"""Runs the examples as a user would. EXAMPLES names the folder of built programs. A GPU is used if there is one."""
+"""Runs the examples as a user would. A GPU is used if there is one.
+
+EXAMPLES names the folder of built programs, and MPIEXEC the launcher, which is empty without MPI.
+"""
 
 import json
 import math
@@ -10,6 +13,7 @@ import unittest
 from pathlib import Path
 
 EXAMPLES = Path(os.environ["EXAMPLES"])
+MPIEXEC = os.environ.get("MPIEXEC", "")
 PROGRAMS = ("solve", "laplace2d", "poisson3d", "spmv")
 FORMATS = ("csr", "dia", "ell")
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -18,13 +22,21 @@ TRIDIAGONAL = [[2, -1, 0], [-1, 2, -1], [0, -1, 2]]
 SECONDS_KEYS = {"assembly_seconds", "setup_seconds", "solve_seconds"}
 SPMV_KEYS = {"rows", "nonzeros", "ranks", "solver_ranks", "space", "format", "iterations"} | SECONDS_KEYS
 SOLVE_KEYS = SPMV_KEYS | {"converged", "reason", "message", "relative_residual", "error_norm", "solve_bytes"}
+PRODUCT_KEYS = {"product_seconds", "pack_seconds", "transfer_seconds", "wait_seconds"}
 
 
-def run(program, *flags, env=None):
+def run(program, *flags, env=None, ranks=None):
     """Starts every program of these tests. A string is split into words; a Path is one word."""
     words = [word for flag in flags for word in (flag.split() if isinstance(flag, str) else [str(flag)])]
-    return subprocess.run([EXAMPLES / program, *words], env={**os.environ, **(env or {})},
-                          capture_output=True, text=True, timeout=300, check=False)
+    launcher = [MPIEXEC, "-n", str(ranks)] if ranks else []
+    with subprocess.Popen([*launcher, EXAMPLES / program, *words], env={**os.environ, **(env or {})}, text=True,
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            out, err = process.communicate(timeout=120 if ranks else 300)
+        except subprocess.TimeoutExpired:
+            process.terminate()  # a launcher that is killed would leave its ranks behind
+            raise
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
 def parse_json(text):
@@ -229,7 +241,7 @@ class Failures(Case):
                                       ("-ksp_rtol needs a number", "laplace2d", "-ksp_rtol tight"),
                                       ("-ksp_max_it must be at least 0", "laplace2d", "-ksp_max_it -1 -json"),
                                       ("auto, csr, dia, ell", "laplace2d", "-mat_type dense"),
-                                      ("-ksp_type .*valid values are cg", "laplace2d", "-ksp_type magic"),
+                                      ("-ksp_type .*valid values are cg, pipecg", "laplace2d", "-ksp_type magic"),
                                       ("-pc_type .*valid values are jacobi", "laplace2d", "-pc_type magic"),
                                       ("auto, host, cuda", "laplace2d", "-space moon"),
                                       ("double, single", "laplace2d", "-precision half"),
@@ -348,6 +360,113 @@ class Teaching(Case):
         done = self.ends(0, "device_arrays", env=NO_GPU)
         self.assertEqual(done.stdout, answer)
         self.assertIn("runs on the host", done.stderr)
+
+
+@unittest.skipUnless(MPIEXEC, "built without MPI")
+class Ranks(Case):
+    def ends(self, status, program, *flags, env=None, **how):
+        """Open MPI otherwise waits for seconds after a rank has returned a failure."""
+        return super().ends(status, program, *flags, env={"OMPI_MCA_odls_base_sigkill_timeout": "0", **(env or {})}, **how)
+
+    def refused(self, cause, program, *flags, **how):
+        """The launcher adds lines of its own."""
+        done = self.ends(2, program, *flags, **how)
+        self.assertEqual(done.stdout, "")
+        lines = re.findall(rf"^{program}: .*", done.stderr, re.MULTILINE)
+        self.assertEqual(len(lines), 1, done.stderr)
+        self.assertRegex(lines[0], cause)
+
+    def test_ex2_closing_line(self):
+        for ranks, solvers in ((1, "auto"), (2, "all"), (2, "1"), (3, "all"), (3, "2"), (4, "all"), (4, "1"),
+                               (5, "all"), (5, "2")):
+            with self.subTest(ranks=ranks, solvers=solvers):
+                done = self.ends(0, "laplace2d", "-m 20 -n 20 -solver_ranks", solvers, ranks=ranks)
+                self.assertEqual(done.stdout, "Norm of error 9.05402e-05 iterations 29\n")
+
+    def test_ex2_monitor_and_reason_are_printed_once(self):
+        out = self.ends(0, "laplace2d", "-ksp_monitor -ksp_converged_reason -solver_ranks 2", ranks=3).stdout
+        *monitor, reason, closing = out.splitlines()
+        self.assertEqual([int(line.split()[0]) for line in monitor], list(range(14)))
+        self.assertEqual(monitor[0], "  0 KSP Residual norm 1.541103500742e+00")
+        self.assertEqual(reason, "  Linear solve converged due to CONVERGED_RTOL iterations 13")
+        self.assertEqual(closing, "Norm of error 1.6744e-05 iterations 13")
+
+    def test_json(self):
+        for flag, solvers in (("", 3), ("-solver_ranks 2", 2)):
+            with self.subTest(flag):
+                report = self.report("solve", "-problem diffusion3d -n 32 -space host -ksp_view", flag, ranks=3)
+                self.assertEqual(set(report), SOLVE_KEYS)
+                self.check_keys(report, rows=32768, nonzeros=223232, ranks=3, solver_ranks=solvers, format="dia",
+                                converged=True, iterations=138)
+                self.assertTrue(0 < report["error_norm"] < 1e-4, report)
+
+    def test_files_with_more_ranks_than_rows(self):
+        system = ("-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", [1 / 3, 0, 0]))
+        x, again = self.folder / "x.mtx", self.folder / "again.mtx"
+        self.check_keys(self.report("solve", *system, "-solver_ranks all -o", x, ranks=4), iterations=3, error_norm=None)
+        self.check_vector(x, [1 / 4, 1 / 6, 1 / 12], 1e-15)
+        self.check_keys(self.report("solve", *system, "-x0", x, "-solver_ranks 1 -o", again, ranks=2), iterations=0)
+        self.assertEqual(again.read_text(), x.read_text())
+        self.assertCountEqual(os.listdir(self.folder), ["the matrix.mtx", "b.mtx", "x.mtx", "again.mtx"])
+
+    def test_bad_files(self):
+        bad = self.file("bad.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n2 2 nan\n")
+        self.refused("bad.mtx: line 4", "solve", "-f", bad, ranks=3)
+        self.refused("absent.mtx", "solve", "-f", self.folder / "absent.mtx", "-solver_ranks 1", ranks=2)
+        self.refused("square", "spmv", "-f", self.matrix([[1, 2, 3], [4, 5, 6]]), ranks=2)
+        self.refused("v.mtx.*length 3", "solve", "-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("v.mtx", [1, 2]), ranks=2)
+
+    def test_bad_flags(self):
+        for cause, flags in (("-solver_ranks cannot be '0'", "-solver_ranks 0"),
+                             ("-device_map cannot be '0,x'", "-device_map 0,x"),
+                             ("auto, host, ipc, mpi, nccl", "-halo pigeon"),
+                             ("-ksp_rtol needs a number", "-ksp_rtol tight"),
+                             ("nccl are for GPUs", "-halo nccl"),
+                             ("nccl are for GPUs", "-halo nccl -solver_ranks 1")):
+            with self.subTest(flags):
+                self.refused(cause, "laplace2d", "-space host", flags, ranks=2)
+
+    def test_failure_to_converge(self):
+        done = self.ends(1, "solve", "-problem laplace2d -n 8 -ksp_max_it 2 -solver_ranks 2 -json", ranks=3)
+        self.check_keys(parse_json(done.stdout), reason="DIVERGED_ITS", iterations=2)
+        self.assertEqual(done.stderr.count("solve: did not converge"), 1, done.stderr)
+
+    def test_view_shows_the_ranks(self):
+        out = self.ends(0, "laplace2d", "-space host -solver_ranks 2 -ksp_view", ranks=4).stdout
+        self.assertEqual(out.count("KSP Object:"), 1)
+        self.assertEqual(re.findall(r"^  rank .*", out, re.MULTILINE),
+                         ["  rank 0: node 0, host, transport host, solves for ranks 0 1",
+                          "  rank 2: node 0, host, transport host, solves for ranks 2 3"])
+
+    def test_spmv(self):
+        y = self.folder / "y.mtx"
+        report = self.report("spmv", "-f", self.matrix(TRIDIAGONAL), "-its 7 -solver_ranks all -halo host -o", y, ranks=2)
+        self.assertEqual(set(report), SPMV_KEYS | PRODUCT_KEYS | {"transport"})
+        self.check_keys(report, rows=3, nonzeros=7, iterations=7, solver_ranks=2, transport="host")
+        for key in PRODUCT_KEYS:
+            self.assertGreaterEqual(report[key], 0)
+        self.check_vector(y, [1, 0, 1], 0)
+        out = self.ends(0, "spmv", "-problem flow3d -n 3 -its 2 -solver_ranks 1", ranks=2).stdout
+        self.assertRegex(out, r"\n1 solver ranks?, transport none: product \S+ us, pack 0 us, transfer 0 us, wait 0 us\n\Z")
+
+    def test_pipecg(self):
+        report = self.report("solve", "-problem diffusion3d -n 32 -ksp_type pipecg -solver_ranks 2", ranks=3)
+        self.assertLessEqual(report["relative_residual"], 1e-8)
+        self.assertAlmostEqual(report["iterations"], 138, delta=2)  # those of cg
+
+    def test_time_stepping(self):
+        def peaks(flags, ranks):
+            out = self.ends(0, "mpi_time_stepping", flags, ranks=ranks).stdout
+            steps = re.findall(r"^step (\d): \d+ iterations, peak (\S+)$", out, re.MULTILINE)
+            self.assertEqual([step for step, _ in steps], list("12345"))
+            return [float(peak) for _, peak in steps]
+
+        alone = peaks("", 1)
+        self.assertAlmostEqual(alone[0], 50 * (math.sqrt(5) - 1), delta=1e-3)  # the first step on an endless rod
+        for flags in ("", "-solver_ranks 1"):
+            with self.subTest(flags):
+                for peak, wanted in zip(peaks(flags, 3), alone):
+                    self.assertAlmostEqual(peak, wanted, delta=1e-3)
 
 
 if __name__ == "__main__":

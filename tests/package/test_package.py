@@ -1,6 +1,7 @@
 """Builds a user's project outside the checkout, in each way that the README offers.
 
-CMAKE, CXX and CUDACXX name the tools; CUDACXX is empty without CUDA. Nothing is optimised, to keep this short.
+CMAKE, CXX, CUDACXX and MPIEXEC name the tools; the last two are empty without CUDA or MPI. Nothing is optimised, to
+keep this short.
 """
 
 import os
@@ -15,6 +16,7 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parents[1]
 CMAKE = os.environ.get("CMAKE", "cmake")
 CUDACXX = os.environ.get("CUDACXX", "")
+MPIEXEC = os.environ.get("MPIEXEC", "")
 README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
 SOLVED = "converged 1 2"
 
@@ -118,6 +120,18 @@ class Package(unittest.TestCase):
         output(*self.configuration("add_subdirectory"))
         self.check_only_the_library_came()
         self.assertEqual(printed(self.program("host")), {"threads": self.threads(), "host": SOLVED})
+
+    @unittest.skipUnless(MPIEXEC, "built without MPI")
+    def test_mpi_component_on_two_ranks(self):
+        output(*self.configuration("find_package", "-DWITH_MPI=ON", f"-DMPIEXEC_EXECUTABLE={MPIEXEC}"))
+        out = output(MPIEXEC, "-n", "2", self.program("ranks"))
+        self.assertCountEqual(re.findall(r"^rank .*", out, re.MULTILINE),
+                              ["rank 0 of 2: converged 1", "rank 1 of 2: converged 2"], out)
+
+    def test_missing_mpi_component_is_named(self):
+        done = run(*self.configuration("find_package", "-DWITH_MPI=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON"))
+        self.assertNotEqual(done.returncode, 0)
+        self.assertRegex(done.stdout, r"no\s+component\s+'mpi'")
 
     @unittest.skipUnless(CUDACXX, "built without CUDA")
     def test_cpp_and_cu_in_one_program(self):

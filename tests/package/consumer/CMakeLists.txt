@@ -2,7 +2,11 @@
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-if(VIA STREQUAL "find_package")
+if(WITH_MPI)
+  find_package(conjure ${WANTED_VERSION} REQUIRED COMPONENTS mpi)
+  add_executable(ranks ranks.cpp)
+  target_link_libraries(ranks PRIVATE conjure::mpi)
+elseif(VIA STREQUAL "find_package")
   find_package(conjure ${WANTED_VERSION} REQUIRED)
 elseif(VIA STREQUAL "FetchContent")
   include(FetchContent)
