@@ -50,12 +50,11 @@ void measure(const conjure::Options& options) {
   if (!result.converged) throw conjure::Error(result.message);
 
   // Ranks that do not solve must have kept off the GPU.
-  double strays = 0;
   unsigned flags = 0;
   int active = 0;
   conjure::detail::driver_function<decltype(cuDevicePrimaryCtxGetState)>("cuDevicePrimaryCtxGetState")(
       0, &flags, &active);
-  strays = !solver.is_solver_rank() && active != 0 ? 1 : 0;
+  double strays = !solver.is_solver_rank() && active != 0 ? 1 : 0;
   comm.sum(&strays, 1);
   if (comm.rank() != 0) return;
   std::printf(

@@ -84,7 +84,8 @@ add_test(NAME package COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/p
 set_property(TEST examples PROPERTY ENVIRONMENT "EXAMPLES=${PROJECT_BINARY_DIR}/examples" "MPIEXEC=${launcher}"
              ${mpi_environment})
 set_property(TEST package PROPERTY ENVIRONMENT
-             "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>")
+             "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>"
+             "MPIEXEC=${launcher}" ${mpi_environment})
 
 # Each header compiles alone. Linking them all finds a missing `inline`.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)

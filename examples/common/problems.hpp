@@ -45,6 +45,12 @@ struct Problem {
     return kind == Kind::laplace2d ? 5 : kind == Kind::diffusion3d ? 7 : kind == Kind::flow3d ? 135 : 27;
   }
 
+  CONJURE_HD Index row_length(Index row) const {
+    Index length = 1;
+    links<false>(row, [&](Index /*column*/, double /*weight*/) { ++length; });
+    return length;
+  }
+
   /// Calls visit(column, value) for each entry of a row.
   template <class Visit>
   CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
@@ -70,8 +76,9 @@ struct Problem {
                                    : side * side * side * (kind == Kind::flow3d ? 5 : 1);
   }
 
-  /// Calls link(column, weight) for each neighbour, and returns the diagonal entry.
-  template <class Link>
+  /// Calls link(column, weight) for each neighbour, and returns the diagonal entry. Unless `Weigh`, only the
+  /// columns are right.
+  template <bool Weigh = true, class Link>
   CONJURE_HD double links(Index row, const Link& link) const {
     if (kind == Kind::laplace2d) {
       if (row >= n) link(row - n, 1);
@@ -81,6 +88,7 @@ struct Problem {
       return 4;
     }
     const Cell own = cell_of(kind == Kind::flow3d ? row / 5 : row);
+    const double k_own = Weigh && kind == Kind::diffusion3d ? conductivity(row) : 0;
     double diagonal = 0;
     const auto add = [&](Index column, double weight) {
       link(column, weight);
@@ -91,10 +99,13 @@ struct Problem {
       const Cell step{k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1};
       const Cell other{own.x + step.x, own.y + step.y, own.z + step.z};
       const int distance = step.x * step.x + step.y * step.y + step.z * step.z;
-      if (inside(other)) {
+      if (!inside(other)) {
+        diagonal += boundary_term(k_own, distance);
+      } else if (kind != Kind::diffusion3d) {
         neighbour(row, number_of(other), distance, step.x < 0, add);
-      } else {
-        diagonal += boundary_term(row, distance);
+      } else if (distance == 1) {
+        const double k_other = Weigh ? conductivity(number_of(other)) : 1;
+        add(number_of(other), 2 * k_own * k_other / (k_own + k_other));
       }
     }
     return kind == Kind::poisson3d ? 44 * spacing() / 13 : diagonal;
@@ -109,20 +120,16 @@ struct Problem {
       }
     } else if (kind == Kind::poisson3d && distance > 0) {
       link(cell, distance == 1 ? 3 * spacing() / 13 : (distance == 2 ? 3 * spacing() / 26 : spacing() / 13));
-    } else if (kind == Kind::diffusion3d && distance == 1) {
-      const double a = conductivity(row);
-      const double b = conductivity(cell);
-      link(cell, 2 * a * b / (a + b));
     } else if (kind == Kind::mesh3d && distance > 0) {
       const std::uint64_t pair = row < cell ? key(row, cell) : key(cell, row);
       if (distance == 1 || uniform(pair) < 0.45) link(cell, 0.5 + uniform(pair + key(rows(), 0)));
     }
   }
 
-  CONJURE_HD double boundary_term(Index row, int distance) const {
+  CONJURE_HD double boundary_term(double k_own, int distance) const {
     if (kind == Kind::flow3d) return 2.5;
     if (distance != 1) return 0;
-    return kind == Kind::diffusion3d ? 2 * conductivity(row) : 1;
+    return kind == Kind::diffusion3d ? 2 * k_own : 1;
   }
 
   CONJURE_HD double spacing() const { return 1 / static_cast<double>(n - 1); }
@@ -164,11 +171,7 @@ struct CountEntries {
   Problem problem;
   Index first_row;
 
-  CONJURE_HD Index operator()(Index r) const {
-    Index count = 0;
-    problem.for_each_entry(first_row + r, [&](Index /*column*/, double /*value*/) { ++count; });
-    return count;
-  }
+  CONJURE_HD Index operator()(Index r) const { return problem.row_length(first_row + r); }
 };
 
 template <class T>

@@ -59,7 +59,8 @@ using Listener = std::function<void(Index, double)>;
 template <class Space, std::derived_from<Progress> State>
 class Driver {
  public:
-  explicit Driver(const Space& space) : space_(space), state_(space, 1), log_(space, Progress::log_size) {}
+  explicit Driver(const Space& space)
+      : space_(space), state_(space, 1), log_(filled<double>(space, Progress::log_size, 0)) {}
 
   State* state() const { return state_.data(); }
   const std::string& description() const { return description_; }
