@@ -151,6 +151,7 @@ int run(const Program& program, int argc, const char* const* argv) {
     }
     job.json = job.options.flag("-json");
     job.distributed = launch.distributed();
+    for (const char* idle_alone : {"-solver_ranks", "-halo"}) job.options.text(idle_alone);
     launch.agree([&] { program.read_flags(job); });
     const Report report = run_somewhere(program, job, launch);
     if (job.json) {

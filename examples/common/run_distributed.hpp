@@ -70,6 +70,9 @@ void solve(conjure::Solver<T, Space, conjure::Mpi>& solver, const conjure::Mpi& 
     report.solve_seconds =
         report.product_times.value_or(ProductTimes{}).whole * static_cast<double>(job.products);
     if (job.output_file) conjure::write_vector(comm, *job.output_file, b);
+    std::ostream& out = job.json ? std::cerr : std::cout;
+    if (job.options.flag("-ksp_view")) out << solver.description();
+    if (job.options.flag("-options_left")) out << conjure::detail::options_left_lines(job.options);
     return;
   }
   std::vector<T> x =

@@ -116,6 +116,16 @@ TEST_CASE("a rank that is gathered goes on while its solver works") {
   });
 }
 
+TEST_CASE("a monitor that cancels a solve reaches the gathered ranks") {
+  MpiSolver solver(world(), with_extra("-solver_ranks 1"));
+  solver.assemble(rows_of(grid<Real>(5, 6, 1), conjure::even_share(world(), 30)));
+  solver.settings().monitor = [](Index /*iteration*/, double /*norm*/) {
+    throw std::logic_error("cancelled");
+  };
+  Values x(at(solver.rows()));
+  CHECK_THROWS_WITH(solver.solve(Values(x.size(), 1), x), says("cancelled"));
+}
+
 TEST_CASE("ranks of one solver need not be neighbours") {
   using conjure::detail::Seat;
   const conjure::detail::Partition partition(world(), 10);

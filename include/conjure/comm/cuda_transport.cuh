@@ -91,6 +91,18 @@ class CudaMpiTransport final : public Transport {
     if (halo != Halo::ipc) prepare([](int /*rank*/) { return false; });
   }
 
+  /// Memory must not be freed while a neighbour has it mapped. But a destructor must not wait for ever for a
+  /// rank that keeps its solver, so after a while the buffer is left to the end of the process.
+  ~CudaMpiTransport() override {
+    if (halo_ != Halo::ipc || !mpi_is_running()) return;
+    mapped_.clear();
+    attempt([&] {
+      receipts_.start();
+      if (!receipts_.wait_for(std::chrono::seconds(2)))
+        new Buffer<char>(outgoing_);  // NOLINT: leaked on purpose
+    });
+  }
+
   /// Collective. Maps the buffers of the neighbours on this node, and throws on all ranks if any cannot.
   void connect(const std::vector<int>& node_of_rank) {
     struct Offer {

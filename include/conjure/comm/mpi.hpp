@@ -27,8 +27,10 @@ std::string attempt(const Work& work) {
     return {};
   } catch (const std::bad_alloc&) {
     return "out of host memory";
-  } catch (const Error& error) {
-    return error.what();
+  } catch (const std::exception& error) {  // the caller's monitor may throw anything
+    return *error.what() != '\0' ? error.what() : "an exception without a message";
+  } catch (...) {
+    return "an exception of an unknown type";
   }
 }
 

@@ -99,6 +99,17 @@ class Requests {
     if (!persistent_) all_.clear();
   }
 
+  /// False if they have not completed in that time.
+  bool wait_for(std::chrono::seconds limit) noexcept {
+    const auto end = std::chrono::steady_clock::now() + limit;
+    int done = 0;
+    wait_until(Patience::idle, [&] {
+      MPI_Testall(static_cast<int>(all_.size()), all_.data(), &done, MPI_STATUSES_IGNORE);
+      return done != 0 || std::chrono::steady_clock::now() > end;
+    });
+    return done != 0;
+  }
+
  private:
   template <class Call, class Byte>
   void post(Call call, MPI_Comm comm, int rank, int tag, Byte* data, Index bytes) {

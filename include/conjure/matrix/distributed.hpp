@@ -74,8 +74,10 @@ class Distributed {
       const auto reached = detail::checked_values(space(), values, routes_.inputs, comm().rank());
       const auto parts = routes_.split(space(), comm(), reached);
       ++inside_.version;
-      inside_.own->update_values(parts.own);
-      inside_.border->update_values(parts.border);
+      in_own_numbering([&] {
+        inside_.own->update_values(parts.own);
+        inside_.border->update_values(parts.border);
+      });
     });
   }
 
@@ -100,8 +102,10 @@ class Distributed {
     };
     detail::SplitTriplets<T, Space> split(space(), comm(), partition_, given);
     routes_ = std::move(split.values);
-    inside_.own.emplace(std::move(split.own), options);
-    inside_.border.emplace(space(), split.border);
+    in_own_numbering([&] {
+      inside_.own.emplace(std::move(split.own), options);
+      inside_.border.emplace(space(), split.border);
+    });
     inside_.border_rows = narrow(split.border_rows, 0);
     inside_.border_words = detail::copy_of(space(), border_words(split.border_rows));
     inside_.aside = {space(), split.border.rows};
@@ -114,6 +118,13 @@ class Distributed {
     comm().agree([] {});
     inside_.team.transport =
         detail::Transports<Space>::make(space(), comm(), {requests.reversed(), sizeof(T)}, halo);
+  }
+
+  template <class Work>
+  void in_own_numbering(const Work& work) const {
+    const std::string error = detail::attempt(work);
+    if (!error.empty())
+      detail::fail("rank ", comm().rank(), ", in its block that starts at row ", first_row(), ": ", error);
   }
 
   std::vector<std::uint64_t> border_words(const std::vector<Index>& border_rows) const {

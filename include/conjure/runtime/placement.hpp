@@ -56,6 +56,7 @@ struct Seat {
   int device;  // as this rank counts them; -1 on the host
   int solver;  // the rank that solves this one's rows
   int threads;
+  bool chosen = false;  // whether the user picked the device
 };
 
 /// Collective. Every rank's seat. Nothing here creates a CUDA context.
@@ -98,7 +99,8 @@ CONJURE_COLD std::vector<Seat> find_seats(const Mpi& world, const MpiChoices& ch
   Placement placed;
   world.agree([&] { placed = map_devices(ranks, solvers)[static_cast<std::size_t>(node.rank())]; });
   return world.all_gather(Seat{reports.front().rank, HasDevices<Space> ? placed.device : -1,
-                               reports[static_cast<std::size_t>(placed.solver)].rank, threads});
+                               reports[static_cast<std::size_t>(placed.solver)].rank, threads,
+                               own.chosen >= 0});
 }
 
 /// For -ksp_view: a line for each solver rank.
@@ -113,8 +115,10 @@ inline std::string seat_lines(const std::vector<Seat>& seats, const std::string&
     if (seats[r].node == static_cast<int>(r)) node_number[r] = ++node;
     if (served[r].empty()) continue;
     lines += text("  rank ", r, ": node ", node_number[static_cast<std::size_t>(seats[r].node)], ", ",
-                  seats[r].device < 0 ? "host" : text("device ", seats[r].device), ", transport ", transport,
-                  ", solves for ranks");
+                  seats[r].device < 0
+                      ? "host"
+                      : text("device ", seats[r].device, seats[r].chosen ? " (the caller's choice)" : ""),
+                  ", transport ", transport, ", solves for ranks");
     for (const std::size_t other : served[r]) lines += text(" ", other);
     lines += '\n';
   }

@@ -154,8 +154,8 @@ class Solver {
         s.max_iterations, " iterations\n  norm: ", detail::norm_name(s.norm),
         "\n  null space: ", null_vectors == 0 ? "none" : detail::text(null_vectors, " vectors"),
         "\nPC Object:\n  type: ", method_ ? method_->preconditioner_description() : "not set up",
-        "\nMat Object:\n  type: ", describe_(), "\n  rows: ", rows_,
-        ", precision: ", sizeof(T) == 8 ? "double" : "single", "\n  space: ", space_.description(), "\n");
+        "\nMat Object:\n  type: ", describe_(), ", precision: ", sizeof(T) == 8 ? "double" : "single",
+        "\n  space: ", space_.description(), "\n");
   }
 
  private:
@@ -177,9 +177,10 @@ class Solver {
     apply_ = [&a](View<const T> x, View<T> y) { a.apply(x, y); };
     describe_ = [&a]() -> std::string {
       if constexpr (detail::FusableMatrix<A>) {
-        return detail::text(a.description(), "\n  nonzeros: ", a.nonzeros());
+        return detail::text(a.description(), "\n  rows: ", detail::team_of(a).global_rows,
+                            ", nonzeros: ", a.nonzeros());
       } else {
-        return "the caller's operator";
+        return detail::text("the caller's operator\n  rows: ", a.rows());
       }
     };
     make_method_ = [&a, method = choices_.method, kind = choices_.preconditioner](
