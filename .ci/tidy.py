@@ -31,6 +31,7 @@ def check(unit, build):
     flags = [word for word in words if word.startswith(("-I", "-D"))]
     for system in re.findall(r"-isystem[= ](\S+)", " ".join(words)):
         flags += ["-isystem", system]
+    flags.append("-Wno-deprecated-declarations")  # inside libstdc++ 12's stable_sort
     flags += cuda_flags(words[0], build) if unit["file"].endswith(".cu") else ["-fopenmp"]
     command = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", unit["file"], "--", "-std=c++20", *flags]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

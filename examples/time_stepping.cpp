@@ -13,7 +13,8 @@ conjure::Coo<double> step_matrix(const std::vector<double>& u, double dt) {
   conjure::Coo<double> a{n, n};
   for (conjure::Index i = 0; i < n; ++i) a.add(i, i, 1);
   for (conjure::Index i = 0; i + 1 < n; ++i) {
-    const double k = dt * (1 + (u.data()[i] + u.data()[i + 1]) / 2);
+    const auto left = static_cast<std::size_t>(i);
+    const double k = dt * (1 + (u[left] + u[left + 1]) / 2);
     a.add(i, i, k);
     a.add(i, i + 1, -k);
     a.add(i + 1, i, -k);

@@ -1,6 +1,8 @@
 // What only a real GPU can show.
 #include <thrust/device_vector.h>
 
+#include <thread>
+
 #include "common/problems.hpp"
 #include "support/suite.hpp"
 
@@ -32,6 +34,19 @@ TEST_CASE("a view of Thrust's arrays solves on the caller's stream, without copy
     CHECK_THROWS_WITH(Solver().set_operator(a), says("another device or stream"));
   }
   cudaStreamDestroy(stream);
+}
+
+TEST_CASE("a thread that had no current device has none afterwards") {
+  std::optional<int> before = 0;
+  std::optional<int> after = 0;
+  std::thread([&] {
+    before = conjure::Cuda::callers_device();
+    solve(grid<Real>(30, 30, 1), Values(900, 1), "-ksp_type pipecg");
+    solve(tridiagonal(), {1, 0, 1});
+    after = conjure::Cuda::callers_device();
+  }).join();
+  CHECK_FALSE(before);
+  CHECK_FALSE(after);
 }
 
 TEST_CASE("host arrays and devices that do not exist are named") {

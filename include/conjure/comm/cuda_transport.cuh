@@ -190,7 +190,7 @@ class CudaMpiTransport final : public Transport {
   /// copied it.
   template <class IsMapped>
   void prepare(const IsMapped& is_mapped) {
-    const MPI_Comm comm = comm_.handle();
+    MPI_Comm comm = comm_.handle();
     const Index size = plan_.item_bytes;
     char* out = halo_ == Halo::mpi ? outgoing_.data() : pinned_.get() + mailbox_bytes;
     char* in = halo_ == Halo::mpi ? ghosts_.data() : out + plan_.outgoing_bytes();

@@ -244,7 +244,6 @@ struct DiaInCache : DiaLayout<T> {
     const unsigned row = static_cast<unsigned>(t) * warp_lanes + static_cast<unsigned>(warp.lane());
     if (row >= static_cast<unsigned>(this->rows)) return;
     const unsigned own_class = this->classes(row);
-    const int count = this->count;
     InputOf<Phase> product = 0;
     const auto add_batch = [&](int first, const auto& diagonal) {
       InputOf<Phase> x[batch];
@@ -254,25 +253,25 @@ struct DiaInCache : DiaLayout<T> {
                                   static_cast<unsigned>(this->columns - 1)));
       }
       const unsigned table_row = own_class * this->table_width;
-      if (this->table_width == static_cast<unsigned>(count)) {
+      if (this->table_width == static_cast<unsigned>(this->count)) {
         const T* table = leading[0].values + (table_row + static_cast<unsigned>(first));
         CONJURE_UNROLL
         for (int u = 0; u < batch; ++u)
-          add_input<Phase>(product, first + u < count ? load_constant(table + u) : 0, x[u]);
+          add_input<Phase>(product, first + u < this->count ? load_constant(table + u) : 0, x[u]);
       } else {
         CONJURE_UNROLL
         for (int u = 0; u < batch; ++u) {
-          add_input<Phase>(product, first + u < count ? this->value(diagonal(first + u), row, table_row) : 0,
-                           x[u]);
+          add_input<Phase>(
+              product, first + u < this->count ? this->value(diagonal(first + u), row, table_row) : 0, x[u]);
         }
       }
     };
     const auto in_arguments = [&](int k) { return leading[k]; };
     add_batch(0, in_arguments);
-    if (count > batch) add_batch(batch, in_arguments);
+    if (this->count > batch) add_batch(batch, in_arguments);
     CONJURE_NO_UNROLL
-    for (int first = described; first < count; first += batch) {
-      add_batch(first, [&](int k) { return load_whole(this->ascending + lesser(k, count - 1)); });
+    for (int first = described; first < this->count; first += batch) {
+      add_batch(first, [&](int k) { return load_whole(this->ascending + lesser(k, this->count - 1)); });
     }
     sums += phase.write(row, phase.read(row), product);
   }

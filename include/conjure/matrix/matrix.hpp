@@ -159,7 +159,7 @@ class Matrix {
   }
 
  protected:
-  Matrix(const Space& space, Assembled<T> matrix, Options options)
+  Matrix(const Space& space, const Assembled<T>& matrix, Options options)
       : Matrix(space, matrix, Storage(space, matrix.csr, options), options) {}
 
   Matrix(const Space& space, const Assembled<T>& matrix, Storage storage, Options options)

@@ -92,6 +92,7 @@ CONJURE_COLD std::vector<Seat> find_seats(const Mpi& world, const MpiChoices& ch
   const std::vector<Report> reports = node.all_gather(own);
   const int threads = threads_for_rank(node);
   std::vector<RankDevices> ranks;
+  ranks.reserve(reports.size());
   for (const Report& report : reports) {
     ranks.push_back({{report.visible, report.visible + report.count},
                      report.chosen < 0 ? std::nullopt : std::optional(report.chosen)});

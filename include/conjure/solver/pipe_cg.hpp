@@ -27,7 +27,8 @@ struct PipeCgState : Progress {
   double x_scale = 1;
   Norm norm_kind = Norm::unpreconditioned;
   double norm_scale = 1;
-  double alpha = 0;  // of the next step
+  double balance = 1;  // a power of two that m, n, q and z carry, where A M⁻¹ is far from 1
+  double alpha = 0;    // of the next step
   double beta = 0;
   double gamma = 0;
   double last_alpha = 0;  // 0 before the first step
@@ -64,6 +65,7 @@ struct PipeCgUpdate {
   PipeCgVectors<T> v;
   T* x = nullptr;
   T alpha = 0;
+  T balanced_alpha = 0;
   T beta = 0;
   double x_step = 0;
   double norm_scale = 0;
@@ -72,6 +74,7 @@ struct PipeCgUpdate {
   CONJURE_HD bool begin(const PipeCgState<T>& state) {
     x = state.x;
     alpha = static_cast<T>(state.alpha);
+    balanced_alpha = static_cast<T>(state.alpha / state.balance);
     beta = static_cast<T>(state.beta);
     x_step = state.alpha * state.x_scale;
     norm_scale = state.norm_scale;
@@ -98,8 +101,8 @@ struct PipeCgUpdate {
       v.s[i] = s;
       v.p[i] = p;
       v.r[i] = r -= alpha * s;
-      v.u[i] = u -= alpha * q;
-      v.w[i] = w -= alpha * z;
+      v.u[i] = u -= balanced_alpha * q;
+      v.w[i] = w -= balanced_alpha * z;
     }
     const double tested = norm_scale * (norm_of_u ? u : r);
     return {{static_cast<double>(r) * u, static_cast<double>(w) * u, tested * tested,
@@ -132,8 +135,11 @@ class PipeCgMethod {
     PipeCgState<T> state{cycle.progress, cycle.x, cycle.x_scale, cycle.norm, cycle.norm_scale};
     T* const directions[] = {v_.z, v_.q, v_.s, v_.p};
     for (T* v : directions) team.space.fill_bytes(v, 0, team.rows * Index{sizeof(T)});
+    system_.apply(v_.u, v_.w);
+    const Comparison gain = compare(team, v_.r, v_.w);
+    const double balance = unit_scale(gain.second_norm / gain.first_norm);
+    state.balance = balance_ = balance > 0x1p-20 && balance < 0x1p20 ? 1 : balance;
     for (state.norm = 1;; replace(cycle, state.norm)) {
-      system_.apply(v_.u, v_.w);
       state.running = true;
       state.goal = greater(cycle.progress.goal, state.norm * 1e-4);
       state.last_iteration = lesser(cycle.progress.last_iteration, state.iteration + longest_stage);
@@ -162,9 +168,14 @@ class PipeCgMethod {
   template <class Phase>
   void overlap(const Phase& phase) const {
     system_.team.begin(phase, driver_.state());
-    system_.precondition(v_.w, v_.m);
+    precondition_balanced(v_.w, v_.m);
     system_.apply(v_.m, v_.n);
     system_.team.end(phase, driver_.state());
+  }
+
+  void precondition_balanced(const T* in, T* out) const {
+    system_.precondition(in, out);
+    if (balance_ != 1) system_.team.run(ScaledDifference<T>{out, balance_, out});
   }
 
   /// Residual replacement. Once r is small, the rounding in b - A x would derail the recurrence, so r itself
@@ -175,14 +186,16 @@ class PipeCgMethod {
     }
     system_.null_space.remove(system_.team, v_.r);
     system_.precondition(v_.r, v_.u);
+    system_.apply(v_.u, v_.w);
     system_.apply(v_.p, v_.s);
-    system_.precondition(v_.s, v_.q);
+    precondition_balanced(v_.s, v_.q);
     system_.apply(v_.q, v_.z);
   }
 
   const System<A>& system_;
   std::array<Buffer<T>, 9> memory_;
   PipeCgVectors<T> v_{};
+  double balance_ = 1;
   Driver<SpaceOf<A>, PipeCgState<T>> driver_;
 };
 

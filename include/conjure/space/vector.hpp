@@ -48,6 +48,7 @@ class Vector {
 
   Vector(const Vector&) = delete;
   Vector& operator=(const Vector&) = delete;
+  // NOLINTNEXTLINE(performance-move-constructor-init): what is left behind keeps a usable space
   Vector(Vector&& other) noexcept : space_(other.space_), buffer_(std::exchange(other.buffer_, {})) {}
   Vector& operator=(Vector&& other) noexcept {
     space_ = other.space_;
