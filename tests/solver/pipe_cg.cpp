@@ -32,7 +32,7 @@ TEST_CASE("pipelined CG reaches the accuracy of CG") {
   const Solved plain = solve(a, b, "-ksp_rtol 0");
   const Solved pipelined = solve(a, b, "-ksp_rtol 0 -ksp_type pipecg");
   CHECK(pipelined.reason == Reason::diverged_stagnated);
-  CHECK(pipelined.relative_residual < 3 * plain.relative_residual);
+  CHECK(pipelined.relative_residual < (is_double ? 3 : 10) * plain.relative_residual);
 }
 
 }  // namespace test

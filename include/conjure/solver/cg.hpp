@@ -355,7 +355,12 @@ class CgMethod {
   }
 
  private:
-  Buffer<T> vector() const { return {system_.team.space, system_.team.rows}; }
+  /// Zeroed for the caller's operator, to which an iteration that is queued past the end still hands a p.
+  Buffer<T> vector() const {
+    if constexpr (FusableMatrix<A>) return {system_.team.space, system_.team.rows};
+    return filled<T>(system_.team.space, system_.team.rows, 0);
+  }
+
   CgSearch<T> search() const { return {{z_.data()}, q_.data()}; }
 
   template <bool Recompute>

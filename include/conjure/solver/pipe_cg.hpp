@@ -163,7 +163,8 @@ class PipeCgMethod {
   }
 
  private:
-  static constexpr Index longest_stage = 200;
+  /// Iterations between two replacements, at most. In single precision the recurrences drift within a few.
+  static constexpr Index longest_stage = std::same_as<T, float> ? 10 : 200;
 
   template <class Phase>
   void overlap(const Phase& phase) const {

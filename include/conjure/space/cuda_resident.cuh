@@ -154,6 +154,7 @@ __global__ void __launch_bounds__(resident_threads, 1)
     if (!resident_phase<!same_rows, same_rows>(iteration.first, own, shared, channel)) break;
     if (!resident_phase<true, same_rows>(iteration.second, own, shared, channel)) break;
   }
+  __syncthreads();
   if (threadIdx.x == 0 && blockIdx.x == 0) *state = own;
 }
 
