@@ -9,7 +9,8 @@ target_link_libraries(test_main PUBLIC Catch2::Catch2 example_headers)
 set(mpi_environment OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
                     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
 
-# A suite is one translation unit, so that its kernels are compiled once. Its tests that read outside files are a
+# A suite is one translation unit, so that its kernels are compiled once, and runs alone, since it uses every core.
+# Its tests that read outside files are a
 # CTest test of their own, to be skipped alone.
 function(add_suite name extension)
   cmake_parse_arguments(PARSE_ARGV 2 suite "WITH_DATA" "" "FILES;DEFINE;LINK;LAUNCH")
@@ -26,10 +27,12 @@ function(add_suite name extension)
   target_compile_definitions(test_${name} PRIVATE ${suite_DEFINE})
   target_compile_options(test_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O1>)
   add_test(NAME ${name} COMMAND ${suite_LAUNCH} $<TARGET_FILE:test_${name}> "~[data]~[.]")
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT "${mpi_environment}")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON
+                         ENVIRONMENT "${mpi_environment}")
   if(suite_WITH_DATA)
     add_test(NAME ${name}_data COMMAND ${suite_LAUNCH} $<TARGET_FILE:test_${name}> "[data]")
-    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT "${mpi_environment}")
+    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON
+                         ENVIRONMENT "${mpi_environment}")
   endif()
 endfunction()
 

@@ -355,12 +355,9 @@ class CgMethod {
   }
 
  private:
-  /// Zeroed for the caller's operator, to which an iteration that is queued past the end still hands a p.
-  Buffer<T> vector() const {
-    if constexpr (FusableMatrix<A>) return {system_.team.space, system_.team.rows};
-    return filled<T>(system_.team.space, system_.team.rows, 0);
-  }
-
+  /// Zeroed, since a projection or the caller's code still reads it in an iteration that is queued past the
+  /// end.
+  Buffer<T> vector() const { return filled<T>(system_.team.space, system_.team.rows, 0); }
   CgSearch<T> search() const { return {{z_.data()}, q_.data()}; }
 
   template <bool Recompute>
