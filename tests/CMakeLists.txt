@@ -10,8 +10,7 @@ set(mpi_environment OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_m
                     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
 
 # A suite is one translation unit, so that its kernels are compiled once, and runs alone, since it uses every core.
-# Its tests that read outside files are a
-# CTest test of their own, to be skipped alone.
+# Its tests that read outside files are a CTest test of their own, to be skipped alone.
 function(add_suite name extension)
   cmake_parse_arguments(PARSE_ARGV 2 suite "WITH_DATA" "" "FILES;DEFINE;LINK;LAUNCH")
   list(TRANSFORM suite_FILES REPLACE "(.+)" "#include \"\\1\"  // NOLINT(bugprone-suspicious-include)\n")

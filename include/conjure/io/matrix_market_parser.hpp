@@ -135,8 +135,8 @@ class MatrixMarketParser {
 
   /// Each number takes a digit and a separator at least; the file's last needs no separator.
   void check_room() const {
-    const Index indices = header_.array ? 0 : (header_.vector ? 1 : 2);
-    const Index numbers = indices + (header_.pattern ? 0 : 1);
+    const Index indices = header_.vector ? 1 : 2;
+    const Index numbers = header_.array ? 1 : indices + (header_.pattern ? 0 : 1);
     const Index bytes = file_.size() - lines_.bytes_consumed();
     if (header_.stored > (bytes + 1) / (2 * numbers)) {
       lines_.refuse("the header declares ", header_.stored, " entries, more than the remaining ", bytes,
