@@ -26,10 +26,11 @@ struct PowerLawRow {
   __host__ __device__ Index operator()(Index row) const {
     const Index length =
         detail::lesser(static_cast<Index>(2 * pow(1 - detail::uniform(row), -1 / 1.2)), rows);
+    const Index stretch = rows / length;
     for (Index k = 0; offsets != nullptr && k < length; ++k) {
       const double u = detail::uniform(rows + offsets[row] + k);
       columns[offsets[row] + k] =
-          static_cast<std::int32_t>(k * (rows / length) + static_cast<Index>(u * (rows / length)));
+          static_cast<std::int32_t>(k * stretch + static_cast<Index>(u * static_cast<double>(stretch)));
       values[offsets[row] + k] = u;
     }
     return length;
@@ -53,7 +54,7 @@ class Benchmark {
     }
     const Vector from(gpu_, Index{1} << 28, 1);
     Vector to(gpu_, from.size());
-    bandwidth_ = 16.0 * from.size() / median_seconds(gpu_, [&] { to.assign(from); });
+    bandwidth_ = 16 * static_cast<double>(from.size()) / median_seconds(gpu_, [&] { to.assign(from); });
     std::printf("%s; copy bandwidth %.2f TB/s\n", gpu_.description().c_str(), bandwidth_ / 1e12);
   }
 
@@ -141,7 +142,8 @@ class Benchmark {
       const Timing own = time_solves(solver, b, x, 400);
       if (vendor.iterations == 0) {
         vendor = time_vendor(csr, b, vendor_x, own.iterations);
-        const double bytes = 152 + 4 + 12.0 * csr.nonzeros() / csr.rows();
+        const double bytes =
+            152 + 4 + 12 * static_cast<double>(csr.nonzeros()) / static_cast<double>(csr.rows());
         row(which, "cuSPARSE", vendor, vendor, bytes);
         std::printf("\n");
       }
@@ -170,7 +172,7 @@ class Benchmark {
            double bytes) {
     const double seconds = own.seconds_per_iteration;
     std::printf("%-18s %-11s %9.1f %9.0f %6.0f%% %7.2f", label(which).c_str(), format.c_str(), seconds * 1e6,
-                bytes, 100 * bytes * which.problem().rows() / seconds / bandwidth_,
+                bytes, 100 * bytes * static_cast<double>(which.problem().rows()) / seconds / bandwidth_,
                 vendor.seconds_per_iteration / seconds);
     csv_ << label(which) << "," << format << "," << seconds * 1e6 << "\n";
   }

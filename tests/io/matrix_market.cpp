@@ -10,6 +10,7 @@
 
 namespace {
 
+using conjure::detail::text;
 using Values = std::vector<double>;
 using Cases = std::vector<std::pair<std::string, std::string>>;
 using test::says;
@@ -43,8 +44,8 @@ TEST_CASE("Matrix Market layout is free", "[io]") {
   const std::string body = "2 2 2\n1 2 1.5\n2 1 -3\n";
   for (const std::string& content : {
            general + body,
-           "\xEF\xBB\xBF" + general + body,
-           "\n  \n% licence\n" + general + body,
+           text("\xEF\xBB\xBF", general, body),
+           text("\n  \n% licence\n", general, body),
            "%MatrixMarket matrix coordinate double general\n" + body,
            "%%MATRIXMARKET Matrix COORDINATE Real General \r\n" + body,
            general + "%\r\n\r\n2 2 2\r\n1 2 1.5\r\n2 1 -3\r\n\r\n",
@@ -84,7 +85,7 @@ TEST_CASE("Values underflow gradually, and never overflow", "[io]") {
   }
   for (const std::string& word : std::vector<std::string>{"1e309", "-1D+400", "1e99999999999999999999",
                                                           "1" + zeros, "1" + zeros + "e-10"}) {
-    check_refusals({{array + "1 1\n" + word, "overflows double precision"}}, test::matrix_refusal);
+    check_refusals({{text(array, "1 1\n", word), "overflows double precision"}}, test::matrix_refusal);
   }
   for (const char* word : {"nan", "NaN", "-nan(ind)", "inf", "+Inf", "-Infinity"}) {
     check_refusals({{array + "1 1\n" + word, "is not finite"}}, test::matrix_refusal);
@@ -174,7 +175,7 @@ TEST_CASE("A line may cross the edge of a block at any byte", "[io]") {
   const std::string tail = "\r\n2 1\r\n1.25\r\n-3";
   for (std::size_t inside = 0; inside <= tail.size(); ++inside) {
     const std::string comment(conjure::detail::LineReader::block_bytes - array.size() - inside, '%');
-    CHECK(vector_in(array + comment + tail) == Values{1.25, -3});
+    CHECK(vector_in(text(array, comment, tail)) == Values{1.25, -3});
   }
 }
 

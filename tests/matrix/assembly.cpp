@@ -55,7 +55,8 @@ TEST_CASE("a bad triplet is named, and its batch adds nothing") {
   CHECK_THROWS_WITH(assembly.add(Ints{2}, Ints{1}, Values{-infinity}), says("-inf"));
   CHECK_THROWS_WITH(assembly.add(Ints{0, 1}, Ints{0}, Values{1}), says("2 row indices, 1 column indices"));
   CHECK_THROWS_WITH(assembly.add(Ints{2}, Ints{2}, Values{1}, 2), says("from 0 or 1"));
-  CHECK(Csr(std::move(assembly)).entries().values == Values{1});
+  const Csr built(std::move(assembly));
+  CHECK(built.entries().values == Values{1});
 }
 
 TEST_CASE("a batch that is refused in a later piece is taken back whole") {

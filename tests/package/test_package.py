@@ -18,6 +18,7 @@ CMAKE = os.environ.get("CMAKE", "cmake")
 CUDACXX = os.environ.get("CUDACXX", "")
 MPIEXEC = os.environ.get("MPIEXEC", "")
 README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
+MPI_PAGE = (CHECKOUT / "docs" / "mpi.md").read_text(encoding="utf-8")
 SOLVED = "converged 1 2"
 
 
@@ -57,7 +58,8 @@ class Package(unittest.TestCase):
         cls.prefix = first.rename(cls.folder / "moved prefix")
 
         cls.source = shutil.copytree(HERE / "consumer", cls.folder / "consumer")
-        (cls.source / "readme.cpp").write_text(re.search(r"```cpp\n(.*?)```", README, re.DOTALL)[1], encoding="utf-8")
+        for name, page in (("readme.cpp", README), ("mpi_page.cpp", MPI_PAGE)):
+            (cls.source / name).write_text(re.search(r"```cpp\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8")
 
     def setUp(self):
         self.build = self.folder / self.id()
@@ -127,6 +129,12 @@ class Package(unittest.TestCase):
         out = output(MPIEXEC, "-n", "2", self.program("ranks"))
         self.assertCountEqual(re.findall(r"^rank .*", out, re.MULTILINE),
                               ["rank 0 of 2: converged 1", "rank 1 of 2: converged 2"], out)
+
+    @unittest.skipUnless(MPIEXEC, "built without MPI")
+    def test_program_of_the_mpi_page(self):
+        output(*self.configuration("find_package", "-DWITH_MPI=ON", f"-DMPIEXEC_EXECUTABLE={MPIEXEC}"))
+        promised = re.search(r"it prints `(.+?)`", MPI_PAGE)[1]
+        self.assertEqual(output(MPIEXEC, "-n", "3", self.program("mpi_page")).splitlines().count(promised), 1)
 
     def test_missing_mpi_component_is_named(self):
         done = run(*self.configuration("find_package", "-DWITH_MPI=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON"))

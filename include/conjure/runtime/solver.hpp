@@ -72,6 +72,7 @@ class Solver {
   /// For this matrix and later ones. It is checked against the matrix at set-up.
   void set_null_space(const NullSpace<T>& null_space) {
     std::vector<detail::Buffer<T>> copies;
+    copies.reserve(null_space.vectors.size());
     for (const View<const T>& v : null_space.vectors)
       copies.push_back(detail::copy_of(space_, v.data(), v.size()));
     null_vectors_ = std::move(copies);

@@ -1,4 +1,4 @@
-# A user's project. test_package.py copies it out of the checkout, and adds readme.cpp.
+# A user's project. test_package.py copies it out of the checkout, and adds the programs of the docs.
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
@@ -6,6 +6,8 @@ if(WITH_MPI)
   find_package(conjure ${WANTED_VERSION} REQUIRED COMPONENTS mpi)
   add_executable(ranks ranks.cpp)
   target_link_libraries(ranks PRIVATE conjure::mpi)
+  add_executable(mpi_page mpi_page.cpp)
+  target_link_libraries(mpi_page PRIVATE conjure::mpi)
 elseif(VIA STREQUAL "find_package")
   find_package(conjure ${WANTED_VERSION} REQUIRED)
 elseif(VIA STREQUAL "FetchContent")
