@@ -5,9 +5,9 @@ add_library(test_main STATIC support/main.cpp)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_main PUBLIC Catch2::Catch2 example_headers)
 
-# Open MPI must be told that more ranks than cores, and root, are meant.
+# Open MPI must be told that more ranks than cores, and root, are meant. MPI_Init leaks, in Open MPI and in MPICH.
 set(mpi_environment OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-                    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+                    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 ASAN_OPTIONS=detect_leaks=0)
 
 # A suite is one translation unit, so that its kernels are compiled once, and runs alone, since it uses every core.
 # Its tests that read outside files are a CTest test of their own, to be skipped alone.
@@ -25,13 +25,14 @@ function(add_suite name extension)
   target_link_libraries(test_${name} PRIVATE test_main ${suite_LINK})
   target_compile_definitions(test_${name} PRIVATE ${suite_DEFINE})
   target_compile_options(test_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O1>)
+  if(suite_LAUNCH)
+    set(environment ${mpi_environment})
+  endif()
   add_test(NAME ${name} COMMAND ${suite_LAUNCH} $<TARGET_FILE:test_${name}> "~[data]~[.]")
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON
-                         ENVIRONMENT "${mpi_environment}")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON ENVIRONMENT "${environment}")
   if(suite_WITH_DATA)
     add_test(NAME ${name}_data COMMAND ${suite_LAUNCH} $<TARGET_FILE:test_${name}> "[data]")
-    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON
-                         ENVIRONMENT "${mpi_environment}")
+    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON ENVIRONMENT "${environment}")
   endif()
 endfunction()
 
