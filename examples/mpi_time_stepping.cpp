@@ -1,5 +1,7 @@
-// Implicit heat steps on a rod, from any number of ranks: mpirun -n 4 build/examples/mpi_time_stepping
-// -solver_ranks 1 Each rank assembles its own elements, which also touch a row of the next rank.
+// Implicit heat steps on a rod, from any number of ranks. Each rank assembles its own elements, which also
+// touch a row of the next rank.
+//
+//   mpirun -n 4 build/examples/mpi_time_stepping -solver_ranks 1
 #include <conjure/mpi.hpp>
 #include <iostream>
 #include <vector>
