@@ -22,13 +22,17 @@ struct Case {
   }
 };
 
-/// The median of three runs.
-template <class Space, class Work>
-double median_seconds(const Space& space, const Work& work) {
+template <class Measure>
+double median_of_three(const Measure& measure) {
   std::array<double, 3> times{};
-  for (double& time : times) time = example::seconds(space, work);
+  for (double& time : times) time = measure();
   std::sort(times.begin(), times.end());
   return times[1];
+}
+
+template <class Space, class Work>
+double median_seconds(const Space& space, const Work& work) {
+  return median_of_three([&] { return example::seconds(space, work); });
 }
 
 /// ‖x - y‖₂.

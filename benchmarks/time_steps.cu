@@ -2,11 +2,10 @@
 // of the table in docs/performance.md, and takes -n and a Solver's flags.
 //
 //   for ranks in 1 2 4 8 16; do mpirun -n $ranks build/benchmarks/time_steps; done
-#include <algorithm>
-#include <array>
 #include <cstdio>
 
 #include "common/run_distributed.hpp"
+#include "measure.hpp"
 
 namespace {
 
@@ -18,10 +17,7 @@ void measure(const conjure::Options& options) {
   const conjure::Rows rows = conjure::even_share(comm, problem.rows());
   const auto own = example::triplets<double>(host, problem, rows.first, rows.count);
   const auto median = [&](const auto& work) {
-    std::array<double, 3> times{};
-    for (double& time : times) time = example::seconds_on_all(comm, work);
-    std::sort(times.begin(), times.end());
-    return times[1];
+    return benchmark::median_of_three([&] { return example::seconds_on_all(comm, work); });
   };
 
   conjure::Solver<double, conjure::Cuda, conjure::Mpi> solver(comm, options);

@@ -18,8 +18,8 @@ struct Transports<Cuda> {
     auto devices = comm.all_gather(Cuda::identities()[gpu.device()]);
     std::sort(devices.begin(), devices.end());
     const bool shared = std::adjacent_find(devices.begin(), devices.end()) != devices.end();
+    if (shared || comm.size() == 1) return open(gpu, comm, plan, Halo::host);
     for (const Halo candidate : {Halo::nccl, Halo::mpi, Halo::ipc}) {
-      if (shared || comm.size() == 1) break;
       try {
         return open(gpu, comm, plan, candidate);
       } catch (const AgreedError&) {

@@ -9,6 +9,7 @@
 
 #include "conjure/comm/communicator.hpp"
 #include "conjure/comm/mpi_calls.hpp"
+#include "conjure/space/phase.hpp"
 
 namespace conjure {
 namespace detail {
@@ -103,7 +104,6 @@ class Mpi {
 
  private:
   struct Adopt {};
-  static constexpr int most_sums = 16;
 
   Mpi(MPI_Comm comm, Adopt /*tag*/) : comm_(new MPI_Comm(comm), release) {
     MPI_Comm_rank(comm, &rank_);
@@ -134,7 +134,7 @@ class Mpi {
 
   /// Adds the values, unless some rank brings an error; then all throw that of the lowest such rank.
   CONJURE_COLD void meet(double* values, int count, std::string error) const {
-    std::array<double, most_sums + 1> all{error.empty() ? 0.0 : 1.0};
+    std::array<double, detail::max_sums + 1> all{error.empty() ? 0.0 : 1.0};
     std::copy_n(values, count, all.begin() + 1);
     detail::Requests requests;
     detail::check_mpi(

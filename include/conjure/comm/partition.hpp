@@ -28,8 +28,6 @@ namespace detail {
 /// Ranks own consecutive rows in the order of their numbers, and may own none.
 class Partition {
  public:
-  Partition() = default;
-
   Partition(const Mpi& comm, Index own_rows) : starts_(comm.all_gather(own_rows)) {
     for (std::size_t rank = 0; rank < starts_.size(); ++rank) {
       if (starts_[rank] < 0 || starts_[rank] > max_local_size) {
@@ -53,7 +51,7 @@ class Partition {
   }
 
  private:
-  std::vector<Index> starts_{0};
+  std::vector<Index> starts_;
 };
 
 /// A stretch of a buffer that goes to, or comes from, one rank.

@@ -27,6 +27,10 @@ inline void check_shape(Index rows, Index columns) {
   }
 }
 
+inline void check_square(Index rows, Index columns) {
+  if (rows != columns) fail("a solve needs a square matrix, and this one is ", rows, " x ", columns);
+}
+
 inline void check_base(int base) {
   if (base != 0 && base != 1) fail("indices count from 0 or 1, not from ", base);
 }

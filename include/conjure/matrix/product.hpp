@@ -30,10 +30,7 @@ auto team_of(const A& a) {
     const Index rows = a.rows();
     if constexpr (std::same_as<decltype(comm_of(a)), Self>) {
       check_shape(rows, rows);
-      if constexpr (requires { a.columns(); }) {
-        if (a.columns() != rows)
-          fail("a solve needs a square matrix, and this one is ", rows, " x ", a.columns());
-      }
+      if constexpr (requires { a.columns(); }) check_square(rows, a.columns());
     }
     return TeamMaker<SpaceOf<A>, decltype(comm_of(a))>::make(a.space(), comm_of(a), rows);
   }

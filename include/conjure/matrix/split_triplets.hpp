@@ -212,19 +212,15 @@ struct SplitTriplets {
         space, given, partition.total(), comm.rank(),
         [&](Index first, Indices i, Indices j, const Buffer<T>& v) {
           const auto at = select(space, v.size(), IsForeign{{i, start, mine.count}, {j, start, mine.count}});
-          const auto pick = [&](Indices from, bool others) {
-            return tabulate<Index>(
-                space, others ? v.size() - at.size() : at.size(),
-                Picked<Indices, Index>{from, at.data(), at.size(), others, others ? start : given.base});
+          const auto pick = [&]<class Array, class U>(Array from, bool others, U shift) {
+            return tabulate<U>(space, others ? v.size() - at.size() : at.size(),
+                               Picked<Array, U>{from, at.data(), at.size(), others, shift});
           };
-          const auto pick_values = [&](bool others) {
-            return tabulate<T>(space, others ? v.size() - at.size() : at.size(),
-                               Picked<const T*, T>{v.data(), at.data(), at.size(), others});
-          };
-          own.add(pick(i, true), pick(j, true), pick_values(true));
-          append(foreign.row_indices, pick(i, false));
-          append(foreign.column_indices, pick(j, false));
-          append(foreign.values, pick_values(false));
+          const T* numbers = v.data();
+          own.add(pick(i, true, start), pick(j, true, start), pick(numbers, true, T{0}));
+          append(foreign.row_indices, pick(i, false, Index{given.base}));
+          append(foreign.column_indices, pick(j, false, Index{given.base}));
+          append(foreign.values, pick(numbers, false, T{0}));
           for (const Index k : fetch(space, at.data(), at.size())) positions.push_back(first + k);
         });
     values.inputs = given.values.size();

@@ -161,8 +161,6 @@ class Gathering {
 /// renumbered.
 class Renumbering {
  public:
-  Renumbering() = default;
-
   Renumbering(const Partition& partition, const std::vector<Seat>& seats)
       : partition_(partition), shift_(seats.size()) {
     std::vector<int> ranks(seats.size());

@@ -35,11 +35,7 @@ class Solver<T, Space, Mpi> {
 
   /// From triplets with global indices and sizes. Each rank owns its `even_share` of the rows.
   void assemble(const Coo<T>& triplets) {
-    world_.agree([&] {
-      if (triplets.rows != triplets.columns)
-        detail::fail("a solve needs a square matrix, and this one is ", triplets.rows, " x ",
-                     triplets.columns);
-    });
+    world_.agree([&] { detail::check_square(triplets.rows, triplets.columns); });
     assemble(even_share(world_, triplets.rows).count, triplets.row_indices, triplets.column_indices,
              triplets.values);
   }
@@ -180,13 +176,10 @@ class Solver<T, Space, Mpi> {
     host_ = Host(gathering_->seat().threads);
     gathering_->step([] {},
                      [&] {
-                       if constexpr (detail::HasDevices<Space>) {
-                         inside_ = std::make_unique<detail::SolverRank<T, Space>>(
-                             given ? *given : Space(gathering_->seat().device), options);
-                       } else {
-                         inside_ = std::make_unique<detail::SolverRank<T, Space>>(
-                             given ? *given : Space(gathering_->seat().threads), options);
-                       }
+                       const detail::Seat& seat = gathering_->seat();
+                       inside_ = std::make_unique<detail::SolverRank<T, Space>>(
+                           given ? *given : Space(detail::HasDevices<Space> ? seat.device : seat.threads),
+                           options);
                        if (world_.rank() != 0) inside_->solver.set_output(*silence_);
                        return "";
                      });

@@ -10,7 +10,6 @@
 namespace conjure::detail {
 
 inline constexpr int block_threads = 256;
-inline constexpr int max_sums = 16;
 inline constexpr int max_blocks = 32768;
 
 /// What a loop's GPU kernel may ask of its 32 threads.
@@ -105,8 +104,8 @@ __device__ __forceinline__ Sums<N> collect(const Slot* slots, unsigned pitch, un
 template <class Loop, class Phase>
 inline constexpr int blocks_at_once = 65'536 / block_threads / Launch<Loop, Phase>::registers;
 
-/// One phase. Each block posts its sums
-/// and leaves; one more block, the last, adds them in a fixed order, empties the slots and takes the step.
+/// One phase. Each block posts its sums and leaves; one more block, the last, adds them in a fixed order,
+/// empties the slots and takes the step.
 template <class Loop, class Phase, class State>
 __global__ void __launch_bounds__(block_threads, (blocks_at_once<Loop, Phase>))
     phase_kernel(const __grid_constant__ Loop loop, Phase phase, State* state, Slot* slots) {

@@ -8,12 +8,11 @@
 //   begin(state) -> bool           optional: copies scalars from the state, or returns false to do nothing
 //   step(state, totals)            optional: runs once, and turns the totals into the next scalars
 //   prefetch(i)                    optional: asks the cache for what read(i) will load
-//   hand_over_in(memory, first)    for the persistent kernel: the array that only passes each row's value
-//   from one
-//                                  phase to the next is at `memory`, from row `first`, with `handover_bytes`
-//                                  a row
-//   bool backward                  optional: sweep from the last row, where the phase before left the cache
-//   warm
+//   hand_over_in(memory, first)    for the persistent kernel: the array that only passes each row's
+//                                  value from one phase to the next is at `memory`, from row `first`, with
+//                                  `handover_bytes` a row
+//   bool backward                  optional: sweep from the last row, where the phase before left the
+//                                  cache warm
 //
 // Over a matrix, it also has input(j), the j-th element of the vector to multiply, and write takes the
 // finished row of the product as a third argument. Rows are independent: no write may change what another row
@@ -31,6 +30,9 @@
 #include "conjure/core/types.hpp"
 
 namespace conjure::detail {
+
+/// The most sums that a phase may take.
+inline constexpr int max_sums = 16;
 
 template <int N>
 struct Sums {
