@@ -6,6 +6,7 @@ option(CONJURE_TESTS "Build the tests, which also need the examples" ${PROJECT_I
 option(CONJURE_CUDA "Build their GPU parts if nvcc is found" ON)
 option(CONJURE_WERROR "Treat their warnings as errors" OFF)
 option(CONJURE_INSTALL "Install the headers and the CMake package" ${PROJECT_IS_TOP_LEVEL})
+option(CONJURE_INSTALL_COMPILED "Also build and install the libraries of conjure::compiled" OFF)
 
 include(GNUInstallDirs)
 
@@ -51,6 +52,7 @@ endif()
 set(core conjure)
 set(scope GLOBAL)
 cmake_language(EVAL CODE "${find_dependencies}")
+include(include/conjure/runtime/compiled/compiled.cmake)
 include(include/conjure/bindings/bindings.cmake)
 
 if(CONJURE_INSTALL)
@@ -63,8 +65,13 @@ if(NOT TARGET conjure::conjure)
   set(core conjure::conjure)
   set(scope "")
 @find_dependencies@  get_target_property(headers conjure::conjure INTERFACE_INCLUDE_DIRECTORIES)
+  include("${CMAKE_CURRENT_LIST_DIR}/conjure-compiled.cmake" OPTIONAL)
+  include("${headers}/conjure/runtime/compiled/compiled.cmake")
   include("${headers}/conjure/bindings/bindings.cmake")
   endblock()
+endif()
+if(DEFINED conjure_FIND_REQUIRED_compiled)
+  conjure_add_compiled()
 endif()
 foreach(component IN LISTS conjure_FIND_COMPONENTS)
   if(conjure_FIND_REQUIRED_${component} AND NOT TARGET conjure::${component})
@@ -82,7 +89,7 @@ endforeach()
           DESTINATION ${package_folder})
 endif()
 
-if(NOT CONJURE_EXAMPLES AND NOT CONJURE_TESTS)
+if(NOT CONJURE_EXAMPLES AND NOT CONJURE_TESTS AND NOT CONJURE_INSTALL_COMPILED)
   return()
 endif()
 
@@ -108,6 +115,37 @@ if(CONJURE_CUDA)
   endif()
 endif()
 
+set(warnings -Wall -Wextra -Wshadow -Wconversion $<$<BOOL:${CONJURE_WERROR}>:-Werror>)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings};-Wpedantic>"
+  "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:${warnings};-std=f2018>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;$<$<BOOL:${CONJURE_WERROR}>:-Werror=all-warnings>>")
+
+option(CONJURE_COMPILED_NCCL "Give conjure::compiled the transport through NCCL, where that is found" ${PROJECT_IS_TOP_LEVEL})
+conjure_add_compiled()
+
+if(CONJURE_INSTALL AND CONJURE_INSTALL_COMPILED)
+  file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_DATADIR}/cmake/conjure ${CMAKE_INSTALL_FULL_LIBDIR})
+  set(installed "")
+  get_target_property(parts conjure_compiled INTERFACE_LINK_LIBRARIES)
+  foreach(target IN LISTS parts)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL OFF)
+    string(REPLACE conjure_compiled_ "" part ${target})
+    string(APPEND installed "set_property(GLOBAL PROPERTY CONJURE_INSTALLED_${part} "
+                            "\"\${CMAKE_CURRENT_LIST_DIR}/${to_libraries}/lib${target}.a\")\n")
+  endforeach()
+  if(CONJURE_COMPILED_NCCL AND TARGET conjure::nccl AND TARGET conjure_compiled_cuda_mpi)
+    string(APPEND installed "set_property(GLOBAL PROPERTY CONJURE_INSTALLED_NCCL ON)\n")
+  endif()
+  file(GENERATE OUTPUT conjure-compiled.cmake CONTENT "${installed}")
+  install(TARGETS ${parts} ARCHIVE)
+  install(FILES ${PROJECT_BINARY_DIR}/conjure-compiled.cmake DESTINATION ${package_folder})
+endif()
+
+if(NOT CONJURE_EXAMPLES AND NOT CONJURE_TESTS)
+  return()
+endif()
+
 # For the examples and tests of the bindings. A Fortran compiler that was missing is looked for again.
 enable_language(C)
 set(CMAKE_C_STANDARD 99)
@@ -122,12 +160,6 @@ if(CMAKE_Fortran_COMPILER)
     find_package(MPI 3 QUIET COMPONENTS Fortran)
   endif()
 endif()
-
-set(warnings -Wall -Wextra -Wshadow -Wconversion $<$<BOOL:${CONJURE_WERROR}>:-Werror>)
-add_compile_options(
-  "$<$<COMPILE_LANGUAGE:C,CXX>:${warnings};-Wpedantic>"
-  "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:${warnings};-std=f2018>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;$<$<BOOL:${CONJURE_WERROR}>:-Werror=all-warnings>>")
 
 add_subdirectory(examples)
 add_subdirectory(benchmarks EXCLUDE_FROM_ALL)  # each is built when it is asked for

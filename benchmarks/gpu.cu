@@ -190,21 +190,22 @@ class Benchmark {
              });
     };
     VendorCg vendor(csr);
-    const detail::Team<conjure::Cuda> team = detail::team_of(csr);
-    team.run(detail::Scatter<double>{vendor.input().data(), 0, 1});
+    const detail::Team<conjure::Cuda> team{gpu_, csr.rows()};
+    team.run(detail::FillRandom<double>{vendor.input().data(), 0, 1});
     const double theirs = microseconds([&] { vendor.multiply(); });
     Vector y(gpu_, csr.rows());
     bool same = true;
-    const auto time = [&](const auto& a) {
+    const auto time = [&](const auto& multiply) {
       y.fill(std::nan(""));
-      const double own = microseconds([&] { a.apply(vendor.input(), y); });
+      const double own = microseconds(multiply);
       team.run(detail::ScaledDifference<double>{y.data(), 1, y.data(), vendor.output().data()});
       same = same && detail::norm(team, y.data()) <= 1e-13 * detail::norm(team, vendor.output().data());
       return own;
     };
-    const detail::AnyMatrix<double, conjure::Cuda> chosen(csr);
-    const double as_csr = time(csr);
-    const double as_chosen = time(chosen);
+    Solver chosen(gpu_);
+    chosen.assemble(csr);
+    const double as_csr = time([&] { csr.apply(vendor.input(), y); });
+    const double as_chosen = time([&] { chosen.apply(vendor.input(), y); });
     std::printf("%-18s %9.0f %9.0f %9.0f %6s  %s\n", name.c_str(), theirs, as_csr, as_chosen,
                 chosen.format().c_str(), verdict(same));
   }

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <conjure/conjure.hpp>
 
-#include "common/problems.hpp"
-#include "common/stopwatch.hpp"
+#include "cli/problems.hpp"
+#include "cli/stopwatch.hpp"
 
 namespace benchmark {
 

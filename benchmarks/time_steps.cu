@@ -3,12 +3,23 @@
 // eigenpair instead.
 //
 //   for ranks in 1 2 4 8 16; do mpirun -n $ranks build/benchmarks/time_steps; done
+#include <conjure/cuda.cuh>
+#include <conjure/mpi.hpp>
 #include <cstdio>
 
-#include "common/run_distributed.hpp"
 #include "measure.hpp"
 
 namespace {
+
+/// The seconds from when all ranks are ready to when all are done.
+template <class Work>
+double seconds_on_all(const conjure::Mpi& comm, const Work& work) {
+  comm.agree([] {});
+  const double start = MPI_Wtime();
+  work();
+  comm.agree([] {});
+  return MPI_Wtime() - start;
+}
 
 void measure(const conjure::Options& options) {
   const conjure::Mpi comm(MPI_COMM_WORLD);
@@ -18,12 +29,12 @@ void measure(const conjure::Options& options) {
   const conjure::Rows rows = conjure::even_share(comm, problem.rows());
   const auto own = example::triplets<double>(host, problem, rows.first, rows.count);
   const auto median = [&](const auto& work) {
-    return benchmark::median_of_three([&] { return example::seconds_on_all(comm, work); });
+    return benchmark::median_of_three([&] { return seconds_on_all(comm, work); });
   };
 
   conjure::Solver<double, conjure::Cuda, conjure::Mpi> solver(comm, options);
   const double assemble =
-      example::seconds_on_all(comm, [&] { solver.assemble(rows.count, own.rows, own.columns, own.values); });
+      seconds_on_all(comm, [&] { solver.assemble(rows.count, own.rows, own.columns, own.values); });
   if (options.flag("-eigen")) {
     std::vector<double> vector(static_cast<std::size_t>(rows.count));
     conjure::EigenResult pair;

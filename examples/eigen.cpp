@@ -2,13 +2,13 @@
 #include <iomanip>
 #include <iostream>
 
-#include "common/job.hpp"
+#include "cli/job.hpp"
 
 namespace {
 
 using conjure::Index;
-using conjure::detail::fail;
-using conjure::detail::text;
+using example::fail;
+using example::text;
 
 constexpr const char* help = R"(finds eigenpairs of A x = lambda x or A x = lambda B x, by LOBPCG
 
@@ -57,8 +57,8 @@ void read_flags(example::Job& job) {
   job.mass_file = options.text("-fB");
   conjure::EigenSettings& settings = job.eigen.emplace();
   settings.count = options.integer("-eps_nev").value_or(settings.count);
-  if (settings.count < 1 || settings.count > conjure::detail::max_eigenpairs)
-    fail("-eps_nev must be from 1 to ", conjure::detail::max_eigenpairs, ", not ", settings.count);
+  if (settings.count < 1 || settings.count > example::max_eigenpairs)
+    fail("-eps_nev must be from 1 to ", example::max_eigenpairs, ", not ", settings.count);
   settings.tolerance = options.real("-eps_tol");
   if (const double tolerance = settings.tolerance.value_or(0); tolerance < 0 || tolerance >= 1)
     fail("-eps_tol must be at least 0 and below 1, not ", tolerance);

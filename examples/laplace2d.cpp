@@ -2,7 +2,7 @@
 #include <iomanip>
 #include <iostream>
 
-#include "common/job.hpp"
+#include "cli/job.hpp"
 
 namespace {
 
@@ -14,24 +14,17 @@ Unlike below, the defaults are ex2's: -ksp_rtol 0.01/((M+1)(N+1)), -ksp_atol 1e-
 -ksp_norm_type preconditioned (but not with fgmres or -ksp_pc_side right).
 )";
 
-bool preconditions_on_the_right(const conjure::Options& options) {
-  const auto word = [&](const char* name) {
-    return conjure::detail::lower_case(options.text(name).value_or(""));
-  };
-  const std::string method = word("-ksp_type");
-  return method == "fgmres" || ((method == "gmres" || method == "bcgs") && word("-ksp_pc_side") == "right");
-}
-
 void read_flags(example::Job& job) {
   const conjure::Index m = job.options.integer("-m").value_or(8);
   const conjure::Index n = job.options.integer("-n").value_or(7);
   job.problem = {example::Problem::Kind::laplace2d, n, m};
   job.problem.check();
-  job.options.set_default("-ksp_rtol", conjure::detail::text(std::setprecision(17),
-                                                             0.01 / static_cast<double>((m + 1) * (n + 1))));
+  job.options.set_default(
+      "-ksp_rtol", example::text(std::setprecision(17), 0.01 / static_cast<double>((m + 1) * (n + 1))));
   job.options.set_default("-ksp_atol", "1e-50");
   job.options.set_default("-ksp_max_it", "10000");
-  if (!preconditions_on_the_right(job.options)) job.options.set_default("-ksp_norm_type", "preconditioned");
+  if (!example::preconditions_on_the_right(job.options))
+    job.options.set_default("-ksp_norm_type", "preconditioned");
 }
 
 void print(const example::Job& /*job*/, const example::Report& report) {

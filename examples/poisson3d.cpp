@@ -2,7 +2,7 @@
 #include <iomanip>
 #include <iostream>
 
-#include "common/job.hpp"
+#include "cli/job.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // Solves any system, from a file or a model problem.
 #include <iostream>
 
-#include "common/job.hpp"
+#include "cli/job.hpp"
 
 namespace {
 
@@ -23,8 +23,8 @@ void read_flags(example::Job& job) {
   job.coordinates_file = job.options.text("-coordinates");
   if (!job.coordinates_file) return;
   if (job.block_size() != 2 && job.block_size() != 3)
-    conjure::detail::fail("-coordinates needs the dimension as -mat_block_size 2 or 3");
-  if (job.dry_run) conjure::detail::fail("-dry_run cannot estimate the memory with -coordinates");
+    example::fail("-coordinates needs the dimension as -mat_block_size 2 or 3");
+  if (job.dry_run) example::fail("-dry_run cannot estimate the memory with -coordinates");
 }
 
 void print(const example::Job& /*job*/, const example::Report& report) {

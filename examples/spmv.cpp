@@ -1,7 +1,7 @@
 // Times the product of any matrix, square or not, with a vector of ones.
 #include <iostream>
 
-#include "common/job.hpp"
+#include "cli/job.hpp"
 
 namespace {
 
@@ -16,7 +16,7 @@ constexpr const char* help = R"(times y = A x
 void read_flags(example::Job& job) {
   example::read_matrix_flags(job);
   job.products = job.options.integer("-its").value_or(100);
-  if (job.products < 1) conjure::detail::fail("-its must be at least 1, not ", job.products);
+  if (job.products < 1) example::fail("-its must be at least 1, not ", job.products);
 }
 
 void print(const example::Job& job, const example::Report& report) {

@@ -1,13 +1,23 @@
 find_package(Catch2 REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
+# The tests' own code is not worth optimising: the solvers are in conjure::compiled.
+set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)
+set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
+
 add_library(test_main STATIC support/main.cpp)
+target_compile_features(test_main PUBLIC cxx_std_20)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_main PUBLIC Catch2::Catch2 example_headers)
+target_link_libraries(test_main PUBLIC Catch2::Catch2 model_problems)
 
 # Open MPI must be told that more ranks than cores, and root, are meant. MPI_Init leaks, in Open MPI and in MPICH.
 set(mpi_environment OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
                     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 ASAN_OPTIONS=detect_leaks=0)
+
+function(add_skipped_test name needs)
+  add_test(NAME ${name} COMMAND sh -c "echo skipped for want of ${needs}; exit 77")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
 
 # A suite is one translation unit, so that its kernels are compiled once, and runs alone, since it uses every core.
 # Its tests that read outside files are a CTest test of their own, to be skipped alone.
@@ -24,7 +34,9 @@ function(add_suite name extension)
   add_executable(test_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.${extension})
   target_link_libraries(test_${name} PRIVATE test_main ${suite_LINK})
   target_compile_definitions(test_${name} PRIVATE ${suite_DEFINE})
-  target_compile_options(test_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O1>)
+  if(NOT suite_LINK)
+    target_link_libraries(test_${name} PRIVATE conjure::compiled)
+  endif()
   if(suite_LAUNCH)
     set(environment ${mpi_environment})
   endif()
@@ -40,18 +52,18 @@ set(in_every_space
     space/algorithms.cpp matrix/assembly.cpp matrix/formats.cpp matrix/sparse_product.cpp
     solver/cg.cpp solver/pipe_cg.cpp solver/hard_inputs.cpp solver/gmres.cpp solver/bicgstab.cpp solver/lobpcg.cpp
     precond/jacobi.cpp precond/block_jacobi.cpp precond/chebyshev.cpp precond/amg.cpp
-    runtime/solver.cpp runtime/profile.cpp)
+    solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
 set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
 
 add_suite(files cpp WITH_DATA FILES
           io/matrix_market.cpp io/petsc_binary.cpp io/write.cpp io/round_trip.cpp io/samples.cpp runtime/options.cpp
-          runtime/diagnoses.cpp comm/device_map.cpp)
+          profile/diagnoses.cpp comm/device_map.cpp)
 add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_values.cpp space/host.cpp
           DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host)
 add_suite(host_single cpp FILES ${in_every_space} solver/reference_values.cpp
           DEFINE ${single} CONJURE_TEST_SPACE=conjure::Host)
-add_suite(emulated_gpu cpp FILES ${in_every_space} DEFINE ${double} CONJURE_TEST_SPACE=EmulatedGpu)
+add_suite(emulated_gpu cpp FILES ${in_every_space} space/emulated_gpu.cpp DEFINE ${double} CONJURE_TEST_SPACE=EmulatedGpu)
 if(with_cuda)
   add_suite(cuda_double cu WITH_DATA FILES ${in_every_space} solver/reference_values.cpp space/cuda.cu
             DEFINE ${double} CONJURE_TEST_SPACE=conjure::Cuda)
@@ -60,18 +72,17 @@ if(with_cuda)
 endif()
 
 set(on_ranks matrix/distributed.cpp solver/nonsymmetric_ranks.cpp solver/lobpcg_ranks.cpp
-             precond/amg_ranks.cpp runtime/mpi_solver.cpp runtime/profile_ranks.cpp)
-if(TARGET example_mpi)
+             precond/amg_ranks.cpp runtime/mpi_solver.cpp profile/profile_ranks.cpp)
+if(TARGET conjure::mpi)
   set(launcher ${MPIEXEC_EXECUTABLE})
   add_suite(mpi_host cpp WITH_DATA FILES ${on_ranks} DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host
-            LINK conjure::mpi LAUNCH ${launcher} -n 5)
+            LAUNCH ${launcher} -n 5)
   if(with_cuda)
     add_suite(mpi_cuda cu WITH_DATA FILES ${on_ranks} DEFINE ${double} CONJURE_TEST_SPACE=conjure::Cuda
-              LINK example_mpi LAUNCH ${launcher} -n 5)
+              LAUNCH ${launcher} -n 5)
   endif()
 else()
-  add_test(NAME mpi_host COMMAND sh -c "echo skipped for want of MPI; exit 77")
-  set_tests_properties(mpi_host PROPERTIES SKIP_RETURN_CODE 77)
+  add_skipped_test(mpi_host MPI)
 endif()
 
 # The same with a second MPI, as Debian installs it beside the first.
@@ -81,7 +92,7 @@ find_path(mpich_headers mpich/mpi.h)
 if(mpich_launcher AND mpich_library AND mpich_headers)
   add_suite(mpich_host cpp FILES matrix/distributed.cpp precond/amg_ranks.cpp runtime/mpi_solver.cpp
             DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host MPICH_SKIP_MPICXX
-            LINK ${mpich_library} LAUNCH ${mpich_launcher} -n 3)
+            LINK conjure_compiled_host ${mpich_library} LAUNCH ${mpich_launcher} -n 3)
   target_include_directories(test_mpich_host SYSTEM PRIVATE ${mpich_headers}/mpich)
 endif()
 
@@ -89,29 +100,40 @@ add_test(NAME examples COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/
 add_test(NAME profile COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_profile.py)
 add_test(NAME methods COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_methods.py)
 add_test(NAME package COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/package/test_package.py)
-set_property(TEST examples profile methods PROPERTY ENVIRONMENT "EXAMPLES=${PROJECT_BINARY_DIR}/examples" "MPIEXEC=${launcher}"
-             ${mpi_environment})
+set(examples_environment "EXAMPLES=${PROJECT_BINARY_DIR}/examples" "MPIEXEC=${launcher}" ${mpi_environment})
+set_property(TEST examples profile methods PROPERTY ENVIRONMENT ${examples_environment})
 set_property(TEST package PROPERTY ENVIRONMENT
              "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>"
-             "MPIEXEC=${launcher}" ${mpi_environment})
+             "MPIEXEC=${launcher}" "BUILT=$<$<BOOL:${CONJURE_INSTALL_COMPILED}>:${PROJECT_BINARY_DIR}>" ${mpi_environment})
 
 add_subdirectory(bindings)
 add_subdirectory(petsc)
+add_subdirectory(frozen)
 
-# Each header compiles alone. Linking them all finds a missing `inline`.
+# Each header compiles alone, and declares the names that it did in any release. Linking them all finds a missing `inline`.
+file(GLOB releases CONFIGURE_DEPENDS frozen/*/headers.txt)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
 if(with_cuda)
   file(GLOB_RECURSE cuda_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.cuh)
 endif()
 if(NOT TARGET conjure_petsc)
-  list(FILTER headers EXCLUDE REGEX "conjure/petsc\\.hpp|runtime/petsc_")
+  list(FILTER headers EXCLUDE REGEX "conjure/petsc\\.hpp|bindings/petsc/")
 endif()
 add_library(headers_alone SHARED EXCLUDE_FROM_ALL)
-target_link_libraries(headers_alone PRIVATE example_headers $<TARGET_NAME_IF_EXISTS:example_mpi>
+target_link_libraries(headers_alone PRIVATE conjure::cuda $<TARGET_NAME_IF_EXISTS:conjure::mpi>
+                      $<$<BOOL:${with_cuda}>:$<TARGET_NAME_IF_EXISTS:conjure::nccl>>
                       $<TARGET_NAME_IF_EXISTS:PkgConfig::example_petsc>)
 foreach(header IN LISTS headers cuda_headers)
   string(REGEX REPLACE "hpp$" cpp source ${header})
   string(REGEX REPLACE "cuh$" cu source ${source})
-  file(CONFIGURE OUTPUT alone/${source} CONTENT "#include <${header}>\n")
+  set(uses "")
+  foreach(release IN LISTS releases)
+    file(STRINGS ${release} line REGEX "^${header} ")
+    string(REGEX MATCHALL " [A-Za-z_]+" names "${line}")
+    list(TRANSFORM names REPLACE " (.+)" "using conjure::\\1")
+    string(APPEND uses "${names};\n")
+  endforeach()
+  string(REGEX REPLACE "^;\n" "" uses "${uses}")
+  file(CONFIGURE OUTPUT alone/${source} CONTENT "#include <${header}>\n${uses}")
   target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${source})
 endforeach()

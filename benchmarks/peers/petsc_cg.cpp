@@ -7,7 +7,7 @@
 #include <iostream>
 #include <vector>
 
-#include "common/problems.hpp"
+#include "cli/problems.hpp"
 
 namespace {
 

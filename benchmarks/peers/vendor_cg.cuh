@@ -17,7 +17,7 @@ class VendorCg {
   /// Borrows the matrix's arrays, which must have 32-bit offsets.
   explicit VendorCg(const conjure::Csr<double, conjure::Cuda>& a) : a_(a), n_(static_cast<int>(a.rows())) {
     const auto csr =
-        conjure::detail::Inside::of(a).storage.to_csr(a.space(), conjure::detail::Export::everything);
+        conjure::detail::Internals::of(a)->storage.to_csr(a.space(), conjure::detail::Export::everything);
     create(sparse_, cusparseCreate);
     create(blas_, cublasCreate);
     create(matrix_, [&](cusparseSpMatDescr_t* made) {

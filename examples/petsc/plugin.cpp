@@ -2,14 +2,7 @@
 //   ./app -dll_append /path/libconjure_petsc.so -ksp_type conjure -pc_type jacobi
 #include <conjure/petsc.hpp>
 
-#ifdef __CUDACC__
-#include <conjure/cuda.cuh>
-using Space = conjure::Cuda;
-#else
-using Space = conjure::Host;
-#endif
-
 /// PETSc calls this on loading the library. It takes the name from the file's.
 extern "C" __attribute__((visibility("default"))) PetscErrorCode PetscDLLibraryRegister_conjure_petsc() {
-  return conjure::register_petsc_ksp<Space>();
+  return conjure::register_petsc_ksp<conjure::AnySpace>();
 }

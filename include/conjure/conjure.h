@@ -49,7 +49,46 @@ int conjure_update_values(conjure_solver* solver, const double* values);
 /// Solves A x = b, starting from x. Both have an element for each row of this process.
 int conjure_solve(conjure_solver* solver, const double* b, double* x);
 
-/// The result of the latest solve. All are 0 before the first, and after one that was an error.
+/// The vectors that a singular matrix sends to zero: the vector of ones if `constant` is not 0, and `count`
+/// more, one after the other. They come after the matrix, hold for later ones too, and are checked at the
+/// next solve.
+int conjure_set_null_space(conjure_solver* solver, int constant, int count, const double* vectors);
+
+/// For multigrid: `count` vectors that the matrix nearly sends to zero, given in the same way.
+int conjure_set_near_null_space(conjure_solver* solver, int count, const double* vectors);
+
+/// Makes the rigid motions of a body its near-null space. `coordinates` is on the host, and has an element
+/// for each row: x, y and z of the first node, and so on. `dimension` is 2 or 3.
+int conjure_set_coordinates(conjure_solver* solver, int dimension, const double* coordinates);
+
+/// Orders all later work on this `cudaStream_t`, which must outlive the solver. NULL is the default stream.
+/// On the host it does nothing.
+int conjure_set_stream(conjure_solver* solver, void* stream);
+
+/// B for A x = lambda B x, from triplets as for the matrix. It holds until another matrix is assembled.
+int conjure_assemble_mass_coo32(conjure_solver* solver, int64_t entries, const int32_t* row_indices,
+                                const int32_t* column_indices, const double* values, int base);
+int conjure_assemble_mass_coo64(conjure_solver* solver, int64_t entries, const int64_t* row_indices,
+                                const int64_t* column_indices, const double* values, int base);
+
+/// An end of the spectrum.
+enum { CONJURE_SMALLEST = 0, CONJURE_LARGEST = 1 };
+
+/// `count` eigenpairs of a symmetric matrix, by LOBPCG. A `tolerance` or `max_iterations` of 0 takes the
+/// default. `vectors` gets this process's rows of one vector after the other, and holds the start if
+/// `use_guess` is not 0. `eigenvalues` and `residuals` are on the host; the latter may be NULL.
+int conjure_eigenpairs(conjure_solver* solver, int count, int which, double tolerance, int64_t max_iterations,
+                       int use_guess, double* vectors, double* eigenvalues, double* residuals);
+
+/// The forms of a profile.
+enum { CONJURE_TEXT = 0, CONJURE_JSON = 1 };
+
+/// Points `profile` to what the solver has done so far, which lasts until the next such call or
+/// `conjure_destroy`. It needs -log_view.
+int conjure_profile(conjure_solver* solver, int form, const char** profile);
+
+/// The result of the latest solve, linear or for eigenpairs; the residuals are those of a linear one. All are
+/// 0 before the first, and after one that was an error.
 int conjure_converged(const conjure_solver* solver);
 int conjure_reason(const conjure_solver* solver);  // PETSc's number, or -100 for stagnation
 int64_t conjure_iterations(const conjure_solver* solver);

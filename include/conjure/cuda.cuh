@@ -2,3 +2,7 @@
 #pragma once
 
 #include "conjure/space/cuda.cuh"
+
+#ifdef CONJURE_COMPILED_CUDA
+#include "conjure/runtime/compiled/cuda_instances.cuh"
+#endif

@@ -7,5 +7,5 @@
 #include "conjure/runtime/mpi_solver.hpp"
 
 #ifdef __CUDACC__
-#include "conjure/comm/cuda_transports.cuh"
+#include "conjure/comm/transports/cuda_choice.cuh"
 #endif

@@ -3,15 +3,19 @@
 
 #include <petscksp.h>
 
-#include "conjure/runtime/petsc_ksp.hpp"
+#include "conjure/bindings/petsc/ksp.hpp"
 
 namespace conjure {
 
-/// Registers the KSP type `conjure`; call it after PetscInitialize. With `Cuda`, a KSP solves on the GPUs
-/// where every rank has one, and otherwise on the host.
-template <ExecutionSpace Space = Host>
+/// Registers the KSP type `conjure`; call it after PetscInitialize. With `Cuda`, or an `AnySpace` that can be
+/// one, a KSP solves on the GPUs where every rank has one, and otherwise on the host.
+template <detail::SolverSpace Space = Host>
 PetscErrorCode register_petsc_ksp() {
-  return KSPRegister("conjure", detail::petsc::create_ksp<Space>);
+  if constexpr (detail::is_any_space<Space>) {
+    return KSPRegister("conjure", detail::petsc::create_ksp<typename Space::gpu_type>);
+  } else {
+    return KSPRegister("conjure", detail::petsc::create_ksp<Space>);
+  }
 }
 
 }  // namespace conjure

@@ -125,6 +125,76 @@ static void refuses_arguments(const char* options) {
   conjure_destroy(solver);
 }
 
+/// tridiag(-3, 8, -3) has the eigenvalues 8 - 6 cos(k pi / (n + 1)).
+static void finds_eigenpairs(const char* options) {
+  System s = make_system(0);
+  double vectors[2 * n];
+  double values[2];
+  double residuals[2];
+  const double angle = acos(-1) / (n + 1);
+  conjure_solver* solver = NULL;
+  SUCCEEDS(create(&solver, options));
+  SUCCEEDS(assemble(solver, csr32, &s, &s, 0));
+  SUCCEEDS(conjure_eigenpairs(solver, 2, CONJURE_SMALLEST, 0, 0, 0, vectors, values, residuals));
+  CHECK(fabs(values[1] - 8 + 6 * cos(2 * angle)) < 1e-9 && residuals[1] < 1e-5 && conjure_converged(solver));
+  CHECK(s.rows == 0 || fabs(fabs(vectors[0]) - sqrt(2.0 / (n + 1)) * sin((s.first + 1) * angle)) < 1e-4);
+  SUCCEEDS(conjure_eigenpairs(solver, 1, CONJURE_LARGEST, 1e-8, 1000, 0, vectors, values, NULL));
+  CHECK(fabs(values[0] - 8 - 6 * cos(angle)) < 1e-9);
+  check_status(conjure_eigenpairs(solver, 1, CONJURE_SMALLEST, 0, 1, 0, vectors, values, NULL),
+               CONJURE_NOT_CONVERGED, &solver, "DIVERGED_ITS", __LINE__);
+  FAILS(conjure_eigenpairs(solver, 0, CONJURE_SMALLEST, 0, 0, 0, vectors, values, NULL), "from 1 to 64");
+  FAILS(conjure_eigenpairs(solver, 1, 7, 0, 0, 0, vectors, values, NULL), "CONJURE_SMALLEST");
+  FAILS(conjure_eigenpairs(solver, 1, CONJURE_SMALLEST, 0, 0, 0, vectors, NULL, NULL), "null pointer");
+  double_values(&s);
+  SUCCEEDS(conjure_assemble_mass_coo64(solver, s.entries, s.rows64, s.columns64, s.values, 0));
+  SUCCEEDS(conjure_eigenpairs(solver, 1, CONJURE_SMALLEST, 0, 0, 0, vectors, values, NULL));
+  CHECK(fabs(values[0] - 0.5) < 1e-9);
+  conjure_destroy(solver);
+}
+
+/// With the diagonal of a path's Laplacian, x = 1, 2, 3, ... less its mean solves b = (-3, 0, ..., 0, 3).
+static void takes_null_spaces(const char* options) {
+  System s = make_system(0);
+  double ones[n];
+  for (int i = 0; i < n; ++i) ones[i] = 1;
+  for (int k = 0; k < s.entries; ++k) {
+    if (s.rows32[k] == s.columns32[k]) s.values[k] = s.rows32[k] % (n - 1) == 0 ? 3 : 6;
+  }
+  for (int i = 0; i < s.rows; ++i) s.b[i] = 1 + (s.first + i == 0 ? -3 : s.first + i == n - 1 ? 3 : 0);
+  conjure_solver* solver = NULL;
+  SUCCEEDS(create(&solver, options));
+  SUCCEEDS(assemble(solver, coo32, &s, &s, 0));
+  SUCCEEDS(conjure_set_near_null_space(solver, 1, ones));
+  FAILS(conjure_set_null_space(solver, 0, -1, ones), "-1");
+  FAILS(conjure_set_coordinates(solver, 4, ones), "4");
+  for (int constant = 0; constant <= 1; ++constant) {
+    SUCCEEDS(conjure_set_null_space(solver, constant, 1 - constant, constant ? NULL : ones));
+    SUCCEEDS(conjure_solve(solver, s.b, s.x));
+    for (int i = 0; i < s.rows; ++i) s.x[i] += (n + 1) / 2.0;
+    CHECK(is_solved(&s, 1));
+  }
+  conjure_destroy(solver);
+}
+
+static void gives_its_profile(void) {
+  System s = make_system(0);
+  const char* profile = NULL;
+  conjure_solver* solver = NULL;
+  SUCCEEDS(create(&solver, ""));
+  FAILS(conjure_profile(solver, CONJURE_TEXT, &profile), "-log_view");
+  conjure_destroy(solver);
+  SUCCEEDS(create(&solver, "-log_view"));
+  SUCCEEDS(conjure_set_stream(solver, NULL));
+  SUCCEEDS(assemble(solver, coo32, &s, &s, 0));
+  SUCCEEDS(conjure_solve(solver, s.b, s.x));
+  SUCCEEDS(conjure_profile(solver, CONJURE_TEXT, &profile));
+  CHECK(strstr(profile, "Profile of ") == profile && strstr(profile, "PCSetUp") != NULL);
+  SUCCEEDS(conjure_profile(solver, CONJURE_JSON, &profile));
+  CHECK(profile[0] == '{' && strstr(profile, "\"condition_estimate\"") != NULL);
+  FAILS(conjure_profile(solver, 2, &profile), "CONJURE_TEXT");
+  conjure_destroy(solver);
+}
+
 static void refuses_communicators(void) {
   conjure_solver* solver = NULL;
   if (!with_mpi) FAILS(conjure_create_mpi_fortran(&solver, 0, ""), "MPI");
@@ -149,6 +219,11 @@ int main(int argc, char** argv) {
   refuses_null_handles();
   refuses_arguments("-space host");
   if (with_mpi) refuses_arguments("-space host -solver_ranks 1");
+  finds_eigenpairs("");
+  takes_null_spaces("-pc_type amg");
+  if (with_mpi) finds_eigenpairs("-solver_ranks 1");
+  if (with_mpi) takes_null_spaces("-pc_type amg -solver_ranks 1");
+  gives_its_profile();
   refuses_communicators();
   finish();
   return 0;

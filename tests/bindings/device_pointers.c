@@ -30,6 +30,27 @@ static void solves_every_form(System* on_gpu) {
   conjure_destroy(solver);
 }
 
+/// The copies that bring the system are only queued, on a stream that the default one does not wait for.
+static void works_on_a_stream(System* on_gpu) {
+  cudaStream_t stream = NULL;
+  conjure_solver* solver = NULL;
+  SUCCEEDS(create(&solver, with_mpi ? "-solver_ranks all" : ""));
+  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
+  SUCCEEDS(conjure_set_stream(solver, stream));
+  System s = make_system(0);
+  CHECK(cudaMemcpyAsync(on_gpu, &s, sizeof s, cudaMemcpyDefault, stream) == cudaSuccess);
+  SUCCEEDS(assemble(solver, csr32, &s, on_gpu, 0));
+  SUCCEEDS(conjure_solve(solver, on_gpu->b, on_gpu->x));
+  copy(&s, on_gpu);
+  CHECK(is_solved(&s, 1));
+  double eigenvalue = 0;
+  SUCCEEDS(conjure_set_stream(solver, NULL));
+  CHECK(cudaStreamDestroy(stream) == cudaSuccess);
+  SUCCEEDS(conjure_eigenpairs(solver, 1, CONJURE_SMALLEST, 0, 0, 0, on_gpu->x, &eigenvalue, NULL));
+  CHECK(fabs(eigenvalue - 8 + 6 * cos(acos(-1) / (n + 1))) < 1e-9);
+  conjure_destroy(solver);
+}
+
 static void refuses(System* on_gpu, const char* options, const char* words) {
   System s = make_system(0);
   copy(on_gpu, &s);
@@ -55,6 +76,7 @@ int main(int argc, char** argv) {
   void* on_gpu = NULL;
   check(cudaMalloc(&on_gpu, sizeof(System)) == cudaSuccess, "cudaMalloc", "", __LINE__);
   solves_every_form(on_gpu);
+  works_on_a_stream(on_gpu);
   refuses(on_gpu, "-space host", "need -space cuda");
   if (ranks > 1) refuses(on_gpu, "-space cuda -solver_ranks 1", "use -solver_ranks all");
   cudaFree(on_gpu);

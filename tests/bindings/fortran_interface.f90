@@ -16,6 +16,8 @@ program fortran_interface
   real(c_double), pointer :: unreadable(:)
   integer(c_int32_t), pointer :: unreadable_indices(:)
   integer :: status
+  real(c_double) :: vectors(4, 2), eigenvalues(2), residuals(2)
+  character(:), allocatable :: profile
 
   x = 0
   call conjure_solve(solver, b, x, status)
@@ -61,6 +63,27 @@ program fortran_interface
   call check(.not. conjure_converged(solver) .and. conjure_reason(solver) == -3, "the reason")
   call check(conjure_iterations(solver) == 1, "the iterations")
   call check(abs(conjure_residual_norm(solver)/conjure_relative_residual(solver) - 15) < 1d-12, "the norms")
+  call conjure_destroy(solver)
+
+  call conjure_create(solver, "-space host -pc_type amg -mat_block_size 2 -ksp_rtol 1d-12 -log_view", status)
+  call conjure_set_stream(solver, 0_c_intptr_t, status)
+  call expect(conjure_ok, "")
+  call conjure_assemble_coo(solver, 4, 10, rows, columns, values, status)
+  call conjure_set_coordinates(solver, 2, answer, status)
+  call expect_answer(answer, "coordinates")
+  call conjure_set_near_null_space(solver, 1, b, status)
+  call expect_answer(answer, "a near-null vector")
+  call conjure_eigenpairs(solver, 2, vectors, eigenvalues, status, which=conjure_largest, residuals=residuals)
+  call expect(conjure_ok, "")
+  call check(all(abs(eigenvalues - 4 - [1 + sqrt(5d0), sqrt(5d0) - 1]/2) + residuals < 1d-5), "the eigenvalues")
+  call conjure_assemble_mass_coo(solver, 10, rows, columns, 4*values, status)
+  call conjure_eigenpairs(solver, 1, vectors, eigenvalues, status)
+  call check(abs(eigenvalues(1) - 0.25d0) < 1d-10, "the mass")
+  call conjure_profile(solver, conjure_json, profile, status)
+  call check(index(profile, "EPSGram") > 0, "the profile")
+  call conjure_set_null_space(solver, .true., 0, vectors, status)
+  call conjure_solve(solver, b, x, status)
+  call expect(conjure_error, "the constant vector is not in the matrix's null space")
   call conjure_destroy(solver)
 
   options = "-ksp_monitr"

@@ -5,10 +5,10 @@ import math
 import re
 import unittest
 
-from test_examples import MPIEXEC, SECONDS_KEYS, Case, parse_json
+from test_examples import MPIEXEC, SECONDS_KEYS, Case, parse_json, run
 
-METHODS = ("cg", "pipecg", "gmres", "fgmres", "bcgs")
-PRECONDITIONERS = ("none", "jacobi", "pbjacobi", "chebyshev", "amg")
+HELP = run("solve", "-help").stdout
+METHODS, PRECONDITIONERS = (re.search(rf"{flag} (\S+)", HELP)[1].split("|") for flag in ("-ksp_type", "-pc_type"))
 EIGEN_KEYS = SECONDS_KEYS | {"rows", "nonzeros", "ranks", "solver_ranks", "space", "format", "iterations",
                              "converged", "reason", "message", "eigenvalues", "residuals"}
 ON_RANKS = (None, 3) if MPIEXEC else (None,)

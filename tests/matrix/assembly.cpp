@@ -79,7 +79,7 @@ TEST_CASE("more than 2^31 rows or columns are refused before anything is allocat
   CHECK_THROWS_WITH(Assembly(space, Index{1} << 31, 1), says("2147483648 x 1 matrix is too large"));
   CHECK_THROWS_WITH(Csr(space, Coo{1, Index{1} << 40}), says("too large"));
   CHECK_THROWS_WITH(Csr(space, Coo{-1, 1}), says("-1 x 1"));
-  CHECK(space.ledger().peak_bytes == 0);
+  CHECK(space.ledger().allocations() == 0);
 }
 
 TEST_CASE("refused values leave the matrix as it was") {

@@ -78,7 +78,7 @@ TEST_CASE("16-bit columns reach exactly as far as they can") {
 TEST_CASE("a long row pads only its own slice") {
   Random random(1);
   const Ell a(Space(), random.scattered<Real>(20'000, 20'000, [](Index i) { return i == 7 ? 500 : 4; }));
-  CHECK(conjure::detail::cost_of(a).bytes < Index{20'000} * 6 * 12);
+  CHECK(conjure::detail::Internals::of(a)->cost().bytes < Index{20'000} * 6 * 12);
 }
 
 TEST_CASE("any format converts to any other, and keeps the order of update_values") {

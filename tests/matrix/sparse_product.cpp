@@ -1,13 +1,12 @@
-#include <conjure/matrix/sparse_product.hpp>
-#include <conjure/precond/amg/finest.hpp>
+#include <conjure/matrix/algebra/sparse_product.hpp>
 
 #include "support/suite.hpp"
 
 namespace test {
 namespace {
 
-Coo triplets_of(const Space& space, const conjure::detail::SparseRows<Real>& rows) {
-  return Csr(space, conjure::CsrArrays<Real>{rows.rows, rows.columns, rows.start, rows.column, rows.value})
+Coo triplets_of(const Space& space, const conjure::detail::CsrData<Real>& rows) {
+  return Csr(space, conjure::CsrArrays<Real>{rows.rows, rows.columns, rows.start(), rows.column, rows.value})
       .entries();
 }
 
@@ -37,8 +36,8 @@ TEST_CASE("sparse products and transposes agree with the reference, with rows of
   const Space space;
   const Csr left(space, a);
   const Csr right(space, b);
-  const auto left_rows = detail::rows_of(left);
-  const auto right_rows = detail::rows_of(right);
+  const auto left_rows = detail::AnyMatrix<Real, Space>(left).entries()->rows();
+  const auto right_rows = detail::AnyMatrix<Real, Space>(right).entries()->rows();
   const detail::SparseProduct<Real, Space> product(space, left_rows, right_rows);
   auto c = product.pattern();
   product.fill(c);

@@ -1,7 +1,7 @@
 """Builds a user's project outside the checkout, in each way that the README offers.
 
-CMAKE, CXX, CUDACXX and MPIEXEC name the tools; the last two are empty without CUDA or MPI. Nothing is optimised, to
-keep this short.
+CMAKE, CXX, CUDACXX and MPIEXEC name the tools; the last two are empty without CUDA or MPI. BUILT is a build folder
+from which conjure::compiled can be installed. Nothing is optimised, to keep this short.
 """
 
 import os
@@ -17,6 +17,7 @@ CHECKOUT = HERE.parents[1]
 CMAKE = os.environ.get("CMAKE", "cmake")
 CUDACXX = os.environ.get("CUDACXX", "")
 MPIEXEC = os.environ.get("MPIEXEC", "")
+BUILT = os.environ.get("BUILT", "")
 README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
 MPI_PAGE = (CHECKOUT / "docs" / "mpi.md").read_text(encoding="utf-8")
 BINDINGS_PAGE = (CHECKOUT / "docs" / "c_and_fortran.md").read_text(encoding="utf-8")
@@ -97,6 +98,10 @@ class Package(unittest.TestCase):
         self.assertIsNone(self.cached("CMAKE_CUDA_COMPILER"))
         self.assertEqual(self.cached("CMAKE_BUILD_TYPE"), os.environ.get("CMAKE_BUILD_TYPE", ""))
 
+    def check_mpi_page(self, program):
+        promised = re.search(r"it prints `(.+?)`", MPI_PAGE)[1]
+        self.assertEqual(output(MPIEXEC, "-n", "3", program).splitlines().count(promised), 1)
+
     def test_prefix_holds_the_headers_and_no_absolute_path(self):
         self.assertEqual(files_in(self.prefix / "include"), files_in(CHECKOUT / "include"))
         scripts = list(self.prefix.rglob("*.cmake"))
@@ -140,8 +145,7 @@ class Package(unittest.TestCase):
     @unittest.skipUnless(MPIEXEC, "built without MPI")
     def test_program_of_the_mpi_page(self):
         output(*self.configuration("find_package", "-DWITH_MPI=ON", f"-DMPIEXEC_EXECUTABLE={MPIEXEC}"))
-        promised = re.search(r"it prints `(.+?)`", MPI_PAGE)[1]
-        self.assertEqual(output(MPIEXEC, "-n", "3", self.program("mpi_page")).splitlines().count(promised), 1)
+        self.check_mpi_page(self.program("mpi_page"))
 
     def test_missing_mpi_component_is_named(self):
         done = run(*self.configuration("find_package", "-DWITH_MPI=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON"))
@@ -156,9 +160,33 @@ class Package(unittest.TestCase):
         self.assertEqual(printed(mixed, env={"CUDA_VISIBLE_DEVICES": ""}), {**on_host, "cuda": "no GPU"})
         self.assertIn(printed(mixed), [{**on_host, "cuda": "no GPU"}, {**on_host, "cuda": SOLVED}])
 
-    def test_programs_of_the_c_and_fortran_page(self):
+    @unittest.skipUnless(BUILT, "built without CONJURE_INSTALL_COMPILED")
+    def test_installed_libraries_need_no_nvcc(self):
+        output(CMAKE, "--install", BUILT, "--prefix", self.folder / "whole")
+        self.prefix = (self.folder / "whole").rename(self.folder / "whole, moved")
+        plugin = "libconjure_petsc.so"
+        self.assertEqual(len(list(self.prefix.rglob(plugin))), int(Path(BUILT, "examples", plugin).exists()))
+        output(*self.configuration("find_package", f"-DWITH_MPI={bool(MPIEXEC)}"))
+        program = self.program("any_space")
+        self.assertIsNone(self.cached("CMAKE_CUDA_COMPILER"))
+        self.assertEqual([path.name for path in self.build.rglob("*.cpp.o")], ["any_space.cpp.o"])
+        self.assertEqual(output(program, "-space", "host"), f"host: {SOLVED}\n")
+        refusal = "no usable CUDA device" if CUDACXX else "built without CUDA"
+        self.assertRegex(output(program, "-space", "cuda"), f"^cuda: {SOLVED}|^error: .*{refusal}")
+        if MPIEXEC:
+            self.check_mpi_page(self.program("compiled_mpi_page"))
+
+    def test_an_older_standard_is_one_error(self):
+        done = run(os.environ.get("CXX", "c++"), "-std=c++17", "-fsyntax-only", f"-I{CHECKOUT}/include",
+                   self.source / "host.cpp")
+        self.assertEqual(done.stdout.count("error"), 1, done.stdout)
+        self.assertIn("conjure needs C++20", done.stdout)
+
+    def test_libraries_built_in_a_project_for_c_fortran_and_cpp(self):
         languages = "C;CXX;Fortran" if FORTRAN else "C;CXX"
-        output(*self.configuration("find_package", f"-DLANGUAGES={languages}", "-DBINDINGS=NO_MPI", source=self.bindings))
+        output(*self.configuration("find_package", f"-DLANGUAGES={languages}", "-DBINDINGS=NO_MPI",
+                                   "-DCONJURE_COMPILED_MPI=OFF", source=self.bindings))
+        self.assertEqual(printed(self.program("any_space")), {"host": SOLVED})
         promised = re.search(r"Both print `(.+?)`", BINDINGS_PAGE)[1] + "\n"
         self.assertEqual(output(self.program("c_page")), promised)
         self.assertNotIn(b"MPI_Comm_dup", (self.build / "libconjure_c.a").read_bytes())
@@ -170,7 +198,7 @@ class Package(unittest.TestCase):
         output(*self.configuration("FetchContent", "-DLANGUAGES=C;CXX", source=self.bindings))
         output(CMAKE, "--build", self.build)
         self.assertTrue((self.build / "CMakeFiles" / "conjure_c.dir").is_dir())
-        self.assertEqual(list(self.build.rglob("conjure.cpp.o")), [])
+        self.assertEqual(list(self.build.rglob("*.cpp.o")), [])
 
     def test_bindings_ask_for_cxx(self):
         done = run(*self.configuration("find_package", "-DLANGUAGES=C", source=self.bindings))

@@ -1,13 +1,11 @@
 if(NOT TARGET conjure_petsc)
-  add_test(NAME petsc COMMAND sh -c "echo skipped for want of PETSc; exit 77")
-  set_tests_properties(petsc PROPERTIES SKIP_RETURN_CODE 77)
+  add_skipped_test(petsc PETSc)
   return()
 endif()
 
 add_executable(test_petsc plugin.cpp)
 target_link_libraries(test_petsc PRIVATE PkgConfig::example_petsc MPI::MPI_CXX)
 target_compile_features(test_petsc PRIVATE cxx_std_20)
-target_compile_options(test_petsc PRIVATE -O0)
 add_dependencies(test_petsc conjure_petsc)
 
 # `flags` go to every KSP of type conjure, and further arguments to the program.

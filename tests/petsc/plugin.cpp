@@ -195,7 +195,7 @@ void options() {
   EXPECT(says(error_of(misspelt), "the nearest is -" + misspelt.prefix + "conjure_mat_type"));
   EXPECT(says(error_of({system, ours("-conjure_mat_type dense")}), "conjure_mat_type cannot be 'dense'"));
   const std::string no_gpu = error_of({system, ours("-conjure_space cuda")});
-  EXPECT(no_gpu.empty() || says(no_gpu, "cannot be cuda"));
+  EXPECT(no_gpu.empty() || says(no_gpu, "-space cuda needs a GPU"));
   EXPECT(says(error_of({system, ours("-conjure_ksp_rtol 1e-3")}), "the KSP decides"));
 }
 

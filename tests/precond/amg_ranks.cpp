@@ -1,4 +1,4 @@
-#include "common/problems.hpp"
+#include "cli/problems.hpp"
 #include "support/elliptic.hpp"
 #include "support/ranks.hpp"
 

@@ -1,4 +1,4 @@
-#include "common/problems.hpp"
+#include "cli/problems.hpp"
 #include "support/data.hpp"
 #include "support/ranks.hpp"
 
@@ -99,6 +99,82 @@ TEST_CASE("time steps with a null space, in two halves, while another solver wor
   }
 }
 
+TEST_CASE("rows in CSR, sorted or not, give the answer of triplets, and take new values") {
+  const std::string gathering = any_gathering();
+  Random random(5);
+  Coo a = tidy(grid<Real>(11, 9, 1, [&](Index) { return random.weight(); }));
+  const Values b = random.vector<Real>(a.rows);
+  const conjure::Rows rows = uneven_share(world(), a.rows, 2);
+  for (const int base : {0, 1}) {
+    Coo own = rows_of(a, rows);
+    std::vector<int> offsets(at(rows.count + 1));
+    for (const Index row : own.row_indices) ++offsets[at(row - rows.first + 1)];
+    offsets[0] = base;
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+    for (Index& column : own.column_indices) column += base;
+    if (base == 1 && world().rank() % 2 == 0 && rows.count > 0) {
+      std::swap(own.column_indices[0], own.column_indices[1]);
+      std::swap(own.values[0], own.values[1]);
+    }
+    MpiSolver solver(world(), with_extra(gathering));
+    solver.assemble(
+        conjure::CsrArrays<Real>{rows.count, a.rows, offsets, own.column_indices, own.values, base});
+    for (Real& value : own.values) value *= 2;
+    solver.update_values(own.values);
+    Values x(at(rows.count));
+    CHECK(solver.solve(part_of(b, rows), x, {.rtol = 1e-12}).converged);
+    for (Real& value : x) value *= 2;
+    CHECK(largest_difference(x, part_of(solve(a, b, "-ksp_rtol 1e-12").x, rows)) < 1e-10);
+  }
+}
+
+TEST_CASE("a preconditioning matrix on several ranks gives one rank's iterates") {
+  Random random(5);
+  const Coo a = grid<Real>(11, 9, 1, [&](Index) { return random.weight(); });
+  const Values b = random.vector<Real>(a.rows);
+  const conjure::Rows rows = conjure::even_share(world(), a.rows);
+  Solver alone;
+  alone.assemble(a);
+  alone.assemble_preconditioning_matrix(grid<Real>(11, 9, 1));
+  MpiSolver solver(world(), with_extra(any_gathering()));
+  solver.assemble(rows_of(a, rows));
+  solver.assemble_preconditioning_matrix(rows_of(grid<Real>(11, 9, 1), rows));
+  for (int step = 0; step < 2; ++step) {
+    Values x(at(rows.count));
+    Values all(b.size());
+    solver.solve(part_of(b, rows), x, {.max_iterations = 3});
+    alone.solve(b, all, {.max_iterations = 3});
+    CHECK(largest_difference(x, part_of(all, rows)) < 1e-12);
+    const Coo p = grid<Real>(11, 9, 1, [&](Index) { return 100 * random.weight(); });
+    alone.update_preconditioning_values(p.values);
+    solver.update_preconditioning_values(rows_of(p, rows).values);
+  }
+}
+
+TEST_CASE("the caller's operator and preconditioner work where no rank is gathered") {
+  const Coo a = grid<Real>(5, 6, 1);
+  const conjure::Rows rows = conjure::even_share(world(), a.rows);
+  const Coo own = rows_of(a, rows);
+  const Space space;
+  const conjure::Distributed<Csr> matrix(space, world(), rows.count, own.row_indices, own.column_indices,
+                                         own.values);
+  conjure::Solver solver(MPI_COMM_WORLD, space, with_extra("-solver_ranks all"));
+  solver.set_operator(matrix);
+  solver.set_preconditioner(conjure::Chebyshev(matrix));
+  const Values ones(at(rows.count), 1);
+  Values x(ones.size());
+  CHECK(solver.solve(ones, x).converged);
+  CHECK(largest_difference(x, ones) < 1e-7);
+  CHECK(solver.first_row() == rows.first);
+  const Csr local(space, tridiagonal());
+  CHECK_THROWS_WITH(solver.set_operator(local), says("spread over its ranks"));
+
+  MpiSolver gathered(world(), with_extra("-solver_ranks 1"));
+  CHECK_THROWS_WITH(gathered.set_operator(matrix), says("-solver_ranks all"));
+  static_assert(std::same_as<decltype(conjure::Solver(MPI_COMM_WORLD, conjure::Options())),
+                             conjure::Solver<double, conjure::Host, Mpi>>);
+}
+
 TEST_CASE("a rank that is gathered goes on while its solver works") {
   on_ranks(2, [](const Mpi& comm) {
     MpiSolver solver(comm, with_extra("-solver_ranks 1"));
@@ -127,11 +203,11 @@ TEST_CASE("a monitor that cancels a solve reaches the gathered ranks") {
 }
 
 TEST_CASE("ranks of one solver need not be neighbours") {
-  using conjure::detail::Seat;
+  using conjure::detail::RankPlace;
   const conjure::detail::Partition partition(world(), 10);
-  std::vector<Seat> seats(at(world().size()));
-  for (int r = 0; Seat & seat : seats) seat = {0, 0, r++ % 2, 1};
-  const conjure::detail::Renumbering renumber(partition, seats);
+  std::vector<RankPlace> places(at(world().size()));
+  for (int r = 0; RankPlace & place : places) place = {0, 0, r++ % 2, 1};
+  const conjure::detail::Renumbering renumber(partition, places);
   const int r = world().rank();
   CHECK(renumber(10 * r + 3) == 10 * (r / 2 + r % 2 * ((world().size() + 1) / 2)) + 3);
 }
@@ -170,7 +246,7 @@ TEST_CASE("bad input on one rank is the same error on all, and loses nothing") {
                     says(world().size() > 1 ? "neither" : "no such"));
 }
 
-TEST_CASE("-ksp_view names the first zero on the diagonal of any rank, and the seats") {
+TEST_CASE("-ksp_view names the first zero on the diagonal of any rank, and the places") {
   MpiSolver solver(world(), with_extra("-solver_ranks all"));
   Coo a{world().size(), world().size()};
   a.add(world().rank(), world().rank(), world().rank() == world().size() - 1 ? 0 : 1);

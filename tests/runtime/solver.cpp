@@ -74,6 +74,40 @@ TEST_CASE("the caller's preconditioner follows values that change before the fir
   CHECK(updates == 1);
 }
 
+TEST_CASE("settings that a solve is given hold for it alone") {
+  Solver solver{conjure::Options("-ksp_max_it 1 -pc_type none")};
+  solver.assemble(tridiagonal());
+  Values x(3);
+  CHECK(solver.solve(Values{1, 2, 3}, x, {.rtol = 1e-4}).iterations == 3);
+  x.assign(3, 0);
+  CHECK(solver.solve(Values{1, 2, 3}, x).reason == Reason::diverged_its);
+}
+
+TEST_CASE("every row of the tables solves, and -ksp_view shows it") {
+  const Coo a = grid<Real>(9, 8, 1);
+  for (const auto& method : conjure::detail::method_kinds()) {
+    for (const auto& preconditioner : conjure::detail::preconditioner_kinds()) {
+      INFO(method.name << " with " << preconditioner.name);
+      Solver solver{conjure::Options(
+          conjure::detail::text("-ksp_type ", method.name, " -pc_type ", preconditioner.name))};
+      solver.assemble(a);
+      const Values b = Random(2).vector<Real>(a.rows);
+      Values x(b.size());
+      CHECK(solver.solve(b, x, {.rtol = 1e-4}).converged);
+      CHECK(relative_residual(a, b, x) < 1.01e-4);
+      CHECK_THAT(solver.description(), says(std::string("KSP Object:\n  type: ") + method.name) &&
+                                           says(std::string("PC Object:\n  type: ") + preconditioner.name));
+    }
+  }
+}
+
+TEST_CASE("PETSc's names for multigrid choose ours") {
+  Solver solver{conjure::Options(GENERATE(as<std::string>{}, "-pc_type gamg", "-pc_type HYPRE"))};
+  solver.assemble(tridiagonal());
+  solver.set_up();
+  CHECK_THAT(solver.description(), says("type: amg"));
+}
+
 TEST_CASE("misuse of a solver is named, and loses nothing") {
   CHECK_THROWS_WITH(Solver(conjure::Options("-mat_type aij")), says("auto, csr, dia, ell"));
   CHECK_THROWS_WITH(Solver(conjure::Options("-ksp_rtol -1")), says("-ksp_rtol must be at least 0"));

@@ -97,9 +97,9 @@ TEST_CASE("a solve allocates nothing in the space") {
   const Vector b(space, a.rows(), 1);
   Vector x(space, a.rows());
   conjure::Cg cg(a, conjure::Jacobi(a));
-  space.ledger().peak_bytes = 0;
+  const Index allocations = space.ledger().allocations();
   CHECK(cg.solve(b, x).converged);
-  CHECK(space.ledger().peak_bytes == 0);
+  CHECK(space.ledger().allocations() == allocations);
 }
 
 TEST_CASE("the monitor hears every iteration once, in order") {

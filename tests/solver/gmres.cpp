@@ -1,5 +1,5 @@
 // GMRES, and what it promises together with BiCGStab.
-#include "common/problems.hpp"
+#include "cli/problems.hpp"
 #include "support/callers_code.hpp"
 #include "support/data.hpp"
 
@@ -118,10 +118,10 @@ TEST_CASE(
   CHECK(result.converged);
   CHECK(relative_residual(a, b, x) < (is_double ? 3e-8 : 3e-5));
   Values again = guess;
-  solver.space().ledger().peak_bytes = 0;
+  const Index allocations = solver.space().ledger().allocations();
   CHECK(solver.solve(b, again).iterations == result.iterations);
   CHECK((again == x));
-  CHECK(solver.space().ledger().peak_bytes == 0);
+  CHECK(solver.space().ledger().allocations() == allocations);
 }
 
 TEST_CASE("GMRES and BiCGStab on the smallest systems") {

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "common/problems.hpp"
+#include "cli/problems.hpp"
 #include "support/callers_code.hpp"
 #include "support/data.hpp"
 

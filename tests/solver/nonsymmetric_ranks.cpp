@@ -1,5 +1,5 @@
 // GMRES, BiCGStab and block Jacobi on several ranks.
-#include "common/problems.hpp"
+#include "cli/problems.hpp"
 #include "support/ranks.hpp"
 
 namespace test {

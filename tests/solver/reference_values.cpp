@@ -1,5 +1,5 @@
 // The model problems against PETSc 3.25.4's figures, and public matrices against SciPy's.
-#include "common/problems.hpp"
+#include "cli/problems.hpp"
 #include "support/data.hpp"
 #include "support/suite.hpp"
 

@@ -20,9 +20,9 @@ TEST_CASE("memory is accounted for, and too much is refused with the bytes") {
   const Space space;
   {
     const Vector v(space, 1000);
-    CHECK(space.ledger().bytes == 1000 * Index{sizeof(Real)});
+    CHECK(space.ledger().bytes() == 1000 * Index{sizeof(Real)});
   }
-  CHECK(space.ledger().bytes == 0);
+  CHECK(space.ledger().bytes() == 0);
   CHECK_THROWS_WITH(space.allocate(Index{1} << 50),
                     says("1125899906842624 bytes needed") && says("bytes free"));
 }

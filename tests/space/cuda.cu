@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "common/problems.hpp"
+#include "cli/problems.hpp"
 #include "support/suite.hpp"
 
 namespace test {
@@ -26,7 +26,7 @@ TEST_CASE("a view of Thrust's arrays solves on the caller's stream, without copy
     REQUIRE(cudaDeviceSynchronize() == cudaSuccess);
     const conjure::Cuda gpu(stream);
     const Csr a = Csr::view(gpu, {3, 3, offsets, columns, values});
-    CHECK(gpu.ledger().bytes < 7 * Index{sizeof(Real)});
+    CHECK(gpu.ledger().bytes() < 7 * Index{sizeof(Real)});
     conjure::Cg cg(a, conjure::Jacobi(a));
     write_late<<<1, 1, 0, stream>>>(b.data().get());
     CHECK(cg.solve(b, x).iterations == 2);

@@ -42,7 +42,10 @@ inline constexpr double epsilon = std::numeric_limits<Real>::epsilon();
 inline constexpr Real nan = std::numeric_limits<Real>::quiet_NaN();
 inline constexpr Real infinity = std::numeric_limits<Real>::infinity();
 
-inline std::string any_format() { return GENERATE(as<std::string>{}, "csr", "dia", "ell"); }
+inline std::string any_format() {
+  static const std::vector<std::string> names = conjure::detail::format_names();
+  return GENERATE(from_range(names.begin() + 1, names.end()));  // after "auto"
+}
 
 inline Coo dense(const std::vector<Values>& rows) {
   Coo a{std::ssize(rows), std::ssize(rows)};

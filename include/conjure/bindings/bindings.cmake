@@ -3,7 +3,8 @@ cmake_policy(VERSION 3.25)
 # conjure_add_bindings([NO_CUDA] [NO_MPI])
 #
 # Defines conjure::c and, where Fortran is enabled, conjure::fortran. Each is compiled only if something links it:
-# by nvcc where CUDA is enabled, and with MPI if that was found. The first call decides.
+# over the parts of conjure::compiled, with GPUs where those have them, and with MPI if that was found. The first
+# call decides.
 function(conjure_add_bindings)
   cmake_parse_arguments(PARSE_ARGV 0 with "NO_CUDA;NO_MPI" "" "")
   if(with_UNPARSED_ARGUMENTS)
@@ -14,20 +15,21 @@ function(conjure_add_bindings)
   endif()
 
   if(NOT TARGET conjure_c)
-    add_library(conjure_c STATIC EXCLUDE_FROM_ALL)
+    add_library(conjure_c STATIC EXCLUDE_FROM_ALL "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/conjure.cpp")
     add_library(conjure::c ALIAS conjure_c)
-    set_target_properties(conjure_c PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    set_target_properties(conjure_c PROPERTIES POSITION_INDEPENDENT_CODE ON OPTIMIZE_DEPENDENCIES ON)
     # Callers get the header's folder, and none of the flags of the C++ library.
     get_filename_component(headers "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../.." ABSOLUTE)
     target_include_directories(conjure_c INTERFACE "${headers}")
-    if(CMAKE_CUDA_COMPILER_LOADED AND NOT with_NO_CUDA)
-      file(CONFIGURE OUTPUT conjure_c.cu CONTENT
-           "#include <conjure/bindings/conjure.cpp>  // NOLINT(bugprone-suspicious-include)\n")
-      target_sources(conjure_c PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/conjure_c.cu")
-      target_link_libraries(conjure_c PRIVATE conjure::cuda)
-    else()
-      target_sources(conjure_c PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/conjure.cpp")
-      target_link_libraries(conjure_c PRIVATE conjure::conjure)
+    string(COMPARE EQUAL "${with_NO_CUDA}" FALSE cuda)
+    string(COMPARE EQUAL "${with_NO_MPI}" FALSE mpi)
+    conjure_compiled_parts(parts ${cuda} ${mpi})
+    target_link_libraries(conjure_c PRIVATE ${parts})
+    get_property(installed GLOBAL PROPERTY CONJURE_INSTALLED_cuda_mpi)
+    if(conjure_compiled_cuda_mpi IN_LIST parts AND NOT installed)
+      # Linking conjure::nccl into conjure_c is the way to ask for NCCL.
+      target_link_libraries(conjure_compiled_cuda_mpi
+                            PUBLIC "$<$<IN_LIST:conjure::nccl,$<TARGET_PROPERTY:conjure_c,LINK_LIBRARIES>>:conjure::nccl>")
     endif()
     if(TARGET conjure::mpi AND NOT with_NO_MPI)
       find_package(MPI 3 QUIET REQUIRED COMPONENTS CXX)  # its target may be that of another folder

@@ -1,18 +1,14 @@
-// The functions of conjure.h. Under nvcc they can use GPUs, and with CONJURE_C_WITH_MPI several ranks.
+// The functions of conjure.h. With CONJURE_C_WITH_MPI they can use several ranks.
 #include "conjure/conjure.h"
 
 #include <algorithm>
 #include <cstdio>
 #include <iostream>
 #include <limits>
-#include <memory>
 #include <new>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "conjure/conjure.hpp"
-#include "conjure/core/host_memory.hpp"
+#include "conjure/bindings/c_solver.hpp"
 
 #ifdef __CUDACC__
 #include "conjure/cuda.cuh"
@@ -21,168 +17,8 @@
 #include "conjure/mpi.hpp"
 #endif
 
-namespace conjure::detail::bindings {
-
-enum class Form : std::uint8_t { coo, csr };
-
-/// A matrix as the caller gave it, unchecked.
-struct GivenMatrix {
-  Form form;
-  Index rows;
-  Indices row_array;  // row indices or offsets
-  Indices column_indices;
-  View<const double> values;
-  int base;
-};
-
-/// A Solver of any space and communicator.
-class AnySolver {
- public:
-  virtual ~AnySolver() = default;
-  virtual void assemble(const GivenMatrix& a) = 0;
-  virtual void update_values(const double* values) = 0;
-  virtual Result solve(const double* b, double* x) = 0;
-  virtual bool uses_gpu() const = 0;
-};
-
-namespace {
-
-/// Runs checks of one rank's arguments. If they fail on any rank, all throw an error that names it.
-template <class Comm, class Checks>
-void check_together(const Comm& comm, const Checks& checks) {
-  comm.agree([&] {
-    try {
-      checks();
-    } catch (const Error& error) {
-      if (comm.size() == 1) throw;
-      fail("rank ", comm.rank(), ": ", error.what());
-    }
-  });
-}
-
-/// A Solver passes over flags that it does not know, but a string of options holds no others.
-void refuse_unused(const Options& options) {
-  const std::vector<Options::Unused> unused = options.unused();
-  if (unused.empty()) return;
-  const Options::Unused& flag = unused.front();
-  if (flag.name.empty()) fail("'", flag.value, "' in the options belongs to no flag");
-  fail("this solver has no flag ", flag.name,
-       flag.nearest.empty() ? "" : text("; did you mean ", flag.nearest, "?"));
-}
-
-template <class Space, class Comm>
-class SolverIn final : public AnySolver {
- public:
-  SolverIn(const Comm& comm, const Options& options) : comm_(comm), solver_(make(comm, options)) {
-    check_together(comm_, [&] { refuse_unused(options); });
-  }
-
-  void assemble(const GivenMatrix& a) override {
-    check_together(comm_, [&] {
-      if (a.rows < 0 || a.rows == std::numeric_limits<Index>::max()) fail("rows cannot be ", a.rows);
-      if (a.values.size() < 0) fail("entries cannot be ", a.values.size());
-      check_array(a.row_array.data(), a.row_array.size(), a.form == Form::csr ? "offsets" : "row_indices");
-      check_array(a.column_indices.data(), a.column_indices.size(), "column_indices");
-      check_array(a.values.data(), a.values.size(), "values");
-    });
-    if (a.form == Form::csr) {
-      solver_.assemble(
-          CsrArrays<double>{a.rows, global(a.rows), a.row_array, a.column_indices, a.values, a.base});
-    } else {
-      solver_.assemble(a.rows, a.row_array, a.column_indices, a.values, a.base);
-    }
-    entries_ = a.values.size();
-  }
-
-  void update_values(const double* values) override {
-    check_together(comm_, [&] {
-      require_matrix();
-      check_array(values, *entries_, "values");
-    });
-    solver_.update_values({values, *entries_});
-  }
-
-  Result solve(const double* b, double* x) override {
-    const Index rows = solver_.rows();
-    check_together(comm_, [&] {
-      require_matrix();
-      check_array(b, rows, "b");
-      check_array(x, rows, "x");
-    });
-    return solver_.solve({b, rows}, {x, rows});
-  }
-
-  bool uses_gpu() const override { return !std::same_as<Space, Host>; }
-
- private:
-  static Solver<double, Space, Comm> make([[maybe_unused]] const Comm& comm, const Options& options) {
-    if constexpr (std::same_as<Comm, Self>) {
-      return Solver<double, Space, Comm>(options);
-    } else {
-      return Solver<double, Space, Comm>(comm, options);
-    }
-  }
-
-  Index global(Index rows) const {
-    double sum = static_cast<double>(rows);
-    comm_.sum(&sum, 1);
-    return sum < 0x1p53 ? static_cast<Index>(sum) : rows;  // the solver refuses so many
-  }
-
-  void require_matrix() const {
-    if (!entries_) fail("the solver has no matrix yet: assemble one first");
-  }
-
-  void check_array(const void* array, Index size, const char* name) const {
-    if (size == 0) return;
-    if (array == nullptr) fail(name, " is a null pointer");
-    if (!uses_gpu() && !is_host_memory(array)) {
-      fail(name,
-           " is not in host memory, and this solver runs on the host; arrays on a GPU need -space cuda");
-    }
-  }
-
-  Comm comm_;
-  Solver<double, Space, Comm> solver_;
-  std::optional<Index> entries_;  // of this rank, once there is a matrix
-};
-
-/// Why this process cannot use a GPU, or null if it can.
-const char* gpu_obstacle() {
-#ifdef __CUDACC__
-  return Cuda::device_count() > 0 ? nullptr : "this process sees none";
-#else
-  return "the library was built without CUDA";
-#endif
-}
-
-template <class Comm>
-std::unique_ptr<AnySolver> make_solver(const Comm& comm, conjure_solver* const* handle, const char* flags) {
-  enum class Where : std::uint8_t { anywhere, host, cuda };
-  Options options;
-  Where where = Where::anywhere;
-  check_together(comm, [&] {
-    if (handle == nullptr) fail("the place for the handle is a null pointer");
-    options = Options(std::string(flags == nullptr ? "" : flags));
-    where = options.choice<Where>("-space",
-                                  {{"auto", Where::anywhere}, {"host", Where::host}, {"cuda", Where::cuda}});
-    if (where == Where::cuda && gpu_obstacle() != nullptr) fail("-space cuda needs a GPU: ", gpu_obstacle());
-  });
-  const bool on_gpu = comm.least(where != Where::host && gpu_obstacle() == nullptr ? 1 : 0) == 1;
-  check_together(comm, [&] {
-    if (where == Where::cuda && !on_gpu) fail("-space is cuda here, but not on all ranks");
-  });
-#ifdef __CUDACC__
-  if (on_gpu) return std::make_unique<SolverIn<Cuda, Comm>>(comm, options);
-#endif
-  return std::make_unique<SolverIn<Host, Comm>>(comm, options);
-}
-
-}  // namespace
-}  // namespace conjure::detail::bindings
-
 struct conjure_solver {
-  std::unique_ptr<conjure::detail::bindings::AnySolver> solver;  // null if creating it failed
+  std::optional<conjure::detail::CSolver> solver;  // empty if creating it failed
   conjure::Result result;
   bool solved = false;
   char error[1024] = {};  // of fixed size, so that noting an error cannot fail
@@ -190,6 +26,8 @@ struct conjure_solver {
 
 namespace conjure::detail::bindings {
 namespace {
+
+using Form = MatrixInput<double>::Form;
 
 /// Turns whatever the work throws into a status and the handle's error.
 template <class Work>
@@ -225,16 +63,17 @@ int create(conjure_solver** place, const char* flags, const MakeComm& make_comm)
   if (place != nullptr) *place = new (std::nothrow) conjure_solver;
   const bool placed = place != nullptr && *place != nullptr;
   conjure_solver& handle = placed ? **place : stand_in;
-  return guarded(handle, [&] { handle.solver = make_solver(make_comm(), placed ? place : nullptr, flags); });
+  return guarded(handle, [&] { handle.solver.emplace(make_comm(), placed, flags); });
 }
 
 template <class I>
 int assemble(conjure_solver* handle, Form form, Index rows, Index entries, const I* row_array,
-             const I* column_indices, const double* values, int base) noexcept {
+             const I* column_indices, const double* values, int base,
+             MatrixRole role = MatrixRole::system) noexcept {
   const Index offsets = std::min(rows, std::numeric_limits<Index>::max() - 1) + 1;
   const Indices row_view(row_array, form == Form::csr ? offsets : entries);
-  return with_solver(handle, [&](AnySolver& solver) {
-    solver.assemble({form, rows, row_view, {column_indices, entries}, {values, entries}, base});
+  return with_solver(handle, [&](CSolver& solver) {
+    solver.assemble(role, {form, rows, rows, row_view, {column_indices, entries}, {values, entries}, base});
   });
 }
 
@@ -255,10 +94,24 @@ Self from_fortran(int /*handle*/) { fail("the library was built without MPI, and
 
 bool has_result(const conjure_solver* handle) { return handle != nullptr && handle->solved; }
 
+/// Keeps the result that the work returns.
+template <class Work>
+int solve(conjure_solver* handle, const Work& work) noexcept {
+  const int status = with_solver(handle, [&](CSolver& solver) {
+    handle->solved = false;
+    const Result& result = handle->result = work(solver);
+    handle->solved = true;
+    std::cout.flush();  // what flags print must not wait behind Fortran's own buffer
+    if (!result.converged) fail(to_string(result.reason), ": ", result.message);
+  });
+  return status != CONJURE_OK && has_result(handle) ? CONJURE_NOT_CONVERGED : status;
+}
+
 }  // namespace
 }  // namespace conjure::detail::bindings
 
 namespace bindings = conjure::detail::bindings;
+using conjure::detail::CSolver;
 
 int conjure_create(conjure_solver** solver, const char* options) {
   return bindings::create(solver, options, [] { return conjure::Self(); });
@@ -276,14 +129,14 @@ int conjure_create_mpi_fortran(conjure_solver** solver, int comm, const char* op
 
 int conjure_assemble_coo32(conjure_solver* solver, int64_t rows, int64_t entries, const int32_t* row_indices,
                            const int32_t* column_indices, const double* values, int base) {
-  return bindings::assemble(solver, bindings::Form::coo, rows, entries, row_indices, column_indices, values,
-                            base);
+  return bindings::assemble(solver, bindings::Form::triplets, rows, entries, row_indices, column_indices,
+                            values, base);
 }
 
 int conjure_assemble_coo64(conjure_solver* solver, int64_t rows, int64_t entries, const int64_t* row_indices,
                            const int64_t* column_indices, const double* values, int base) {
-  return bindings::assemble(solver, bindings::Form::coo, rows, entries, row_indices, column_indices, values,
-                            base);
+  return bindings::assemble(solver, bindings::Form::triplets, rows, entries, row_indices, column_indices,
+                            values, base);
 }
 
 int conjure_assemble_csr32(conjure_solver* solver, int64_t rows, int64_t entries, const int32_t* offsets,
@@ -298,19 +151,57 @@ int conjure_assemble_csr64(conjure_solver* solver, int64_t rows, int64_t entries
                             base);
 }
 
+int conjure_assemble_mass_coo32(conjure_solver* solver, int64_t entries, const int32_t* row_indices,
+                                const int32_t* column_indices, const double* values, int base) {
+  return bindings::assemble(solver, bindings::Form::triplets, 0, entries, row_indices, column_indices, values,
+                            base, conjure::detail::MatrixRole::mass);
+}
+
+int conjure_assemble_mass_coo64(conjure_solver* solver, int64_t entries, const int64_t* row_indices,
+                                const int64_t* column_indices, const double* values, int base) {
+  return bindings::assemble(solver, bindings::Form::triplets, 0, entries, row_indices, column_indices, values,
+                            base, conjure::detail::MatrixRole::mass);
+}
+
 int conjure_update_values(conjure_solver* solver, const double* values) {
-  return bindings::with_solver(solver, [&](bindings::AnySolver& any) { any.update_values(values); });
+  return bindings::with_solver(solver, [&](CSolver& own) { own.update_values(values); });
+}
+
+int conjure_set_null_space(conjure_solver* solver, int constant, int count, const double* vectors) {
+  return bindings::with_solver(
+      solver, [&](CSolver& own) { own.engine().set_null_space({constant != 0, own.views(count, vectors)}); });
+}
+
+int conjure_set_near_null_space(conjure_solver* solver, int count, const double* vectors) {
+  return bindings::with_solver(
+      solver, [&](CSolver& own) { own.engine().set_near_null_space(own.views(count, vectors)); });
+}
+
+int conjure_set_coordinates(conjure_solver* solver, int dimension, const double* coordinates) {
+  return bindings::with_solver(solver, [&](CSolver& own) { own.set_coordinates(dimension, coordinates); });
+}
+
+int conjure_set_stream(conjure_solver* solver, void* stream) {
+  return bindings::with_solver(solver, [&](CSolver& own) { own.engine().set_stream(stream); });
 }
 
 int conjure_solve(conjure_solver* solver, const double* b, double* x) {
-  const int status = bindings::with_solver(solver, [&](bindings::AnySolver& any) {
-    solver->solved = false;
-    const conjure::Result& result = solver->result = any.solve(b, x);
-    solver->solved = true;
-    std::cout.flush();  // what flags print must not wait behind Fortran's own buffer
-    if (!result.converged) conjure::detail::fail(conjure::to_string(result.reason), ": ", result.message);
+  return bindings::solve(solver, [&](CSolver& own) { return own.solve(b, x); });
+}
+
+int conjure_eigenpairs(conjure_solver* solver, int count, int which, double tolerance, int64_t max_iterations,
+                       int use_guess, double* vectors, double* eigenvalues, double* residuals) {
+  return bindings::solve(solver, [&](CSolver& own) {
+    conjure::EigenSettings settings{.count = count, .use_guess = use_guess != 0};
+    if (tolerance != 0) settings.tolerance = tolerance;
+    if (max_iterations != 0) settings.max_iterations = max_iterations;
+    const conjure::EigenResult found = own.eigenpairs(settings, which, vectors, eigenvalues, residuals);
+    return conjure::Result{found.converged, found.reason, found.iterations, 0, 0, found.message};
   });
-  return status != CONJURE_OK && bindings::has_result(solver) ? CONJURE_NOT_CONVERGED : status;
+}
+
+int conjure_profile(conjure_solver* solver, int form, const char** profile) {
+  return bindings::with_solver(solver, [&](CSolver& own) { own.profile(form, profile); });
 }
 
 int conjure_converged(const conjure_solver* solver) {
@@ -334,7 +225,7 @@ double conjure_relative_residual(const conjure_solver* solver) {
 }
 
 int conjure_uses_gpu(const conjure_solver* solver) {
-  return solver != nullptr && solver->solver && solver->solver->uses_gpu() ? 1 : 0;
+  return solver != nullptr && solver->solver && solver->solver->engine().summary().on_gpu ? 1 : 0;
 }
 
 const char* conjure_last_error(const conjure_solver* solver) {

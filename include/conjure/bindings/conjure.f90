@@ -8,8 +8,11 @@ module conjure
   public :: conjure_create, conjure_assemble_coo, conjure_assemble_csr, conjure_update_values, conjure_solve
   public :: conjure_converged, conjure_reason, conjure_iterations, conjure_residual_norm
   public :: conjure_relative_residual, conjure_uses_gpu, conjure_last_error, conjure_destroy
+  public :: conjure_set_null_space, conjure_set_near_null_space, conjure_set_coordinates, conjure_set_stream
+  public :: conjure_assemble_mass_coo, conjure_eigenpairs, conjure_profile
 
   integer, parameter, public :: conjure_ok = 0, conjure_not_converged = 1, conjure_error = 2
+  integer, parameter, public :: conjure_smallest = 0, conjure_largest = 1, conjure_text = 0, conjure_json = 1
 
   type, public :: conjure_solver
     private
@@ -22,6 +25,10 @@ module conjure
 
   interface conjure_assemble_csr
     module procedure assemble_csr32, assemble_csr64
+  end interface
+
+  interface conjure_assemble_mass_coo
+    module procedure assemble_mass_coo32, assemble_mass_coo64
   end interface
 
   interface
@@ -89,6 +96,76 @@ module conjure
       type(c_ptr), value :: solver
       real(c_double), intent(in) :: b(*)
       real(c_double), intent(inout) :: x(*)
+    end function
+
+    integer(c_int) function c_assemble_mass_coo32(solver, entries, row_indices, column_indices, values, base) &
+      bind(c, name="conjure_assemble_mass_coo32")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int64_t), value :: entries
+      integer(c_int32_t), intent(in) :: row_indices(*), column_indices(*)
+      real(c_double), intent(in) :: values(*)
+      integer(c_int), value :: base
+    end function
+
+    integer(c_int) function c_assemble_mass_coo64(solver, entries, row_indices, column_indices, values, base) &
+      bind(c, name="conjure_assemble_mass_coo64")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int64_t), value :: entries
+      integer(c_int64_t), intent(in) :: row_indices(*), column_indices(*)
+      real(c_double), intent(in) :: values(*)
+      integer(c_int), value :: base
+    end function
+
+    integer(c_int) function c_set_null_space(solver, constant, count, vectors) &
+      bind(c, name="conjure_set_null_space")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: constant, count
+      real(c_double), intent(in) :: vectors(*)
+    end function
+
+    integer(c_int) function c_set_near_null_space(solver, count, vectors) &
+      bind(c, name="conjure_set_near_null_space")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: count
+      real(c_double), intent(in) :: vectors(*)
+    end function
+
+    integer(c_int) function c_set_coordinates(solver, dimension, coordinates) &
+      bind(c, name="conjure_set_coordinates")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: dimension
+      real(c_double), intent(in) :: coordinates(*)
+    end function
+
+    integer(c_int) function c_set_stream(solver, stream) &
+      bind(c, name="conjure_set_stream")
+      import
+      type(c_ptr), value :: solver
+      type(c_ptr), value :: stream
+    end function
+
+    integer(c_int) function c_eigenpairs(solver, count, which, tolerance, max_iterations, use_guess, vectors, &
+                                         eigenvalues, residuals) &
+      bind(c, name="conjure_eigenpairs")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: count, which, use_guess
+      real(c_double), value :: tolerance
+      integer(c_int64_t), value :: max_iterations
+      real(c_double), intent(inout) :: vectors(*), eigenvalues(*), residuals(*)
+    end function
+
+    integer(c_int) function c_profile(solver, form, profile) &
+      bind(c, name="conjure_profile")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: form
+      type(c_ptr), intent(inout) :: profile
     end function
 
     pure integer(c_int) function c_converged(solver) bind(c, name="conjure_converged")
@@ -214,6 +291,99 @@ contains
     status = c_solve(solver%handle, b, x)
   end subroutine
 
+  subroutine assemble_mass_coo32(solver, entries, row_indices, column_indices, values, status, base)
+    type(conjure_solver), intent(in) :: solver
+    integer(c_int32_t), intent(in) :: entries, row_indices(*), column_indices(*)
+    real(c_double), intent(in) :: values(*)
+    integer, intent(out) :: status
+    integer, intent(in), optional :: base
+    status = c_assemble_mass_coo32(solver%handle, int(entries, c_int64_t), row_indices, column_indices, &
+                                   values, base_or_one(base))
+  end subroutine
+
+  subroutine assemble_mass_coo64(solver, entries, row_indices, column_indices, values, status, base)
+    type(conjure_solver), intent(in) :: solver
+    integer(c_int64_t), intent(in) :: entries, row_indices(*), column_indices(*)
+    real(c_double), intent(in) :: values(*)
+    integer, intent(out) :: status
+    integer, intent(in), optional :: base
+    status = c_assemble_mass_coo64(solver%handle, entries, row_indices, column_indices, &
+                                   values, base_or_one(base))
+  end subroutine
+
+  ! The vectors are the first `count` columns of an array with a row for each of the matrix's.
+  subroutine conjure_set_null_space(solver, constant, count, vectors, status)
+    type(conjure_solver), intent(in) :: solver
+    logical, intent(in) :: constant
+    integer, intent(in) :: count
+    real(c_double), intent(in) :: vectors(*)
+    integer, intent(out) :: status
+    status = c_set_null_space(solver%handle, merge(1_c_int, 0_c_int, constant), int(count, c_int), vectors)
+  end subroutine
+
+  subroutine conjure_set_near_null_space(solver, count, vectors, status)
+    type(conjure_solver), intent(in) :: solver
+    integer, intent(in) :: count
+    real(c_double), intent(in) :: vectors(*)
+    integer, intent(out) :: status
+    status = c_set_near_null_space(solver%handle, int(count, c_int), vectors)
+  end subroutine
+
+  subroutine conjure_set_coordinates(solver, dimension, coordinates, status)
+    type(conjure_solver), intent(in) :: solver
+    integer, intent(in) :: dimension
+    real(c_double), intent(in) :: coordinates(*)
+    integer, intent(out) :: status
+    status = c_set_coordinates(solver%handle, int(dimension, c_int), coordinates)
+  end subroutine
+
+  ! CUDA Fortran and OpenACC give a stream as an integer of this size.
+  subroutine conjure_set_stream(solver, stream, status)
+    type(conjure_solver), intent(in) :: solver
+    integer(c_intptr_t), intent(in) :: stream
+    integer, intent(out) :: status
+    status = c_set_stream(solver%handle, transfer(stream, c_null_ptr))
+  end subroutine
+
+  subroutine conjure_eigenpairs(solver, count, vectors, eigenvalues, status, which, tolerance, max_iterations, &
+                                use_guess, residuals)
+    type(conjure_solver), intent(in) :: solver
+    integer, intent(in) :: count
+    real(c_double), intent(inout) :: vectors(*), eigenvalues(*)
+    integer, intent(out) :: status
+    integer, intent(in), optional :: which, max_iterations
+    real(c_double), intent(in), optional :: tolerance
+    logical, intent(in), optional :: use_guess
+    real(c_double), intent(inout), optional :: residuals(*)
+    integer(c_int) :: own_which, own_use_guess
+    integer(c_int64_t) :: own_max_iterations
+    real(c_double) :: own_tolerance, own_residuals(64)
+    own_which = conjure_smallest
+    own_tolerance = 0
+    own_max_iterations = 0
+    own_use_guess = 0
+    if (present(which)) own_which = int(which, c_int)
+    if (present(tolerance)) own_tolerance = tolerance
+    if (present(max_iterations)) own_max_iterations = max_iterations
+    if (present(use_guess)) own_use_guess = merge(1_c_int, 0_c_int, use_guess)
+    status = c_eigenpairs(solver%handle, int(count, c_int), own_which, own_tolerance, own_max_iterations, &
+                          own_use_guess, vectors, eigenvalues, own_residuals)
+    if (present(residuals) .and. status /= conjure_error) residuals(:count) = own_residuals(:count)
+  end subroutine
+
+  ! The profile is empty after an error.
+  subroutine conjure_profile(solver, form, profile, status)
+    type(conjure_solver), intent(in) :: solver
+    integer, intent(in) :: form
+    character(:), allocatable, intent(out) :: profile
+    integer, intent(out) :: status
+    type(c_ptr) :: text
+    text = c_null_ptr
+    status = c_profile(solver%handle, int(form, c_int), text)
+    profile = ""
+    if (status == conjure_ok) call copy_text(text, profile)
+  end subroutine
+
   pure logical function conjure_converged(solver)
     type(conjure_solver), intent(in) :: solver
     conjure_converged = c_converged(solver%handle) /= 0
@@ -247,16 +417,20 @@ contains
   function conjure_last_error(solver) result(message)
     type(conjure_solver), intent(in) :: solver
     character(:), allocatable :: message
-    character(kind=c_char), pointer :: letters(:)
-    type(c_ptr) :: text
-    integer :: k
-    text = c_last_error(solver%handle)
-    call c_f_pointer(text, letters, [c_strlen(text)])
-    allocate (character(size(letters)) :: message)
-    do k = 1, size(letters)
-      message(k:k) = letters(k)
-    end do
+    call copy_text(c_last_error(solver%handle), message)
   end function
+
+  subroutine copy_text(text, copy)
+    type(c_ptr), intent(in) :: text
+    character(:), allocatable, intent(out) :: copy
+    character(kind=c_char), pointer :: letters(:)
+    integer :: k
+    call c_f_pointer(text, letters, [c_strlen(text)])
+    allocate (character(size(letters)) :: copy)
+    do k = 1, size(letters)
+      copy(k:k) = letters(k)
+    end do
+  end subroutine
 
   subroutine conjure_destroy(solver)
     type(conjure_solver), intent(inout) :: solver

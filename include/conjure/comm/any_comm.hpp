@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "conjure/comm/partition.hpp"
@@ -19,6 +20,8 @@ class AnyComm {
   explicit AnyComm(const Comm& comm)
       : ranks_(std::make_shared<Model<Comm>>(comm)), rank_(comm.rank()), size_(comm.size()) {}
 
+  explicit AnyComm(Self /*alone*/) {}
+
   int rank() const { return rank_; }
   int size() const { return size_; }
   Index least(Index value) const { return ranks_ ? ranks_->least(value) : value; }
@@ -27,14 +30,28 @@ class AnyComm {
     if (ranks_) ranks_->sum(values, count);
   }
 
+  /// Whether any rank says so.
+  bool any(bool own) const {
+    double count = own ? 1 : 0;
+    sum(&count, 1);
+    return count > 0;
+  }
+
+  bool all_have(Index own) const { return least(own) == -least(-own); }
+
   template <std::invocable Work>
   void agree(const Work& work) const {
     agree_on(&work, [](const void* erased) { (*static_cast<const Work*>(erased))(); });
   }
 
-  // These need more than one rank.
+  std::vector<Index> all_gather(Index own) const {
+    return ranks_ ? ranks_->all_gather(own) : std::vector{own};
+  }
+  /// All ranks' bytes, joined in their order, on rank 0.
+  std::string gather(const std::string& own) const { return ranks_ ? ranks_->gather(own) : own; }
 
-  std::vector<Index> all_gather(Index own) const { return ranks_->all_gather(own); }
+  // These need a communicator.
+
   std::vector<Index> all_to_all(const std::vector<Index>& own) const { return ranks_->all_to_all(own); }
 
   void exchange(const Routes& routes, const void* from, void* to, Index item_bytes) const {
@@ -48,6 +65,7 @@ class AnyComm {
     virtual void sum(double* values, int count) const = 0;
     virtual void agree(const std::function<void()>& work) const = 0;
     virtual std::vector<Index> all_gather(Index own) const = 0;
+    virtual std::string gather(const std::string& own) const = 0;
     virtual std::vector<Index> all_to_all(const std::vector<Index>& own) const = 0;
     virtual void exchange(const Routes& routes, const void* from, void* to, Index item_bytes) const = 0;
   };
@@ -61,6 +79,7 @@ class AnyComm {
     void sum(double* values, int count) const override { comm.sum(values, count); }
     void agree(const std::function<void()>& work) const override { comm.agree(work); }
     std::vector<Index> all_gather(Index own) const override { return comm.all_gather(own); }
+    std::string gather(const std::string& own) const override { return comm.gather(own); }
     std::vector<Index> all_to_all(const std::vector<Index>& own) const override {
       return comm.all_to_all(own);
     }

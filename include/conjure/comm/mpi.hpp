@@ -3,34 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <new>
 #include <string>
 #include <vector>
 
 #include "conjure/comm/mpi_calls.hpp"
 #include "conjure/comm/partition.hpp"
 #include "conjure/core/ledger.hpp"
+#include "conjure/core/shared.hpp"
 #include "conjure/space/phase.hpp"
 
 namespace conjure {
-namespace detail {
-
-/// Runs the work, and returns what went wrong, if anything.
-template <class Work>
-std::string attempt(const Work& work) {
-  try {
-    work();
-    return {};
-  } catch (const std::bad_alloc&) {
-    return "out of host memory";
-  } catch (const std::exception& error) {  // the caller's monitor may throw anything
-    return *error.what() != '\0' ? error.what() : "an exception without a message";
-  } catch (...) {
-    return "an exception of an unknown type";
-  }
-}
-
-}  // namespace detail
 
 /// The ranks of an MPI communicator. It works on a duplicate, which its copies share, so constructing one is
 /// collective. It never initialises or finalises MPI, and may outlive MPI_Finalize.
@@ -157,12 +139,12 @@ class Mpi {
  private:
   struct Adopt {};
 
-  struct Shared {
+  struct State {
     MPI_Comm comm;
     detail::Ledger* ledger;
   };
 
-  Mpi(MPI_Comm comm, Adopt /*tag*/) : shared_(new Shared{comm, nullptr}, release) {
+  Mpi(MPI_Comm comm, Adopt /*tag*/) : shared_(std::shared_ptr<State>(new State{comm, nullptr}, release)) {
     MPI_Comm_rank(comm, &rank_);
     MPI_Comm_size(comm, &size_);
   }
@@ -176,7 +158,7 @@ class Mpi {
     return copy;
   }
 
-  static void release(Shared* shared) {
+  static void release(State* shared) {
     if (detail::mpi_is_running()) MPI_Comm_free(&shared->comm);
     delete shared;
   }
@@ -207,7 +189,7 @@ class Mpi {
     throw detail::AgreedError(broadcast(std::move(error), root));
   }
 
-  std::shared_ptr<Shared> shared_;
+  detail::Shared<State> shared_;
   int rank_ = 0;
   int size_ = 1;
 };

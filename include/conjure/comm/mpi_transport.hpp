@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "conjure/comm/counted_transport.hpp"
 #include "conjure/comm/mpi.hpp"
+#include "conjure/comm/transports/counted.hpp"
 #include "conjure/space/buffer.hpp"
 #include "conjure/space/host.hpp"
 
@@ -69,7 +69,7 @@ struct Transports;
 template <std::derived_from<Host> Space>
 struct Transports<Space> {
   static std::shared_ptr<Transport> make(const Host& host, const Mpi& comm, const HaloPlan& plan, Halo halo) {
-    const Purposed purposed(host.ledger(), Purpose::halo);
+    const BookedAs booked(host.ledger(), Purpose::halo);
     std::shared_ptr<Transport> made;
     comm.agree([&] {
       if (halo == Halo::ipc || halo == Halo::nccl)

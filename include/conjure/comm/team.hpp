@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "conjure/comm/any_comm.hpp"
-#include "conjure/comm/transport.hpp"
+#include "conjure/comm/transports/transport.hpp"
 #include "conjure/core/ledger.hpp"
 #include "conjure/space/algorithms.hpp"
 
@@ -48,8 +48,7 @@ struct Team {
   Index global_rows = rows;
   AnyComm comm{};
   std::shared_ptr<Transport> transport{};  // null for `Self`
-  /// Collective. A transport for another halo among the same ranks.
-  std::function<std::shared_ptr<Transport>(const HaloPlan&)> open{};
+  OpenTransport open{};                    // for another halo among the same ranks
 
   /// Runs a phase without state or sums.
   template <class Phase>
@@ -103,12 +102,31 @@ struct Team {
   }
 };
 
+/// The ranks that share a matrix, and how they reach each other. It hides MPI, so that the code for
+/// distributed matrices is compiled without it.
+struct Network {
+  AnyComm comm;
+  OpenTransport for_matrix;
+  OpenTransport for_others;
+
+  /// The team is yet to get its transport.
+  template <ExecutionSpace Space>
+  Team<Space> team(const Space& space, const Partition& partition) const {
+    const Rows own = partition.of(comm.rank());
+    return {space, own.count, own.first, partition.total(), comm, {}, for_others};
+  }
+};
+
 template <ExecutionSpace Space, Communicator Comm>
 struct TeamMaker;
 
 template <ExecutionSpace Space>
 struct TeamMaker<Space, Self> {
-  static Team<Space> make(const Space& space, Self /*comm*/, Index rows) { return {space, rows}; }
+  static Team<Space> make(const Space& space, Self /*comm*/, Index rows) {
+    if (rows < 0 || rows > max_local_size)
+      fail("an operator cannot have ", rows, " rows; one rank holds at most ", max_local_size);
+    return {space, rows};
+  }
 };
 
 }  // namespace conjure::detail

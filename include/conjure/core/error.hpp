@@ -1,5 +1,6 @@
 #pragma once
 
+#include <new>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -57,6 +58,21 @@ template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
   const Printable all[] = {Printable(parts)...};
   Printable::raise(all, sizeof...(parts));
+}
+
+/// Runs the work, and returns what went wrong, if anything.
+template <class Work>
+std::string attempt(const Work& work) {
+  try {
+    work();
+    return {};
+  } catch (const std::bad_alloc&) {
+    return "out of host memory";
+  } catch (const std::exception& error) {  // the caller's monitor may throw anything
+    return *error.what() != '\0' ? error.what() : "an exception without a message";
+  } catch (...) {
+    return "an exception of an unknown type";
+  }
 }
 
 }  // namespace detail

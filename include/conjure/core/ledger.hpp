@@ -13,11 +13,6 @@ struct Traffic {
     Index count = 0;
     Index bytes = 0;
 
-    void add(Index size) {
-      ++count;
-      bytes += size;
-    }
-
     void add(const Copies& more, Index times) {
       count += times * more.count;
       bytes += times * more.bytes;
@@ -37,8 +32,46 @@ struct Traffic {
   }
 };
 
-/// The memory that a space holds, and its traffic.
-struct Ledger : Traffic {
+/// What one thread is doing in a space.
+struct Activity {
+  Purpose purpose = Purpose::caller;  // of what it allocates
+  Recorder* recorder = nullptr;       // while it works for a solver that keeps a profile
+  MemoryWatch* watch = nullptr;       // likewise, and in a dry run
+};
+
+class Ledger;
+
+/// Sets this thread's activity in one space during its life. Threads that share a space each have their own.
+class ActivityScope : Immovable {
+ public:
+  ActivityScope(const Ledger& ledger, const Activity& activity)
+      : ledger_(&ledger), activity_(activity), outer_(innermost()) {
+    innermost() = this;
+  }
+
+  ~ActivityScope() { innermost() = outer_; }
+
+  static Activity present(const Ledger& ledger) {
+    for (const ActivityScope* scope = innermost(); scope != nullptr; scope = scope->outer_) {
+      if (scope->ledger_ == &ledger) return scope->activity_;
+    }
+    return {};
+  }
+
+ private:
+  static const ActivityScope*& innermost() {
+    static thread_local const ActivityScope* scope = nullptr;
+    return scope;
+  }
+
+  const Ledger* ledger_;
+  Activity activity_;
+  const ActivityScope* outer_;
+};
+
+/// The memory that a space holds, and its traffic. Any number of threads may use it at once.
+class Ledger {
+ public:
   /// What an allocation is booked as.
   struct Entry {
     Index bytes;
@@ -46,51 +79,78 @@ struct Ledger : Traffic {
     Index assembly;
   };
 
-  std::atomic<Index> bytes = 0;  // any thread may drop the last owner of a buffer
-  std::atomic<Index> held[purposes] = {};
-  std::atomic<Index> assemblies = 0;  // that have ended
-  Index peak_bytes = 0;
-  Purpose purpose = Purpose::caller;  // of what is allocated now
-  Recorder* recorder = nullptr;       // while a solver that keeps a profile is at work
-  MemoryWatch* watch = nullptr;       // likewise, and in a dry run
+  Activity activity() const { return ActivityScope::present(*this); }
+  CONJURE_OUT_OF_LINE Recorder* recorder() const { return activity().recorder; }
+
+  Index bytes() const { return bytes_; }
+  Index held(Purpose purpose) const { return held_[slot(purpose)]; }
+  /// So far, whether or not they have been released.
+  Index allocations() const { return allocations_; }
 
   CONJURE_OUT_OF_LINE Entry allocated(Index size) {
-    peak_bytes = greater(peak_bytes, bytes += size);
-    held[slot(purpose)] += size;
+    const Purpose purpose = activity().purpose;
+    ++allocations_;
+    bytes_ += size;
+    held_[slot(purpose)] += size;
     show();
-    return {size, purpose, assemblies};
+    return {size, purpose, assemblies_};
   }
 
   void released(const Entry& entry) {
-    const bool kept = entry.purpose == Purpose::assembly && entry.assembly != assemblies;
-    bytes -= entry.bytes;
-    held[slot(kept ? Purpose::matrix : entry.purpose)] -= entry.bytes;
+    const bool kept = entry.purpose == Purpose::assembly && entry.assembly != assemblies_;
+    bytes_ -= entry.bytes;
+    held_[slot(kept ? Purpose::matrix : entry.purpose)] -= entry.bytes;
   }
 
   /// What assembly has left behind is the matrix.
   void end_assembly() {
-    ++assemblies;
-    held[slot(Purpose::matrix)] += held[slot(Purpose::assembly)].exchange(0);
+    ++assemblies_;
+    held_[slot(Purpose::matrix)] += held_[slot(Purpose::assembly)].exchange(0);
   }
 
+  /// Shows this thread's watch what is held now.
   void show() const {
-    if (watch != nullptr) watch->see(held);
-  }
-};
-
-/// Books what is allocated during its life.
-class Purposed : Immovable {
- public:
-  CONJURE_OUT_OF_LINE Purposed(Ledger& ledger, Purpose purpose) : ledger_(ledger), before_(ledger.purpose) {
-    if (purpose != Purpose::assembly && before_ != Purpose::assembly) ledger.end_assembly();
-    ledger.purpose = purpose;
+    if (MemoryWatch* watch = activity().watch) watch->see(held_);
   }
 
-  ~Purposed() { ledger_.purpose = before_; }
+  Traffic traffic() const { return {to_device.total(), to_host.total(), messages.total(), reductions}; }
+
+  struct Counter {
+    std::atomic<Index> count = 0;
+    std::atomic<Index> bytes = 0;
+
+    void add(Index size, Index copies = 1) {
+      count += copies;
+      bytes += size;
+    }
+
+    Traffic::Copies total() const { return {count, bytes}; }
+  };
+
+  Counter to_device;
+  Counter to_host;
+  Counter messages;
+  std::atomic<Index> reductions = 0;
 
  private:
-  Ledger& ledger_;
-  Purpose before_;
+  std::atomic<Index> bytes_ = 0;
+  std::atomic<Index> held_[purposes] = {};
+  std::atomic<Index> allocations_ = 0;
+  std::atomic<Index> assemblies_ = 0;  // that have ended
+};
+
+/// What this thread allocates during its life is booked for a purpose.
+class BookedAs : ActivityScope {
+ public:
+  CONJURE_OUT_OF_LINE BookedAs(Ledger& ledger, Purpose purpose)
+      : ActivityScope(ledger, changed(ledger, purpose)) {}
+
+ private:
+  static Activity changed(Ledger& ledger, Purpose purpose) {
+    const Activity before = ledger.activity();
+    if (purpose != Purpose::assembly && before.purpose != Purpose::assembly) ledger.end_assembly();
+    return {purpose, before.recorder, before.watch};
+  }
 };
 
 /// Names the work that is enqueued during its life, if anybody listens.
@@ -100,12 +160,12 @@ class Timed : Immovable {
     requires requires(const Space& space) { space.ledger(); }
   Timed(const Space& space, const Operation& operation) : Timed(&space.ledger(), operation) {}
 
-  Timed(Ledger* ledger, const Operation& operation)
-      : recorder_(ledger != nullptr ? ledger->recorder : nullptr) {
+  CONJURE_OUT_OF_LINE Timed(Ledger* ledger, const Operation& operation)
+      : recorder_(ledger != nullptr ? ledger->recorder() : nullptr) {
     if (recorder_ != nullptr) recorder_->enter(operation);
   }
 
-  ~Timed() {
+  CONJURE_OUT_OF_LINE ~Timed() {
     if (recorder_ != nullptr) recorder_->leave();
   }
 
@@ -116,7 +176,7 @@ class Timed : Immovable {
 /// During its life, the present operation waits for other ranks.
 class Waiting : Immovable {
  public:
-  Waiting(Ledger* ledger, Wait cause) : recorder_(ledger != nullptr ? ledger->recorder : nullptr) {
+  Waiting(Ledger* ledger, Wait cause) : recorder_(ledger != nullptr ? ledger->recorder() : nullptr) {
     if (recorder_ != nullptr) recorder_->wait(cause);
   }
 

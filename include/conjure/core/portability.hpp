@@ -1,6 +1,11 @@
 // Attributes and loop hints. They are all that differs between a C++ and a CUDA translation unit.
 #pragma once
 
+#if __cplusplus <= 201703L
+// A missing file ends the compilation at once, where #error would let dozens of errors follow.
+#include "conjure needs C++20: compile with -std=c++20"
+#endif
+
 #ifdef __CUDACC__
 #define CONJURE_HD __host__ __device__ __forceinline__
 #define CONJURE_DEVICE __device__ __forceinline__

@@ -37,7 +37,7 @@ class Recorder : Immovable {
   virtual void catch_up() = 0;
 
   /// α and β of each iteration of a run of CG.
-  virtual void hear_coefficients(const double* pairs, Index iterations) = 0;
+  virtual void note_coefficients(const double* pairs, Index iterations) = 0;
 };
 
 }  // namespace conjure::detail

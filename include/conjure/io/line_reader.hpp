@@ -12,7 +12,7 @@
 namespace conjure::detail {
 
 /// The start of a text in quotes, on one line. Escapes reveal bytes that an editor does not show.
-inline std::string excerpt(std::string_view whole) {
+CONJURE_COLD inline std::string excerpt(std::string_view whole) {
   constexpr std::size_t longest = 48;
   constexpr std::string_view hex = "0123456789ABCDEF";
   std::string shown;

@@ -89,7 +89,7 @@ class OutputFile {
     if (!file_) close(copy);
   }
 
-  void create_temporary() {
+  CONJURE_COLD void create_temporary() {
     for (int attempt = 0; !file_; ++attempt) {
       temporary_ = target_.parent_path() / text(".conjure-", getpid(), "-", attempt, ".tmp");
       file_.reset(std::fopen(temporary_.c_str(), "wbx"));

@@ -6,8 +6,8 @@
 
 #include "conjure/core/types.hpp"
 #include "conjure/io/input_file.hpp"
-#include "conjure/io/matrix_market_reader.hpp"
-#include "conjure/io/petsc_reader.hpp"
+#include "conjure/io/matrix_market/reader.hpp"
+#include "conjure/io/petsc/reader.hpp"
 #include "conjure/io/sink.hpp"
 
 namespace conjure::detail {

@@ -7,9 +7,9 @@
 
 #include "conjure/core/error.hpp"
 #include "conjure/core/types.hpp"
-#include "conjure/io/matrix_market_writer.hpp"
+#include "conjure/io/matrix_market/writer.hpp"
 #include "conjure/io/output_file.hpp"
-#include "conjure/io/petsc_writer.hpp"
+#include "conjure/io/petsc/writer.hpp"
 #include "conjure/matrix/coo.hpp"
 #include "conjure/space/view.hpp"
 

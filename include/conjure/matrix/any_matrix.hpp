@@ -1,119 +1,139 @@
-// A matrix whose format is chosen at run time.
+// A matrix as a preconditioner sees it: product, diagonal, rows and relaxation behind one type, so that a
+// preconditioner is compiled once for each scalar and space.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <variant>
+#include <memory>
+#include <utility>
+#include <vector>
 
-#include "conjure/core/format_survey.hpp"
-#include "conjure/matrix/csr.hpp"
-#include "conjure/matrix/dia.hpp"
-#include "conjure/matrix/ell.hpp"
+#include "conjure/matrix/algebra/sparse_rows.hpp"
+#include "conjure/matrix/relax.hpp"
+#include "conjure/matrix/stored.hpp"
 
 namespace conjure::detail {
 
-enum class Format : std::uint8_t { automatic, csr, dia, ell };
+/// Square blocks along the diagonal. Row i's k-th entry is at k rows + i, so that neighbouring rows load
+/// neighbouring values.
+template <class T>
+struct DiagonalBlocks {
+  T* values;
+  Index rows;
+  int size;
 
-struct AnyMatrixOptions : MatrixOptions {
-  Format format = Format::automatic;
-  FormatSurvey* survey = nullptr;  // for a profile: where it is empty, a forced format fills it
+  CONJURE_HD T& operator()(Index row, int k) const { return values[k * rows + row]; }
+  CONJURE_HD Index first_of(Index row) const { return row - static_cast<Local>(row) % size; }
 };
 
-template <class T, int Lanes>
-class AnyStorage {
+template <class T, class Layout>
+struct ExtractBlocks {
+  static constexpr bool walks_rows = true;
+  Layout layout;
+  DiagonalBlocks<T> blocks;
+
+  CONJURE_HD void operator()(Index row) const {
+    const Index first = blocks.first_of(row);
+    layout.for_each_entry(row, [&](Index column, T value) {
+      if (column >= first && column < first + blocks.size)
+        blocks(row, static_cast<int>(column - first)) += value;
+    });
+  }
+};
+
+/// What can be timed alone of a product on several ranks.
+enum class ProductPart : std::uint8_t { whole, kernels, pack, transfer };
+
+/// What needs the entries, beyond a product. It is apart from `OperatorModel` so that a program without such
+/// a preconditioner does not compile these kernels.
+template <class T>
+struct Entries : Immovable {
+  virtual ~Entries() = default;
+
+  virtual void relax(const Relax<T>& phase) const = 0;
+  /// This rank's rows, plain. Columns beyond its own are its ghosts.
+  virtual CsrData<T> rows() const = 0;
+  /// The global number of each ghost.
+  virtual std::vector<Index> ghosts() const = 0;
+  /// Adds the entries of the square blocks on the diagonal to these.
+  virtual void add_blocks(const DiagonalBlocks<T>& blocks) const = 0;
+  virtual void multiply_part(ProductPart part, const T* x, T* y) const = 0;
+};
+
+template <class Parts, class T = typename Parts::value_type>
+class EntriesOf final : public Entries<T> {
  public:
-  using Options = AnyMatrixOptions;
+  explicit EntriesOf(const Parts& parts) : parts_(parts) {}
 
-  template <class Space>
-  AnyStorage(const Space& space, const CsrData<T>& csr, Options options)
-      : chosen_(choose(space, csr, surveyed(space, csr, options))) {
-    if (options.survey == nullptr || options.survey->automatic == "" || options.survey->forced != "") return;
-    options.survey->forced = format().c_str();
-    options.survey->forced_bytes = cost().bytes;
+  void relax(const Relax<T>& phase) const override { parts_.multiply(phase); }
+
+  CONJURE_COLD CsrData<T> rows() const override {
+    if constexpr (Parts::distributed) {
+      return parts_.rows_with_ghosts();
+    } else {
+      return plain_rows(parts_.space(), parts_.sorted_rows().csr);
+    }
   }
 
-  template <class Visit>
-  void visit(const Visit& with) const {
-    std::visit([&](const auto& storage) { storage.visit(with); }, chosen_);
+  std::vector<Index> ghosts() const override {
+    if constexpr (Parts::distributed) {
+      return parts_.ghosts;
+    } else {
+      return {};
+    }
   }
 
-  template <class Space>
-  CsrData<T> to_csr(const Space& space, Export what) const {
-    return std::visit([&](const auto& storage) { return storage.to_csr(space, what); }, chosen_);
+  void add_blocks(const DiagonalBlocks<T>& blocks) const override {
+    parts_.own_block().storage.visit([&]<class Layout>(const Layout& layout) {
+      parts_.space().for_each(blocks.rows, ExtractBlocks<T, Layout>{layout, blocks});
+    });
   }
 
-  template <class Space>
-  bool refill(const Space& space, const Buffer<T>& values) {
-    return std::visit([&](auto& storage) { return storage.refill(space, values); }, chosen_);
-  }
-
-  Cost cost() const {
-    return std::visit([](const auto& storage) { return storage.cost(); }, chosen_);
-  }
-
-  std::string format() const {
-    return std::visit([](const auto& storage) { return storage.format(); }, chosen_);
-  }
-
-  std::string description() const {
-    return std::visit([](const auto& storage) { return storage.description(); }, chosen_);
+  void multiply_part(ProductPart part, const T* x, T* y) const override {
+    if constexpr (Parts::distributed) {
+      parts_.multiply_part(part, Multiply<T>{x, y});
+    } else if (part == ProductPart::whole || part == ProductPart::kernels) {
+      parts_.apply(x, y, nullptr);
+    }
   }
 
  private:
-  using Choice = std::variant<CsrStorage<T>, DiaStorage<T>, EllStorage<T, Lanes>>;
-
-  explicit AnyStorage(Choice&& chosen) : chosen_(std::move(chosen)) {}
-
-  /// Builds what `auto` would, to learn its bytes, and drops it.
-  template <class Space>
-  CONJURE_COLD static Options surveyed(const Space& space, const CsrData<T>& csr, Options options) {
-    if (options.survey == nullptr || options.format == Format::automatic || options.survey->automatic != "")
-      return options;
-    const Timed timed(space, {"MatSurvey"});
-    const Purposed measuring(space.ledger(), Purpose::measuring);
-    try {
-      const AnyStorage automatic(choose(space, csr, {{options.compress}}));
-      options.survey->automatic = automatic.format().c_str();
-      options.survey->automatic_bytes = automatic.cost().bytes;
-    } catch (const Error&) {
-      return options;  // it does not fit, so it is no alternative
-    }
-    return options;
-  }
-
-  /// The format whose product reads the fewest bytes, among those whose kernel suits the pattern.
-  template <class Space>
-  CONJURE_COLD static Choice choose(const Space& space, const CsrData<T>& csr, Options options) {
-    if (options.format == Format::csr) return CsrStorage<T>(space, csr, options);
-    if (options.format == Format::dia) return DiaStorage<T>(space, csr, options);
-    if (options.format == Format::ell) return EllStorage<T, Lanes>(space, csr, options);
-
-    // DIA and ELL give each row to one thread, so a long row must be a small part of the whole.
-    if (longest_row(space, csr) > greater<Index>(256, csr.entries() >> 17))
-      return CsrStorage<T>(space, csr, options);
-
-    Index best = CsrStorage<T>::bytes_for(csr);
-    std::optional<DiaStorage<T>> dia;
-    // Even tabled padding loads an input, so diagonals that are mostly padding cannot win.
-    if (const DiaSurvey survey = survey_diagonals(space, csr, options.compress);
-        survey.count * csr.rows <= 3 * csr.entries()) {
-      dia.emplace(space, csr, options, survey);
-      if (dia->cost().bytes <= csr.entries() * Index{sizeof(T) + 2}) return *dia;  // the least that ELL needs
-      if (dia->cost().bytes >= best) dia.reset();
-      if (dia) best = dia->cost().bytes;
-    }
-    if (const EllPlan<Lanes> plan(space, csr, options.compress); plan.template bytes<T>() < best) {
-      dia.reset();
-      return EllStorage<T, Lanes>(space, csr, plan);
-    }
-    if (dia) return *dia;
-    return CsrStorage<T>(space, csr, options);
-  }
-
-  Choice chosen_;
+  const Parts& parts_;
 };
 
+/// It borrows the parts.
+template <class Parts>
+std::shared_ptr<const Entries<typename Parts::value_type>> entries_of(const Parts& parts) {
+  return std::make_shared<EntriesOf<Parts>>(parts);
+}
+
+/// The caller's operator has no entries to show, and only a relaxation that is not fused.
 template <class T, class Space>
-using AnyMatrix = Matrix<T, Space, AnyStorage<T, Space::lanes>>;
+class AnyMatrix : public AnyOperator<T, Space> {
+  using Base = AnyOperator<T, Space>;
+
+ public:
+  explicit AnyMatrix(const Base& a, std::shared_ptr<const Entries<T>> entries = {})
+      : Base(a), entries_(std::move(entries)) {}
+
+  template <Operator A>
+  explicit AnyMatrix(const A& a) : Base(a) {
+    if constexpr (FusableMatrix<A>) entries_ = entries_of(*Internals::of(a));
+  }
+
+  /// Null for the caller's operator.
+  const Entries<T>* entries() const { return entries_.get(); }
+
+  Relaxation<T> relaxation() const {
+    if (entries_) return [a = *this](const Relax<T>& phase) { a.entries()->relax(phase); };
+    const Team<Space>& team = this->team();
+    return [a = *this, product = Buffer<T>(team.space, team.rows)](Relax<T> phase) {
+      a.model().apply(phase.x, product.data(), nullptr);
+      phase.stored_product = product.data();
+      a.team().run(phase);
+    };
+  }
+
+ private:
+  std::shared_ptr<const Entries<T>> entries_;
+};
 
 }  // namespace conjure::detail

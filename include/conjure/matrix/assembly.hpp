@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "conjure/matrix/assembly/triplet_sort.hpp"
 #include "conjure/matrix/coo.hpp"
-#include "conjure/matrix/triplet_sort.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {
@@ -76,50 +76,9 @@ class Assembler {
 
   const Space& space() const { return space_; }
 
-  CONJURE_COLD void add(Indices row_indices, Indices column_indices, View<const T> values, int base) {
-    const Index count = values.size();
-    check_triplet_counts(row_indices, column_indices, count, base);
-    if (pending_ + count > piece_size_) flush();
-    const std::size_t pieces_before = pieces_.size();
-    const Index pending_before = pending_;
-    const Index flushed_before = flushed_;
-    try {
-      for (Index first = 0; first < count; first += piece_size_) {
-        if (first > 0) flush();
-        append(row_indices, column_indices, values, base, first, std::min(piece_size_, count - first));
-      }
-    } catch (...) {
-      pieces_.resize(pieces_before);
-      pending_ = pending_before;
-      flushed_ = flushed_before;
-      throw;
-    }
-  }
-
+  CONJURE_COLD void add(Indices row_indices, Indices column_indices, View<const T> values, int base);
   /// Leaves the assembler empty.
-  CONJURE_COLD Assembled<T> finish() {
-    flush();
-    keys_ = {};
-    values_ = {};
-    ValuePlan plan{std::exchange(flushed_, 0), {}};
-    auto pieces = std::exchange(pieces_, {});
-    const auto gathers = [&] {
-      ValuePlan::Level level;
-      for (const Piece<T>& piece : pieces) level.push_back(piece.gather);
-      return level;
-    };
-    if (const auto level = gathers();
-        !std::all_of(level.begin(), level.end(), std::mem_fn(&Gather::changes_nothing))) {
-      plan.levels.push_back(level);
-    }
-    if (!ascend(space_, pieces)) {
-      pieces = merge_pieces(space_, format_, std::move(pieces), piece_size_);
-      plan.levels.push_back(gathers());
-    }
-    CsrData<T> csr = join_pieces(space_, format_, std::move(pieces), rows_, columns_);
-    if (csr.entries() < plan.inputs) check_finite(space_, csr);  // a sum can overflow
-    return {std::move(csr), std::move(plan)};
-  }
+  CONJURE_COLD Assembled<T> finish();
 
  private:
   CONJURE_COLD void append(Indices row_indices, Indices column_indices, View<const T> values, int base,
@@ -169,6 +128,52 @@ class Assembler {
 };
 
 template <class T, class Space>
+void Assembler<T, Space>::add(Indices row_indices, Indices column_indices, View<const T> values, int base) {
+  const Index count = values.size();
+  check_triplet_counts(row_indices, column_indices, count, base);
+  if (pending_ + count > piece_size_) flush();
+  const std::size_t pieces_before = pieces_.size();
+  const Index pending_before = pending_;
+  const Index flushed_before = flushed_;
+  try {
+    for (Index first = 0; first < count; first += piece_size_) {
+      if (first > 0) flush();
+      append(row_indices, column_indices, values, base, first, std::min(piece_size_, count - first));
+    }
+  } catch (...) {
+    pieces_.resize(pieces_before);
+    pending_ = pending_before;
+    flushed_ = flushed_before;
+    throw;
+  }
+}
+
+template <class T, class Space>
+Assembled<T> Assembler<T, Space>::finish() {
+  flush();
+  keys_ = {};
+  values_ = {};
+  ValuePlan plan{std::exchange(flushed_, 0), {}};
+  auto pieces = std::exchange(pieces_, {});
+  const auto gathers = [&] {
+    ValuePlan::Level level;
+    for (const Piece<T>& piece : pieces) level.push_back(piece.gather);
+    return level;
+  };
+  if (const auto level = gathers();
+      !std::all_of(level.begin(), level.end(), std::mem_fn(&Gather::changes_nothing))) {
+    plan.levels.push_back(level);
+  }
+  if (!ascend(space_, pieces)) {
+    pieces = merge_pieces(space_, format_, std::move(pieces), piece_size_);
+    plan.levels.push_back(gathers());
+  }
+  CsrData<T> csr = join_pieces(space_, format_, std::move(pieces), rows_, columns_);
+  if (csr.entries() < plan.inputs) check_finite(space_, csr);  // a sum can overflow
+  return {std::move(csr), std::move(plan)};
+}
+
+template <class T, class Space>
 CONJURE_COLD Assembled<T> assemble(const Space& space, const Coo<T>& coo) {
   Assembler<T, Space> assembler(space, coo.rows, coo.columns);
   assembler.add(coo.row_indices, coo.column_indices, coo.values, 0);
@@ -191,13 +196,10 @@ Assembled<T> in_order(const Space& space, Assembled<T> matrix) {
   return sorter.finish();
 }
 
-/// Lets the library reach what its public classes keep private.
-struct Inside {
-  template <class Public>
-  static auto& of(Public& object) {
-    return object.inside_;
-  }
-};
+template <class T, class Space>
+Assembled<T> assemble(const Space& space, const CsrArrays<T>& arrays) {
+  return in_order(space, Assembled<T>{adopt(space, arrays), {arrays.values.size(), {}}});
+}
 
 }  // namespace detail
 
@@ -206,21 +208,27 @@ struct Inside {
 template <Scalar T = double, ExecutionSpace Space = Host>
 class Assembly {
  public:
-  Assembly(const Space& space, Index rows, Index columns) : inside_(space, rows, columns) {}
+  Assembly(const Space& space, Index rows, Index columns) : assembler_(space, rows, columns) {}
 
   /// Adds values[k] to the entry (row_indices[k], column_indices[k]), which count from `base`, 0 or 1. Each
   /// array may be on the host or in the space, and is free to change on return. A batch that is refused adds
   /// nothing.
   void add(Indices row_indices, Indices column_indices, View<const T> values, int base = 0) {
-    detail::Ledger& ledger = inside_.space().ledger();
-    const detail::Purposed purposed(
-        ledger, ledger.purpose == detail::Purpose::caller ? detail::Purpose::assembly : ledger.purpose);
-    inside_.add(row_indices, column_indices, values, base);
+    detail::Ledger& ledger = internals().space().ledger();
+    const detail::Purpose purpose = ledger.activity().purpose;
+    const detail::BookedAs booked(ledger,
+                                  purpose == detail::Purpose::caller ? detail::Purpose::assembly : purpose);
+    assembler_.add(row_indices, column_indices, values, base);
   }
 
  private:
-  friend detail::Inside;
-  detail::Assembler<T, Space> inside_;
+  friend detail::Internals;
+  detail::Assembler<T, Space>& internals() {
+    return detail::unless_moved(intact_ ? &assembler_ : nullptr, "assembly");
+  }
+
+  detail::Assembler<T, Space> assembler_;
+  detail::Intact intact_;
 };
 
 }  // namespace conjure

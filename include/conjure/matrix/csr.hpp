@@ -240,8 +240,12 @@ class CsrStorage {
     }
   }
 
-  static Index bytes_for(const CsrData<T>& csr) {
-    return csr.entries() * Index{sizeof(T) + sizeof(Local)} + csr.rows * (fits_narrow_offsets(csr) ? 4 : 8);
+  /// It suits any pattern, so it opens the contest.
+  template <class Space>
+  static Bid<CsrStorage> bid(const Space& space, const CsrData<T>& csr, MatrixOptions options,
+                             Contest /*contest*/) {
+    return {csr.entries() * Index{sizeof(T) + sizeof(Local)} + csr.rows * (fits_narrow_offsets(csr) ? 4 : 8),
+            [=] { return CsrStorage(space, csr, options); }};
   }
 
   template <class Visit>
@@ -332,12 +336,12 @@ class Csr : public detail::Matrix<T, Space, detail::CsrStorage<T>> {
                    "); the constructor copies others");
     }
     const detail::Assembled<T> matrix{detail::adopt(space, arrays), {arrays.values.size(), {}}};
-    return Csr(space, matrix, Storage(space, matrix.csr, typename Storage::Borrow{}));
+    const Storage storage(space, matrix.csr, typename Storage::Borrow{});
+    return Csr(std::make_shared<typename Base::Parts>(space, matrix, storage, MatrixOptions{}));
   }
 
  private:
-  Csr(const Space& space, const detail::Assembled<T>& matrix, Storage storage)
-      : Base(space, matrix, std::move(storage), {}) {}
+  explicit Csr(std::shared_ptr<typename Base::Parts> parts) : Base(std::move(parts)) {}
 };
 
 template <ExecutionSpace Space, Scalar T, template <Scalar> class Source>

@@ -1,7 +1,7 @@
 // Compressed rows in a space: what assembly produces, and what every format is built from and can give back.
 #pragma once
 
-#include "conjure/matrix/layout.hpp"
+#include "conjure/matrix/formats/layout.hpp"
 #include "conjure/space/algorithms.hpp"
 
 namespace conjure {
@@ -35,7 +35,17 @@ inline void check_base(int base) {
   if (base != 0 && base != 1) fail("indices count from 0 or 1, not from ", base);
 }
 
-/// Indices that a space can read, with whatever keeps them alive.
+struct IndexAt {
+  Indices indices;
+  CONJURE_HD Index operator()(Index i) const { return indices[i]; }
+};
+
+struct IsNegative {
+  const std::int32_t* indices;
+  CONJURE_HD bool operator()(Index i) const { return indices[i] < 0; }
+};
+
+/// Signed indices that a space can read, with whatever keeps them alive.
 struct IndexBuffer {
   Buffer<std::int32_t> narrow;
   Buffer<Index> wide;
@@ -45,7 +55,11 @@ struct IndexBuffer {
   static IndexBuffer reach(const Space& space, Indices indices, Index first, Index count) {
     if (indices.width() == 8)
       return {{}, reachable(space, static_cast<const Index*>(indices.data()) + first, count)};
-    return {reachable(space, static_cast<const std::int32_t*>(indices.data()) + first, count), {}};
+    const auto narrow = reachable(space, static_cast<const std::int32_t*>(indices.data()) + first, count);
+    if (!indices.is_unsigned() || first_where(space, count, IsNegative{narrow.data()}) == count)
+      return {narrow, {}};
+    const Indices beyond_int32(reinterpret_cast<const std::uint32_t*>(narrow.data()), count);
+    return {{}, tabulate<Index>(space, count, IndexAt{beyond_int32})};
   }
 
   template <class Space>
@@ -57,16 +71,22 @@ struct IndexBuffer {
   Index bytes() const { return narrow.bytes() + wide.bytes(); }
 };
 
-struct IndexAt {
-  Indices indices;
-  CONJURE_HD Index operator()(Index i) const { return indices[i]; }
+/// Where rows start. Products read these, so unlike `Indices` they are always signed.
+struct Offsets {
+  const void* data;
+  bool wide;
+
+  CONJURE_HD Index operator[](Index i) const {
+    return wide ? static_cast<const std::int64_t*>(data)[i] : static_cast<const std::int32_t*>(data)[i];
+  }
 };
 
+/// Any CSR arrays, for a kernel to read.
 template <class T>
 struct CsrRows {
   using Value = T;
   Index rows;
-  Indices offsets;
+  Offsets offsets;
   const Local* column_array;
   const T* values;
   int base;
@@ -93,18 +113,38 @@ struct CsrRows {
   }
 };
 
+/// Plain CSR arrays, for a kernel to read or write.
+template <class T>
+struct SparseView {
+  Index* start;
+  Local* column;
+  T* value;
+
+  CONJURE_HD Index length(Index row) const { return start[row + 1] - start[row]; }
+};
+
+/// Copies share the arrays. They are *plain* if the offsets are wide, the base is 0 and no column repeats in
+/// a row, as in all that the library computes itself.
 template <class T>
 struct CsrData {
   Index rows = 0;
   Index columns = 0;
-  IndexBuffer offsets;
-  Buffer<Local> column;
-  Buffer<T> value;
+  IndexBuffer offsets{};
+  Buffer<Local> column{};
+  Buffer<T> value{};
   int base = 0;
   bool sorted = true;  // each row's columns strictly ascend
 
   Index entries() const { return column.size(); }
-  CsrRows<T> view() const { return {rows, offsets.view(), column.data(), value.data(), base, sorted}; }
+
+  CsrRows<T> view() const {
+    return {rows, {offsets.view().data(), !offsets.wide.empty()}, column.data(), value.data(), base, sorted};
+  }
+
+  // These are for plain arrays.
+
+  const Buffer<Index>& start() const { return offsets.wide; }
+  SparseView<T> plain() const { return {start().data(), column.data(), value.data()}; }
 };
 
 /// Counted from the matrix's base.
@@ -115,13 +155,17 @@ struct RowOfEntry {
   CONJURE_HD Index operator()(Index k) const { return csr.row_of(first_entry + k) + csr.base; }
 };
 
+template <class T, class Space>
+CONJURE_COLD Index row_of_entry(const Space& space, const CsrData<T>& csr, Index entry) {
+  return fetch(space, tabulate<Index>(space, 1, RowOfEntry<T>{csr.view(), entry}).data());
+}
+
 /// Refuses NaN and Inf, naming the row and column as the caller counts them.
 template <class T, class Space>
 CONJURE_COLD void check_finite(const Space& space, const CsrData<T>& csr) {
   const Index bad = first_where(space, csr.entries(), NotFinite<T>{csr.value.data()});
   if (bad == csr.entries()) return;
-  const auto row = tabulate<Index>(space, 1, RowOfEntry<T>{csr.view(), bad});
-  fail("the matrix entry in row ", fetch(space, row.data()), ", column ",
+  fail("the matrix entry in row ", row_of_entry(space, csr, bad), ", column ",
        fetch(space, csr.column.data() + bad), " is ", fetch(space, csr.value.data() + bad));
 }
 
@@ -150,9 +194,16 @@ struct RowUnsorted {
   }
 };
 
-/// The first half of `adopt`: rows without their entries.
+/// The caller's arrays, checked, where the space can read them.
+template <class T>
+struct CheckedCsr {
+  CsrData<T> csr;  // without its columns
+  IndexBuffer columns;
+};
+
+/// Messages count the rows from `first_row`.
 template <class T, class Space>
-CONJURE_COLD CsrData<T> adopt_offsets(const Space& space, const CsrArrays<T>& arrays) {
+CONJURE_COLD CheckedCsr<T> checked_csr(const Space& space, const CsrArrays<T>& arrays, Index first_row = 0) {
   check_base(arrays.base);
   const Index entries = arrays.values.size();
   if (arrays.offsets.size() != arrays.rows + 1) {
@@ -170,29 +221,35 @@ CONJURE_COLD CsrData<T> adopt_offsets(const Space& space, const CsrArrays<T>& ar
          ", but ", entries, " entries with base ", csr.base, " need ", csr.base, " to ", entries + csr.base);
   }
   if (const Index row = first_where(space, csr.rows, OffsetFalls{csr.offsets.view()}); row < csr.rows) {
-    fail("the CSR offsets decrease at row ", row + csr.base);
+    fail("the CSR offsets decrease at row ", first_row + row + csr.base);
   }
-  return csr;
+  const auto columns = IndexBuffer::reach(space, arrays.column_indices, 0, entries);
+  if (const Index k = first_where(space, entries, OutOfRange{columns.view(), csr.base, csr.columns});
+      k < entries) {
+    fail("column index ", columns.at(space, k), " in row ", first_row + row_of_entry(space, csr, k),
+         " is out of range for ", csr.columns, " columns counted from ", csr.base);
+  }
+  csr.value = reachable(space, arrays.values.data(), entries);
+  if (const Index k = first_where(space, entries, NotFinite<T>{csr.value.data()}); k < entries) {
+    fail("the matrix entry in row ", first_row + row_of_entry(space, csr, k), ", column ",
+         columns.at(space, k), " is ", fetch(space, csr.value.data() + k));
+  }
+  return {csr, columns};
+}
+
+template <class T, class Space>
+bool is_sorted(const Space& space, const CsrData<T>& csr) {
+  return first_where(space, csr.rows, RowUnsorted<T>{csr.view()}) == csr.rows;
 }
 
 /// Checks the caller's arrays, and borrows those that the space can use as they are.
 template <class T, class Space>
 CONJURE_COLD CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
   check_shape(arrays.rows, arrays.columns);
-  CsrData<T> csr = adopt_offsets(space, arrays);
-  const Index entries = arrays.values.size();
-  const auto columns = IndexBuffer::reach(space, arrays.column_indices, 0, entries);
-  if (const Index k = first_where(space, entries, OutOfRange{columns.view(), csr.base, csr.columns});
-      k < entries) {
-    const auto row = tabulate<Index>(space, 1, RowOfEntry<T>{csr.view(), k});
-    fail("column index ", columns.at(space, k), " in row ", fetch(space, row.data()), " is out of range for ",
-         csr.columns, " columns counted from ", csr.base);
-  }
-  csr.column =
-      columns.wide.empty() ? columns.narrow : tabulate<Local>(space, entries, IndexAt{columns.view()});
-  csr.value = reachable(space, arrays.values.data(), entries);
-  check_finite(space, csr);
-  csr.sorted = first_where(space, csr.rows, RowUnsorted<T>{csr.view()}) == csr.rows;
+  auto [csr, columns] = checked_csr(space, arrays);
+  csr.column = columns.wide.empty() ? columns.narrow
+                                    : tabulate<Local>(space, csr.value.size(), IndexAt{columns.view()});
+  csr.sorted = is_sorted(space, csr);
   return csr;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "conjure/matrix/dia_analysis.hpp"
+#include "conjure/matrix/formats/dia_analysis.hpp"
 #include "conjure/matrix/matrix.hpp"
 
 namespace conjure {
@@ -53,6 +53,20 @@ class DiaStorage {
     ascending_ = diagonals;
     diagonals.insert(diagonals.end(), groups.grouped.begin(), groups.grouped.end());
     diagonals_ = copy_of(space, diagonals);
+  }
+
+  /// Only building it shows what its savings come to.
+  template <class Space>
+  CONJURE_COLD static Bid<DiaStorage> bid(const Space& space, const CsrData<T>& csr, MatrixOptions options,
+                                          Contest contest) {
+    if (contest.long_rows) return {};
+    const DiaSurvey survey = survey_diagonals(space, csr, options.compress);
+    // Even tabled padding loads an input, so diagonals that are mostly padding cannot win.
+    if (survey.count * csr.rows > 3 * csr.entries()) return {};
+    const DiaStorage built(space, csr, options, survey);
+    const Index bytes = built.cost().bytes;
+    if (bytes > 0 && bytes >= contest.bytes) return {};
+    return {bytes, [built] { return built; }};
   }
 
   template <class Visit>

@@ -3,7 +3,7 @@
 #include <bit>
 #include <string>
 
-#include "conjure/matrix/ell_layout.hpp"
+#include "conjure/matrix/formats/ell_layout.hpp"
 #include "conjure/matrix/matrix.hpp"
 
 namespace conjure {
@@ -207,6 +207,16 @@ class EllStorage {
         far_(space, plan.far_entries) {
     space.for_each(plan.shape().slices() * Lanes,
                    FillSlot<T, Lanes>{csr.view(), plan.shape(), values_.data(), near_.data(), far_.data()});
+  }
+
+  template <class Space>
+  CONJURE_COLD static Bid<EllStorage> bid(const Space& space, const CsrData<T>& csr, MatrixOptions options,
+                                          Contest contest) {
+    const Index least = csr.entries() * Index{sizeof(T) + sizeof(std::int16_t)};
+    if (contest.long_rows || contest.bytes <= least) return {};
+    const EllPlan<Lanes> plan(space, csr, options.compress);
+    if (plan.template bytes<T>() >= contest.bytes) return {};
+    return {plan.template bytes<T>(), [=] { return EllStorage(space, csr, plan); }};
   }
 
   template <class Visit>

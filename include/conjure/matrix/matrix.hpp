@@ -1,19 +1,11 @@
-// Everything that a format's class does, written once over its storage. A storage has
-//
-//   Storage(space, csr, options)       from sorted rows, which it may only keep if it owns them
-//   Options                            MatrixOptions, or more
-//   visit(f)                           calls f with the layout
-//   to_csr(space, what)                its rows, borrowed or exported
-//   refill(space, values) -> bool      takes finite values in CSR order, or declines, to be built anew
-//   cost(), format(), description()
+// The members that `Csr`, `Dia` and `Ell` share.
 #pragma once
 
-#include <cmath>
+#include <memory>
 #include <string>
 #include <utility>
 
-#include "conjure/matrix/assembly.hpp"
-#include "conjure/matrix/operator.hpp"
+#include "conjure/matrix/stored.hpp"
 
 namespace conjure {
 
@@ -24,43 +16,9 @@ struct MatrixOptions {
 
 namespace detail {
 
-/// y = A x, or y = scale (b - A x) where there is a b. Rows are summed in `Sum`.
-template <class T, class Sum = T>
-struct Multiply {
-  static constexpr int sums = 0;
-  const T* x;
-  T* y;
-  const T* b = nullptr;
-  Sum scale = 1;
-  Gate gate = nullptr;
-
-  CONJURE_HD Sum input(Index j) const { return load_constant(x + j); }
-  CONJURE_HD T read(Index i) const { return b != nullptr ? b[i] : 0; }
-
-  CONJURE_HD Sums<0> write(Index i, T bi, Sum product) const {
-    y[i] = static_cast<T>(b != nullptr ? scale * (bi - product) : product);
-    return {};
-  }
-};
-
-template <class Layout>
-struct DiagonalOf {
-  Layout layout;
-  CONJURE_HD auto operator()(Index row) const { return layout.diagonal(row); }
-};
-
-template <class Storage>
-struct MatrixParts {
-  Storage storage;
-  ValuePlan plan;
-  Index version = 0;  // counts changes of the values, so that a solver notices them
-};
-
-template <class A>
-concept StoredMatrix = SparseMatrix<A> && requires { typename A::storage_type; };
-
+/// A handle on its parts, which the solvers and preconditioners of the matrix share.
 template <Scalar T, ExecutionSpace Space, class Storage>
-class Matrix {
+class Matrix : public IsStored {
   using Options = typename Storage::Options;
 
  public:
@@ -72,122 +30,73 @@ class Matrix {
 
   /// Copies the arrays.
   Matrix(const Space& space, const CsrArrays<T>& arrays, Options options = {})
-      : Matrix(space, in_order(space, Assembled<T>{adopt(space, arrays), {arrays.values.size(), {}}}),
-               options) {}
+      : Matrix(space, assemble(space, arrays), options) {}
 
   /// Takes the assembly's triplets, and leaves it empty.
   explicit Matrix(Assembly<T, Space>&& assembly, Options options = {})
-      : Matrix(Inside::of(assembly).space(), Inside::of(assembly).finish(), options) {}
+      : Matrix(Internals::of(assembly).space(), Internals::of(assembly).finish(), options) {}
 
   /// Converts from any format, in the space. The two matrices are independent afterwards.
   template <class Other>
   explicit Matrix(const Matrix<T, Space, Other>& other, Options options = {})
-      : Matrix(other.space(), other.sorted_rows(), options) {}
+      : Matrix(other.space(), Internals::of(other)->sorted_rows(), options) {}
 
   Matrix(const Matrix&) = delete;
   Matrix& operator=(const Matrix&) = delete;
   Matrix(Matrix&&) noexcept = default;
-  Matrix& operator=(Matrix&&) = delete;  // a solver that borrows it would not notice
+  Matrix& operator=(Matrix&&) = delete;  // its solvers would go on with the old one
   ~Matrix() = default;
 
   const Space& space() const { return space_; }
-  Index rows() const { return rows_; }
-  Index columns() const { return columns_; }
+  Index rows() const { return parts_ ? parts_->rows() : 0; }
+  Index columns() const { return parts_ ? parts_->columns : 0; }
   /// Stored entries, explicit zeros included.
-  Index nonzeros() const { return nonzeros_; }
+  Index nonzeros() const { return parts_ ? parts_->nonzeros : 0; }
   /// "csr", "dia" or "ell".
-  std::string format() const { return inside_.storage.format(); }
-
+  std::string format() const { return Storage::format(); }
   /// One line for people: the storage that was chosen, and the bytes that a product reads for each row.
-  CONJURE_COLD std::string description() const {
-    const double bytes =
-        static_cast<double>(inside_.storage.cost().bytes) / static_cast<double>(greater<Index>(rows_, 1));
-    return text(format(), ", ", inside_.storage.description(), ", ", std::round(10 * bytes) / 10,
-                " bytes a row");
-  }
+  std::string description() const { return internals()->description(); }
 
   /// y = A x, ordered on the space's stream. Both are in the space and do not overlap.
   void apply(View<const T> x, View<T> y) const {
-    check_vector(space_, x, columns_, "x");
-    check_vector(space_, y, rows_, "y");
+    const Parts& parts = *internals();
+    check_vector(space_, x, parts.columns, "x");
+    check_vector(space_, y, parts.rows(), "y");
     check_distinct(x, y, "x and y");
-    inside_.storage.visit([&](const auto& layout) {
-      run_product(space_, layout, Multiply<T>{x.data(), y.data()}, static_cast<Nothing*>(nullptr));
-    });
+    parts.apply(x.data(), y.data(), nullptr);
   }
 
   /// Writes A(i, i) into d[i], in the space, and 0 where there is no such entry.
   void diagonal(View<T> d) const {
-    check_vector(space_, d, rows_, "the diagonal");
-    inside_.storage.visit([&]<class Layout>(const Layout& layout) {
-      space_.for_each(rows_, Tabulate<DiagonalOf<Layout>, T>{{layout}, d.data()});
-    });
+    check_vector(space_, d, internals()->rows(), "the diagonal");
+    parts_->diagonal(d.data());
   }
 
   /// The entries on the host, row by row with ascending columns.
-  Coo<T> entries() const {
-    const CsrData<T> csr = sorted_rows().csr;
-    const auto row = tabulate<Index>(space_, csr.entries(), RowOfEntry<T>{csr.view(), 0});
-    Coo<T> coo{rows_,
-               columns_,
-               fetch(space_, row.data(), row.size()),
-               {},
-               fetch(space_, csr.value.data(), csr.entries())};
-    for (Index& i : coo.row_indices) i -= csr.base;
-    for (const Local j : fetch(space_, csr.column.data(), csr.entries()))
-      coo.column_indices.push_back(j - csr.base);
-    return coo;
-  }
+  Coo<T> entries() const { return internals()->entries(); }
 
   /// New values for the same pattern, on the host or in the space, in the order in which the first ones were
-  /// given. If they are refused, the matrix stays as it was. Solvers that borrow the matrix follow by
-  /// themselves.
-  void update_values(View<const T> values) {
-    if (values.size() != inside_.plan.inputs) {
-      fail("update_values got ", values.size(), " values, but the matrix was built from ",
-           inside_.plan.inputs);
-    }
-    const Buffer<T> ordered = inside_.plan.apply(space_, values.data());
-    const bool finite = first_where(space_, ordered.size(), NotFinite<T>{ordered.data()}) == ordered.size();
-    if (!finite || !inside_.storage.refill(space_, ordered)) {
-      CsrData<T> csr = inside_.storage.to_csr(space_, Export::pattern);
-      csr.value = ordered;
-      if (!finite) check_finite(space_, csr);
-      inside_.storage = Storage(space_, csr, options_);
-    }
-    ++inside_.version;
-    space_.synchronize();
-  }
+  /// given. If they are refused, the matrix stays as it was. Its solvers follow by themselves.
+  void update_values(View<const T> values) { internals()->update_values(values); }
 
  protected:
-  Matrix(const Space& space, const Assembled<T>& matrix, Options options)
-      : Matrix(space, matrix, Storage(space, matrix.csr, options), options) {}
+  using Parts = StoredParts<T, Space, Storage>;
 
-  Matrix(const Space& space, const Assembled<T>& matrix, Storage storage, Options options)
-      : space_(space),
-        rows_(matrix.csr.rows),
-        columns_(matrix.csr.columns),
-        nonzeros_(matrix.csr.entries()),
-        options_(options),
-        inside_{std::move(storage), matrix.plan} {
-    space.synchronize();  // the source's arrays are free to change
-  }
+  Matrix(const Space& space, const Assembled<T>& matrix, Options options)
+      : space_(space), parts_(std::make_shared<Parts>(space, matrix, options)) {}
+
+  explicit Matrix(std::shared_ptr<Parts> parts) : space_(parts->space()), parts_(std::move(parts)) {}
 
  private:
-  template <Scalar, ExecutionSpace, class>
-  friend class Matrix;
-  friend Inside;
+  friend Internals;
 
-  Assembled<T> sorted_rows() const {
-    return in_order(space_, Assembled<T>{inside_.storage.to_csr(space_, Export::everything), inside_.plan});
+  const std::shared_ptr<Parts>& internals() const {
+    unless_moved(parts_, "matrix");
+    return parts_;
   }
 
   Space space_;
-  Index rows_;
-  Index columns_;
-  Index nonzeros_;
-  Options options_;
-  MatrixParts<Storage> inside_;
+  std::shared_ptr<Parts> parts_;
 };
 
 }  // namespace detail

@@ -16,6 +16,10 @@ using ValueOf = typename A::value_type;
 template <class A>
 using SpaceOf = std::remove_cvref_t<decltype(std::declval<const A&>().space())>;
 
+/// The bases of the library's own matrices. A caller's class cannot have one by chance.
+struct IsStored {};
+struct IsDistributed {};
+
 }  // namespace detail
 
 /// Enough for every solver. `apply(x, y)` sets y = A x whatever y held, ordered on the space's stream.
@@ -39,4 +43,15 @@ concept SparseMatrix = OperatorWithDiagonal<A> && requires(const A& a) {
   { a.entries() } -> std::same_as<Coo<typename A::value_type>>;
 };
 
+namespace detail {
+
+/// A `Csr`, `Dia` or `Ell`.
+template <class A>
+concept StoredMatrix = SparseMatrix<A> && std::derived_from<A, IsStored>;
+
+/// One of those, or a `Distributed`: the library knows its entries, and fuses phases into its product.
+template <class A>
+concept FusableMatrix = StoredMatrix<A> || (Operator<A> && std::derived_from<A, IsDistributed>);
+
+}  // namespace detail
 }  // namespace conjure

@@ -3,7 +3,8 @@
 
 #include <functional>
 
-#include "conjure/matrix/product.hpp"
+#include "conjure/space/intrinsics.hpp"
+#include "conjure/space/phase.hpp"
 
 namespace conjure::detail {
 
@@ -52,19 +53,5 @@ struct Relax {
 /// Enqueues that phase with some matrix.
 template <class T>
 using Relaxation = std::function<void(const Relax<T>&)>;
-
-/// It borrows the operator.
-template <Operator A, class T = ValueOf<A>>
-Relaxation<T> relaxation_of(const A& a) {
-  if constexpr (FusableMatrix<A>) {
-    return [&a](const Relax<T>& phase) { multiply(a, phase, static_cast<Nothing*>(nullptr)); };
-  } else {
-    return [&a, product = Buffer<T>(a.space(), a.rows())](Relax<T> phase) {
-      a.apply(View<const T>(phase.x, a.rows()), View<T>(product));
-      phase.stored_product = product.data();
-      run_plain(a.space(), Elements{a.rows()}, phase);
-    };
-  }
-}
 
 }  // namespace conjure::detail

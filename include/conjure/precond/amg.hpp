@@ -41,7 +41,7 @@ CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, const AmgOptions<T>
   if (team.rows % size != 0)
     fail("the ", team.rows, " rows from row ", team.first_row, " are no multiple of the block size ", size);
   const Index both = size * (most_modes + 1) + given;
-  if (team.comm.least(both) != -team.comm.least(-both))
+  if (!team.comm.all_have(both))
     fail("the ranks give different block sizes, or different numbers of near-null vectors");
   if (given == 0 && size == 1) return {};
   if (given == 0)
@@ -61,40 +61,30 @@ CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, const AmgOptions<T>
   return modes;
 }
 
+template <class T, class Space>
+BuiltInPointer<T, Space> make_amg(const AnyMatrix<T, Space>& a, const AmgOptions<T>& options) {
+  a.check_square();
+  Modes<T> modes;
+  a.team().comm.agree([&] { modes = checked_modes(a.team(), options); });
+  return build_preconditioner<Hierarchy<T, Space>>(a, modes, options.reuse);
+}
+
 }  // namespace detail
 
 /// Algebraic multigrid, for elliptic problems: one V-cycle of smoothed aggregation. It is set up in the
-/// space, and borrows A, which is a `Csr`, `Dia`, `Ell` or `Distributed`.
+/// space, and borrows A, which is a `Csr`, `Dia`, `Ell` or `Distributed`. `update` keeps the aggregates and
+/// patterns and computes the numbers again, unless a solve has taken three times the iterations of their
+/// first. Its description has a line for each level.
 template <Scalar T = double, ExecutionSpace Space = Host>
-class Amg {
+class Amg : public detail::PublicPreconditioner<Amg<T, Space>, T, Space> {
  public:
   template <detail::FusableMatrix A>
     requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
-  explicit Amg(const A& a, const AmgOptions<T>& options = {}) {
-    const detail::Finest<T, Space> finest(a);
-    finest.team.comm.agree([&] {
-      levels_ =
-          std::make_unique<Hierarchy>(finest, detail::checked_modes(finest.team, options), options.reuse);
-    });
-    update();
-  }
+  explicit Amg(const A& a, const AmgOptions<T>& options = {})
+      : Amg::PublicPreconditioner(detail::make_amg(detail::AnyMatrix<T, Space>(a), options)) {}
 
   template <detail::FusableMatrix A>
   explicit Amg(const A&& temporary, const AmgOptions<T>& options = {}) = delete;
-
-  Index rows() const { return levels_->team().rows; }
-  void apply(View<const T> r, View<T> z) const { detail::checked_apply(levels_->team(), *levels_, r, z); }
-  /// Keeps the aggregates and patterns, and computes the numbers again. If a solve has taken three times the
-  /// iterations of their first, it chooses them anew.
-  void update() { levels_->update(); }
-  /// For people: a line, and one for each level.
-  std::string description() const { return levels_->description(); }
-
-  friend detail::BuiltIn<T>* built_in(Amg& m) { return m.levels_.get(); }
-
- private:
-  using Hierarchy = detail::Hierarchy<T, Space>;
-  std::unique_ptr<Hierarchy> levels_;
 };
 
 template <detail::FusableMatrix A>

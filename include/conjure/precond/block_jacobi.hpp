@@ -1,46 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <memory>
 #include <string>
 
-#include "conjure/matrix/product.hpp"
-#include "conjure/solver/preconditioner.hpp"
+#include "conjure/precond/built_in.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {
 namespace detail {
 
 inline constexpr int max_block_size = 32;
-
-/// Square blocks along the diagonal. Row i's k-th entry is at k rows + i, so that neighbouring rows load
-/// neighbouring values.
-template <class T>
-struct DiagonalBlocks {
-  T* values;
-  Index rows;
-  int size;
-
-  CONJURE_HD T& operator()(Index row, int k) const { return values[k * rows + row]; }
-  CONJURE_HD Index first_of(Index row) const { return row - static_cast<Local>(row) % size; }
-};
-
-template <class T, class Layout>
-struct ExtractBlocks {
-  static constexpr bool walks_rows = true;
-  Layout layout;
-  DiagonalBlocks<T> blocks;
-
-  CONJURE_HD void operator()(Index row) const {
-    const Index first = blocks.first_of(row);
-    layout.for_each_entry(row, [&](Index column, T value) {
-      if (column >= first && column < first + blocks.size)
-        blocks(row, static_cast<int>(column - first)) += value;
-    });
-  }
-};
 
 /// Inverts a block in place, and says whether it is singular. Its rows and columns are brought to one scale
 /// first, so that the units of the equations and the unknowns decide neither that nor the pivots.
@@ -143,104 +114,74 @@ struct MultiplyBlocks {
 };
 
 template <class T, class Space>
-class BlockInverses final : public BuiltIn<T> {
+class BlockJacobiModel final : public BuiltIn<T, Space> {
  public:
-  template <FusableMatrix A>
-  CONJURE_COLD BlockInverses(const A& a, Index block_size) : team_(team_of(a)) {
-    team_.comm.agree([&] { allocate(block_size); });
-    const auto extract_from = [this](const auto& own) {
-      with_layout(own, [this]<class Layout>(const Layout& layout) {
-        team_.space.for_each(team_.rows, ExtractBlocks<T, Layout>{layout, blocks_});
-      });
-    };
-    if constexpr (DistributedMatrix<A>) {
-      extract_ = [extract_from, &a] { extract_from(*Inside::of(a).own); };
-    } else {
-      extract_ = [extract_from, &a] { extract_from(a); };
+  CONJURE_COLD BlockJacobiModel(const AnyMatrix<T, Space>& a, Index size) : BuiltIn<T, Space>(a) {
+    const Team<Space>& team = a.team();
+    a.check_square();
+    if (size < 1 || size > max_block_size)
+      fail("the block size must be from 1 to ", max_block_size, ", not ", size);
+    if (team.global_rows % size != 0)
+      fail("the matrix has ", team.global_rows, " rows, which is no multiple of the block size ", size);
+    if (team.rows % size != 0) {
+      fail("a rank has ", team.rows, " rows from row ", team.first_row,
+           " on, which is no multiple of the block size ", size, ": a block cannot span two ranks");
     }
-    update();
+    values_ = {team.space, team.rows * size};
+    blocks_ = {values_.data(), team.rows, static_cast<int>(size)};
   }
 
-  const Space& space() const { return team_.space; }
-  const DiagonalBlocks<T>& blocks() const { return blocks_; }
-  int passes() const override { return 1; }
+  const char* name() const override { return "pbjacobi"; }
+  std::string description() const override { return text("pbjacobi, block size ", blocks_.size); }
+  bool talks() const override { return false; }
+  std::optional<int> passes() const override { return 1; }
 
-  void apply(const T* r, T* z, Gate gate) const override {
-    const Index rows = team_.rows;
-    const Timed timed(space(),
+  void apply(View<const T> r, View<T> z, Gate gate) override {
+    const Space& space = this->team().space;
+    const Index rows = blocks_.rows;
+    const Timed timed(space,
                       {"PCApply", rows * (blocks_.size + 2) * Index{sizeof(T)}, 2 * rows * blocks_.size});
-    run_plain(space(), ElementsBy<1>{rows}, MultiplyBlocks<T>{blocks_, r, z, gate});
-  }
-
-  CONJURE_COLD void update() {
-    team_.comm.agree([&] {
-      space().fill_bytes(values_.data(), 0, values_.bytes());
-      extract_();
-      const Index count = team_.rows / blocks_.size;
-      const Index singular = first_where(space(), count, InvertBlock<T>{blocks_});
-      if (singular == count) return;
-      const Index first = team_.first_row + singular * blocks_.size;
-      fail("diagonal block ", first / blocks_.size, " is singular: rows ", first, " to ",
-           first + blocks_.size - 1, " (counted from 0)");
-    });
+    run_plain(space, ElementsBy<1>{rows}, MultiplyBlocks<T>{blocks_, r.data(), z.data(), gate});
   }
 
  private:
-  CONJURE_COLD void allocate(Index size) {
-    if (size < 1 || size > max_block_size)
-      fail("the block size must be from 1 to ", max_block_size, ", not ", size);
-    if (team_.global_rows % size != 0)
-      fail("the matrix has ", team_.global_rows, " rows, which is no multiple of the block size ", size);
-    if (team_.rows % size != 0) {
-      fail("a rank has ", team_.rows, " rows from row ", team_.first_row,
-           " on, which is no multiple of the block size ", size, ": a block cannot span two ranks");
-    }
-    values_ = {space(), team_.rows * size};
-    blocks_ = {values_.data(), team_.rows, static_cast<int>(size)};
+  CONJURE_COLD void build() override {
+    const Team<Space>& team = this->team();
+    team.space.fill_bytes(values_.data(), 0, values_.bytes());
+    this->matrix().entries()->add_blocks(blocks_);
+    const Index count = team.rows / blocks_.size;
+    const Index singular = first_where(team.space, count, InvertBlock<T>{blocks_});
+    if (singular == count) return;
+    const Index first = team.first_row + singular * blocks_.size;
+    fail("diagonal block ", first / blocks_.size, " is singular: rows ", first, " to ",
+         first + blocks_.size - 1, " (counted from 0)");
   }
 
-  Team<Space> team_;
   Buffer<T> values_;
   DiagonalBlocks<T> blocks_{};
-  std::function<void()> extract_;
 };
+
+template <class T, class Space>
+BuiltInPointer<T, Space> make_block_jacobi(const AnyMatrix<T, Space>& a, Index block_size) {
+  return build_preconditioner<BlockJacobiModel<T, Space>>(a, block_size);
+}
 
 }  // namespace detail
 
 /// Point-block Jacobi: M is the square blocks on A's diagonal, for systems with several unknowns a cell,
 /// numbered cell by cell. It borrows A.
 template <Scalar T = double, ExecutionSpace Space = Host>
-class BlockJacobi {
+class BlockJacobi : public detail::PublicPreconditioner<BlockJacobi<T, Space>, T, Space> {
  public:
   /// The size is from 1 to 32, and divides every rank's rows. A singular block is an error, on all ranks.
   template <detail::FusableMatrix A>
     requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
   BlockJacobi(const A& a, Index block_size)
-      : inverses_(std::make_unique<detail::BlockInverses<T, Space>>(a, block_size)) {}
+      : BlockJacobi::PublicPreconditioner(
+            detail::make_block_jacobi(detail::AnyMatrix<T, Space>(a), block_size)) {}
 
   template <detail::FusableMatrix A>
   BlockJacobi(const A&& temporary, Index block_size) = delete;
-
-  Index rows() const { return inverses_->blocks().rows; }
-
-  /// r and z do not overlap.
-  void apply(View<const T> r, View<T> z) const {
-    detail::check_vector(inverses_->space(), r, rows(), "r");
-    detail::check_vector(inverses_->space(), z, rows(), "z");
-    detail::check_distinct(r, z, "r and z");
-    inverses_->apply(r.data(), z.data(), nullptr);
-  }
-
-  /// Reads and inverts the blocks again. If it throws, `apply` is of no use until it has succeeded.
-  void update() { inverses_->update(); }
-
-  /// One line for people.
-  std::string description() const { return detail::text("pbjacobi, block size ", inverses_->blocks().size); }
-
-  friend detail::BuiltIn<T>* built_in(BlockJacobi& m) { return m.inverses_.get(); }
-
- private:
-  std::unique_ptr<detail::BlockInverses<T, Space>> inverses_;
 };
 
 template <detail::FusableMatrix A>

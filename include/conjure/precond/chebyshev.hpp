@@ -1,99 +1,80 @@
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <string>
 
-#include "conjure/precond/smoother.hpp"
-#include "conjure/solver/preconditioner.hpp"
+#include "conjure/precond/built_in.hpp"
+#include "conjure/precond/smoothers/polynomial.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {
 namespace detail {
 
 inline constexpr int default_chebyshev_degree = 5;
-
-inline int checked_degree(Index degree) {
-  if (degree < 1 || degree > 100) fail("the Chebyshev degree must be from 1 to 100, not ", degree);
-  return static_cast<int>(degree);
-}
+inline constexpr int max_chebyshev_degree = 100;
 
 template <class T, class Space>
-struct ChebyshevParts final : BuiltIn<T> {
-  Team<Space> team;
-  Smoother<T, Space> smoother;
-  Polynomial polynomial;
-  bool own_kernels;
-  std::function<void(View<T>)> read_diagonal;
-  std::function<Operation()> product;
+class ChebyshevModel final : public BuiltIn<T, Space> {
+ public:
+  ChebyshevModel(const AnyMatrix<T, Space>& a, int degree)
+      : BuiltIn<T, Space>(a),
+        polynomial_{degree, 3.0 * degree * degree},
+        smoother_(a.team(), a.relaxation()) {
+    a.check_square();
+    if (degree < 1 || degree > max_chebyshev_degree)
+      fail("the Chebyshev degree must be from 1 to ", max_chebyshev_degree, ", not ", degree);
+  }
 
-  template <class A>
-  ChebyshevParts(const A& a, const Team<Space>& ranks, int degree)
-      : team(ranks),
-        smoother(team, relaxation_of(a)),
-        polynomial{degree, 3.0 * degree * degree},
-        own_kernels(FusableMatrix<A>),
-        read_diagonal([&a](View<T> d) { a.diagonal(d); }),
-        product([&a] { return product_of(a, "PCApply", 5 * a.rows() * Index{sizeof(T)}); }) {}
+  const char* name() const override { return "chebyshev"; }
 
-  int passes() const override { return polynomial.degree; }
+  std::string description() const override {
+    return text("chebyshev, degree ", polynomial_.degree, ", largest eigenvalue about ",
+                smoother_.largest_eigenvalue());
+  }
 
-  void apply(const T* r, T* z, Gate gate) const override {
-    const Operation one = product();
-    const Index products = polynomial.degree - 1;
-    const Timed timed(team.space,
-                      {one.name, products * one.bytes + (products > 0 ? 2 : 3) * smoother.inverse().bytes(),
+  std::optional<int> passes() const override {
+    return this->matrix().own_kernels() ? std::optional(polynomial_.degree) : std::nullopt;
+  }
+
+  void apply(View<const T> r, View<T> z, Gate gate) override {
+    const Operation one = this->matrix().product(5, "PCApply");
+    const Index products = polynomial_.degree - 1;
+    const Timed timed(this->team().space,
+                      {one.name, products * one.bytes + (products > 0 ? 2 : 3) * smoother_.inverse().bytes(),
                        products * one.flops});
-    smoother.start(polynomial, r, z, smoother.spare(), gate);
+    smoother_.start(polynomial_, r.data(), z.data(), smoother_.spare(), gate);
   }
 
-  CONJURE_COLD void update() {
-    team.comm.agree([&] {
-      const Buffer<T>& inverse = smoother.inverse();
-      read_diagonal(inverse);
-      check_diagonal(team.space, inverse, team.first_row);
-      team.space.for_each(team.rows, Invert<T>{inverse.data()});
-      smoother.estimate();
-    });
+ private:
+  CONJURE_COLD void build() override {
+    const Team<Space>& team = this->team();
+    read_diagonal(this->matrix(), smoother_.inverse());
+    team.space.for_each(team.rows, Invert<T>{smoother_.inverse().data()});
+    smoother_.estimate();
   }
+
+  Polynomial polynomial_;
+  Smoother<T, Space> smoother_;
 };
+
+template <class T, class Space>
+BuiltInPointer<T, Space> make_chebyshev(const AnyMatrix<T, Space>& a, int degree) {
+  return build_preconditioner<ChebyshevModel<T, Space>>(a, degree);
+}
 
 }  // namespace detail
 
 /// A polynomial in the Jacobi-preconditioned matrix: `degree` - 1 products, and no sum over the ranks. An odd
 /// degree is definite for every definite matrix. It borrows A.
 template <Scalar T = double, ExecutionSpace Space = Host>
-class Chebyshev {
+class Chebyshev : public detail::PublicPreconditioner<Chebyshev<T, Space>, T, Space> {
  public:
   template <OperatorWithDiagonal A>
     requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
-  explicit Chebyshev(const A& a, int degree = detail::default_chebyshev_degree) {
-    const detail::Team<Space> team = detail::team_of(a);
-    team.comm.agree([&] { parts_ = std::make_unique<Parts>(a, team, detail::checked_degree(degree)); });
-    update();
-  }
+  explicit Chebyshev(const A& a, int degree = detail::default_chebyshev_degree)
+      : Chebyshev::PublicPreconditioner(detail::make_chebyshev(detail::AnyMatrix<T, Space>(a), degree)) {}
 
   template <OperatorWithDiagonal A>
   explicit Chebyshev(const A&& temporary, int degree = 0) = delete;
-
-  Index rows() const { return parts_->team.rows; }
-  void apply(View<const T> r, View<T> z) const { detail::checked_apply(parts_->team, *parts_, r, z); }
-  /// Reads the diagonal and estimates the eigenvalues again.
-  void update() { parts_->update(); }
-
-  /// One line for people.
-  std::string description() const {
-    return detail::text("chebyshev, degree ", parts_->polynomial.degree, ", largest eigenvalue about ",
-                        parts_->smoother.largest_eigenvalue());
-  }
-
-  friend detail::BuiltIn<T>* built_in(Chebyshev& m) {
-    return m.parts_->own_kernels ? m.parts_.get() : nullptr;
-  }
-
- private:
-  using Parts = detail::ChebyshevParts<T, Space>;
-  std::unique_ptr<Parts> parts_;
 };
 
 template <OperatorWithDiagonal A>

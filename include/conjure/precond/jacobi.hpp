@@ -1,11 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <limits>
+#include <memory>
 #include <string>
 
-#include "conjure/matrix/product.hpp"
-#include "conjure/solver/preconditioner.hpp"
+#include "conjure/precond/built_in.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {
@@ -34,87 +33,85 @@ struct Values {
   CONJURE_HD bool same(Index i, Index j) const { return bits(values[i]) == bits(values[j]); }
 };
 
-}  // namespace detail
-
-/// M = diag(A), with 1 in place of a zero or absent entry. It borrows A.
-template <Scalar T = double, ExecutionSpace Space = Host>
-class Jacobi {
+template <class T, class Space>
+class JacobiModel final : public BuiltIn<T, Space> {
  public:
-  template <OperatorWithDiagonal A>
-    requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
-  explicit Jacobi(const A& a)
-      : space_(a.space()), rows_(a.rows()), read_([&a](View<T> d) { a.diagonal(d); }) {
-    if constexpr (!std::same_as<decltype(detail::comm_of(a)), Self>) {
-      const auto team = detail::team_of(a);
-      first_row_ = team.first_row;
-      least_over_ranks_ = [comm = team.comm](const std::function<Index()>& work) {
-        Index own = 0;
-        comm.agree([&] { own = work(); });
-        return comm.least(own);
-      };
-    }
-    update();
+  explicit JacobiModel(const AnyMatrix<T, Space>& a) : BuiltIn<T, Space>(a) {}
+
+  const char* name() const override { return "jacobi"; }
+  bool talks() const override { return false; }
+
+  std::string description() const override {
+    if (first_zero_ == none) return name();
+    return text("jacobi; a zero or absent diagonal entry is treated as 1, first in row ", first_zero_,
+                " (counted from 0)");
   }
 
-  template <OperatorWithDiagonal A>
-  explicit Jacobi(const A&& temporary) = delete;
-
-  Index rows() const { return rows_; }
-
-  void apply(View<const T> r, View<T> z) const {
-    detail::check_vector(space_, r, rows_, "r");
-    detail::check_vector(space_, z, rows_, "z");
-    detail::run_plain(space_, detail::Elements{rows_},
-                      detail::Divide<T>{pointwise_form(*this), r.data(), z.data()});
+  void apply(View<const T> r, View<T> z, Gate gate) override {
+    this->team().run(Divide<T>{*pointwise(), r.data(), z.data(), gate});
   }
 
-  /// Reads the diagonal again.
-  void update() {
-    first_zero_ = least_over_ranks_([this] { return read_diagonal(); });
-  }
-
-  /// One line for people. It names the first row whose diagonal is zero.
-  std::string description() const {
-    if (first_zero_ == none) return "jacobi";
-    return detail::text("jacobi; a zero or absent diagonal entry is treated as 1, first in row ", first_zero_,
-                        " (counted from 0)");
-  }
-
-  friend detail::Pointwise<T> pointwise_form(const Jacobi& m) {
-    return {m.constant_, m.classes_.count() == 1 ? nullptr : m.values_.data(), m.classes_.index()};
+  std::optional<Pointwise<T>> pointwise() const override {
+    return Pointwise<T>{constant_, classes_.count() == 1 ? nullptr : values_.data(), classes_.index()};
   }
 
  private:
   static constexpr Index none = std::numeric_limits<Index>::max();
 
-  /// Returns the first global row where it is zero, or `none`.
-  CONJURE_COLD Index read_diagonal() {
-    const detail::Buffer<T> diagonal(space_, rows_);
-    read_(diagonal);
-    detail::check_diagonal(space_, diagonal, first_row_);
-    const Index zero = detail::first_where(space_, rows_, detail::MendZero<T>{diagonal.data()});
-    const Index most = detail::greater<Index>(rows_ / 8, 1);
-    classes_ =
-        detail::classify(space_, rows_, detail::Values<T>{diagonal.data()}, most).value_or(detail::Classes{});
-    values_ = classes_.count() == 0
-                  ? diagonal
-                  : detail::tabulate<T>(space_, classes_.count(),
-                                        detail::Values<T>{diagonal.data(), classes_.members.data()});
-    if (classes_.count() == 1) constant_ = detail::fetch(space_, values_.data());
-    return zero < rows_ ? first_row_ + zero : none;
+  /// It writes to new arrays, so copies of it stay as they are.
+  CONJURE_COLD void build() override {
+    const Team<Space>& team = this->team();
+    const Buffer<T> diagonal(team.space, team.rows);
+    read_diagonal(this->matrix(), diagonal);
+    const Index zero = first_where(team.space, team.rows, MendZero<T>{diagonal.data()});
+    classes_ = classify(team.space, team.rows, Values<T>{diagonal.data()}, greater<Index>(team.rows / 8, 1))
+                   .value_or(Classes{});
+    values_ = classes_.count() == 0 ? diagonal
+                                    : tabulate<T>(team.space, classes_.count(),
+                                                  Values<T>{diagonal.data(), classes_.members.data()});
+    if (classes_.count() == 1) constant_ = fetch(team.space, values_.data());
+    first_zero_ = team.comm.least(zero < team.rows ? team.first_row + zero : none);
   }
 
-  Space space_;
-  Index rows_;
-  std::function<void(View<T>)> read_;
-  std::function<Index(const std::function<Index()>&)> least_over_ranks_ = [](const auto& work) {
-    return work();
-  };
-  Index first_row_ = 0;
   Index first_zero_ = none;
   T constant_ = 1;
-  detail::Buffer<T> values_;  // of each row, or of each class
-  detail::Classes classes_;
+  Buffer<T> values_;  // of each row, or of each class
+  Classes classes_;
+};
+
+template <class T, class Space>
+BuiltInPointer<T, Space> make_jacobi(const AnyMatrix<T, Space>& a) {
+  return build_preconditioner<JacobiModel<T, Space>>(a);
+}
+
+}  // namespace detail
+
+/// M = diag(A), with 1 in place of a zero or absent entry. Its description names the first such row. It
+/// borrows A.
+template <Scalar T = double, ExecutionSpace Space = Host>
+class Jacobi : public detail::PublicPreconditioner<Jacobi<T, Space>, T, Space> {
+  using Base = detail::PublicPreconditioner<Jacobi, T, Space>;
+  using Model = detail::JacobiModel<T, Space>;
+
+ public:
+  template <OperatorWithDiagonal A>
+    requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
+  explicit Jacobi(const A& a)
+      : Base(detail::make_jacobi(detail::AnyMatrix<T, Space>(detail::AnyOperator<T, Space>(a)))) {}
+
+  template <OperatorWithDiagonal A>
+  explicit Jacobi(const A&& temporary) = delete;
+
+  /// A copy is updated on its own.
+  Jacobi(const Jacobi& other)
+      : Base(std::make_shared<Model>(static_cast<const Model&>(*other.internals()))) {}
+  Jacobi& operator=(const Jacobi& other) {
+    if (this != &other) *this = Jacobi(other);
+    return *this;
+  }
+  Jacobi(Jacobi&&) noexcept = default;
+  Jacobi& operator=(Jacobi&&) noexcept = default;
+  ~Jacobi() = default;
 };
 
 template <OperatorWithDiagonal A>

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <initializer_list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -13,10 +14,13 @@
 #include <vector>
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/shared.hpp"
 #include "conjure/core/types.hpp"
 
 namespace conjure {
 namespace detail {
+
+struct WordList;
 
 inline std::string lower_case(std::string word) {
   for (char& c : word) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
@@ -41,7 +45,7 @@ inline std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 /// Flags in PETSc's style: `-name value`, or `-name` alone for true. `--name` and `-name=value` work too,
 /// names ignore case, and the last of a repeated flag counts. Copies share the flags and the record of which
-/// were read.
+/// were read. Any number of threads may read them at once, while none sets one.
 class Options {
  public:
   /// A flag that nothing has read, or a word that belongs to no flag (then `name` is empty).
@@ -131,13 +135,14 @@ class Options {
   template <std::copy_constructible Value>
   CONJURE_COLD Value choice(const std::string& name,
                             std::initializer_list<std::pair<const char*, Value>> choices) const {
-    std::vector<const char*> spellings;
-    for (const auto& named : choices) spellings.push_back(named.first);
+    std::vector<std::string> spellings;
+    for (const auto& named : choices) spellings.emplace_back(named.first);
     return choices.begin()[position(name, spellings)].second;
   }
 
   /// Ask once everything that takes flags has been constructed.
   CONJURE_COLD std::vector<Unused> unused() const {
+    const std::lock_guard locked(shared_->lock);
     const std::vector<std::string>& sought = shared_->sought;
     std::vector<Unused> left;
     for (const Given& flag : shared_->given) {
@@ -158,18 +163,21 @@ class Options {
   }
 
  private:
+  friend detail::WordList;
+
   struct Given {
     std::string name;
     std::optional<std::string> value;
   };
 
-  struct Shared {
+  struct State {
     std::vector<Given> given;
-    std::vector<std::string> sought;
+    std::vector<std::string> sought;  // which reading adds to, so it has a lock
+    std::mutex lock;
   };
 
   CONJURE_COLD std::size_t position(const std::string& name,
-                                    const std::vector<const char*>& spellings) const {
+                                    const std::vector<std::string>& spellings) const {
     const auto word = text(name);
     std::string valid;
     for (std::size_t k = 0; k < spellings.size(); ++k) {
@@ -218,12 +226,13 @@ class Options {
 
   CONJURE_COLD const Given* read(const std::string& name) const {
     const std::string key = full(name);
+    const std::lock_guard locked(shared_->lock);
     std::vector<std::string>& sought = shared_->sought;
     if (std::find(sought.begin(), sought.end(), key) == sought.end()) sought.push_back(key);
     return given(key);
   }
 
-  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
+  detail::Shared<State> shared_ = std::make_shared<State>();
   std::string prefix_;
 };
 

@@ -10,10 +10,11 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
+#include <memory>
 #include <string>
 
-#include "conjure/solver/linear_solver.hpp"
+#include "conjure/solver/krylov/bicgstab_phases.hpp"
+#include "conjure/solver/krylov/public_solver.hpp"
 
 namespace conjure {
 
@@ -22,205 +23,6 @@ struct BiCgStabOptions {
 };
 
 namespace detail {
-
-template <class T>
-struct BiCgStabState : Progress {
-  static constexpr double epsilon = std::numeric_limits<T>::epsilon();
-
-  T* x = nullptr;
-  double x_scale = 1;
-  double rows = 1;
-  double shadow_norm = 0;
-  double rho = 0;
-  double alpha = 0;
-  double omega = 0;
-  double beta = 0;
-  double balance = 1;  // a power of two that brings t near 1, whatever the units of B
-  double least = 0;    // of the norms so far
-  Index least_at = 0;
-
-  /// From r̂·v and Σ|vᵢ|.
-  CONJURE_HD void aimed(const Sums<2>& totals) {
-    if (!is_finite(totals[0]) || !is_finite(totals[1])) return stop(Reason::diverged_nanorinf);
-    if (totals[0] == 0) return stop(Reason::diverged_breakdown);
-    alpha = rho / totals[0];
-    balance = inverse_power_of_two(totals[1]);
-    // A step this long would cost r half of its digits.
-    const double step = alpha * totals[1];
-    if (step * step * epsilon > norm * rows) stop(Reason::diverged_breakdown);
-  }
-
-  /// From t·s, t·t, s·s, r̂·s and r̂·t, all with the balanced t.
-  CONJURE_HD void smoothed(const Sums<5>& totals) {
-    if (!is_finite(totals[1]) || !is_finite(totals[2])) return stop(Reason::diverged_nanorinf);
-    double best = totals[1] > 0 ? totals[0] / totals[1] : 0;
-    // Where t is orthogonal to s the best ω is 0, but any other keeps the recurrence alive.
-    if (totals[1] > 0 && best * totals[0] <= epsilon * totals[2]) best = 0.7 * sqrt(totals[2] / totals[1]);
-    omega = best * balance;
-    const double next = totals[3] - best * totals[4];
-    beta = omega != 0 ? next / rho * (alpha / omega) : 0;
-    rho = next;
-  }
-
-  CONJURE_HD void advanced(double squared_norm) {
-    test(squared_norm);
-    if (norm < least) {
-      least = norm;
-      least_at = iteration;
-    }
-    if (!running) return;
-    if (omega == 0 || magnitude(rho) <= 0x1p-104 * shadow_norm * sqrt(norm))
-      return stop(Reason::diverged_breakdown);
-    // The residual may rise for long, but without rounding the method would end within `rows` iterations.
-    if (static_cast<double>(iteration - least_at) > 2 * rows + 200) stop(Reason::diverged_stagnated);
-  }
-};
-
-template <class T>
-struct BiCgStabVectors {
-  T *r, *p, *v, *t, *shadow;
-  T *y, *z;  // on the right, M⁻¹p and M⁻¹s
-  Pointwise<T> diagonal{};
-  bool divides_inputs = false;      // M is the diagonal, on the right
-  bool divides_products = false;    // or on the left
-  bool steps_along_inputs = false;  // M is on the right, and not fused
-
-  /// Row i of B's product from that of A's, which it replaces.
-  CONJURE_HD T finish(T* product, Index i, T value, T d) const {
-    if (divides_products) product[i] = value *= diagonal.inverse_of(d);
-    return value;
-  }
-};
-
-template <class T>
-struct BiCgStabAim : BiCgStabVectors<T> {
-  static constexpr int sums = 2;
-  static constexpr bool backward = true;  // the product has left its last rows in the cache
-  struct Loaded {
-    T v, shadow, d;
-  };
-
-  CONJURE_HD static bool begin(const BiCgStabState<T>& s) { return s.running; }
-
-  CONJURE_HD Loaded read(Index i) const {
-    return {this->v[i], this->shadow[i], this->divides_products ? this->diagonal(i) : 1};
-  }
-
-  CONJURE_HD Sums<2> write(Index i, Loaded own) const {
-    const double vi = this->finish(this->v, i, own.v, own.d);
-    return Sums<2>{{own.shadow * vi, magnitude(vi)}};
-  }
-
-  CONJURE_HD static void step(BiCgStabState<T>& s, const Sums<2>& totals) { s.aimed(totals); }
-};
-
-template <class T>
-struct BiCgStabHalve : BiCgStabVectors<T> {
-  static constexpr int sums = 0;
-  struct Loaded {
-    T r, v, d;
-  };
-
-  double alpha = 0;
-
-  CONJURE_HD bool begin(const BiCgStabState<T>& s) {
-    alpha = s.alpha;
-    return s.running;
-  }
-
-  CONJURE_HD Loaded read(Index i) const {
-    return {this->r[i], this->v[i], this->divides_inputs ? this->diagonal(i) : 1};
-  }
-
-  CONJURE_HD Sums<0> write(Index i, Loaded own) const {
-    const T si = static_cast<T>(own.r - alpha * own.v);
-    this->r[i] = si;
-    if (this->divides_inputs) this->z[i] = si * this->diagonal.inverse_of(own.d);
-    return {};
-  }
-};
-
-template <class T>
-struct BiCgStabSmooth : BiCgStabVectors<T> {
-  static constexpr int sums = 5;
-  static constexpr bool backward = true;
-  struct Loaded {
-    T t, s, shadow, d;
-  };
-
-  double balance = 1;
-
-  CONJURE_HD bool begin(const BiCgStabState<T>& s) {
-    balance = s.balance;
-    return s.running;
-  }
-
-  CONJURE_HD Loaded read(Index i) const {
-    return {this->t[i], this->r[i], this->shadow[i], this->divides_products ? this->diagonal(i) : 1};
-  }
-
-  CONJURE_HD Sums<5> write(Index i, Loaded own) const {
-    const double ti = balance * this->finish(this->t, i, own.t, own.d);
-    const double si = own.s;
-    return Sums<5>{{ti * si, ti * ti, si * si, own.shadow * si, own.shadow * ti}};
-  }
-
-  CONJURE_HD static void step(BiCgStabState<T>& s, const Sums<5>& totals) { s.smoothed(totals); }
-};
-
-template <class T>
-struct BiCgStabAdvance : BiCgStabVectors<T> {
-  static constexpr int sums = 1;
-  struct Loaded {
-    T x, p, s, v, t, y_or_d, z;
-  };
-
-  T* x = nullptr;
-  double x_scale = 0;
-  double alpha = 0;
-  double omega = 0;
-  double beta = 0;
-
-  CONJURE_HD bool begin(const BiCgStabState<T>& s) {
-    x = s.x;
-    x_scale = s.x_scale;
-    alpha = s.alpha;
-    omega = s.omega;
-    beta = s.beta;
-    return s.running;
-  }
-
-  CONJURE_HD Loaded read(Index i) const {
-    Loaded own{x[i], this->p[i], this->r[i], this->v[i], this->t[i], 1, 0};
-    if (this->divides_inputs) own.y_or_d = this->diagonal(i);
-    if (this->steps_along_inputs) {
-      own.y_or_d = this->y[i];
-      own.z = this->z[i];
-    }
-    return own;
-  }
-
-  CONJURE_HD Sums<1> write(Index i, Loaded own) const {
-    const T inverse = this->divides_inputs ? this->diagonal.inverse_of(own.y_or_d) : 1;
-    const T yi = this->steps_along_inputs ? own.y_or_d : own.p * inverse;
-    const T zi = this->steps_along_inputs ? own.z : own.s * inverse;
-    const T ri = static_cast<T>(own.s - omega * own.t);
-    const T pi = static_cast<T>(ri + beta * (own.p - omega * own.v));
-    x[i] = static_cast<T>(own.x + x_scale * (alpha * yi + omega * zi));
-    this->r[i] = ri;
-    this->p[i] = pi;
-    if (this->divides_inputs) this->y[i] = pi * inverse;
-    return term(static_cast<double>(ri) * ri);
-  }
-
-  CONJURE_HD static void step(BiCgStabState<T>& s, const Sums<1>& totals) { s.advanced(totals[0]); }
-};
-
-template <class T>
-struct Launch<Elements, LeaveTotals<BiCgStabAdvance<T>>> {
-  static constexpr int registers = 128;
-  static constexpr int blocks = 4096;
-};
 
 template <class T, class Space>
 class BiCgStabMethod final : public Method<T> {
@@ -253,7 +55,7 @@ class BiCgStabMethod final : public Method<T> {
     if (v_.divides_inputs) system_.precondition(v_.p, v_.y);
     // After a breakdown, the residual may be just as bad a shadow again.
     if (cycle.breakdowns > 0) {
-      team_.run(Scatter<T>{v_.shadow, team_.first_row, static_cast<std::uint64_t>(cycle.breakdowns)});
+      team_.run(FillRandom<T>{v_.shadow, team_.first_row, static_cast<std::uint64_t>(cycle.breakdowns)});
     } else {
       team_.space.copy(v_.shadow, v_.r, memory_[0].bytes());
     }
@@ -344,14 +146,22 @@ class BiCgStabMethod final : public Method<T> {
   Driver<Space, BiCgStabState<T>> driver_;
 };
 
+template <class T, class Space>
+std::unique_ptr<Method<T>> make_bicgstab(const System<T, Space>& system, const BiCgStabOptions& options) {
+  return std::make_unique<BiCgStabMethod<T, Space>>(system, options);
+}
+
+template <Operator A>
+using BiCgStabBase = SolverWithOptions<A, BiCgStabOptions, make_bicgstab<ValueOf<A>, SpaceOf<A>>>;
+
 }  // namespace detail
 
 /// BiCGStab, for nonsymmetric matrices. An iteration has two products. It needs seven vectors however many
 /// iterations it takes, but unlike that of `Gmres` its residual can rise.
 template <Operator A>
-class BiCgStab : public detail::SolverWithOptions<A, detail::BiCgStabMethod, BiCgStabOptions> {
+class BiCgStab : public detail::BiCgStabBase<A> {
  public:
-  using detail::SolverWithOptions<A, detail::BiCgStabMethod, BiCgStabOptions>::SolverWithOptions;
+  using detail::BiCgStabBase<A>::BiCgStabBase;
 };
 
 template <Operator A>

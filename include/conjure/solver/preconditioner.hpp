@@ -6,13 +6,15 @@
 #include <utility>
 
 #include "conjure/comm/team.hpp"
+#include "conjure/core/shared.hpp"
 #include "conjure/solver/result.hpp"
 #include "conjure/space/classes.hpp"
 
 namespace conjure {
 
 /// `apply(r, z)` sets z = M⁻¹r whatever z held, ordered on the space's stream; CG needs M symmetric and
-/// definite. `update()` is called before a solve when the matrix's values have changed.
+/// definite. `update()` is called before a solve when the values have changed of the solver's matrix, or of
+/// its preconditioning matrix if it has one.
 template <class M, class T>
 concept Preconditioner =
     Scalar<T> && std::move_constructible<M> && requires(M& m, View<const T> r, View<T> z) {
@@ -60,69 +62,96 @@ struct Divide {
   }
 };
 
-/// What the library's own preconditioners offer to solvers, through a friend `built_in(m)`.
+/// What the library's preconditioners are inside, and what a caller's is wrapped in.
 template <class T>
-class BuiltIn : Immovable {
+class PreconditionerModel {
  public:
-  virtual ~BuiltIn() = default;
+  virtual ~PreconditionerModel() = default;
 
-  /// z = M⁻¹r, in kernels that heed the gate. It only enqueues, and allocates nothing.
-  virtual void apply(const T* r, T* z, Gate gate) const = 0;
-  /// About how many kernels that takes.
-  virtual int passes() const = 0;
-  /// After each solve.
-  virtual void hear(const Result& /*result*/) {}
+  /// The word for it in -pc_type, or null for the caller's code.
+  virtual const char* name() const = 0;
+  virtual std::string description() const = 0;
+  virtual std::optional<Index> rows() const = 0;
+
+  /// Collective. Follows the new values of the matrix that it was built from.
+  virtual void update() = 0;
+  /// Whether that matrix has changed since. Empty where that is unknown, because the matrix or the
+  /// preconditioner is the caller's code.
+  virtual std::optional<bool> is_behind() const { return std::nullopt; }
+
+  /// z = M⁻¹r.
+  virtual void apply(View<const T> r, View<T> z, Gate gate) = 0;
+  /// About how many kernels `apply` runs, if it heeds the gate, only enqueues and allocates nothing. Then it
+  /// can be queued ahead and recorded.
+  virtual std::optional<int> passes() const { return std::nullopt; }
+  /// A diagonal one is fused into the methods' passes. Valid until the next update.
+  virtual std::optional<Pointwise<T>> pointwise() const { return std::nullopt; }
+  /// After each linear solve.
+  virtual void note_result(const Result& /*result*/) {}
 };
 
-/// The public `apply` of such a preconditioner. Collective.
-template <class T, class Space>
-void checked_apply(const Team<Space>& team, const BuiltIn<T>& m, View<const T> r, View<T> z) {
-  team.comm.agree([&] {
-    check_vector(team.space, r, team.rows, "r");
-    check_vector(team.space, z, team.rows, "z");
-    check_distinct(r, z, "r and z");
-  });
-  m.apply(r.data(), z.data(), nullptr);
-}
+/// The base of the library's class M. A class that the caller derives from M is the caller's code.
+template <class M>
+struct IsBuiltIn {};
 
-/// The caller's operator may give anything.
-template <class T, class Space>
-CONJURE_COLD void check_diagonal(const Space& space, const Buffer<T>& diagonal, Index first_row) {
-  const Index row = first_where(space, diagonal.size(), NotFinite<T>{diagonal.data()});
-  if (row < diagonal.size())
-    fail("the diagonal entry of row ", first_row + row, " is ", fetch(space, diagonal.data() + row));
-}
+template <class M, class T>
+class CallersPreconditioner final : public PreconditionerModel<T> {
+ public:
+  explicit CallersPreconditioner(M&& m) : m_(std::move(m)) {}
+
+  const char* name() const override { return nullptr; }
+  void update() override { m_.update(); }
+  void apply(View<const T> r, View<T> z, Gate /*gate*/) override { m_.apply(r, z); }
+
+  std::string description() const override {
+    if constexpr (requires { std::string(m_.description()); }) {
+      return m_.description();
+    } else {
+      return "the caller's own";
+    }
+  }
+
+  std::optional<Index> rows() const override {
+    if constexpr (requires { Index{m_.rows()}; }) {
+      return m_.rows();
+    } else {
+      return std::nullopt;
+    }
+  }
+
+ private:
+  M m_;
+};
 
 /// Any preconditioner behind one type, so that methods are compiled once. The default is none: M = I.
 template <class T>
 class AnyPreconditioner {
  public:
   AnyPreconditioner() = default;
+  AnyPreconditioner(std::shared_ptr<PreconditionerModel<T>> model) : model_(std::move(model)) {}
 
-  template <class M>
-    requires(!std::same_as<M, AnyPreconditioner> && Preconditioner<M, T>)
-  CONJURE_COLD explicit AnyPreconditioner(M preconditioner)
-      : model_(std::make_shared<Model<M>>(std::move(preconditioner))) {}
+  template <Preconditioner<T> M>
+  static AnyPreconditioner of(M m) {
+    if constexpr (std::derived_from<M, IsBuiltIn<M>>) {
+      return {Internals::of(m)};
+    } else {
+      return {std::make_shared<CallersPreconditioner<M, T>>(std::move(m))};
+    }
+  }
 
-  std::optional<Index> rows() const { return model_ ? model_->rows() : std::nullopt; }
+  const char* name() const { return !model_ ? "none" : model_->name() != nullptr ? model_->name() : "own"; }
   std::string description() const { return model_ ? model_->description() : "none"; }
+  std::optional<Index> rows() const { return model_ ? model_->rows() : std::nullopt; }
+  std::optional<bool> is_behind() const { return model_ ? model_->is_behind() : false; }
+  std::optional<Pointwise<T>> pointwise() const { return model_ ? model_->pointwise() : Pointwise<T>{}; }
+  std::optional<int> passes() const { return pointwise() ? 1 : model_->passes(); }
 
   void update() const {
     if (model_) model_->update();
   }
 
-  void hear(const Result& result) const {
-    if (model_ && model_->own() != nullptr) model_->own()->hear(result);
-  }
-
-  /// Valid until the next update.
-  std::optional<Pointwise<T>> pointwise() const { return model_ ? model_->pointwise() : Pointwise<T>{}; }
-
-  /// About how many kernels `apply` runs. Empty for the caller's code, which heeds no gate and cannot be
-  /// recorded.
-  std::optional<int> passes() const {
-    if (pointwise()) return 1;
-    return model_->own() != nullptr ? std::optional(model_->own()->passes()) : std::nullopt;
+  void note_result(const Result& result) const {
+    if (model_) model_->note_result(result);
   }
 
   template <class Space>
@@ -131,64 +160,13 @@ class AnyPreconditioner {
       const Timed timed(space, {"PCApply", size * (2 * Index{sizeof(T)} + diagonal->bytes_per_row()), size});
       return run_plain(space, Elements{size}, Divide<T>{*diagonal, r, z, gate});
     }
-    if (const BuiltIn<T>* own = model_->own()) return own->apply(r, z, gate);
-    const Timed timed(space, {"PCApply"});
-    model_->apply({r, size}, {z, size});
+    std::optional<Timed> timed;  // the library's own name their work themselves
+    if (model_->name() == nullptr) timed.emplace(space, Operation{"PCApply"});
+    model_->apply({r, size}, {z, size}, gate);
   }
 
  private:
-  struct Erased : Immovable {
-    virtual ~Erased() = default;
-    virtual void update() = 0;
-    virtual void apply(View<const T> r, View<T> z) = 0;
-    virtual std::string description() const = 0;
-    virtual std::optional<Index> rows() const = 0;
-    virtual std::optional<Pointwise<T>> pointwise() const = 0;
-    virtual BuiltIn<T>* own() = 0;
-  };
-
-  template <class M>
-  struct Model final : Erased {
-    M m;
-
-    explicit Model(M&& given) : m(std::move(given)) {}
-    void update() override { m.update(); }
-    void apply(View<const T> r, View<T> z) override { m.apply(r, z); }
-
-    std::string description() const override {
-      if constexpr (requires { std::string(m.description()); }) {
-        return m.description();
-      } else {
-        return "the caller's own";
-      }
-    }
-
-    std::optional<Index> rows() const override {
-      if constexpr (requires { Index{m.rows()}; }) {
-        return m.rows();
-      } else {
-        return std::nullopt;
-      }
-    }
-
-    std::optional<Pointwise<T>> pointwise() const override {
-      if constexpr (requires { Pointwise<T>(pointwise_form(m)); }) {
-        return pointwise_form(m);
-      } else {
-        return std::nullopt;
-      }
-    }
-
-    BuiltIn<T>* own() override {
-      if constexpr (requires { static_cast<BuiltIn<T>*>(built_in(m)); }) {
-        return built_in(m);
-      } else {
-        return nullptr;
-      }
-    }
-  };
-
-  std::shared_ptr<Erased> model_;
+  std::shared_ptr<PreconditionerModel<T>> model_;
 };
 
 }  // namespace detail

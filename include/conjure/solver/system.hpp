@@ -1,5 +1,5 @@
 // An operator with its preconditioner and null space, and what any method asks of them between its inner
-// loops.
+// loops. Methods borrow it from a `SystemOwner`.
 #pragma once
 
 #include <cmath>
@@ -7,7 +7,7 @@
 #include <string>
 
 #include "conjure/matrix/any_operator.hpp"
-#include "conjure/solver/driver.hpp"
+#include "conjure/solver/krylov/driver.hpp"
 #include "conjure/solver/null_space.hpp"
 #include "conjure/solver/preconditioner.hpp"
 #include "conjure/solver/result.hpp"
@@ -36,17 +36,11 @@ template <class T, class Space>
 struct System {
   AnyOperator<T, Space> matrix;
   Team<Space> team;
-  AnyPreconditioner<T> preconditioner;
+  AnyPreconditioner<T> preconditioner{};
   Projector<T> null_space{};
   bool transpose_shares_null_space = true;
 
-  System(const AnyOperator<T, Space>& a, AnyPreconditioner<T> m)
-      : matrix(a), team(a.team()), preconditioner(std::move(m)) {
-    if (preconditioner.rows().value_or(team.rows) != team.rows) {
-      fail("the preconditioner has ", preconditioner.rows().value_or(0), " rows, but the matrix has ",
-           team.rows);
-    }
-  }
+  explicit System(const AnyOperator<T, Space>& a) : matrix(a), team(a.team()) {}
 
   /// Relative differences below this may come from how the caller computed the matrix.
   static double rounding() { return std::pow(std::numeric_limits<T>::epsilon(), 2.0 / 3); }
@@ -65,7 +59,7 @@ struct System {
     keep_in_range(y);
   }
 
-  void precondition(const T* r, T* z, Gate gate = nullptr) const {
+  CONJURE_OUT_OF_LINE void precondition(const T* r, T* z, Gate gate = nullptr) const {
     preconditioner.apply(team.space, r, z, team.rows, gate);
   }
 
@@ -126,8 +120,8 @@ struct System {
 
   /// Compares u·Av with v·Au for two random vectors, which needs nothing but products.
   bool looks_symmetric(const Workspace<T>& work) const {
-    team.run(Scatter<T>{work.r, team.first_row, 1});
-    team.run(Scatter<T>{work.z, team.first_row, 2});
+    team.run(FillRandom<T>{work.r, team.first_row, 1});
+    team.run(FillRandom<T>{work.z, team.first_row, 2});
     apply(work.r, work.spare);
     const Comparison one = compare(team, work.z, work.spare);
     apply(work.z, work.spare);
@@ -145,7 +139,7 @@ struct System {
       const Comparison both = compare(team, v, static_cast<const T*>(image));
       return both.second_norm / both.first_norm;
     };
-    team.run(Scatter<T>{work.r, team.first_row, 1});
+    team.run(FillRandom<T>{work.r, team.first_row, 1});
     const double typical = gain(work.r, work.z);
     bool shared = true;
     const auto check = [&](const T* v, const std::string& name) {

@@ -103,7 +103,7 @@ struct FlipSigns {
 
 /// Fills a vector with numbers in [-1, 1) that depend on the seed and the global row alone.
 template <class T>
-struct Scatter {
+struct FillRandom {
   static constexpr int sums = 0;
   T* out;
   Index first_row;

@@ -30,13 +30,16 @@ class Memory {
   std::shared_ptr<void> block_;
 };
 
+template <class Space>
+concept Allocates = requires(const Space& space) { space.allocate(Index{}); };
+
 /// Uninitialised memory in a space. Copies share it.
 template <class T>
 class Buffer {
  public:
   Buffer() = default;
 
-  template <ExecutionSpace Space>
+  template <Allocates Space>
   Buffer(const Space& space, Index size) : memory_(space, size * Index{sizeof(T)}), size_(size) {}
 
   /// Refers to the caller's array, which the library then only reads.

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <cub/device/device_radix_sort.cuh>
-#include <cub/device/device_scan.cuh>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,15 +11,18 @@
 #include <vector>
 
 #include "conjure/core/ledger.hpp"
-#include "conjure/space/cuda_clock.cuh"
-#include "conjure/space/cuda_kernels.cuh"
-#include "conjure/space/cuda_resident.cuh"
-#include "conjure/space/cuda_runtime.cuh"
+#include "conjure/core/shared.hpp"
+#include "conjure/space/cuda/clock.cuh"
+#include "conjure/space/cuda/cub.cuh"
+#include "conjure/space/cuda/kernels.cuh"
+#include "conjure/space/cuda/resident.cuh"
+#include "conjure/space/cuda/runtime.cuh"
 #include "conjure/space/execution_space.hpp"
 
 namespace conjure {
 
-/// One GPU and one stream on it. The caller's current device is the same after every call as before.
+/// One GPU and one stream on it. The caller's current device is the same after every call as before. Copies
+/// share scratch memory, so use them from one thread at a time.
 class Cuda {
  public:
   static constexpr int lanes = detail::warp_lanes;
@@ -32,12 +33,12 @@ class Cuda {
   /// The caller's current device. All work is ordered on `stream`, which must outlive the space's users.
   explicit Cuda(cudaStream_t stream) : Cuda(current_device(), stream) {}
 
-  explicit Cuda(int device, cudaStream_t stream = cudaStreamLegacy) {
+  CONJURE_COLD explicit Cuda(int device, cudaStream_t stream = cudaStreamLegacy) {
     current_device();
     if (device < 0 || device >= device_count()) {
       detail::fail("there is no CUDA device ", device, "; this process sees ", device_count());
     }
-    shared_ = std::make_shared<Shared>(device);
+    shared_ = std::make_shared<Resources>(device);
     const auto scope = make_current();
     shared_->stream = stream;
     shared_->multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
@@ -74,7 +75,7 @@ class Cuda {
     return shared_->context.make_current();
   }
 
-  void synchronize() const {
+  CONJURE_OUT_OF_LINE void synchronize() const {
     const auto scope = make_current();
     detail::check_cuda(cudaStreamSynchronize(stream()), "waiting for the stream");
   }
@@ -86,7 +87,7 @@ class Cuda {
 
   // The rest models ExecutionSpace, for the library's use.
 
-  std::string description() const {
+  CONJURE_COLD std::string description() const {
     cudaDeviceProp properties{};
     detail::check_cuda(cudaGetDeviceProperties(&properties, device()), "reading the device's name");
     return detail::text("cuda, device ", device(), ", ", properties.name);
@@ -103,6 +104,21 @@ class Cuda {
       all.push_back(detail::splitmix64(halves[0]) ^ halves[1]);
     }
     return all;
+  }
+
+  /// Why this process can use no GPU; empty if it can. It opens no device.
+  static std::string obstacle() {
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess) return {};
+    cudaGetLastError();
+    return detail::text("no usable CUDA device: ", cudaGetErrorString(status));
+  }
+
+  /// Waits for the work so far, and orders all later work of this space and its copies on another stream.
+  void change_stream(void* stream) const {
+    synchronize();
+    shared_->stream = stream != nullptr ? static_cast<cudaStream_t>(stream) : cudaStreamLegacy;
   }
 
   /// The device that this thread has set or used, if any.
@@ -147,7 +163,7 @@ class Cuda {
 
   std::unique_ptr<detail::Clock> clock() const {
     return std::make_unique<detail::CudaClock>(
-        std::shared_ptr<const detail::DeviceContext>(shared_, &shared_->context), stream());
+        std::shared_ptr<const detail::DeviceContext>(shared_.owner(), &shared_->context), shared_->stream);
   }
 
   detail::Capacity capacity() const {
@@ -165,7 +181,7 @@ class Cuda {
     return {device(), device_count(), identities()[static_cast<std::size_t>(device())], bandwidth};
   }
 
-  std::shared_ptr<void> allocate(Index bytes) const {
+  CONJURE_OUT_OF_LINE std::shared_ptr<void> allocate(Index bytes) const {
     if (bytes == 0) return {};
     const auto scope = make_current();
     void* block = nullptr;
@@ -186,21 +202,21 @@ class Cuda {
   void copy(void* to, const void* from, Index bytes) const { transfer(to, from, bytes); }
 
   /// On return the host's array may change.
-  void upload(void* to, const void* from, Index bytes) const {
+  CONJURE_OUT_OF_LINE void upload(void* to, const void* from, Index bytes) const {
     if (!transfer(to, from, bytes)) return;
     ledger().to_device.add(bytes);
     if (kind_of(from).type != cudaMemoryTypeUnregistered)
       synchronize();  // the driver has staged pageable memory
   }
 
-  void download(void* to, const void* from, Index bytes) const {
+  CONJURE_OUT_OF_LINE void download(void* to, const void* from, Index bytes) const {
     if (from == outbox() ? shared_->rehearsing : !transfer(to, from, bytes)) return;
     ledger().to_host.add(bytes);
     synchronize();
     if (from == outbox()) std::memcpy(to, from, static_cast<std::size_t>(bytes));
   }
 
-  void fill_bytes(void* to, int byte, Index bytes) const {
+  CONJURE_OUT_OF_LINE void fill_bytes(void* to, int byte, Index bytes) const {
     if (bytes == 0) return;
     const auto scope = make_current();
     enqueuing();
@@ -211,25 +227,23 @@ class Cuda {
   template <class Body>
   void for_each(Index n, const Body& body) const {
     if (n == 0) return;
-    const auto scope = make_current();
-    // Threads that each walk along a row of their own must be few enough for their lines to stay in the L1
-    // cache.
-    const Index most = detail::WalksRows<Body> ? Index{3} * shared_->multiprocessors : detail::max_blocks;
+    const Index most = detail::WalksRows<Body> ? Index{detail::row_walking_blocks} * shared_->multiprocessors
+                                               : detail::max_blocks;
     const Index blocks = std::min(detail::divide_up(n, detail::block_threads), most);
     launch(detail::for_each_kernel<Body>, {blocks, detail::block_threads, 0}, n, body);
   }
 
   template <class Loop, class Phase, class State>
   void run(const Loop& loop, const Phase& phase, State* state) const {
-    const auto scope = make_current();
     constexpr int warps = detail::block_threads / lanes;
     constexpr int scratch = warps * detail::scratch_bytes<Loop>;
     // Equal shares, so that no block has one round of tiles more than the rest.
     const Index groups = detail::divide_up(loop.tiles(), warps);
     using Launch = detail::Launch<Loop, Phase>;
     static_assert(Launch::blocks <= detail::max_blocks);
-    const Index most =
-        Launch::blocks > 0 ? Launch::blocks : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>;
+    const Index most = Launch::blocks != detail::one_wave
+                           ? Launch::blocks
+                           : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>;
     const Index rounds = std::max<Index>(1, detail::divide_up(groups, most));
     const Index blocks = std::max<Index>(1, detail::divide_up(groups, rounds)) + (Phase::sums > 0 ? 1 : 0);
     launch(detail::phase_kernel<Loop, Phase, State>, {blocks, detail::block_threads, scratch}, loop, phase,
@@ -249,9 +263,9 @@ class Cuda {
     const auto kernel = detail::resident_kernel<State, First, Second>;
     const Index tiles = std::max({Index{1}, first.loop.tiles(), second.loop.tiles()});
     const Index most = std::min(shared_->multiprocessors, detail::max_resident_blocks);
-    // A sum among few blocks is faster, and among one it is free.
-    const Index warps = std::clamp<Index>(detail::divide_up(tiles, tiles <= lanes ? 1 : most), 16,
-                                          detail::resident_threads / lanes);
+    // A sum within one block is free.
+    const Index warps = std::clamp<Index>(detail::divide_up(tiles, tiles <= lanes ? 1 : most),
+                                          detail::resident_least_warps, detail::resident_threads / lanes);
     const Index blocks = std::min(detail::divide_up(tiles, warps), most);
     const Index scratch = detail::Iteration<First, Second>::same_rows
                               ? detail::divide_up(tiles, blocks) * lanes * Phase1::handover_bytes
@@ -268,7 +282,7 @@ class Cuda {
   }
 
   /// Captures what `work` enqueues as a graph, and returns the function that launches it.
-  std::function<void()> record(const std::function<void()>& work) const {
+  CONJURE_COLD std::function<void()> record(const std::function<void()>& work) const {
     const auto scope = make_current();
     // The default stream cannot be captured, and the caller's is not ours to capture.
     cudaStream_t raw = nullptr;
@@ -287,7 +301,7 @@ class Cuda {
     detail::check_cuda(cudaGraphUpload(ready, stream()), "uploading a graph");
     return [shared = shared_, executable] {
       const auto current = shared->context.make_current();
-      if (shared->ledger.recorder != nullptr) shared->ledger.recorder->enqueuing();
+      if (detail::Recorder* recorder = shared->ledger.recorder()) recorder->enqueuing();
       detail::check_cuda(cudaGraphLaunch(executable.get(), shared->stream), "launching a graph");
     };
   }
@@ -302,23 +316,12 @@ class Cuda {
 
   template <std::same_as<Index> Count>
   void scan(Count* counts, Index n) const {
-    with_cub([&](void* temporary, std::size_t& bytes) {
-      return cub::DeviceScan::ExclusiveSum(temporary, bytes, counts, n, stream());
-    });
+    detail::cub_scan(*this, counts, n);
   }
 
   template <std::same_as<std::uint64_t> Key>
   void sort(Key* keys, std::uint32_t* items, Index n, int key_bits) const {
-    const auto other_keys = allocate(8 * n);
-    const auto other_items = allocate(4 * n);
-    cub::DoubleBuffer<Key> key(keys, static_cast<Key*>(other_keys.get()));
-    cub::DoubleBuffer<std::uint32_t> item(items, static_cast<std::uint32_t*>(other_items.get()));
-    with_cub([&](void* temporary, std::size_t& bytes) {
-      return cub::DeviceRadixSort::SortPairs(temporary, bytes, key, item, static_cast<std::uint32_t>(n), 0,
-                                             key_bits, stream());
-    });
-    if (key.Current() != keys) copy(keys, key.Current(), 8 * n);
-    if (item.Current() != items) copy(items, item.Current(), 4 * n);
+    detail::cub_sort(*this, keys, items, n, key_bits);
   }
 
  private:
@@ -328,8 +331,8 @@ class Cuda {
     char mailbox[detail::mailbox_bytes];
   };
 
-  struct Shared {
-    explicit Shared(int ordinal) : device(ordinal), context(ordinal) {}
+  struct Resources {
+    explicit Resources(int ordinal) : device(ordinal), context(ordinal) {}
 
     int device;
     detail::DeviceContext context;
@@ -382,14 +385,16 @@ class Cuda {
 
   /// For work that does not run now.
   void unrecorded(const std::function<void()>& work) const {
-    with<detail::Recorder*>(ledger().recorder, nullptr, work);
+    const detail::Activity before = ledger().activity();
+    const detail::ActivityScope scope(ledger(), {before.purpose, nullptr, before.watch});
+    work();
   }
 
   void enqueuing() const {
-    if (ledger().recorder != nullptr) ledger().recorder->enqueuing();
+    if (detail::Recorder* recorder = ledger().recorder()) recorder->enqueuing();
   }
 
-  bool transfer(void* to, const void* from, Index bytes) const {
+  CONJURE_OUT_OF_LINE bool transfer(void* to, const void* from, Index bytes) const {
     if (bytes == 0 || shared_->rehearsing) return false;
     const auto scope = make_current();
     enqueuing();
@@ -399,8 +404,15 @@ class Cuda {
     return true;
   }
 
-  template <class... Parameters, class... Arguments>
-  void launch(void (*kernel)(Parameters...), Shape shape, const Arguments&... arguments) const {
+  template <class... Parameters>
+  void launch(void (*kernel)(Parameters...), Shape shape,
+              const std::type_identity_t<Parameters>&... arguments) const {
+    const void* addresses[] = {&arguments...};
+    launch_any(reinterpret_cast<const void*>(kernel), shape, const_cast<void**>(addresses));
+  }
+
+  CONJURE_OUT_OF_LINE void launch_any(const void* kernel, Shape shape, void** arguments) const {
+    const auto scope = make_current();
     if (shared_->rehearsing) {
       cudaFuncAttributes unused{};
       detail::check_cuda(cudaFuncGetAttributes(&unused, kernel), "loading a kernel");
@@ -416,19 +428,10 @@ class Cuda {
                                     stream(),
                                     &cooperative,
                                     shape.cooperative ? 1U : 0U};
-    detail::check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+    detail::check_cuda(cudaLaunchKernelExC(&config, kernel, arguments), "launching a kernel");
   }
 
-  template <class Call>
-  void with_cub(const Call& call) const {
-    const auto scope = make_current();
-    std::size_t bytes = 0;
-    detail::check_cuda(call(nullptr, bytes), "sizing a sort or scan");
-    const auto temporary = allocate(static_cast<Index>(bytes));
-    detail::check_cuda(call(temporary.get(), bytes), "sorting or scanning");
-  }
-
-  std::shared_ptr<Shared> shared_;
+  detail::Shared<Resources> shared_;
 };
 
 }  // namespace conjure

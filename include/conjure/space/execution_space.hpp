@@ -29,8 +29,8 @@ inline constexpr int mailbox_bytes = 256;
 
 }  // namespace detail
 
-/// Where data lives and loops run. Copies of a space share its resources, and all work on one is ordered; use
-/// it from one thread at a time. docs/architecture.md gives each operation's contract.
+/// Where data lives and loops run. Copies of a space share its resources, and all work on one is ordered.
+/// docs/architecture.md gives each operation's contract.
 template <class S>
 concept ExecutionSpace =
     std::copy_constructible<S> && std::equality_comparable<S> &&

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
@@ -20,17 +21,19 @@
 #include "conjure/core/error.hpp"
 #include "conjure/core/ledger.hpp"
 #include "conjure/core/processor.hpp"
+#include "conjure/core/shared.hpp"
 #include "conjure/space/execution_space.hpp"
 
 namespace conjure {
 
-/// The CPU's memory and cores. Results do not depend on the number of threads.
+/// The CPU's memory and cores. Results do not depend on the number of threads. Several threads of the
+/// caller's may work in one Host at once, each with its own solver.
 class Host {
  public:
   static constexpr int lanes = 8;
 
   /// `threads` is the most that a loop uses; 0 takes OpenMP's default. Without OpenMP there is one.
-  explicit Host(int threads = 0) : shared_(std::make_shared<Shared>()) {
+  explicit Host(int threads = 0) : shared_(std::make_shared<State>()) {
     if (threads < 0) detail::fail("a Host cannot have ", threads, " threads");
 #ifdef _OPENMP
     threads_ = threads > 0 ? threads : omp_get_max_threads();
@@ -50,8 +53,14 @@ class Host {
   }
   detail::Ledger& ledger() const { return shared_->ledger; }
   static bool holds(const void* /*pointer*/) { return true; }
-  void* mailbox() const { return shared_->mailbox; }
-  void* outbox() const { return mailbox(); }
+
+  /// Each thread has its own, so that several can work in one Host at once.
+  static void* mailbox() {
+    alignas(16) static thread_local char own[detail::mailbox_bytes] = {};
+    return own;
+  }
+
+  static void* outbox() { return mailbox(); }
   static bool is_managed(const void* /*pointer*/) { return false; }
   static std::unique_ptr<detail::Clock> clock() { return std::make_unique<detail::HostClock>(); }
   detail::Capacity capacity() const { return {installed_bytes(), free_bytes()}; }
@@ -79,7 +88,7 @@ class Host {
     const Index available = bytes >= 16 * huge_page ? free_bytes() : bytes;
     const Index alignment = bytes >= 2 * huge_page ? huge_page : 64;
     // Huge pages would put element i of every vector into the same cache set; a varying start spreads them.
-    const Index skew = alignment == huge_page ? shared_->allocations++ % 16 * (4096 + 192) : 0;
+    const Index skew = alignment == huge_page ? shared_->large_allocations++ % 16 * (4096 + 192) : 0;
     const auto size = static_cast<std::size_t>(detail::divide_up(bytes + skew, alignment) * alignment);
     void* block =
         bytes <= available ? std::aligned_alloc(static_cast<std::size_t>(alignment), size) : nullptr;
@@ -173,10 +182,9 @@ class Host {
   }
 
  private:
-  struct Shared {
+  struct State {
     detail::Ledger ledger;
-    Index allocations = 0;
-    alignas(16) char mailbox[detail::mailbox_bytes] = {};
+    std::atomic<Index> large_allocations = 0;
   };
 
   static constexpr Index huge_page = Index{1} << 21;
@@ -193,7 +201,7 @@ class Host {
         kilobytes = Index{1} << 50;
       std::fclose(file);
     }
-    return detail::lesser(kilobytes * 1024, installed_bytes() - ledger().bytes);
+    return detail::lesser(kilobytes * 1024, installed_bytes() - ledger().bytes());
   }
 
   /// A thread must have enough to do to pay for waking it.
@@ -227,7 +235,7 @@ class Host {
     });
   }
 
-  std::shared_ptr<Shared> shared_;
+  detail::Shared<State> shared_;
   int threads_ = 1;
 };
 

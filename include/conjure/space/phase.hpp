@@ -28,7 +28,7 @@
 
 #include <utility>
 
-#include "conjure/core/types.hpp"
+#include "conjure/space/launch.hpp"
 
 namespace conjure::detail {
 
@@ -102,7 +102,6 @@ CONJURE_HD bool sweeps_backward([[maybe_unused]] const Phase& phase) {
   }
 }
 
-inline constexpr int warp_lanes = 32;
 inline constexpr int strip_rows = 256;
 
 /// The sum over a warp, in every lane.
@@ -121,15 +120,6 @@ inline constexpr int scratch_bytes = 0;
 /// A phase whose input loads two vectors.
 template <class Phase>
 concept InputIsExpression = Phase::input_is_expression;
-
-/// How a GPU runs a loop. Spilled registers cost more than the threads that more registers crowd out.
-template <class Loop, class Phase>
-struct Launch {
-  static constexpr int registers = 64;
-  /// The most blocks, or 0 for as many as run at once. Many short blocks keep the sweep in order and the
-  /// multiprocessors evenly loaded, but each pays for its own sums.
-  static constexpr int blocks = 32'768;
-};
 
 /// Calls `row(k)` for k < count <= strip_rows and adds up what it returns. The order of the additions is
 /// fixed here, so both loops vectorise and the result does not depend on the vector width.
@@ -195,10 +185,7 @@ struct ElementsBy {
 using Elements = ElementsBy<4>;
 
 template <class Phase>
-struct Launch<Elements, Phase> {
-  static constexpr int registers = 64;
-  static constexpr int blocks = 4096;
-};
+struct Launch<Elements, Phase> : LaunchWith<few_registers, vector_blocks> {};
 
 /// The form of a loop for data that is in the cache, where the latency of one thread counts and not the
 /// bytes.

@@ -53,14 +53,15 @@ class View {
   Index size_ = 0;
 };
 
-/// A read-only view of 32-bit or 64-bit signed indices.
+/// A read-only view of indices of 32 or 64 bits, signed or not.
 class Indices {
  public:
   Indices() = default;
 
-  template <std::signed_integral I>
+  template <std::integral I>
     requires(sizeof(I) == 4 || sizeof(I) == 8)
-  Indices(const I* data, Index size) : data_(data), size_(size), width_(sizeof(I)) {}
+  Indices(const I* data, Index size)
+      : data_(data), size_(size), width_(sizeof(I)), unsigned_(std::is_unsigned_v<I>) {}
 
   template <detail::ContiguousArray Array>
     requires(!std::same_as<Array, Indices>)
@@ -71,16 +72,19 @@ class Indices {
   CONJURE_HD Index size() const { return size_; }
   /// Bytes an index.
   int width() const { return width_; }
+  bool is_unsigned() const { return unsigned_; }
 
   CONJURE_HD Index operator[](Index i) const {
-    return width_ == 8 ? static_cast<const std::int64_t*>(data_)[i]
-                       : static_cast<const std::int32_t*>(data_)[i];
+    if (width_ == 8) return static_cast<const std::int64_t*>(data_)[i];
+    const std::int32_t narrow = static_cast<const std::int32_t*>(data_)[i];
+    return unsigned_ ? Index{static_cast<std::uint32_t>(narrow)} : narrow;
   }
 
  private:
   const void* data_ = nullptr;
   Index size_ = 0;
   int width_ = 4;
+  bool unsigned_ = false;
 };
 
 }  // namespace conjure

@@ -14,6 +14,9 @@ conjure_add_bindings(${BINDINGS})
 add_executable(c_page EXCLUDE_FROM_ALL page.c)
 target_link_libraries(c_page PRIVATE conjure::c)
 
+add_executable(any_space EXCLUDE_FROM_ALL ../consumer/any_space.cpp)
+target_link_libraries(any_space PRIVATE conjure::compiled)
+
 if(TARGET conjure::fortran)
   add_executable(fortran_page EXCLUDE_FROM_ALL page.f90)
   target_link_libraries(fortran_page PRIVATE conjure::fortran)

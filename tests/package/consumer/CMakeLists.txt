@@ -8,6 +8,8 @@ if(WITH_MPI)
   target_link_libraries(ranks PRIVATE conjure::mpi)
   add_executable(mpi_page mpi_page.cpp)
   target_link_libraries(mpi_page PRIVATE conjure::mpi)
+  add_executable(compiled_mpi_page mpi_page.cpp)
+  target_link_libraries(compiled_mpi_page PRIVATE conjure::compiled)
 elseif(VIA STREQUAL "find_package")
   find_package(conjure ${WANTED_VERSION} REQUIRED)
 elseif(VIA STREQUAL "FetchContent")
@@ -23,6 +25,9 @@ target_link_libraries(readme PRIVATE conjure::conjure)
 
 add_executable(host host.cpp)
 target_link_libraries(host PRIVATE conjure::conjure)
+
+add_executable(any_space any_space.cpp)
+target_link_libraries(any_space PRIVATE conjure::compiled)
 
 if(WITH_CUDA)
   enable_language(CUDA)

@@ -142,8 +142,8 @@ CONJURE_COLD Buffer<Local> plant(const Space& space, const Graph& graph) {
 }
 
 template <class T, class Space>
-CONJURE_COLD Aggregates aggregate(const Space& space, const SparseRows<T>& a, const std::uint8_t* strength) {
-  const Graph graph{a.rows, a.start.data(), a.column.data(), strength};
+CONJURE_COLD Aggregates aggregate(const Space& space, const CsrData<T>& a, const std::uint8_t* strength) {
+  const Graph graph{a.rows, a.start().data(), a.column.data(), strength};
   Buffer<Local> roots = plant(space, graph);
   // The second pass is for the nodes that only lean on others.
   for (int pass = 0; pass < 2; ++pass)

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "conjure/matrix/sparse_rows.hpp"
+#include "conjure/matrix/algebra/sparse_rows.hpp"
 
 namespace conjure::detail {
 
@@ -76,19 +76,19 @@ struct WriteInverse : SpreadDense<T> {
 
 /// `inverse` is that of the diagonal, and `rounding` bounds each diagonal entry's error.
 template <class T, class Space>
-CONJURE_COLD SparseRows<T> dense_inverse(const Space& space, const SparseRows<T>& a, const T* inverse,
-                                         const T* rounding) {
+CONJURE_COLD CsrData<T> dense_inverse(const Space& space, const CsrData<T>& a, const T* inverse,
+                                      const T* rounding) {
   const Index n = a.rows;
   const Index cells = n * most_dense_rows;
   const auto memory = filled<double>(space, 2 * cells, 0);
   const auto square = [&](Index p) { return memory.data() + p % 2 * cells; };
-  space.for_each(n, SpreadDense<T>{a.view(), inverse, square(0)});
+  space.for_each(n, SpreadDense<T>{a.plain(), inverse, square(0)});
   const auto order = tabulate<Local>(space, n, Itself{});
   for (Index step = 0; step < n; ++step)
     space.for_each(cells,
                    Eliminate<T>{square(step), square(step + 1), order.data(), step, n, inverse, rounding});
   const auto made = rows_from<T>(space, tabulate<Index>(space, n + 1, Stepped{{}, n}), n);
-  space.for_each(n * n, WriteInverse<T>{{made.view(), inverse, square(n)}, n});
+  space.for_each(n * n, WriteInverse<T>{{made.plain(), inverse, square(n)}, n});
   return made;
 }
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "conjure/comm/team.hpp"
-#include "conjure/matrix/sparse_rows.hpp"
+#include "conjure/matrix/algebra/sparse_rows.hpp"
 
 namespace conjure::detail {
 
@@ -102,9 +102,13 @@ class Ghosts {
   }
 
   /// The matrix with the ghosts' rows below its own. Columns that are new to this rank join `columns`.
-  CONJURE_COLD SparseRows<T> extended(const SparseRows<T>& own, Numbering& columns) const {
+  CONJURE_COLD CsrData<T> extended(const CsrData<T>& own, Numbering& columns) const {
     if (models_ranks())
-      return {own.rows, own.columns, joined(own.start, {}), joined(own.column, {}), joined(own.value, {})};
+      return {own.rows,
+              own.columns,
+              {{}, joined(own.start(), {})},
+              joined(own.column, {}),
+              joined(own.value, {})};
     if (!transport_) return own;
     const Parcel arrived = exchange(pack(own, columns));
     std::unordered_map<Index, Index> known;
@@ -128,7 +132,10 @@ class Ghosts {
       ends.push_back(own.entries() + std::ssize(column));
     }
     check_shape(own.rows + std::ssize(ends), columns.size());
-    return {own.rows + std::ssize(ends), columns.size(), joined(own.start, ends), joined(own.column, column),
+    return {own.rows + std::ssize(ends),
+            columns.size(),
+            {{}, joined(own.start(), ends)},
+            joined(own.column, column),
             joined(own.value, value)};
   }
 
@@ -142,7 +149,7 @@ class Ghosts {
 
   /// A dry run has no ghosts, but must make the copies that they would need.
   bool models_ranks() const {
-    const MemoryWatch* watch = space_.ledger().watch;
+    const MemoryWatch* watch = space_.ledger().activity().watch;
     return watch != nullptr && watch->among_ranks;
   }
 
@@ -150,12 +157,12 @@ class Ghosts {
     comm_.agree([] {});
   }
 
-  CONJURE_COLD Parcel pack(const SparseRows<T>& own, const Numbering& columns) const {
-    CopyWantedRow<T> copy{own.view(), wanted_.data(), {}};
+  CONJURE_COLD Parcel pack(const CsrData<T>& own, const Numbering& columns) const {
+    CopyWantedRow<T> copy{own.plain(), wanted_.data(), {}};
     const auto rows = rows_from<T>(space_, offsets_of(space_, wanted_.size(), WantedLength<T>{copy}), 0);
-    copy.to = rows.view();
+    copy.to = rows.plain();
     space_.for_each(rows.rows, copy);
-    Parcel parcel{fetch(space_, rows.start.data(), rows.start.size()),
+    Parcel parcel{fetch(space_, rows.start().data(), rows.start().size()),
                   {},
                   fetch(space_, rows.value.data(), rows.entries())};
     for (const Local column : fetch(space_, rows.column.data(), rows.entries()))
@@ -213,7 +220,7 @@ struct NoteUsed {
 
 /// The columns of `a` without the ghosts that no entry has, which leave `columns`.
 template <class T, class Space>
-CONJURE_COLD Buffer<Local> drop_idle_ghosts(const Space& space, const SparseRows<T>& a, Numbering& columns) {
+CONJURE_COLD Buffer<Local> drop_idle_ghosts(const Space& space, const CsrData<T>& a, Numbering& columns) {
   if (columns.ghosts.empty()) return a.column;
   const auto used = filled<unsigned>(space, columns.size(), 0);
   space.for_each(a.entries(), NoteUsed{a.column.data(), used.data()});

@@ -8,30 +8,31 @@
 #include <string>
 #include <vector>
 
-#include "conjure/precond/amg/finest.hpp"
 #include "conjure/precond/amg/level.hpp"
-#include "conjure/solver/preconditioner.hpp"
+#include "conjure/precond/built_in.hpp"
 
 namespace conjure::detail {
 
 template <class T, class Space>
-class Hierarchy final : public BuiltIn<T> {
+class Hierarchy final : public BuiltIn<T, Space> {
   using Level = detail::Level<T, Space>;
+  using BuiltIn<T, Space>::matrix, BuiltIn<T, Space>::team;
 
  public:
-  Hierarchy(const Finest<T, Space>& finest, const Modes<T>& modes, bool reuse)
-      : finest_(finest), modes_(modes), reuse_(reuse) {}
+  Hierarchy(const AnyMatrix<T, Space>& a, const Modes<T>& modes, bool reuse)
+      : BuiltIn<T, Space>(a), modes_(modes), reuse_(reuse) {}
 
-  const Team<Space>& team() const { return finest_.team; }
-  int passes() const override { return 32; }
+  const char* name() const override { return "amg"; }
+  std::optional<int> passes() const override { return 32; }
 
-  void apply(const T* r, T* z, Gate gate) const override {
+  void apply(View<const T> r, View<T> z, Gate gate) override {
     if (!whole_) fail("multigrid's last update failed: update it again");
-    cycle(0, r, z, gate);
+    cycle(0, r.data(), z.data(), gate);
   }
 
-  /// Aggregates that were chosen for other values may not suit these. With kept numbers, that shows sooner.
-  void hear(const Result& result) override {
+  /// Aggregates that were chosen for other values may not suit these, which shows in the iterations. Coarse
+  /// levels that are reused whole wear out sooner, so they get less slack.
+  void note_result(const Result& result) override {
     if (!first_iterations_ && result.iterations > 0) first_iterations_ = result.iterations;
     const Index most = (reuse_ ? 3 : 6) * first_iterations_.value_or(0) / 2 + 1;
     const bool broke = result.reason == Reason::diverged_indefinite_pc ||
@@ -39,18 +40,7 @@ class Hierarchy final : public BuiltIn<T> {
     outgrown_ = outgrown_ || broke || result.iterations > most;
   }
 
-  /// Collective. If it fails, the next call starts afresh.
-  CONJURE_COLD void update() {
-    const bool whole = std::exchange(whole_, false);
-    team().comm.agree([&] {
-      const Timed timed(team().space, {"MGSetUp"});
-      if (!whole || outgrown_) return build();
-      return reuse_ ? follow_finest() : recompute();
-    });
-    whole_ = true;
-  }
-
-  CONJURE_COLD std::string description() const {
+  CONJURE_COLD std::string description() const override {
     if (!whole_) return "amg, whose last update failed";
     std::string lines;
     double all_entries = 0;
@@ -61,8 +51,8 @@ class Hierarchy final : public BuiltIn<T> {
       const bool is_finest = level == levels_.front() && level->role() != Role::inverts;
       all_entries += static_cast<double>(level->entries());
       lines += text("\n    level ", number++, ": ", level->team().global_rows, " rows, ", level->entries(),
-                    " entries, ", is_finest ? finest_.format() : level->format(), ", ",
-                    is_finest ? finest_.bytes() : level->bytes(), " bytes");
+                    " entries, ", is_finest ? matrix().model().format() : level->format(), ", ",
+                    is_finest ? matrix().cost().bytes : level->bytes(), " bytes");
       if (team().comm.size() > 1) lines += ranks > 1 ? text(" here, on ", ranks, " ranks") : ", on rank 0";
       if (level->transfer() && !level->transfer()->smoothed()) lines += ", plain aggregation";
       if (level->role() == Role::smooths) lines += "; coarsening stalls here, so it ends with a smoother";
@@ -80,13 +70,26 @@ class Hierarchy final : public BuiltIn<T> {
            (levels_.front()->role() == Role::collects && &level == levels_[1].get());
   }
 
-  CONJURE_COLD void build() {
+  /// If it fails, the next call starts afresh.
+  CONJURE_COLD void build() override {
+    const bool whole = std::exchange(whole_, false);
+    team().comm.agree([&] {
+      const Timed timed(team().space, {"MGSetUp"});
+      if (!whole || outgrown_) return coarsen();
+      return reuse_ ? follow_finest() : recompute();
+    });
+    whole_ = true;
+  }
+
+  CONJURE_COLD void coarsen() {
     levels_.clear();
     first_iterations_.reset();
     outgrown_ = false;
     last_update_ = "newly built";
-    levels_.push_back(std::make_unique<Level>(team(), finest_.columns, finest_.relax));
-    SparseRows<T> a = finest_.rows();
+    levels_.push_back(std::make_unique<Level>(
+        team(), Numbering{team().first_row, team().rows, matrix().entries()->ghosts()},
+        matrix().relaxation()));
+    CsrData<T> a = matrix().entries()->rows();
     Buffer<T> rounding(team().space, a.rows);
     for (Modes<T> modes = modes_;;) {
       Level& level = *levels_.back();
@@ -103,7 +106,7 @@ class Hierarchy final : public BuiltIn<T> {
 
   CONJURE_COLD void recompute() {
     last_update_ = "numbers recomputed";
-    SparseRows<T> a = finest_.rows();
+    CsrData<T> a = matrix().entries()->rows();
     Buffer<T> rounding(team().space, a.rows);
     for (const auto& level : levels_) {
       level->take(a, rounding, has_callers_matrix(*level));
@@ -119,7 +122,7 @@ class Hierarchy final : public BuiltIn<T> {
     last_update_ = "coarse levels kept";
     Level& level = *levels_.front();
     if (level.role() == Role::collects || level.role() == Role::inverts) return recompute();
-    finest_.diagonal(level.smoother().inverse());
+    matrix().model().diagonal(level.smoother().inverse().data());
     team().space.for_each(team().rows, Invert<T>{level.smoother().inverse().data()});
     level.smoother().estimate();
   }
@@ -127,7 +130,8 @@ class Hierarchy final : public BuiltIn<T> {
   /// What the cycle moves and computes on this rank, on one level.
   Operation cost(std::size_t depth, const char* name, Index products, Index vectors, Index transfers) const {
     const Level& level = *levels_[depth];
-    const Index matrix_bytes = depth == 0 && level.role() != Role::inverts ? finest_.bytes() : level.bytes();
+    const Index matrix_bytes =
+        depth == 0 && level.role() != Role::inverts ? matrix().cost().bytes : level.bytes();
     Operation all{name, products * matrix_bytes + vectors * level.team().rows * Index{sizeof(T)},
                   2 * products * level.own_entries()};
     if (level.transfer()) {
@@ -155,7 +159,7 @@ class Hierarchy final : public BuiltIn<T> {
     const Level& level = *levels_[depth];
     // The profile has lines for the finest level, and one for the rest, whose kernels are too short to time.
     std::optional<Timed> timed;
-    const bool splits = depth == 0 && team().space.ledger().recorder != nullptr;
+    const bool splits = depth == 0 && team().space.ledger().recorder() != nullptr;
     const auto name = [&](const char* line, Index products, Index vectors, Index transfers) {
       if (splits)
         timed.emplace(team().space, line != nullptr ? cost(0, line, products, vectors, transfers)
@@ -187,7 +191,6 @@ class Hierarchy final : public BuiltIn<T> {
     smoother.improve(p, b, x, other, gate);
   }
 
-  Finest<T, Space> finest_;
   Modes<T> modes_;
   bool reuse_;
   std::vector<std::unique_ptr<Level>> levels_;

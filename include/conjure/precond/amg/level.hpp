@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "conjure/matrix/any_matrix.hpp"
+#include "conjure/matrix/formats/table.hpp"
 #include "conjure/precond/amg/dense_inverse.hpp"
 #include "conjure/precond/amg/transfer.hpp"
-#include "conjure/precond/smoother.hpp"
+#include "conjure/precond/smoothers/polynomial.hpp"
 
 namespace conjure::detail {
 
@@ -75,28 +75,28 @@ class Level : Immovable {
 
   /// Takes the matrix's numbers. `rounding` bounds the errors of its diagonal, and is written if the
   /// matrix is still the caller's.
-  CONJURE_COLD void take(const SparseRows<T>& a, const Buffer<T>& rounding, bool is_callers) {
+  CONJURE_COLD void take(const CsrData<T>& a, const Buffer<T>& rounding, bool is_callers) {
     const Space& space = team_.space;
     own_entries_ = a.entries();
     auto entries = static_cast<double>(a.entries());
     team_.comm.sum(&entries, 1);
     entries_ = static_cast<Index>(entries);
     T* inverse = smoother_.inverse().data();
-    space.for_each(a.rows, InvertDiagonal<T>{a.view(), inverse, rounding.data(),
+    space.for_each(a.rows, InvertDiagonal<T>{a.plain(), inverse, rounding.data(),
                                              is_callers ? 32 * std::numeric_limits<T>::epsilon() : 0});
     if (role_ == Role::collects) return;
     if (role_ == Role::inverts) {
-      storage_.emplace(space, dense_inverse(space, a, inverse, rounding.data()).csr(),
-                       AnyMatrixOptions{{}, Format::csr});
+      storage_.emplace(space, dense_inverse(space, a, inverse, rounding.data()),
+                       FormatOptions{{}, CsrStorage<T>::format()});
       return;
     }
     if (!finest_ && !(storage_ && storage_->refill(space, a.value)))
-      storage_.emplace(space, a.csr(), AnyMatrixOptions{});
+      storage_.emplace(space, a, FormatOptions{});
     smoother_.estimate();
   }
 
   /// After the first `take`: chooses the next level's unknowns, if there is one, and makes `modes` theirs.
-  CONJURE_COLD void coarsen(SparseRows<T> a, Modes<T>& modes) {
+  CONJURE_COLD void coarsen(CsrData<T> a, Modes<T>& modes) {
     if (role_ == Role::collects) return collect(std::move(a), modes);
     if (role_ == Role::inverts) return;
     const Space& space = team_.space;
@@ -131,7 +131,7 @@ class Level : Immovable {
   }
 
   /// After `take`: the next level's numbers. It lets go of the matrix as early as it can.
-  void compute(SparseRows<T> a) {
+  void compute(CsrData<T> a) {
     if (role_ == Role::collects) return transfer_->compute(std::move(a), {});
     transfer_->compute(std::move(a), {smoother_.inverse().data(), smoother_.largest_eigenvalue()});
   }
@@ -180,14 +180,14 @@ class Level : Immovable {
   }
 
   /// P is the identity, and all its columns are rank 0's.
-  CONJURE_COLD void collect(SparseRows<T> a, Modes<T>& modes) {
+  CONJURE_COLD void collect(CsrData<T> a, Modes<T>& modes) {
     const Space& space = team_.space;
     Numbering columns{0, team_.global_rows};
     if (team_.comm.rank() > 0) {
       columns = {team_.global_rows, 0, std::vector<Index>(static_cast<std::size_t>(a.rows))};
       std::iota(columns.ghosts.begin(), columns.ghosts.end(), team_.first_row);
     }
-    SparseRows<T> identity =
+    CsrData<T> identity =
         tentative(space, {a.rows, tabulate<Local>(space, a.rows, Itself{})}, Modes<T>{}).rows;
     identity.columns = columns.size();
     transfer_.emplace(team_, ghosts_, identity, columns, Buffer<std::uint8_t>());

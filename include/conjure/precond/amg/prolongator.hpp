@@ -83,7 +83,7 @@ struct Orthonormalise {
 
 template <class T>
 struct Tentative {
-  SparseRows<T> rows;
+  CsrData<T> rows;
   Modes<T> coarse;
 };
 
@@ -95,13 +95,13 @@ CONJURE_COLD Tentative<T> tentative(const Space& space, const Aggregates& aggreg
   TentativeRow<T> row{aggregates.of_node.data(), modes.block_size, modes.count, n, modes.values.data(), {}};
   Tentative<T> made{rows_from<T>(space, offsets_of(space, n, TentativeLength<T>{row}), coarse_rows),
                     {modes.count, modes.count, modes.constant}};
-  row.out = made.rows.view();
+  row.out = made.rows.plain();
   space.for_each(n, row);
   if (modes.constant) return made;
   made.coarse.values = filled<T>(space, coarse_rows * modes.count, 0);
   const Transposed<T> members(space, made.rows, coarse_rows);
   space.for_each(aggregates.count,
-                 Orthonormalise<T>{members.rows.start.data(), members.source.data(), made.rows.value.data(),
+                 Orthonormalise<T>{members.rows.start().data(), members.source.data(), made.rows.value.data(),
                                    modes.count, coarse_rows, made.coarse.values.data(),
                                    std::pow(std::numeric_limits<T>::epsilon(), 4.0 / 3)});
   return made;

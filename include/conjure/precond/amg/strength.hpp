@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-#include "conjure/matrix/sparse_product.hpp"
+#include "conjure/matrix/algebra/sparse_product.hpp"
 #include "conjure/precond/amg/ghosts.hpp"
 #include "conjure/space/vector.hpp"
 
@@ -23,7 +23,7 @@ enum Strength : std::uint8_t {
 
 /// A row this long would make the coarse matrix dense around it, so it is left to the smoother.
 template <class T>
-Index longest_coarsened(const SparseRows<T>& a) {
+Index longest_coarsened(const CsrData<T>& a) {
   return 2000 + 32 * a.entries() / greater<Index>(a.rows, 1);
 }
 
@@ -97,12 +97,12 @@ struct Links {
 
 /// Collective, where there are ghosts. `inverse` is that of the diagonal.
 template <class T, class Space>
-CONJURE_COLD Links links_of(const Space& space, const SparseRows<T>& a, const T* inverse,
+CONJURE_COLD Links links_of(const Space& space, const CsrData<T>& a, const T* inverse,
                             const Ghosts<T, Space>& ghosts) {
   const auto scale =
-      ghosts.extended(tabulate<T>(space, a.rows, RowScale<T>{a.view(), inverse, longest_coarsened(a)}));
+      ghosts.extended(tabulate<T>(space, a.rows, RowScale<T>{a.plain(), inverse, longest_coarsened(a)}));
   const auto any_opposed = filled<unsigned>(space, 1, 0);
-  const StrongFrom<T> rule{a.view(), scale.data(), any_opposed.data()};
+  const StrongFrom<T> rule{a.plain(), scale.data(), any_opposed.data()};
   const auto from = ghosts.extended(tabulate<T>(space, a.rows, rule));
   const auto strength = filled<std::uint8_t>(space, a.entries(), weak);
   space.for_each(a.rows, MarkLinks<T>{rule, from.data(), strength.data()});
@@ -151,30 +151,29 @@ struct TakeRoots {
 /// blocks, negative off the diagonal.
 template <class T>
 struct NodeMatrix {
-  SparseRows<T> rows;
+  CsrData<T> rows;
   Buffer<T> inverse;
 
   template <class Space>
-  CONJURE_COLD NodeMatrix(const Space& space, const SparseRows<T>& a, const T* of_diagonal,
-                          Index block_size) {
+  CONJURE_COLD NodeMatrix(const Space& space, const CsrData<T>& a, const T* of_diagonal, Index block_size) {
     const Index nodes = a.rows / block_size;
-    const SparseRows<T> merged{nodes,
-                               a.columns,
-                               tabulate<Index>(space, nodes + 1, Stepped{a.start, block_size}),
-                               a.column,
-                               {space, a.entries()}};
-    space.for_each(a.rows, SquareScaled<T>{a.view(), of_diagonal, a.rows, merged.value.data()});
-    const SparseRows<T> to_node{a.columns,
-                                nodes,
-                                tabulate<Index>(space, a.columns + 1, NodeOfRow{1, a.rows}),
-                                tabulate<Local>(space, a.rows, NodeOfRow{block_size, a.rows}),
-                                {space, a.rows}};
+    const CsrData<T> merged{nodes,
+                            a.columns,
+                            {{}, tabulate<Index>(space, nodes + 1, Stepped{a.start(), block_size})},
+                            a.column,
+                            {space, a.entries()}};
+    space.for_each(a.rows, SquareScaled<T>{a.plain(), of_diagonal, a.rows, merged.value.data()});
+    const CsrData<T> to_node{a.columns,
+                             nodes,
+                             {{}, tabulate<Index>(space, a.columns + 1, NodeOfRow{1, a.rows})},
+                             tabulate<Local>(space, a.rows, NodeOfRow{block_size, a.rows}),
+                             {space, a.rows}};
     space.for_each(a.rows, Fill<T>{to_node.value.data(), 1});
     const SparseProduct<T, Space> product(space, merged, to_node, nullptr, block_size * longest_coarsened(a));
     rows = product.pattern();
     product.fill(rows);
     inverse = {space, nodes};
-    space.for_each(nodes, TakeRoots<T>{rows.view(), inverse.data()});
+    space.for_each(nodes, TakeRoots<T>{rows.plain(), inverse.data()});
   }
 };
 

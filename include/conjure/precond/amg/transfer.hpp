@@ -55,19 +55,19 @@ class Transfer {
 
   /// `tentative` has this rank's rows, and `columns` numbers its columns. `strength`, unless it is empty,
   /// filters the smoothing.
-  Transfer(const Team<Space>& team, const Ghosts<T, Space>& fine, const SparseRows<T>& tentative,
+  Transfer(const Team<Space>& team, const Ghosts<T, Space>& fine, const CsrData<T>& tentative,
            const Numbering& columns, const Buffer<std::uint8_t>& strength)
       : team_(team), fine_(fine), tentative_(tentative), strength_(strength), columns_(columns) {}
 
   /// The coarse matrix, whose columns `coarse_columns` numbers.
-  const SparseRows<T>& coarse() const { return coarse_; }
+  const CsrData<T>& coarse() const { return coarse_; }
   const Numbering& coarse_columns() const { return coarse_columns_; }
   bool smoothed() const { return smoothed_; }
   /// Of P, on this rank.
   Index entries() const { return p_.entries(); }
   Index bytes() const { return p_storage_->cost().bytes; }
 
-  CONJURE_COLD void compute(SparseRows<T> a, Smoothing smoothing) {
+  CONJURE_COLD void compute(CsrData<T> a, Smoothing smoothing) {
     if (!p_storage_) {
       smoothed_ = smoothing.largest_eigenvalue > 0 && find_smoothed(a, smoothing);
       if (!smoothed_) p_ = tentative_;
@@ -79,7 +79,7 @@ class Transfer {
 
   CONJURE_COLD Buffer<T> coarse_rounding(const Buffer<T>& fine) const {
     return tabulate<T>(team_.space, coarse_.rows,
-                       CarryRounding<T>{r_.rows.view(), fine_.extended(fine).data()});
+                       CarryRounding<T>{r_.rows.plain(), fine_.extended(fine).data()});
   }
 
   /// coarse = R fine.
@@ -98,12 +98,12 @@ class Transfer {
   using Product = SparseProduct<T, Space>;
 
   /// False where hubs would make the coarse matrix cost far more than this one.
-  CONJURE_COLD bool find_smoothed(const SparseRows<T>& a, Smoothing smoothing) {
+  CONJURE_COLD bool find_smoothed(const CsrData<T>& a, Smoothing smoothing) {
     const Numbering own_columns = columns_;
-    const SparseRows<T> own = std::exchange(tentative_, fine_.extended(tentative_, columns_));
+    const CsrData<T> own = std::exchange(tentative_, fine_.extended(tentative_, columns_));
     p_ = Product(team_.space, a, tentative_, strength_.data(), longest_coarsened(a)).pattern(false);
     const double width = static_cast<double>(own.entries()) / static_cast<double>(greater<Index>(a.rows, 1));
-    double sums[] = {total(team_.space, Elements{a.rows}, CoarseWork<T>{a.view(), p_.view()})[0],
+    double sums[] = {total(team_.space, Elements{a.rows}, CoarseWork<T>{a.plain(), p_.plain()})[0],
                      static_cast<double>(a.entries()) * width * width};
     team_.comm.sum(sums, 2);
     if (sums[0] <= 1000 * sums[1] + 1e7) {
@@ -115,23 +115,23 @@ class Transfer {
     return false;
   }
 
-  CONJURE_COLD void smooth(const SparseRows<T>& a, Smoothing smoothing) {
+  CONJURE_COLD void smooth(const CsrData<T>& a, Smoothing smoothing) {
     Product(team_.space, a, tentative_, strength_.data(), longest_coarsened(a)).fill(p_);
     // A little more than the classical 4/3, which suits aggregates this large.
     const auto omega = static_cast<T>(1.5 / smoothing.largest_eigenvalue);
-    team_.space.for_each(a.rows, JacobiStep<T>{a.view(), strength_.data(), smoothing.inverse, omega,
-                                               tentative_.view(), p_.view()});
+    team_.space.for_each(a.rows, JacobiStep<T>{a.plain(), strength_.data(), smoothing.inverse, omega,
+                                               tentative_.plain(), p_.plain()});
   }
 
-  CONJURE_COLD void multiply(SparseRows<T> a) {
+  CONJURE_COLD void multiply(CsrData<T> a) {
     const Space& space = team_.space;
     const bool fresh = !p_storage_;
     Numbering columns = columns_;
-    const SparseRows<T> p = fine_.extended(p_, columns);
+    const CsrData<T> p = fine_.extended(p_, columns);
 
     const Product first(space, a, p, nullptr, smoothed_ ? longest_coarsened(a) : max_local_size);
     if (fresh) ap_ = first.pattern(false);
-    SparseRows<T> ap = ap_;
+    CsrData<T> ap = ap_;
     first.fill(ap);
     a = {};
     ap = fine_.extended(ap, columns);
@@ -148,21 +148,21 @@ class Transfer {
     coarse_.column = drop_idle_ghosts(space, rap_, coarse_columns_);
     coarse_.columns = coarse_columns_.size();
     p_ghosts_.emplace(team_, columns_);
-    r_storage_.emplace(space, r_.rows.csr(), MatrixOptions{});
-    p_storage_.emplace(space, p_.csr(), MatrixOptions{});
+    r_storage_.emplace(space, r_.rows, MatrixOptions{});
+    p_storage_.emplace(space, p_, MatrixOptions{});
   }
 
   Team<Space> team_;
   const Ghosts<T, Space>& fine_;
-  SparseRows<T> tentative_;  // with the ghosts' rows, if P is smoothed
+  CsrData<T> tentative_;  // with the ghosts' rows, if P is smoothed
   Buffer<std::uint8_t> strength_;
   Numbering columns_;  // of P
   bool smoothed_ = false;
-  SparseRows<T> p_;
+  CsrData<T> p_;
   Transposed<T> r_;
-  SparseRows<T> ap_;  // its pattern alone
-  SparseRows<T> rap_;
-  SparseRows<T> coarse_;  // the same values
+  CsrData<T> ap_;  // its pattern alone
+  CsrData<T> rap_;
+  CsrData<T> coarse_;  // the same values
   Numbering coarse_columns_;
   std::optional<Ghosts<T, Space>> p_ghosts_;
   std::optional<CsrStorage<T>> p_storage_;  // which share the arrays above

@@ -1,0 +1,170 @@
+// The flags, output and exit status that the command-line programs share.
+#include <unistd.h>
+
+#include <algorithm>
+#include <conjure/profile/json.hpp>
+#include <cstring>
+#include <filesystem>
+#include <iostream>
+#include <new>
+
+#include "cli/run_job.hpp"
+
+namespace example {
+namespace {
+
+namespace detail = conjure::detail;
+using detail::json_members, detail::json_number, detail::json_numbers, detail::json_text;
+
+std::string shared_help() {
+  return text(R"(
+  -space auto|host|cuda          auto takes the GPU if there is one
+  -precision double|single
+)",
+              detail::help_line("-mat_type " + detail::WordList{detail::format_names()}.alternatives(),
+                                "auto takes the one that moves the fewest bytes"),
+              R"(  -mat_compress true|false       lossless savings found from the content
+  -mat_block_size B              the unknowns of a cell or node (1)
+)",
+              detail::table_help("-pc_type", detail::preconditioner_kinds()),
+              R"(  -ksp_constant_null_space       the matrix sends the vector of ones to zero
+  -ksp_view                      print what was chosen
+  -log_view                      print the profile and what it suggests
+  -options_left                  print the flags that nothing read
+  -json                          print one JSON object, and all else on standard error
+)");
+}
+
+std::string linear_help() {
+  return text("\n", detail::table_help("-ksp_type", detail::method_kinds()),
+              R"(  -ksp_pc_side right|left        for gmres and bcgs; left tests the preconditioned norm
+  -ksp_rtol R                    1e-8, or 1e-5 in single precision
+  -ksp_atol A                    0
+  -ksp_divtol D                  1e4
+  -ksp_max_it K                  100000
+  -ksp_norm_type unpreconditioned|preconditioned|natural
+  -ksp_initial_guess_nonzero true|false
+  -ksp_monitor                   print each iteration's residual norm
+  -ksp_converged_reason          print why the solve ended
+  -ksp_history FILE              write the residual norms as CSV
+  -ksp_progress true|false       one line on a terminal that follows a long solve
+  -ksp_fuse true|false           false splits cg into PETSc's operations, for -log_view
+  -dry_run                       print the memory needed and whether it fits, and do not solve
+)");
+}
+
+constexpr const char* closing_help = R"(
+Under mpirun:
+  -solver_ranks auto|all|K       ranks that solve, for each node; auto is one for each GPU, or all on the host
+  -device_map D,D,...            the GPU of each rank of a node
+  -halo auto|host|ipc|mpi|nccl   how GPUs exchange halos
+
+Exit status: 0 converged, 1 did not converge, 2 bad input or usage.
+)";
+
+void print_json(const Job& job, const Report& report) {
+  const conjure::Result& result = report.result;
+  std::cout << R"({"rows": )" << report.rows << R"(, "nonzeros": )" << report.nonzeros << R"(, "ranks": )"
+            << report.ranks << R"(, "solver_ranks": )" << report.solver_ranks << R"(, "space": ")"
+            << report.space << '"';
+  if (job.dry_run) {
+    std::cout << ", " << json_members(report.estimates) << "}\n";
+    return;
+  }
+  std::cout << R"(, "format": ")" << report.format << R"(", "iterations": )" << result.iterations;
+  if (const auto& times = report.product_times) {
+    std::cout << R"(, "transport": ")" << times->transport << R"(", "product_seconds": )"
+              << json_number(times->kernels) << R"(, "pack_seconds": )" << json_number(times->pack)
+              << R"(, "transfer_seconds": )" << json_number(times->transfer) << R"(, "wait_seconds": )"
+              << json_number(times->wait());
+  }
+  if (job.products == 0) {
+    std::cout << R"(, "converged": )" << std::boolalpha << result.converged << R"(, "reason": ")"
+              << to_string(result.reason) << R"(", "message": )" << json_text(result.message);
+  }
+  if (job.eigen) {
+    std::cout << R"(, "eigenvalues": )" << json_numbers(report.eigenvalues) << R"(, "residuals": )"
+              << json_numbers(report.residuals);
+  } else if (job.products == 0) {
+    std::cout << R"(, "relative_residual": )" << json_number(result.relative_residual)
+              << R"(, "error_norm": )" << json_number(report.error_norm) << R"(, "solve_bytes": )"
+              << report.solve_bytes;
+  }
+  std::cout << R"(, "assembly_seconds": )" << json_number(report.assembly_seconds) << R"(, "setup_seconds": )"
+            << json_number(report.setup_seconds) << R"(, "solve_seconds": )"
+            << json_number(report.solve_seconds)
+            << (report.profile ? text(", ", json_members(*report.profile)) : "") << "}\n";
+}
+
+}  // namespace
+
+bool preconditions_on_the_right(const conjure::Options& options) {
+  const detail::Sides sides = detail::MethodChoice(options).kind.sides;
+  return sides == detail::Sides::right ||
+         (sides == detail::Sides::both &&
+          detail::lower_case(options.text("-ksp_pc_side").value_or("")) == "right");
+}
+
+void read_matrix_flags(Job& job) {
+  job.matrix_file = job.options.text("-f");
+  const Problem::Kind kind = Problem::named(job.options);
+  if (job.matrix_file.has_value() == (kind != Problem::Kind::none)) {
+    job.options.text("-n");
+    std::string hint;
+    for (const auto& flag : job.options.unused()) {
+      if (flag.nearest == "-f" || flag.nearest == "-problem")
+        hint = text(" (is ", flag.name, " meant to be ", flag.nearest, "?)");
+    }
+    fail("give either -f FILE, or -problem NAME -n N", hint, "; -help lists the flags");
+  }
+  if (kind != Problem::Kind::none) job.problem = {kind, job.options.integer("-n").value_or(32)};
+  job.output_file = job.options.text("-o");
+  if (!job.output_file) return;
+  // Now, and not after a long solve.
+  const std::filesystem::path file = std::filesystem::absolute(*job.output_file);
+  if (std::filesystem::is_directory(file)) fail(*job.output_file, ": cannot write: it is a folder");
+  if (access((std::filesystem::exists(file) ? file : file.parent_path()).c_str(), W_OK) != 0) {
+    fail(*job.output_file, ": cannot write: ", std::strerror(errno));
+  }
+}
+
+int run(const Program& program, int argc, const char* const* argv) {
+  const Launch launch;
+  try {
+    Job job{conjure::Options(argc, argv)};
+    if (job.options.flag("-help") || job.options.flag("-h")) {
+      std::cout << program.name << ": " << program.help << shared_help()
+                << (program.linear ? linear_help() : "") << closing_help;
+      return 0;
+    }
+    job.json = job.options.flag("-json");
+    job.dry_run = job.options.flag("-dry_run");
+    job.options.set_default("-ksp_progress", "true");
+    for (const char* idle_alone : {"-solver_ranks", "-halo"}) job.options.text(idle_alone);
+    launch.comm().agree([&] { program.read_flags(job); });
+    const Report report = run_job(job, launch);
+    // Last, so that bad input still gets one line alone.
+    if (!report.obstacle.empty())
+      std::cerr << program.name << ": ran on the host (" << report.obstacle << ")\n";
+    if (job.json) {
+      print_json(job, report);
+    } else if (job.dry_run) {
+      std::cout << report.rows << " rows, about " << report.nonzeros << " nonzeros\n"
+                << detail::estimate_text(report.estimates);
+    } else {
+      program.print(job, report);
+    }
+    if (job.dry_run || job.products > 0 || report.result.converged) return 0;
+    std::cerr << program.name << ": did not converge: " << report.result.message << "\n";
+    return 1;
+  } catch (const std::bad_alloc&) {
+    std::cerr << program.name << ": out of host memory\n";
+  } catch (const std::exception& error) {
+    std::string line = error.what();
+    std::replace(line.begin(), line.end(), '\n', ' ');
+    std::cerr << program.name << ": " << line << "\n";
+  }
+  return 2;
+}
+
+}  // namespace example

@@ -1,0 +1,247 @@
+// A job, on any number of ranks and in any space. One process makes its triplets and vectors in the solver's
+// space; under a launcher, each rank has its own on the host, as an application does.
+#include "cli/run_job.hpp"
+
+#include <cmath>
+#include <conjure/io/shared_files.hpp>
+#include <iostream>
+#include <vector>
+
+#include "cli/load.hpp"
+#include "cli/sample.hpp"
+#include "cli/time_products.hpp"
+
+namespace example {
+namespace {
+
+namespace detail = conjure::detail;
+using detail::Buffer, detail::Goal, detail::MatrixRole, detail::Purpose, detail::Stage;
+
+void warn_of_unused_flags(const conjure::Options& options) {
+  for (const auto& flag : options.unused()) {
+    if (flag.name.empty()) fail("'", flag.value, "' belongs to no flag; -help lists the flags");
+    std::cerr << "warning: " << flag.name << " is not a flag here, and is ignored"
+              << (flag.nearest.empty() ? "" : "; did you mean " + flag.nearest + "?") << "\n";
+  }
+}
+
+template <class T>
+class Run {
+ public:
+  Run(const Job& job, const Launch& launch, detail::Engine<T>& engine)
+      : job_(job),
+        launch_(launch),
+        comm_(launch.comm()),
+        engine_(engine),
+        host_(launch.host()),
+        memory_(launch.distributed() ? detail::AnyMemory(host_) : engine.site()->memory),
+        out_(job.json ? std::cerr : std::cout) {}
+
+  Report run() {
+    engine_.set_output(out_);
+    warn_of_unused_flags(job_.options);
+    report_.ranks = comm_.size();
+    report_.solver_ranks = engine_.summary().solver_ranks;
+    report_.space = engine_.summary().on_gpu ? "cuda" : "host";
+    if (job_.dry_run) {
+      dry_run();
+      return report_;
+    }
+    launch_.distributed() ? assemble_from_host() : assemble_in_space();
+    if (job_.eigen) {
+      find_eigenpairs(*job_.eigen);
+    } else if (job_.products > 0) {
+      multiply();
+    } else {
+      solve();
+    }
+    report_.nonzeros = engine_.summary().nonzeros;
+    report_.format = engine_.summary().format.letters;
+    if (job_.options.flag("-log_view")) report_.profile = engine_.profile();
+    return report_;
+  }
+
+ private:
+  using Input = detail::MatrixInput<T>;
+
+  Index rows() const { return engine_.summary().rows; }
+
+  double seconds(const std::function<void()>& work) const {
+    return seconds_on_all(comm_, engine_.site(), work);
+  }
+
+  /// Sorting counts as assembly, and choosing the format as set-up.
+  void assemble_in_space() {
+    detail::Assembled<T> sorted;
+    report_.assembly_seconds = seconds([&] {
+      const auto call = begin_call(engine_.site(), Stage::assembly, Purpose::assembly);
+      sorted = engine_.summary().on_gpu ? load<T, conjure::AnySpace::gpu_type>(job_, memory_)
+                                        : load<T, conjure::Host>(job_, memory_);
+    });
+    report_.rows = sorted.csr.rows;
+    columns_ = sorted.csr.columns;
+    Input input = Input::of(Input::Form::matrix, [&] { return sorted; });
+    input.only_multiplied = job_.products > 0;
+    report_.setup_seconds = seconds([&] { engine_.assemble(MatrixRole::system, input); });
+  }
+
+  void assemble_from_host() {
+    report_.assembly_seconds = seconds([&] {
+      const detail::Site* site = engine_.site();
+      const auto call = begin_call(site, Stage::assembly, Purpose::assembly);
+      std::optional<detail::Timed> making(std::in_place, site != nullptr ? &site->memory.ledger() : nullptr,
+                                          detail::Operation{job_.matrix_file ? "MatLoad" : "MatGenerate"});
+      const auto take = [&](conjure::Indices row_indices, conjure::Indices columns,
+                            conjure::View<const T> values) {
+        making.reset();
+        columns_ = share_of(comm_, report_.rows, job_.block_size()).count;
+        engine_.assemble(MatrixRole::system, Input::of(columns_, row_indices, columns, values, 0));
+      };
+      if (job_.matrix_file) {
+        const conjure::Coo<T> own = detail::read_own_rows<T>(comm_, *job_.matrix_file);
+        detail::check_square(report_.rows = own.rows, own.columns);
+        return take(own.row_indices, own.column_indices, own.values);
+      }
+      job_.problem.check();
+      const conjure::Rows share = share_of(comm_, report_.rows = job_.problem.rows(), job_.block_size());
+      Triplets<T> own;
+      comm_.agree([&] { own = triplets<T>(host_, job_.problem, share.first, share.count); });
+      take(own.rows, own.columns, own.values);
+    });
+  }
+
+  Buffer<T> filled(Index size, T value) const {
+    Buffer<T> made;
+    comm_.agree([&] { made = filled_with(memory_, size, value); });
+    return made;
+  }
+
+  Buffer<T> read(const std::string& file) const {
+    return detail::copy_of(memory_, detail::read_own_elements<T>(comm_, file, rows()));
+  }
+
+  std::vector<T> on_host(const Buffer<T>& vector) const {
+    return detail::fetch(memory_, vector.data(), vector.size());
+  }
+
+  Buffer<T> times_ones() const {
+    const Buffer<T> ones = filled(columns_, 1);
+    Buffer<T> product = filled(rows(), 0);
+    const auto call = begin_call(engine_.site(), Stage::assembly, Purpose::caller);
+    engine_.apply(ones, product);
+    return product;
+  }
+
+  void write(const std::vector<T>& vectors, Index count) const {
+    detail::write_columns<T>(comm_, job_.output_file.value_or(""), vectors, count);
+  }
+
+  void multiply() {
+    if (engine_.site() != nullptr) {
+      const ProductTimes times = time_products(engine_, job_.products);
+      report_.solve_seconds = times.whole * static_cast<double>(job_.products);
+      if (launch_.distributed()) report_.product_times = times;
+    }
+    comm_.all_gather(0);  // the gathered ranks sleep meanwhile
+    report_.result.iterations = job_.products;
+    if (job_.output_file) write(on_host(times_ones()), 1);
+    if (job_.options.flag("-ksp_view")) out_ << engine_.description(engine_.settings());
+    if (job_.options.flag("-options_left")) out_ << detail::options_left_lines(job_.options);
+  }
+
+  void solve() {
+    if (job_.coordinates_file) {
+      const auto coordinates = detail::read_own_elements<T>(comm_, *job_.coordinates_file, rows());
+      std::vector<std::vector<T>> modes;
+      comm_.agree(
+          [&] { modes = conjure::rigid_body_modes(coordinates, static_cast<int>(job_.block_size())); });
+      engine_.set_near_null_space({modes.begin(), modes.end()});
+    }
+    report_.setup_seconds += seconds([&] { engine_.set_up(Goal::linear_solves); });
+    const Buffer<T> b = job_.rhs_file ? read(*job_.rhs_file) : times_ones();
+    Buffer<T> x = job_.guess_file ? read(*job_.guess_file) : filled(rows(), 0);
+    report_.solve_seconds = seconds([&] { report_.result = engine_.solve(b, x, engine_.settings()); });
+    if (engine_.site() != nullptr) report_.solve_bytes = engine_.site()->memory.ledger().bytes();
+
+    const std::vector<T> answer = on_host(x);
+    long double own = 0;
+    for (const long double value : answer) own += (value - 1) * (value - 1);
+    double sums[] = {static_cast<double>(own), std::isfinite(own) ? 0.0 : 1.0};
+    comm_.sum(sums, 2);
+    if (!job_.rhs_file) report_.error_norm = std::sqrt(sums[0]);
+    if (job_.output_file && sums[1] == 0) write(answer, 1);
+    if (job_.output_file && sums[1] != 0) report_.result.message += "; x is not finite, and was not written";
+  }
+
+  void assemble_mass(const std::string& file) {
+    const conjure::Coo<T> b = detail::read_own_rows<T>(comm_, file);
+    if (b.rows != report_.rows || b.columns != report_.rows)
+      fail(file, " is ", b.rows, " by ", b.columns, ", but A has ", report_.rows, " rows");
+    engine_.assemble(MatrixRole::mass, Input::of(b));
+  }
+
+  void find_eigenpairs(const conjure::EigenSettings& settings) {
+    if (job_.mass_file) report_.assembly_seconds += seconds([&] { assemble_mass(*job_.mass_file); });
+    report_.setup_seconds += seconds([&] { engine_.set_up(Goal::eigenpairs); });
+    Buffer<T> vectors = filled(settings.count * rows(), 0);
+    conjure::EigenResult found;
+    report_.solve_seconds =
+        seconds([&] { found = detail::find_eigenpairs<conjure::AnySpace, T>(engine_, vectors, settings); });
+    report_.result = {found.converged, found.reason, found.iterations, 0, 0, found.message};
+    report_.eigenvalues = found.eigenvalues;
+    report_.residuals = found.residuals;
+    if (!job_.output_file) return;
+    if (found.reason != conjure::Reason::diverged_nanorinf) return write(on_host(vectors), settings.count);
+    report_.result.message += "; no vectors were written";
+  }
+
+  /// A scale model of what the functions above allocate.
+  void dry_run() {
+    Sample<T> sample;
+    comm_.agree([&] {
+      sample = sample_of<T>(job_, comm_, report_.solver_ranks);
+      if (job_.products == 0 || launch_.distributed()) detail::check_square(sample.rows, sample.columns);
+    });
+    detail::PlannedInput planned{sample.own_rows, sample.own_entries};
+    planned.solves = job_.products == 0;
+    planned.index_bytes = job_.matrix_file ? 8 : 4;
+    const bool in_batches = !job_.matrix_file && !launch_.distributed();
+    if (in_batches) {
+      const double row_entries = static_cast<double>(planned.entries) / static_cast<double>(planned.rows);
+      planned.batch = static_cast<Index>(static_cast<double>(job_.problem.batch_rows()) * row_entries) + 1;
+      planned.made_in_space = !job_.triplets_on_host;
+    }
+    report_.estimates = engine_.estimate_memory(sample.block, planned);
+    report_.rows = sample.rows;
+    for (const Index entries : comm_.all_gather(sample.own_entries)) report_.nonzeros += entries;
+    if (!in_batches)
+      set_aside(report_.estimates, report_.nonzeros * (2 * planned.index_bytes + Index{sizeof(T)}));
+  }
+
+  const Job& job_;
+  const Launch& launch_;
+  const detail::AnyComm& comm_;
+  detail::Engine<T>& engine_;
+  conjure::Host host_;
+  detail::AnyMemory memory_;  // of the program's vectors
+  std::ostream& out_;
+  Index columns_ = 0;  // this rank's elements of x
+  Report report_;
+};
+
+template <class T>
+Report run_in_precision(const Job& job, const Launch& launch) {
+  const detail::ChosenEngine<T> chosen = launch.choose_engine<T>(job.options);
+  Report report = Run<T>(job, launch, *chosen.engine).run();
+  report.obstacle = chosen.obstacle;
+  return report;
+}
+
+}  // namespace
+
+Report run_job(const Job& job, const Launch& launch) {
+  const bool single = job.options.choice<bool>("-precision", {{"double", false}, {"single", true}});
+  return single ? run_in_precision<float>(job, launch) : run_in_precision<double>(job, launch);
+}
+
+}  // namespace example

@@ -1,2 +1,0 @@
-// The plug-in for GPUs: the same source, through nvcc.
-#include "plugin.cpp"  // NOLINT(bugprone-suspicious-include)

@@ -1,0 +1,68 @@
+# What the `run` scripts share. All their messages go to standard error.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+
+[ -x /usr/local/cuda/bin/nvcc ] && PATH=$PATH:/usr/local/cuda/bin
+
+# need PACKAGE=PROOF...: installs the Debian or Ubuntu packages whose proof, a command or a path, is missing.
+need() {
+  local pair missing=() sudo=()
+  for pair in "$@"; do
+    command -v "${pair#*=}" >/dev/null || compgen -G "${pair#*=}" >/dev/null || missing+=("${pair%%=*}")
+  done
+  [ ${#missing[@]} -eq 0 ] && return
+  if ! command -v apt-get >/dev/null; then
+    echo "conjure: please install these packages (the names are Debian's): ${missing[*]}" >&2
+    exit 2
+  fi
+  echo "conjure: installing the missing system packages: ${missing[*]}" >&2
+  [ "$(id -u)" -eq 0 ] || sudo=(sudo)
+  { "${sudo[@]}" apt-get update -qq &&
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"; } >&2 || {
+    echo "conjure: could not install: ${missing[*]}" >&2
+    exit 2
+  }
+}
+
+# What only the tests of the Fortran module and of the PETSc plug-in need.
+optional_packages=(gfortran=gfortran pkg-config=pkg-config 'petsc-dev=/usr/lib/*/pkgconfig/PETSc.pc')
+
+need_compiler() { need g++=g++ cmake=cmake make=make util-linux=flock; }
+
+# configure [CMAKE FLAGS]
+configure() { cmake -S "$root" --preset default "$@"; }
+
+# run_program FOLDER NAME [ARGUMENTS]: builds the program, quietly unless that fails, and becomes it.
+run_program() {
+  local folder=$1 name=$2
+  shift 2
+  need_compiler
+  mkdir -p "$build"
+  [ -x "$build/$folder/$name" ] || echo "conjure: building $name, which takes a few minutes the first time" >&2
+  (
+    flock 9 # two scripts at once must not share a build
+    exec >"$build/build.log" 2>&1
+    { [ -f "$build/$folder/cmake_install.cmake" ] || configure -DCONJURE_TESTS=OFF; } &&
+      cmake --build "$build" --parallel "$(nproc)" --target "$name"
+  ) 9>"$build/lock" || {
+    cat "$build/build.log" >&2
+    echo "conjure: building $name failed" >&2
+    exit 2
+  }
+  exec "$build/$folder/$name" "$@"
+}
+
+# choose_program FOLDER NAME [ARGUMENTS]: the same, for a name that the user typed.
+choose_program() {
+  local names
+  names=$(cd "$root/$1" && for file in *.cpp *.cu; do [ -f "$file" ] && printf '%s ' "${file%.*}"; done; true)
+  if [[ $# -lt 2 || $2 == *" "* || " $names" != *" $2 "* ]]; then
+    echo "usage: $1/run NAME [flags], where NAME is one of: $names" >&2
+    exit 2
+  fi
+  if [ -f "$root/$1/$2.cu" ] && ! command -v "${CUDACXX:-nvcc}" >/dev/null; then
+    echo "conjure: $2 needs the CUDA toolkit, and nvcc was not found" >&2
+    exit 2
+  fi
+  run_program "$@"
+}

@@ -1,0 +1,89 @@
+// The flags `-<prefix>conjure_X` of PETSc's options database, which are a Solver's `-X`.
+#pragma once
+
+#include <petsc/private/petscimpl.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "conjure/bindings/petsc/calls.hpp"
+#include "conjure/runtime/options.hpp"
+
+namespace conjure::detail::petsc {
+
+/// Names are kept without their dash and prefixes.
+class Flags {
+ public:
+  bool operator==(const Flags&) const = default;
+
+  /// Adds what the database holds for this KSP, and marks it there as used.
+  void read(KSP ksp) {
+    const char* prefix = nullptr;
+    call(KSPGetOptionsPrefix(ksp, &prefix));
+    prefix_ = lower_case(text(prefix != nullptr ? prefix : "", "conjure_"));
+    char* all = nullptr;
+    call(PetscOptionsGetAll(object(ksp)->options, &all));
+    std::istringstream words(lower_case(all));
+    call(PetscFree(all));
+    // The list does not tell names from values, so each likely word is looked up.
+    for (std::string word; words >> word;) {
+      if (!word.starts_with(full(""))) continue;
+      const char* value = nullptr;
+      PetscBool found = PETSC_FALSE;
+      call(PetscOptionsFindPair(object(ksp)->options, nullptr, word.c_str(), &value, &found));
+      if (is_true(found)) given_[word.substr(full("").size())] = value != nullptr ? value : "";
+    }
+    for (const char* name : {"ksp_rtol", "ksp_atol", "ksp_divtol", "ksp_max_it", "ksp_norm_type",
+                             "ksp_pc_side", "ksp_initial_guess_nonzero"}) {
+      if (given_.erase(name) > 0)
+        refuse("the KSP decides ", full(name), "; give -", prefix != nullptr ? prefix : "", name);
+    }
+  }
+
+  /// The user's word for a flag, in lower case.
+  std::optional<std::string> word(const std::string& name) const {
+    const auto flag = given_.find(name);
+    return flag == given_.end() ? std::nullopt : std::optional(lower_case(flag->second));
+  }
+
+  /// A value that follows from PETSc's objects. The user's own flag comes first.
+  void imply(const std::string& name, const std::string& value) { implied_[name] = value; }
+
+  std::string full(const std::string& name) const { return text('-', prefix_, name); }
+
+  /// They keep their prefix, so that a message names a flag as the user wrote it.
+  Options options() const {
+    std::vector<std::string> words{"program"};
+    for (const auto& [name, value] : given_) words.push_back(full(name) + (value.empty() ? "" : "=") + value);
+    std::vector<const char*> argv;
+    argv.reserve(words.size());
+    for (const std::string& flag : words) argv.push_back(flag.c_str());
+    Options options = Options(static_cast<int>(argv.size()), argv.data()).with_prefix(prefix_);
+    for (const auto& [name, value] : implied_) options.set_default(name, value);
+    return options;
+  }
+
+  /// Collective. Refuses a flag of the user's that no rank's Solver has read from these `options()`.
+  void check_all_read(MPI_Comm comm, const Options& options) const {
+    const std::vector<Options::Unused> unused = options.unused();
+    for (const auto& flag : given_) {
+      const std::string name = full(flag.first);
+      const auto left = std::find_if(unused.begin(), unused.end(),
+                                     [&](const Options::Unused& other) { return other.name == name; });
+      if (on_any_rank(comm, left == unused.end())) continue;
+      fail("unknown option ", name, ", or one that this method does not have",
+           left->nearest.empty() ? "" : text("; the nearest is ", left->nearest));
+    }
+  }
+
+ private:
+  std::string prefix_ = "conjure_";
+  std::map<std::string, std::string> given_;
+  std::map<std::string, std::string> implied_;
+};
+
+}  // namespace conjure::detail::petsc

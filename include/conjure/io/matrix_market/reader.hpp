@@ -1,0 +1,79 @@
+// Turns the entries that a Matrix Market file stores into those of the matrix that it means.
+#pragma once
+
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
+#include "conjure/core/types.hpp"
+#include "conjure/io/input_file.hpp"
+#include "conjure/io/matrix_market/parser.hpp"
+#include "conjure/io/sink.hpp"
+
+namespace conjure::detail {
+
+/// With symmetry, a stored (i, j) and (j, i) could be one entry written twice or two that add up.
+/// This second pass holds every position, so it is for files that use both triangles.
+template <Scalar T>
+void refuse_mirrored_pairs(InputFile& file) {
+  struct Position {
+    Index row, column, line;
+  };
+  const auto folded = [](const Position& p) {
+    return std::tuple(lesser(p.row, p.column), greater(p.row, p.column), p.line);
+  };
+
+  file.seek(0);
+  MatrixMarketParser parser(file);
+  std::vector<Position> positions;
+  parser.for_each_stored<T>([&](Index row, Index column, T) {
+    if (row != column) positions.push_back({row + 1, column + 1, parser.lines().number()});
+  });
+  std::sort(positions.begin(), positions.end(),
+            [&](const Position& a, const Position& b) { return folded(a) < folded(b); });
+  for (std::size_t k = 1; k < positions.size(); ++k) {
+    const Position& a = positions[k - 1];
+    const Position& b = positions[k];
+    if (a.row == b.column && a.column == b.row) {
+      file.refuse("line ", b.line, ": entry (", b.row, ", ", b.column, ") mirrors that of line ", a.line,
+                  ", which is ambiguous with symmetry: store one triangle, or declare the file general");
+    }
+  }
+}
+
+template <Scalar T, EntrySink<T> Sink>
+void stream_matrix_market(InputFile& file, Sink& sink) {
+  MatrixMarketParser parser(file);
+  const MatrixMarketHeader header = parser.header();
+  const bool general = header.symmetry == FileSymmetry::general;
+  const bool skew = header.symmetry == FileSymmetry::skew;
+
+  Index capacity = 0;
+  if (!file.is_pipe())
+    capacity = header.array ? header.rows * header.columns : header.stored * (general ? 1 : 2);
+  sink.begin({header.rows, header.columns, capacity, parser.lines().place()});
+
+  bool lower = false;
+  bool upper = false;
+  parser.for_each_stored<T>([&](Index row, Index column, T value) {
+    if (skew && row == column && value != 0) {
+      parser.lines().refuse("the diagonal of a skew-symmetric matrix must be zero");
+    }
+    sink.add(row, column, value);
+    if (general || row == column) return;
+    sink.add(column, row, skew ? -value : value);
+    (row > column ? lower : upper) = true;
+    if (lower && upper && file.is_pipe()) {
+      parser.lines().refuse("entries in both triangles cannot be checked for mirrored pairs in a pipe: ",
+                            "store one triangle, or read from a file");
+    }
+  });
+  if (lower && upper) refuse_mirrored_pairs<T>(file);
+
+  // An array is dense, so the diagonal that skew symmetry leaves out belongs to its pattern.
+  if (header.array && skew) {
+    for (Index i = 0; i < header.rows; ++i) sink.add(i, i, T{0});
+  }
+}
+
+}  // namespace conjure::detail

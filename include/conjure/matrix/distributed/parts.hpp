@@ -1,0 +1,245 @@
+// What a distributed matrix is inside, on one rank: its own square block in any format, and its border.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "conjure/matrix/any_matrix.hpp"
+#include "conjure/matrix/csr.hpp"
+#include "conjure/matrix/distributed/product.hpp"
+#include "conjure/matrix/distributed/split.hpp"
+
+namespace conjure::detail {
+
+/// A distributed matrix's own block, with its border's entries after those of each row.
+template <class T>
+struct JoinBorder {
+  static constexpr bool walks_rows = true;
+  SparseView<T> own;
+  SparseView<T> border;
+  const Local* border_rows;
+  Index border_count;
+  Index rows;
+  SparseView<T> out;
+
+  CONJURE_HD Index borders_before(Index i) const {
+    return bisect(0, border_count, [&](Index b) { return border_rows[b] >= i; });
+  }
+
+  CONJURE_HD Index start(Index i) const { return own.start[i] + border.start[borders_before(i)]; }
+
+  CONJURE_HD void operator()(Index i) const {
+    Index at = out.start[i];
+    for (Index k = own.start[i]; k < own.start[i + 1]; ++k, ++at) {
+      out.column[at] = own.column[k];
+      out.value[at] = own.value[k];
+    }
+    if (at == out.start[i + 1]) return;
+    for (Index k = border.start[borders_before(i)]; at < out.start[i + 1]; ++k, ++at) {
+      out.column[at] = static_cast<Local>(rows + border.column[k]);
+      out.value[at] = border.value[k];
+    }
+  }
+};
+
+template <class T>
+struct JoinedStart : JoinBorder<T> {
+  CONJURE_HD Index operator()(Index i) const { return this->start(i); }
+};
+
+/// All that moves values between ranks is collective. Members that are defined below the class are compiled
+/// once by conjure::compiled.
+template <class T, class Space, class Storage>
+struct DistributedParts final : OperatorModel<T, Space> {
+  using Options = typename Storage::Options;
+  using OperatorModel<T, Space>::team;
+  static constexpr bool distributed = true;
+
+  std::optional<StoredParts<T, Space, Storage>> own;
+  std::optional<StoredParts<T, Space, CsrStorage<T>>> border;
+  std::vector<Index> ghosts;  // the global number of each of the border's columns
+
+  /// Bad input on any rank throws on all.
+  CONJURE_COLD DistributedParts(const Space& space, const Network& network, const MatrixInput<T>& given,
+                                const Options& options)
+      : DistributedParts(space, network, Partition(network.comm, given.rows), given, options) {}
+
+  const Space& space() const { return team.space; }
+  const StoredParts<T, Space, Storage>& own_block() const { return *own; }
+
+  /// Runs a phase over the rows of a product. Its step gets the sums over all ranks.
+  template <Fusion Needed = Fusion::epilogue, class Phase, class State = Nothing>
+  void multiply([[maybe_unused]] const Phase& phase, [[maybe_unused]] State* state = nullptr) const {
+    if constexpr (Needed <= lesser(Fusion::expression, most_fusion_in<Space>)) {
+      pack(phase, state);
+      team.transport->begin_halo();
+      multiply_interior<Needed>(phase, state);
+      team.transport->end_halo();
+      multiply_border(phase, state);
+      if constexpr (Phase::sums > 0) {
+        team.transport->begin_sum(Phase::sums);
+        team.end(phase, state);
+      }
+    }
+  }
+
+  void apply(const T* x, T* y, Gate gate) const override;
+  void residual(const T* b, const T* x, double scale, T* r) const override;
+  void multiply_part(ProductPart part, const Multiply<T>& phase) const;
+  void diagonal(T* d) const override { own->diagonal(d); }
+
+  /// Ranks may fuse differently, since they exchange the same. A second product would cost a second halo.
+  Cost cost() const override {
+    return {own->cost().bytes + border->cost().bytes, lesser(own->cost().fusion, Fusion::expression), false};
+  }
+
+  std::string format() const override { return own->format(); }
+
+  CONJURE_COLD std::string description() const override {
+    return text(own->description(), "; on this rank ", team.rows, " rows, ", border->rows(), " of them with ",
+                border->columns, " ghosts");
+  }
+
+  CONJURE_COLD void update_values(View<const T> values);
+  CONJURE_COLD CsrData<T> rows_with_ghosts() const;
+
+ private:
+  CONJURE_COLD DistributedParts(const Space& space, const Network& network, const Partition& partition,
+                                const MatrixInput<T>& given, const Options& options);
+
+  template <class Phase, class State>
+  void pack(const Phase& phase, State* state) const {
+    if (wanted_.empty()) return;
+    space().run(Elements{wanted_.size()},
+                Pack<T, Phase>{phase, wanted_.data(), static_cast<T*>(team.transport->outgoing())}, state);
+  }
+
+  template <Fusion Needed = Fusion::epilogue, class Phase, class State>
+  void multiply_interior(const Phase& phase, State* state) const {
+    own->template multiply<Needed>(
+        Interior<Phase>{{phase, team.transport->totals()}, border_words_.data(), aside_.data()}, state);
+  }
+
+  template <class Phase, class State>
+  void multiply_border(const Phase& phase, State* state) const {
+    if (border_rows_.empty()) return;
+    border->multiply(Border<T, Phase>{{phase, team.transport->totals()},
+                                      static_cast<const T*>(team.transport->ghosts()),
+                                      border_rows_.data(),
+                                      aside_.data()},
+                     state);
+  }
+
+  template <class Work>
+  void in_own_numbering(const Work& work) const {
+    const std::string error = attempt(work);
+    if (!error.empty())
+      fail("rank ", team.comm.rank(), ", in its block that starts at row ", team.first_row, ": ", error);
+  }
+
+  Buffer<Local> narrowed(const std::vector<Index>& rows, Index first) const {
+    std::vector<Local> local;
+    local.reserve(rows.size());
+    for (const Index row : rows) local.push_back(static_cast<Local>(row - first));
+    return copy_of(space(), local);
+  }
+
+  Buffer<std::uint64_t> words_of(const std::vector<Index>& border_rows) const {
+    std::vector<std::uint64_t> words(static_cast<std::size_t>(divide_up(team.rows, 32)));
+    for (std::size_t b = 0; b < border_rows.size(); ++b) {
+      std::uint64_t& word = words[static_cast<std::size_t>(border_rows[b] / 32)];
+      word |= (word == 0 ? b << 32U : 0) | std::uint64_t{1} << (border_rows[b] % 32);
+    }
+    return copy_of(space(), words);
+  }
+
+  ValueRoutes<T> routes_;
+  Buffer<Local> wanted_;  // the own rows that other ranks read, by rank
+  Buffer<Local> border_rows_;
+  Buffer<std::uint64_t> border_words_;
+  Buffer<double> aside_;
+};
+
+template <class T, class Space, class Storage>
+DistributedParts<T, Space, Storage>::DistributedParts(const Space& space, const Network& network,
+                                                      const Partition& partition, const MatrixInput<T>& given,
+                                                      const Options& options)
+    : OperatorModel<T, Space>(network.team(space, partition), given.rows) {
+  const AnyComm& comm = team.comm;
+  comm.agree([&] {
+    SplitMatrix<T> split = split_matrix(space, comm, partition, given);
+    routes_ = std::move(split.values);
+    in_own_numbering([&] {
+      own.emplace(space, std::exchange(split.own, {})(), options);
+      border.emplace(space, assemble(space, split.border), MatrixOptions{});
+    });
+    border_rows_ = narrowed(split.border_rows, 0);
+    border_words_ = words_of(split.border_rows);
+    aside_ = {space, split.border.rows};
+
+    this->own_nonzeros = own->nonzeros + border->nonzeros;
+    auto entries = static_cast<double>(this->own_nonzeros);
+    comm.sum(&entries, 1);
+    this->nonzeros = static_cast<Index>(entries);
+    ghosts = split.ghosts;
+    const Routes requests(comm, partition, ghosts);
+    wanted_ = narrowed(requests.deliver(comm, ghosts), team.first_row);
+    comm.agree([] {});
+    team.transport = network.for_matrix({requests.reversed(), sizeof(T)});
+  });
+}
+
+template <class T, class Space, class Storage>
+void DistributedParts<T, Space, Storage>::apply(const T* x, T* y, Gate gate) const {
+  multiply(Multiply<T>{x, y, nullptr, 1, gate});
+}
+
+template <class T, class Space, class Storage>
+void DistributedParts<T, Space, Storage>::residual(const T* b, const T* x, double scale, T* r) const {
+  multiply(Multiply<T, double>{x, r, b, scale});
+}
+
+template <class T, class Space, class Storage>
+void DistributedParts<T, Space, Storage>::multiply_part(ProductPart part, const Multiply<T>& phase) const {
+  Nothing* const stateless = nullptr;
+  if (part == ProductPart::whole) multiply(phase);
+  if (part == ProductPart::pack) pack(phase, stateless);
+  if (part == ProductPart::kernels) {
+    multiply_interior(phase, stateless);
+    multiply_border(phase, stateless);
+  }
+  if (part == ProductPart::transfer) {
+    team.transport->begin_halo();
+    team.transport->end_halo();
+  }
+}
+
+template <class T, class Space, class Storage>
+void DistributedParts<T, Space, Storage>::update_values(View<const T> values) {
+  team.comm.agree([&] {
+    const auto reached = checked_values(space(), values, routes_.inputs, team.comm.rank());
+    const auto parts = routes_.split(space(), team.comm, reached);
+    ++*this->version;
+    in_own_numbering([&] {
+      own->update_values(parts.own);
+      border->update_values(parts.border);
+    });
+  });
+}
+
+template <class T, class Space, class Storage>
+CsrData<T> DistributedParts<T, Space, Storage>::rows_with_ghosts() const {
+  const CsrData<T> inner = plain_rows(space(), own->sorted_rows().csr);
+  const CsrData<T> outer = plain_rows(space(), border->sorted_rows().csr);
+  check_shape(inner.rows, inner.rows + outer.columns);
+  JoinBorder<T> join{inner.plain(), outer.plain(), border_rows_.data(), outer.rows, inner.rows, {}};
+  const auto joined = rows_from<T>(space(), tabulate<Index>(space(), inner.rows + 1, JoinedStart<T>{join}),
+                                   inner.rows + outer.columns);
+  join.out = joined.plain();
+  space().for_each(inner.rows, join);
+  return joined;
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,59 @@
+// A phase over a distributed matrix:
+//
+//   Pack       evaluates the input where other ranks need it, and the halo sets off
+//   Interior   multiplies with this rank's own square block meanwhile; a *border* row's product is put aside
+//   Border     adds the ghosts' part to those, and finishes them
+//
+// So the own block is an ordinary matrix, in any format, and the phase sees each row once, whole.
+#pragma once
+
+#include "conjure/comm/team.hpp"
+
+namespace conjure::detail {
+
+template <class T, class Phase>
+struct Pack : Phase {
+  static constexpr int sums = 0;
+  const Local* wanted;
+  T* outgoing;
+
+  CONJURE_HD T read(Index k) const { return static_cast<T>(Phase::input(wanted[k])); }
+
+  CONJURE_HD Sums<0> write(Index k, T value) const {
+    outgoing[k] = value;
+    return {};
+  }
+};
+
+template <class Phase>
+struct Interior : LeaveTotals<Phase> {
+  /// For 32 rows: a bit for each border row, and in the upper half the number of border rows before them.
+  const std::uint64_t* border_words;
+  double* aside;
+
+  template <class Loaded>
+  CONJURE_HD SumsOf<Phase> write(Index i, const Loaded& loaded, InputOf<Phase> product) const {
+    const std::uint64_t word = load_constant(border_words + (i >> 5));
+    const unsigned bit = 1U << (i & 31);
+    if ((word & bit) == 0) return Phase::write(i, loaded, product);
+    aside[(word >> 32U) + static_cast<unsigned>(set_bits(static_cast<unsigned>(word) & (bit - 1)))] = product;
+    return {};
+  }
+};
+
+template <class T, class Phase>
+struct Border : LeaveTotals<Phase, true> {
+  const T* ghosts;
+  const Local* rows;
+  const double* aside;
+
+  CONJURE_HD InputOf<Phase> input(Index ghost) const { return ghosts[ghost]; }
+  CONJURE_HD auto read(Index k) const { return Phase::read(rows[k]); }
+
+  template <class Loaded>
+  CONJURE_HD SumsOf<Phase> write(Index k, const Loaded& loaded, InputOf<Phase> product) const {
+    return Phase::write(rows[k], loaded, static_cast<InputOf<Phase>>(aside[k]) + product);
+  }
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,179 @@
+#pragma once
+
+#include "conjure/matrix/formats/layout.hpp"
+
+namespace conjure::detail {
+
+/// Which row sits in which slot, and how wide the slices are. A slice is `Lanes` slots, stored column by
+/// column and padded to its longest row. Its first columns hold 16-bit offsets from the row; the rest hold
+/// 32-bit column indices, and there are just enough of those for the row with the most entries that lie far
+/// away.
+template <int Lanes>
+struct EllShape {
+  static constexpr Index reach = 32'767;
+  /// Rows move only inside their window, so their inputs stay near each other.
+  static constexpr unsigned window = 1024;
+
+  Index rows;
+  Index columns;
+  const std::uint16_t* order;  // each slot's row, within the window; null where rows keep their place
+  const std::uint16_t* place;  // each row's slot, likewise
+  const Index* near_start;     // of each slice, in columns of Lanes entries
+  const Index* far_start;
+
+  /// Positions in the arrays for a slot's first entry. The next is `Lanes` further.
+  struct Slot {
+    Index value;
+    Index near;
+    Index far;
+    int near_width;
+    int width;
+  };
+
+  CONJURE_HD Index slices() const { return divide_up(rows, Lanes); }
+  CONJURE_HD Index row_in(Index slot) const { return moved(order, slot); }
+  CONJURE_HD Index slot_of(Index row) const { return moved(place, row); }
+  /// What offsets count from. It is a valid column, so padding can point at it.
+  CONJURE_HD Local anchor(Index row) const { return static_cast<Local>(lesser(row, columns - 1)); }
+
+  CONJURE_HD Slot slot(Index slice, Index lane) const {
+    const Index near = load_constant(near_start + slice);
+    const Index far = load_constant(far_start + slice);
+    const int near_width = static_cast<int>(load_constant(near_start + slice + 1) - near);
+    const int far_width = static_cast<int>(load_constant(far_start + slice + 1) - far);
+    return {(near + far) * Lanes + lane, near * Lanes + lane, far * Lanes + lane, near_width,
+            near_width + far_width};
+  }
+
+  CONJURE_HD Index moved(const std::uint16_t* to, Index i) const {
+    return to != nullptr && i < rows ? (i & ~Index{window - 1}) + load_constant(to + i) : i;
+  }
+};
+
+template <class T, int Lanes>
+struct EllLayout : EllShape<Lanes> {
+  using Value = T;
+  using Slot = typename EllShape<Lanes>::Slot;
+
+  const T* values;
+  const std::int16_t* near;
+  const Local* far;
+  Index padded_entries;
+
+  Index work() const { return padded_entries + 2 * this->rows; }
+  CONJURE_HD Index tiles() const { return this->slices(); }
+  Index strips() const { return divide_up(this->rows, strip_rows); }
+
+  /// Calls visit(column, position in `values`). Both parts of a row ascend, so this merges them.
+  template <class Visit>
+  CONJURE_HD void for_each_position(Index row, Visit&& visit) const {
+    constexpr Index none = max_local_size;
+    const Index at = this->slot_of(row);
+    const Slot slot = this->slot(at / Lanes, at % Lanes);
+    const auto position = [&](Index k) { return slot.value + k * Lanes; };
+    const auto column = [&](Index k, Index end) -> Index {
+      if (k == end || is_padding(values[position(k)])) return none;
+      return k < slot.near_width ? this->anchor(row) + near[slot.near + k * Lanes]
+                                 : far[slot.far + (k - slot.near_width) * Lanes];
+    };
+    Index n = 0;
+    Index f = slot.near_width;
+    for (Index left = column(n, slot.near_width), right = column(f, slot.width);
+         left != none || right != none;) {
+      if (left < right) {
+        visit(left, position(n));
+        left = column(++n, slot.near_width);
+      } else {
+        visit(right, position(f));
+        right = column(++f, slot.width);
+      }
+    }
+  }
+
+  template <class Visit>
+  CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
+    for_each_position(row, [&](Index column, Index position) { visit(column, values[position]); });
+  }
+
+  CONJURE_HD T diagonal(Index row) const { return find_on_diagonal(*this, row); }
+
+  template <class Warp, class Phase>
+  CONJURE_DEVICE void tile(const Warp& warp, Index slice, const Phase& phase, SumsOf<Phase>& sums) const {
+    constexpr int batch = 8;  // columns whose loads are in flight together
+    const Slot slot = this->slot(slice, warp.lane());
+    const Index row = this->row_in(slice * Lanes + warp.lane());
+    const T* own_values = values + slot.value;
+    const std::int16_t* own_near = near + slot.near;
+    InputOf<Phase> sum = 0;
+    CONJURE_NO_UNROLL
+    for (int first = 0; first < slot.width; first += batch) {
+      const Index far_at = slot.far + Index{first - slot.near_width} * Lanes;
+      T a[batch];
+      Local j[batch];
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) {
+        a[u] = 0;
+        j[u] = 0;
+        if (first + u < slot.width) a[u] = load_once(own_values + Index{u} * Lanes);
+        if (first + u < slot.near_width) j[u] = load_once(own_near + Index{u} * Lanes);
+        if (first + u >= slot.near_width && first + u < slot.width)
+          j[u] = load_once(far + (far_at + Index{u} * Lanes));
+      }
+      InputOf<Phase> x[batch];
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u)
+        x[u] = phase.input(j[u] + (first + u < slot.near_width ? this->anchor(row) : 0));
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) add_input<Phase>(sum, a[u], x[u]);
+      own_values += Index{batch} * Lanes;
+      own_near += Index{batch} * Lanes;
+    }
+    if (row < this->rows) sums += phase.write(row, phase.read(row), sum);
+  }
+
+  template <class Phase>
+  CONJURE_HD InputOf<Phase> product_without_padding(Index row, const Phase& phase) const {
+    InputOf<Phase> sum = 0;
+    for_each_entry(row, [&](Index column, T a) { add_product(sum, a, phase.input(column)); });
+    return sum;
+  }
+
+  template <class Phase>
+  void strip(Index s, const Phase phase, SumsOf<Phase>& sums) const {
+    const Index first = s * strip_rows;
+    const int count = static_cast<int>(lesser<Index>(strip_rows, this->rows - first));
+    InputOf<Phase> product[strip_rows];
+    Index row[strip_rows];
+    for (int at = 0; at < count; at += Lanes) {
+      const Slot slot = this->slot((first + at) / Lanes, 0);
+      InputOf<Phase> sum[Lanes] = {};
+      Index anchor[Lanes];
+      for (int l = 0; l < Lanes; ++l) {
+        row[at + l] = this->row_in(first + at + l);
+        anchor[l] = this->anchor(row[at + l]);
+      }
+      const auto add_columns = [&](const T* a, const auto* j, int width, auto column) {
+        for (int k = 0; k < width; ++k, a += Lanes, j += Lanes) {
+          __builtin_prefetch(a + 256);
+          __builtin_prefetch(j + 512);
+          for (int l = 0; l < Lanes; ++l) sum[l] += a[l] * phase.input(column(l, j[l]));
+        }
+      };
+      add_columns(values + slot.value, near + slot.near, slot.near_width,
+                  [&](int l, Index j) { return anchor[l] + j; });
+      add_columns(values + slot.value + Index{slot.near_width} * Lanes, far + slot.far,
+                  slot.width - slot.near_width, [](int /*l*/, Index j) { return j; });
+      for (int l = 0; l < Lanes; ++l) product[at + l] = sum[l];
+    }
+    // Padding was multiplied like any entry, which is faster, and wrong only where it met Inf or NaN.
+    for (int k = 0; k < count; ++k) {
+      if (!is_finite(product[k])) product[k] = product_without_padding(row[k], phase);
+    }
+    finish_strip(count, sums, [&](int k) { return phase.write(row[k], phase.read(row[k]), product[k]); });
+  }
+};
+
+template <class T, int Lanes>
+inline constexpr Fusion most_fusion<EllLayout<T, Lanes>> = Fusion::expression;
+
+}  // namespace conjure::detail

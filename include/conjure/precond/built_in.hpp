@@ -1,0 +1,114 @@
+// What the library's preconditioners share: they keep the matrix that they were built from, and know whether
+// it has changed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "conjure/matrix/any_matrix.hpp"
+#include "conjure/solver/preconditioner.hpp"
+
+namespace conjure::detail {
+
+template <class T, class Space>
+class BuiltIn : public PreconditionerModel<T> {
+ public:
+  const AnyMatrix<T, Space>& matrix() const { return matrix_; }
+  const Team<Space>& team() const { return matrix_.team(); }
+  std::optional<Index> rows() const final { return team().rows; }
+
+  /// Whether `apply` is collective.
+  virtual bool talks() const { return true; }
+
+  void update() final {
+    built_for_.reset();
+    team().comm.agree([&] { build(); });
+    built_for_ = matrix_.version();
+  }
+
+  std::optional<bool> is_behind() const final {
+    if (!matrix_.own_kernels()) return std::nullopt;
+    return built_for_ != matrix_.version();
+  }
+
+ protected:
+  explicit BuiltIn(const AnyMatrix<T, Space>& a) : matrix_(a) {}
+
+  /// From the matrix's present values, inside `agree`.
+  virtual void build() = 0;
+
+ private:
+  AnyMatrix<T, Space> matrix_;
+  std::optional<Index> built_for_;  // this version
+};
+
+template <class T, class Space>
+using BuiltInPointer = std::shared_ptr<BuiltIn<T, Space>>;
+
+/// Collective.
+template <class M, class T, class Space, class... Options>
+BuiltInPointer<T, Space> build_preconditioner(const AnyMatrix<T, Space>& a, const Options&... options) {
+  BuiltInPointer<T, Space> made;
+  a.team().comm.agree([&] { made = std::make_shared<M>(a, options...); });
+  made->update();
+  return made;
+}
+
+/// The caller's operator may give anything.
+template <class T, class Space>
+CONJURE_COLD void read_diagonal(const AnyOperator<T, Space>& a, const Buffer<T>& diagonal) {
+  a.model().diagonal(diagonal.data());
+  const Team<Space>& team = a.team();
+  if (const Index row = first_where(team.space, team.rows, NotFinite<T>{diagonal.data()}); row < team.rows)
+    fail("the diagonal entry of row ", team.first_row + row, " is ",
+         fetch(team.space, diagonal.data() + row));
+}
+
+/// The members of the public class M.
+template <class M, class T, class Space>
+class PublicPreconditioner : public IsBuiltIn<M> {
+ public:
+  PublicPreconditioner(const PublicPreconditioner&) = delete;
+  PublicPreconditioner& operator=(const PublicPreconditioner&) = delete;
+  PublicPreconditioner(PublicPreconditioner&&) noexcept = default;
+  PublicPreconditioner& operator=(PublicPreconditioner&&) noexcept = default;
+  ~PublicPreconditioner() = default;
+
+  Index rows() const { return internals()->team().rows; }
+
+  /// z = M⁻¹r. Both are in the space and do not overlap.
+  void apply(View<const T> r, View<T> z) const {
+    BuiltIn<T, Space>& m = *internals();
+    const Team<Space>& team = m.team();
+    (m.talks() ? team.comm : AnyComm()).agree([&] {
+      check_vector(team.space, r, team.rows, "r");
+      check_vector(team.space, z, team.rows, "z");
+      if (!m.pointwise()) check_distinct(r, z, "r and z");
+    });
+    m.apply(r, z, nullptr);
+  }
+
+  /// Follows the matrix's new values. A solver does this for the preconditioner that it owns. If it throws,
+  /// `apply` is of no use until it has succeeded.
+  void update() { internals()->update(); }
+
+  /// For people.
+  std::string description() const { return internals()->description(); }
+
+ protected:
+  friend Internals;
+
+  explicit PublicPreconditioner(BuiltInPointer<T, Space> model) : model_(std::move(model)) {}
+
+  const BuiltInPointer<T, Space>& internals() const {
+    unless_moved(model_, "preconditioner");
+    return model_;
+  }
+
+ private:
+  BuiltInPointer<T, Space> model_;
+};
+
+}  // namespace conjure::detail

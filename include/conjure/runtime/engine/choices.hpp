@@ -1,0 +1,56 @@
+// The flags that a Solver reads.
+#pragma once
+
+#include "conjure/matrix/formats/table.hpp"
+#include "conjure/runtime/engine/methods.hpp"
+#include "conjure/runtime/engine/preconditioners.hpp"
+
+namespace conjure::detail {
+
+struct Choices {
+  Options options;
+  FormatOptions matrix;
+  MethodChoice method;
+  PreconditionerChoice preconditioner;
+  Settings settings;
+  bool constant_null_space;
+  bool monitor;
+  bool converged_reason;
+  bool view;
+  bool options_left;
+  bool log_view;
+  bool progress;
+  std::optional<std::string> history_file;
+
+  CONJURE_COLD explicit Choices(const Options& given)
+      : options(given),
+        matrix{{options.flag("-mat_compress", true)}, WordList{format_names()}.read(options, "-mat_type")},
+        method(options),
+        preconditioner(options),
+        constant_null_space(options.flag("-ksp_constant_null_space")),
+        monitor(options.flag("-ksp_monitor")),
+        converged_reason(options.flag("-ksp_converged_reason")),
+        view(options.flag("-ksp_view")),
+        options_left(options.flag("-options_left")),
+        log_view(options.flag("-log_view")),
+        progress(options.flag("-ksp_progress")),
+        history_file(options.text("-ksp_history")) {
+    const auto at_least = [](const char* name, auto value, int least) {
+      if (value && *value < least) fail(name, " must be at least ", least, ", not ", *value);
+      return value;
+    };
+    const auto real = [&](const char* name, int least) { return at_least(name, options.real(name), least); };
+    settings.rtol = real("-ksp_rtol", 0);
+    settings.atol = real("-ksp_atol", 0).value_or(settings.atol);
+    settings.divtol = real("-ksp_divtol", 1).value_or(settings.divtol);
+    settings.max_iterations =
+        at_least("-ksp_max_it", options.integer("-ksp_max_it"), 0).value_or(settings.max_iterations);
+    settings.norm = options.choice<Norm>("-ksp_norm_type", {{"unpreconditioned", Norm::unpreconditioned},
+                                                            {"preconditioned", Norm::preconditioned},
+                                                            {"natural", Norm::natural}});
+    settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
+    method.adjust(options, settings);
+  }
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,141 @@
+// The one interface behind both Solvers, C, Fortran, PETSc and the command-line programs. It names no space
+// and no communicator. `LocalEngine` does the work, alone or as one of several solver ranks, and
+// `GatheringEngine` is wrapped around it for MPI.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "conjure/matrix/any_matrix.hpp"
+#include "conjure/matrix/input.hpp"
+#include "conjure/profile/profiler.hpp"
+#include "conjure/profile/scale_model.hpp"
+#include "conjure/solver/eigen_result.hpp"
+#include "conjure/solver/null_space.hpp"
+#include "conjure/solver/preconditioner.hpp"
+#include "conjure/space/any_memory.hpp"
+
+namespace conjure::detail {
+
+/// The last two follow A, have its rows, and hold until another A is given.
+enum class MatrixRole : std::uint8_t { system, preconditioning, mass };
+
+inline constexpr std::size_t matrix_roles = 3;
+
+inline const char* name_of(MatrixRole role) {
+  return role == MatrixRole::system ? "matrix"
+         : role == MatrixRole::mass ? "mass matrix"
+                                    : "preconditioning matrix";
+}
+
+[[noreturn]] inline void refuse_new_values(MatrixRole role) {
+  fail("new values need an assembled ", name_of(role));
+}
+
+/// Linear solves need their method's vectors too.
+enum class Goal : std::uint8_t { linear_solves, eigenpairs };
+
+/// The base of `Operand<T, Space>`, for the engine's own T and Space.
+struct AnyOperand {
+  int rank;  // among those that share it
+  int ranks;
+};
+
+/// The base of `EigenProblem<T, Space>`, likewise.
+struct AnyEigenProblem {};
+
+template <class T>
+using EigenMethod = EigenResult (*)(const AnyEigenProblem&, View<T> vectors, const EigenSettings&);
+
+struct EngineSummary {
+  Index rows = 0;  // of this rank
+  Index first_row = 0;
+  Index nonzeros = 0;        // of all ranks; 0 for a borrowed operator
+  Name format = "operator";  // of this rank's solver
+  Name transport = "none";
+  int solver_ranks = 1;
+  bool on_gpu = false;
+};
+
+/// A solver rank's part of the product, for timing it.
+template <class T>
+struct ProductProbe {
+  AnyComm solver_ranks;
+  Index rows;
+  Index columns;
+  std::function<void(ProductPart, const T* x, T* y)> enqueue;  // with vectors in the space
+};
+
+/// Where a solver rank works.
+struct Site {
+  AnyMemory memory;
+  std::unique_ptr<Profiler> profiler;  // with -log_view
+};
+
+/// Work in a solver's name, until the result goes. It is null for a rank that has no site.
+inline std::unique_ptr<SolverCall> begin_call(const Site* site, std::optional<Stage> stage, Purpose purpose) {
+  if (site == nullptr) return {};
+  return std::make_unique<SolverCall>(site->memory.ledger(), site->profiler.get(), stage, purpose);
+}
+
+/// The calls mean what those of `Solver` do. All that are not const are collective, but for `settings` and
+/// `set_output`.
+template <class T>
+class Engine : Immovable {
+ public:
+  virtual ~Engine() = default;
+
+  virtual void assemble(MatrixRole role, const MatrixInput<T>& given) = 0;
+  virtual void update_values(MatrixRole role, View<const T> values) = 0;
+  virtual void borrow(MatrixRole role, const AnyOperand& operand) = 0;
+  virtual void set_preconditioner(const AnyPreconditioner<T>& m) = 0;
+  virtual void set_null_space(const NullSpace<T>& null_space) = 0;
+  virtual void set_near_null_space(const std::vector<View<const T>>& vectors) = 0;
+  /// The caller's operator has changed.
+  virtual void set_changed() = 0;
+  /// On the host it does nothing. Only for an engine whose space is its own.
+  virtual void set_stream(void* stream) = 0;
+
+  virtual void set_up(Goal goal) = 0;
+  /// A solver rank solves in the first half. Any other returns from it once it has handed in b and x.
+  virtual void begin_solve(View<const T> b, View<T> x, const Settings& settings) = 0;
+  virtual Result end_solve() = 0;
+  /// For `find_eigenpairs`.
+  virtual EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors, const EigenSettings& settings) = 0;
+  virtual void apply(View<const T> x, View<T> y) = 0;
+  /// Only on a solver rank, for an assembled matrix.
+  virtual ProductProbe<T> probe_product() const = 0;
+
+  /// Of each solver rank, like the next. It needs -log_view.
+  virtual Records records() = 0;
+  /// The sample is as for `Solver::estimate_memory`. Of a matrix that is only multiplied, it may have any
+  /// shape.
+  virtual Records dry_run(const Coo<T>& sample, const PlannedInput& planned) = 0;
+
+  virtual Settings& settings() = 0;
+  virtual void set_output(std::ostream& output) = 0;
+  virtual EngineSummary summary() const = 0;
+  /// What -ksp_view prints for a solve with these settings.
+  virtual std::string description(const Settings& settings) const = 0;
+  /// Null on a rank that does not solve.
+  virtual const Site* site() const = 0;
+
+  // Virtual only so that conjure::compiled holds their code.
+
+  virtual Profile profile() { return profile_of(records()); }
+
+  virtual std::vector<MemoryEstimate> estimate_memory(const Coo<T>& sample, const PlannedInput& planned) {
+    return estimates_of(dry_run(sample, planned));
+  }
+
+  Result solve(View<const T> b, View<T> x, const Settings& settings) {
+    begin_solve(b, x, settings);
+    return end_solve();
+  }
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,329 @@
+// The engine of a solver rank. Alone it has an ordinary matrix, with graphs and persistent kernels; with
+// others, its builder gives it a distributed one.
+#pragma once
+
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "conjure/runtime/engine/eigenpairs.hpp"
+#include "conjure/runtime/engine/operand.hpp"
+#include "conjure/runtime/engine/vector_route.hpp"
+#include "conjure/runtime/engine/watched_solve.hpp"
+
+namespace conjure::detail {
+
+template <class T, class Space>
+class LocalEngine final : public Engine<T> {
+  using Operand = detail::Operand<T, Space>;
+  using Form = typename MatrixInput<T>::Form;
+
+ public:
+  CONJURE_COLD LocalEngine(const Space& space, const Choices& choices, MatrixBuilder<T, Space> build)
+      : space_(space),
+        choices_(choices),
+        build_(std::move(build)),
+        site_{AnyMemory(space), choices.log_view ? std::make_unique<Profiler>(space) : nullptr},
+        owner_([this](const auto& a, const auto& near_null) {
+          return choices_.preconditioner.make(a, near_null);
+        }),
+        b_route_(space),
+        x_route_(space) {
+    owner_.set_null_space(choices.constant_null_space, {});
+  }
+
+  CONJURE_COLD void assemble(MatrixRole role, const MatrixInput<T>& given) override {
+    if (role != MatrixRole::system) require_matrix();
+    const bool converts = given.form == Form::matrix;
+    const auto call = begin_call(&site_, converts ? Stage::setup : Stage::assembly, Purpose::assembly);
+    const Timed timed(space_, {converts ? "MatConvert" : "MatAssembly"});
+    FormatOptions options = choices_.matrix;
+    if (profiler() != nullptr && role == MatrixRole::system) {
+      profiler()->forget_matrix();
+      profiler()->managed_matrix_bytes = managed_bytes(space_, given.row_array) +
+                                         managed_bytes(space_, given.column_indices) +
+                                         managed_bytes(space_, given.values);
+      options.survey = &profiler()->summary.formats;
+    }
+    const Operand built = build_(space_, given, options);
+    if (!given.only_multiplied) built.matrix.check_square();
+    take(role, built);
+  }
+
+  CONJURE_COLD void borrow(MatrixRole role, const AnyOperand& any) override {
+    const auto& operand = static_cast<const Operand&>(any);
+    if (role != MatrixRole::system) require_matrix();
+    if (operand.matrix.team().space != space_)
+      fail("the matrix is on another device or stream than the solver");
+    operand.matrix.check_square();
+    take(role, operand);
+  }
+
+  CONJURE_COLD void update_values(MatrixRole role, View<const T> values) override {
+    const std::optional<Operand>& operand = operands_[slot(role)];
+    if (!operand || !operand->update_values) refuse_new_values(role);
+    const auto call = begin_call(&site_, Stage::assembly, Purpose::assembly);
+    const Timed timed(space_, {"MatUpdateValues"});
+    operand->update_values(values);
+  }
+
+  void set_preconditioner(const AnyPreconditioner<T>& m) override {
+    linear_.reset();
+    owner_.set_preconditioner(m);
+  }
+
+  void set_null_space(const NullSpace<T>& null_space) override {
+    owner_.set_null_space(null_space.constant, b_route_.keep(null_space.vectors));
+  }
+
+  void set_near_null_space(const std::vector<View<const T>>& vectors) override {
+    owner_.set_near_null_space(b_route_.keep(vectors));
+    linear_.reset();
+  }
+
+  void set_changed() override { owner_.set_changed(); }
+
+  void set_stream([[maybe_unused]] void* stream) override {
+    if constexpr (HasDevices<Space>) space_.change_stream(stream);
+  }
+
+  CONJURE_COLD void set_up(Goal goal) override {
+    require_matrix();
+    if (goal == Goal::linear_solves && !linear_) {
+      linear_.emplace(owner_, [this](const System<T, Space>& system) {
+        return choices_.method.make(system, operands_[slot(MatrixRole::system)]->cg_products);
+      });
+    }
+    if (goal == Goal::linear_solves ? linear_->is_current() : owner_.is_current()) return;
+    const auto call = begin_call(&site_, Stage::setup, Purpose::method);
+    if (goal == Goal::linear_solves) {
+      linear_->update();
+    } else {
+      owner_.update_preconditioner();
+      owner_.update_null_space({});
+    }
+    space_.synchronize();
+  }
+
+  CONJURE_COLD void begin_solve(View<const T> b, View<T> x, const Settings& settings) override {
+    set_up(Goal::linear_solves);
+    check_distinct(b, x, "b and x");
+    WatchedSolve watched(choices_, settings, relative_tolerance<T>(settings), *output_);
+    result_ = solve_in_space(b, x, watched.settings());
+    watched.finish(result_);
+    if (choices_.converged_reason) *output_ << reason_line(result_);
+    if (choices_.view) *output_ << description(settings);
+    tell_options_left();
+  }
+
+  Result end_solve() override { return std::move(result_); }
+
+  CONJURE_COLD EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors,
+                                      const EigenSettings& settings) override {
+    check_eigenpair_count(settings.count);
+    set_up(Goal::eigenpairs);
+    EigenResult result = eigenpairs_in_space(method, vectors, settings);
+    if (choices_.view) {
+      *output_ << eigen_lines(settings, eigen_tolerance<T>(settings),
+                              operands_[slot(MatrixRole::mass)].has_value())
+               << system_lines();
+    }
+    tell_options_left();
+    return result;
+  }
+
+  CONJURE_COLD void apply(View<const T> x, View<T> y) override {
+    require_matrix();
+    const auto call = begin_call(&site_, std::nullopt, Purpose::staging);
+    const AnyMatrix<T, Space>& a = owner_.matrix();
+    View<const T> own_x;
+    View<T> own_y;
+    a.team().comm.agree([&] {
+      own_x = b_route_.enter(x, a.model().columns);
+      own_y = x_route_.enter(y, rows(), false);
+      check_vector(space_, own_x, a.model().columns, "x");
+      check_vector(space_, own_y, rows(), "y");
+      check_distinct(own_x, own_y, "x and y");
+    });
+    a.apply(own_x.data(), own_y.data());
+    x_route_.leave(own_y, y);
+  }
+
+  CONJURE_COLD ProductProbe<T> probe_product() const override {
+    const AnyMatrix<T, Space>& a = owner_.matrix();
+    Operation product = a.product(1);
+    product.bytes += a.model().columns * Index{sizeof(T)};
+    return {a.team().comm, rows(), a.model().columns, [a, product](ProductPart part, const T* x, T* y) {
+              const Timed timed(part == ProductPart::whole ? &a.team().space.ledger() : nullptr, product);
+              a.entries()->multiply_part(part, x, y);
+            }};
+  }
+
+  CONJURE_COLD Records records() override {
+    if (profiler() == nullptr) fail("a solver keeps a profile only with -log_view");
+    return profiler()->records();
+  }
+
+  /// A sample need not have the matrix's null space, so the model only makes room for it.
+  CONJURE_COLD Records dry_run(const Coo<T>& given, const PlannedInput& planned) override {
+    const Coo<T> sample =
+        planned.solves ? cut_to_nodes(leading_block(given), choices_.preconditioner.block_size) : given;
+    Choices choices = choices_;
+    choices.log_view = false;
+    choices.constant_null_space = owner_.has_constant_null_space() && sample.rows == planned.rows &&
+                                  std::ssize(sample.values) == planned.entries;
+    LocalEngine model(space_, choices, store_matrix<T, Space>);
+    const auto build = [&](Assembler<T, Space>& assembler) {
+      MatrixInput<T> input = MatrixInput<T>::of(Form::assembly, [&] { return assembler.finish(); });
+      input.only_multiplied = !planned.solves;
+      model.assemble(MatrixRole::system, input);
+    };
+    return {scale_model<T, Space>(space_, sample, planned, build, [&] {
+      std::vector<Buffer<T>> near_null;
+      for (const Buffer<T>& v : owner_.near_null_space())
+        near_null.push_back(Buffer<T>::borrow(v.data(), lesser(v.size(), sample.rows)));
+      model.owner_.set_near_null_space(near_null);
+      if (planned.solves) model.set_up(Goal::linear_solves);
+      const Index projecting = owner_.null_vectors().empty() ? 0 : std::ssize(owner_.null_vectors()) + 1;
+      const Buffer<T> vectors(
+          space_, projecting * sample.rows + (planned.vectors ? sample.rows + sample.columns : 0));
+    })};
+  }
+
+  Settings& settings() override { return choices_.settings; }
+
+  void set_output(std::ostream& output) override {
+    output_ = &output;
+    if (profiler() != nullptr) profiler()->output = &output;
+  }
+
+  CONJURE_COLD EngineSummary summary() const override {
+    EngineSummary summary{.on_gpu = HasDevices<Space>};
+    if (!owner_.has_matrix()) return summary;
+    const OperatorModel<T, Space>& a = owner_.matrix().model();
+    summary.rows = a.team.rows;
+    summary.first_row = a.team.first_row;
+    if (a.team.transport) summary.transport = a.team.transport->name();
+    if (!operands_[slot(MatrixRole::system)]->update_values) return summary;
+    summary.nonzeros = a.nonzeros;
+    summary.format = a.format().c_str();
+    return summary;
+  }
+
+  CONJURE_COLD std::string description(const Settings& settings) const override {
+    const Method<T>* method = linear_ ? linear_->method() : nullptr;
+    return text("KSP Object:\n  type: ", method != nullptr ? method->summary() : "not set up",
+                "\n  tolerances: relative ", relative_tolerance<T>(settings), ", absolute ", settings.atol,
+                ", divergence ", settings.divtol, ", at most ", settings.max_iterations,
+                " iterations\n  norm: ", norm_name(settings.norm), "\n", system_lines());
+  }
+
+  const Site* site() const override { return &site_; }
+
+ private:
+  Profiler* profiler() const { return site_.profiler.get(); }
+  Index rows() const { return owner_.matrix().team().rows; }
+
+  void require_matrix() const {
+    if (!owner_.has_matrix()) fail("the solver has no matrix yet: call assemble or set_operator first");
+  }
+
+  CONJURE_COLD void take(MatrixRole role, const Operand& operand) {
+    const AnyMatrix<T, Space>& matrix = operand.matrix;
+    if (role == MatrixRole::mass) {
+      check_same_rows(owner_.matrix(), matrix, "B");
+    } else if (role == MatrixRole::preconditioning) {
+      check_same_rows(owner_.matrix(), matrix, "the preconditioning matrix");
+      linear_.reset();
+      owner_.set_preconditioning_matrix(matrix);
+    } else {
+      linear_.reset();
+      for (std::optional<Operand>& old : operands_) old.reset();
+      owner_.set_matrix(matrix);
+      if (profiler() != nullptr) {
+        profiler()->summary.rows = rows();
+        profiler()->summary.nonzeros = matrix.model().own_nonzeros;
+      }
+    }
+    operands_[slot(role)] = operand;
+  }
+
+  CONJURE_COLD Result solve_in_space(View<const T> b, View<T> x, const Settings& settings) {
+    const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
+    const View<const T> own_b = b_route_.enter(b, rows());
+    const View<T> own_x = x_route_.enter(x, rows(), settings.use_guess);
+    Result result = linear_->solve(own_b, own_x, settings);
+    x_route_.leave(own_x, x);
+    if (Profiler* kept = profiler()) {
+      kept->note_solve(linear_->method()->name(), owner_.system().preconditioner.name(), result.iterations);
+      kept->managed_vector_bytes = managed_bytes(space_, b) + managed_bytes(space_, x);
+      if (kept->managed_vector_bytes + kept->managed_matrix_bytes > 0)
+        kept->summary.capacity = space_.capacity();
+    }
+    return result;
+  }
+
+  /// All that it allocates is freed when it returns.
+  CONJURE_COLD EigenResult eigenpairs_in_space(EigenMethod<T> method, View<T> vectors,
+                                               const EigenSettings& settings) {
+    const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
+    VectorRoute<T, Space> route(space_);
+    const View<T> own = route.enter(vectors, settings.count * rows(), settings.use_guess);
+    const BookedAs booked(space_.ledger(), Purpose::method);
+    const std::optional<Operand>& mass = operands_[slot(MatrixRole::mass)];
+    EigenResult result =
+        method(EigenProblem<T, Space>{{}, owner_.system(), mass ? &mass->matrix : nullptr}, own, settings);
+    if (result.reason != Reason::diverged_nanorinf) route.leave(own, vectors);
+    if (profiler() != nullptr)
+      profiler()->note_solve("lobpcg", owner_.system().preconditioner.name(), result.iterations);
+    return result;
+  }
+
+  /// The end of a description, which is the same for every method.
+  CONJURE_COLD std::string system_lines() const {
+    const std::size_t null_vectors =
+        owner_.null_vectors().size() + (owner_.has_constant_null_space() ? 1 : 0);
+    const AnyMatrix<T, Space>* p = owner_.preconditioning_matrix();
+    return text(
+        "  null space: ", null_vectors == 0 ? "none" : text(null_vectors, " vectors"),
+        "\nPC Object:\n  type: ",
+        owner_.has_preconditioner() ? owner_.system().preconditioner.description() : "not set up",
+        p != nullptr ? text("\n  built from a preconditioning matrix: ", p->model().description()) : "",
+        "\nMat Object:\n  type: ", owner_.has_matrix() ? matrix_lines() : "none yet",
+        ", precision: ", sizeof(T) == 8 ? "double" : "single", "\n  space: ", space_.description(), "\n");
+  }
+
+  CONJURE_COLD std::string matrix_lines() const {
+    const OperatorModel<T, Space>& a = owner_.matrix().model();
+    return text(a.description(), "\n  rows: ", a.team.global_rows,
+                owner_.matrix().own_kernels() ? text(", nonzeros: ", a.nonzeros) : "");
+  }
+
+  void tell_options_left() {
+    if (std::exchange(choices_.options_left, false)) *output_ << options_left_lines(choices_.options);
+  }
+
+  Space space_;
+  Choices choices_;
+  MatrixBuilder<T, Space> build_;
+  std::ostream* output_ = &std::cout;
+  Site site_;
+  std::optional<Operand> operands_[matrix_roles];
+  SystemOwner<T, Space> owner_;
+  std::optional<LinearSolver<T, Space>>
+      linear_;  // dropped before a new preconditioner is built, to make room
+  VectorRoute<T, Space> b_route_;
+  VectorRoute<T, Space> x_route_;
+  Result result_;
+};
+
+template <class T, class Space>
+std::unique_ptr<Engine<T>> make_local_engine(const Space& space, const Choices& choices,
+                                             const MatrixBuilder<T, Space>& build) {
+  return std::make_unique<LocalEngine<T, Space>>(space, choices, build);
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,49 @@
+// A matrix or operator with all that an engine can ask of it, and the ways to build one.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "conjure/matrix/formats/table.hpp"
+#include "conjure/runtime/engine/engine.hpp"
+#include "conjure/solver/krylov/cg_products.hpp"
+
+namespace conjure::detail {
+
+template <class T, class Space>
+struct Operand : AnyOperand {
+  AnyMatrix<T, Space> matrix;
+  std::shared_ptr<const CgProducts<T>> cg_products;
+  std::function<void(View<const T>)> update_values;  // empty if it is borrowed
+
+  /// Borrows the caller's.
+  template <Operator A>
+  explicit Operand(const A& a) : Operand(AnyMatrix<T, Space>(a), cg_products_if_any(a)) {}
+
+  /// Owns these.
+  template <class Parts>
+  explicit Operand(const std::shared_ptr<Parts>& parts)
+      : Operand(AnyMatrix<T, Space>(AnyOperator<T, Space>(parts), entries_of(*parts)),
+                cg_products_of(*parts)) {
+    update_values = [parts](View<const T> values) { parts->update_values(values); };
+  }
+
+ private:
+  Operand(const AnyMatrix<T, Space>& a, const std::shared_ptr<const CgProducts<T>>& products)
+      : AnyOperand{a.team().comm.rank(), a.team().comm.size()}, matrix(a), cg_products(products) {}
+};
+
+/// Collective over the solver ranks.
+template <class T, class Space>
+using MatrixBuilder =
+    std::function<Operand<T, Space>(const Space&, const MatrixInput<T>&, const FormatOptions&)>;
+
+/// The builder for one solver rank alone.
+template <class T, class Space>
+Operand<T, Space> store_matrix(const Space& space, const MatrixInput<T>& given,
+                               const FormatOptions& options) {
+  using Parts = StoredParts<T, Space, AnyStorage<T, Space::lanes>>;
+  return Operand<T, Space>(std::make_shared<Parts>(space, assemble(space, given), options));
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,176 @@
+// The members that the Solvers for one process and for MPI share. Each is one call of the engine.
+#pragma once
+
+#include <memory>
+#include <ostream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "conjure/runtime/any_space.hpp"
+#include "conjure/runtime/engine/make_engine.hpp"
+
+namespace conjure::detail {
+
+template <class A, class T, class Space>
+concept OperatorIn = Operator<A> && std::same_as<ValueOf<A>, T> && std::same_as<SpaceOf<A>, Space>;
+
+template <class T, class Space>
+class SolverBase {
+ public:
+  /// A square matrix from triplets in any order, whose indices count from `base`. Repeated entries add up.
+  /// With MPI, `rows` are this rank's own, the indices are global, and any rank may add to any row.
+  void assemble(Index rows, Indices row_indices, Indices column_indices, View<const T> values, int base = 0) {
+    engine().assemble(MatrixRole::system, Input::of(rows, row_indices, column_indices, values, base));
+  }
+
+  /// With MPI, this rank's rows, with global column indices.
+  void assemble(const CsrArrays<T>& arrays) { engine().assemble(MatrixRole::system, Input::of(arrays)); }
+
+  /// New values in the order of the assembled ones: no new sort.
+  void update_values(View<const T> values) { engine().update_values(MatrixRole::system, values); }
+
+  /// Solves with the caller's operator or matrix as it is. The solver borrows it.
+  template <OperatorIn<T, Space> A>
+  void set_operator(const A& a) {
+    borrow(MatrixRole::system, a);
+  }
+
+  /// Says that a borrowed operator of the caller's has changed, so that the preconditioner follows.
+  void update() { engine().set_changed(); }
+
+  /// The matrix P that the preconditioner is built from and follows, in place of A. It comes after A, has its
+  /// rows, and holds until another A is given.
+  void assemble_preconditioning_matrix(Indices row_indices, Indices column_indices, View<const T> values,
+                                       int base = 0) {
+    engine().assemble(MatrixRole::preconditioning,
+                      Input::of(rows(), row_indices, column_indices, values, base));
+  }
+
+  void assemble_preconditioning_matrix(const Coo<T>& triplets) {
+    engine().assemble(MatrixRole::preconditioning, Input::of(triplets));
+  }
+
+  void assemble_preconditioning_matrix(const CsrArrays<T>& arrays) {
+    engine().assemble(MatrixRole::preconditioning, Input::of(arrays));
+  }
+
+  /// New values for an assembled P, in the order of its first ones.
+  void update_preconditioning_values(View<const T> values) {
+    engine().update_values(MatrixRole::preconditioning, values);
+  }
+
+  /// P as the caller's operator or matrix, which the solver borrows.
+  template <OperatorIn<T, Space> P>
+  void set_preconditioning_matrix(const P& p) {
+    borrow(MatrixRole::preconditioning, p);
+  }
+
+  /// The caller's preconditioner, in place of `-pc_type`. The solver owns it.
+  template <Preconditioner<T> M>
+    requires ExecutionSpace<Space>
+  void set_preconditioner(M preconditioner) {
+    engine().set_preconditioner(AnyPreconditioner<T>::of(std::move(preconditioner)));
+  }
+
+  /// B for `eigenpairs`, from triplets as for `assemble`. It comes after A, has its rows, and holds until
+  /// another A is given.
+  void assemble_mass(Indices row_indices, Indices column_indices, View<const T> values, int base = 0) {
+    engine().assemble(MatrixRole::mass, Input::of(rows(), row_indices, column_indices, values, base));
+  }
+
+  /// B as the caller's operator or matrix, which the solver borrows.
+  template <OperatorIn<T, Space> B>
+  void set_mass(const B& b) {
+    borrow(MatrixRole::mass, b);
+  }
+
+  template <Operator A>
+  void set_operator(const A&& temporary) = delete;
+  template <Operator P>
+  void set_preconditioning_matrix(const P&& temporary) = delete;
+  template <Operator B>
+  void set_mass(const B&& temporary) = delete;
+
+  /// For this matrix and later ones. It is checked against the matrix at set-up. With MPI it comes after the
+  /// matrix, and all ranks give their parts of the same number of vectors.
+  void set_null_space(const NullSpace<T>& null_space) { engine().set_null_space(null_space); }
+
+  /// For multigrid: the vectors that the matrix nearly sends to zero, such as an elastic body's rigid
+  /// motions. They are given and kept as those of `set_null_space` are.
+  void set_near_null_space(const std::vector<View<const T>>& vectors) {
+    engine().set_near_null_space(vectors);
+  }
+
+  /// Orders all later work on this `cudaStream_t`, which must outlive the solver. On the host it does
+  /// nothing.
+  void set_stream(void* stream)
+    requires is_any_space<Space>
+  {
+    engine().set_stream(stream);
+  }
+
+  /// Builds the preconditioner and the method now. Otherwise the next solve does.
+  void set_up() { engine().set_up(Goal::linear_solves); }
+
+  /// Solves A x = b, starting from x. Bad input throws `Error` and leaves x alone; any other ending is in the
+  /// result.
+  Result solve(View<const T> b, View<T> x) { return solve(b, x, settings()); }
+
+  /// The same with these settings in place of `settings()`, for this solve only.
+  Result solve(View<const T> b, View<T> x, const Settings& own) { return engine().solve(b, x, own); }
+
+  /// Eigenpairs of a symmetric A, by LOBPCG with this solver's preconditioner and null space. It leaves
+  /// `own.count` B-orthonormal vectors, one after the other. Bad input throws `Error` and leaves them alone.
+  EigenResult eigenpairs(View<T> vectors, const EigenSettings& own = {}) {
+    return find_eigenpairs<Space>(engine(), vectors, own);
+  }
+
+  /// y = A x.
+  void apply(View<const T> x, View<T> y) { engine().apply(x, y); }
+
+  /// What this solver has done so far. It needs `-log_view`.
+  Profile profile() const { return engine().profile(); }
+
+  /// Starts from the flags, and holds for every later solve.
+  Settings& settings() { return engine().settings(); }
+
+  /// Where flags such as `-ksp_monitor` print. The default is `std::cout`. With `-log_view` it must outlive
+  /// the solver.
+  void set_output(std::ostream& output) { engine().set_output(output); }
+
+  /// Of this rank.
+  Index rows() const { return engine().summary().rows; }
+  /// Of all ranks; 0 after `set_operator`.
+  Index nonzeros() const { return engine().summary().nonzeros; }
+  /// "csr", "dia" or "ell"; "operator" after `set_operator`.
+  std::string format() const { return engine().summary().format.letters; }
+  bool uses_gpu() const { return engine().summary().on_gpu; }
+
+  /// What `-ksp_view` prints: several lines for people.
+  std::string description() const { return engine().description(engine().settings()); }
+
+ protected:
+  using Input = MatrixInput<T>;
+
+  template <class Comm>
+  SolverBase(const Comm& comm, const std::optional<Space>& given, const Options& options) {
+    if constexpr (is_any_space<Space>) {
+      engine_ = choose_engine<T, typename Space::gpu_type>(comm, options).engine;
+    } else {
+      engine_ = make_engine<T, Space>(comm, given, options);
+    }
+  }
+
+  Engine<T>& engine() const { return unless_moved(engine_, "solver"); }
+
+ private:
+  template <class A>
+  void borrow(MatrixRole role, const A& a) {
+    engine().borrow(role, Operand<T, Space>(a));
+  }
+
+  std::unique_ptr<Engine<T>> engine_;
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,48 @@
+// What flags add to one linear solve: the monitor's lines, the progress line and the history file.
+#pragma once
+
+#include <iostream>
+#include <optional>
+
+#include "conjure/io/output_file.hpp"
+#include "conjure/profile/progress_line.hpp"
+#include "conjure/runtime/engine/choices.hpp"
+#include "conjure/runtime/engine/report.hpp"
+
+namespace conjure::detail {
+
+class WatchedSolve : Immovable {
+ public:
+  /// A history file that cannot be written is an error now, before the solve.
+  CONJURE_COLD WatchedSolve(const Choices& choices, const Settings& given, double rtol, std::ostream& output)
+      : given_(given), settings_(given) {
+    if (choices.history_file) history_.emplace(*choices.history_file);
+    settings_.history = given.history || history_;
+    if (choices.progress && !choices.monitor && ProgressLine::has_terminal())
+      progress_.emplace(std::cerr, rtol, given.atol, given.max_iterations);
+    if (!choices.monitor && !progress_) return;
+    settings_.monitor = [this, prints = choices.monitor, &output](Index iteration, double norm) {
+      if (prints) output << monitor_line(iteration, norm);
+      if (progress_) progress_->advance(iteration, norm);
+      if (given_.monitor) given_.monitor(iteration, norm);
+    };
+  }
+
+  const Settings& settings() const { return settings_; }
+
+  CONJURE_COLD void finish(Result& result) {
+    progress_.reset();
+    if (!history_) return;
+    history_->write(history_lines(result.history));
+    history_->commit();
+    if (!given_.history) result.history = {};
+  }
+
+ private:
+  const Settings& given_;
+  Settings settings_;
+  std::optional<OutputFile> history_;
+  std::optional<ProgressLine> progress_;
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,365 @@
+// The engine for MPI. It passes each rank's arrays to a solver rank, whose own engine does the work, and
+// passes the answers back. It names no space, so it is compiled once for all of them.
+#pragma once
+
+#include <functional>
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "conjure/runtime/engine/choices.hpp"
+#include "conjure/runtime/engine/engine.hpp"
+#include "conjure/runtime/gathering/arrays.hpp"
+#include "conjure/solver/eigen/eigen_solver.hpp"
+
+namespace conjure::detail {
+
+template <>
+struct Members<Result> {
+  static void visit(auto& r, const auto& with) {
+    with(r.converged, r.reason, r.iterations, r.residual_norm, r.relative_residual, r.message, r.history);
+  }
+};
+
+template <>
+struct Members<EigenResult> {
+  static void visit(auto& r, const auto& with) {
+    with(r.converged, r.reason, r.iterations, r.eigenvalues, r.residuals, r.message);
+  }
+};
+
+/// What depends on the space.
+template <class T>
+struct SolverRankMaker {
+  std::optional<DeviceAccess> devices;  // none on the host
+  std::function<std::unique_ptr<Engine<T>>(const RankPlace&, const Mpi& solvers, Halo, const Choices&)> make;
+};
+
+template <class T>
+class GatheringEngine final : public Engine<T> {
+  using Views = std::vector<View<const T>>;
+
+ public:
+  CONJURE_COLD GatheringEngine(const Mpi& comm, const Options& options, const SolverRankMaker<T>& maker)
+      : world_(comm.handle()) {
+    std::optional<MpiChoices> mpi_choices;
+    world_.agree([&] {
+      choices_.emplace(options);
+      mpi_choices.emplace(options);
+    });
+    gathering_.emplace(world_, place_ranks(world_, *mpi_choices, maker.devices));
+    summary_ = {
+        .format = "", .solver_ranks = gathering_->solver_count(), .on_gpu = maker.devices.has_value()};
+    gathering_->lead([&] { become_solver_rank(maker, mpi_choices->halo); });
+  }
+
+  /// If it fails, the old matrix stays.
+  CONJURE_COLD void assemble(MatrixRole role, const MatrixInput<T>& input) override {
+    role == MatrixRole::system ? require_idle() : require_matrix();
+    const auto call = begin_call(site(), Stage::assembly, Purpose::assembly);
+    const MatrixInput<T> given = with_own_rows(role, input);
+    std::unique_ptr<GatheredArrays<T>> fresh = role == MatrixRole::system ? arrays_for(given.rows) : nullptr;
+    const auto all = (fresh ? fresh : arrays_)->matrix(given);
+    lead([&] { inner_->assemble(role, all.input); });
+    if (fresh) take_rows(std::move(fresh));
+    inputs_[slot(role)] = given.values.size();
+  }
+
+  CONJURE_COLD void update_values(MatrixRole role, View<const T> values) override {
+    require_matrix();
+    if (!inputs_[slot(role)]) refuse_new_values(role);
+    const auto call = begin_call(site(), Stage::assembly, Purpose::assembly);
+    const Buffer<T> all = arrays_->new_values(values, *inputs_[slot(role)]);
+    lead([&] { inner_->update_values(role, all); });
+  }
+
+  CONJURE_COLD void borrow(MatrixRole role, const AnyOperand& operand) override {
+    require_all_to_solve("an operator");
+    world_.agree([&] {
+      if (operand.ranks != world_.size() || operand.rank != world_.rank())
+        fail("an operator for this solver must be spread over its ranks: a Distributed, or one with comm()");
+    });
+    lead([&] { inner_->borrow(role, operand); });
+    if (role == MatrixRole::system) take_rows(arrays_for(inner_->summary().rows));
+    inputs_[slot(role)].reset();
+  }
+
+  CONJURE_COLD void set_preconditioner(const AnyPreconditioner<T>& m) override {
+    require_all_to_solve("a preconditioner");
+    inner_->set_preconditioner(m);
+  }
+
+  CONJURE_COLD void set_null_space(const NullSpace<T>& null_space) override {
+    const std::vector<std::vector<T>> copies = gather(null_space.vectors);
+    lead([&] { inner_->set_null_space({null_space.constant, for_solver(null_space.vectors, copies)}); });
+  }
+
+  CONJURE_COLD void set_near_null_space(const Views& vectors) override {
+    const std::vector<std::vector<T>> copies = gather(vectors);
+    lead([&] { inner_->set_near_null_space(for_solver(vectors, copies)); });
+  }
+
+  void set_changed() override {
+    if (inner_) inner_->set_changed();
+  }
+
+  void set_stream(void* stream) override {
+    require_idle();
+    gathering_->lead([&] { inner_->set_stream(stream); });
+  }
+
+  CONJURE_COLD void set_up(Goal goal) override {
+    require_matrix();
+    const auto call = begin_call(site(), Stage::setup, Purpose::caller);
+    lead([&] { inner_->set_up(goal); });
+  }
+
+  CONJURE_COLD void begin_solve(View<const T> b, View<T> x, const Settings& settings) override {
+    require_matrix();
+    const auto call = begin_call(site(), Stage::solve, Purpose::caller);
+    View<const T> all_b;
+    View<T> all_x;
+    const auto hand_in = [&] {
+      check_distinct(b, x, "b and x");
+      all_b = arrays_->hand_in(b, 0, "b");
+      all_x = arrays_->hand_in(x, 1, "x", settings.use_guess);
+    };
+    gathering_->begin(hand_in, [&](Packet& answer) {
+      answer.put(inner_->solve(all_b, all_x, settings));
+      share_records();
+    });
+    awaited_ = x;
+  }
+
+  CONJURE_COLD Result end_solve() override {
+    if (!awaited_) fail("solve_end needs a solve_begin before it");
+    const View<T> x = *std::exchange(awaited_, std::nullopt);
+    Result result = gathering_->end().template take<Result>();
+    arrays_->hand_out(x);
+    view_places();
+    return result;
+  }
+
+  CONJURE_COLD EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors,
+                                      const EigenSettings& settings) override {
+    require_matrix();
+    world_.agree([&] { check_eigenpair_count(settings.count); });
+    if (!AnyComm(world_).all_have(settings.use_guess ? -settings.count : settings.count))
+      fail("the ranks differ in the number of eigenpairs, or in whether to use a guess");
+    const auto call = begin_call(site(), Stage::solve, Purpose::caller);
+    const bool gathers = gathering_->gathers();
+    Buffer<T> all;
+    if (gathers)
+      all = arrays_->hand_in_block(vectors, settings.count, "the array of eigenvectors", settings.use_guess);
+    const View<T> own = gathers ? View<T>(all.data(), all.size()) : vectors;
+    Packet found = gathering_->ask(
+        [] {}, [&](Packet& answer) { answer.put(inner_->eigenpairs(method, own, settings)); });
+    EigenResult result = found.take<EigenResult>();
+    if (gathers && result.reason != Reason::diverged_nanorinf)
+      arrays_->hand_out_block(all, settings.count, vectors);
+    if (choices_->log_view) lead([] {});
+    view_places();
+    return result;
+  }
+
+  CONJURE_COLD void apply(View<const T> x, View<T> y) override {
+    require_matrix();
+    const auto call = begin_call(site(), std::nullopt, Purpose::caller);
+    View<const T> all_x;
+    View<T> all_y;
+    const auto hand_in = [&] {
+      all_x = arrays_->hand_in(x, 0, "x");
+      all_y = arrays_->hand_in(y, 1, "y", false);
+    };
+    gathering_->step(hand_in, [&] {
+      inner_->apply(all_x, all_y);
+      share_records();
+    });
+    arrays_->hand_out(y);
+  }
+
+  ProductProbe<T> probe_product() const override { return inner_->probe_product(); }
+
+  CONJURE_COLD Records records() override {
+    require_idle();
+    if (!choices_->log_view) fail("a solver keeps a profile only with -log_view");
+    Records all = collect([&] { return site()->profiler->record(); });
+    if (world_.rank() == 0) site()->profiler->all_ranks = all;
+    return all;
+  }
+
+  CONJURE_COLD Records dry_run(const Coo<T>& sample, const PlannedInput& own) override {
+    require_idle();
+    PlannedInput group = own;
+    group.rows = gathering_->tally(own.rows).total;
+    group.entries = gathering_->tally(own.entries).total;
+    group.gathered = gathering_->gathers();
+    group.among_ranks = gathering_->solver_count() > 1;
+    group.vectors = summary_.on_gpu;
+    return collect([&] {
+      Record record = inner_->dry_run(sample, group).front();
+      record.rank = world_.rank();
+      record.node = gathering_->place().node;
+      return record;
+    });
+  }
+
+  Settings& settings() override { return choices_->settings; }
+
+  void set_output(std::ostream& output) override {
+    output_ = &output;
+    if (world_.rank() == 0) inner_->set_output(output);
+  }
+
+  EngineSummary summary() const override { return summary_; }
+
+  CONJURE_COLD std::string description(const Settings& settings) const override {
+    return (inner_ ? inner_->description(settings) : "") + places();
+  }
+
+  const Site* site() const override { return inner_ ? inner_->site() : nullptr; }
+
+ private:
+  /// Only the first prints.
+  CONJURE_COLD void become_solver_rank(const SolverRankMaker<T>& maker, Halo halo) {
+    Choices own = *choices_;
+    if (world_.rank() != 0) {
+      own.progress = false;
+      own.history_file.reset();
+    }
+    inner_ = maker.make(gathering_->place(), gathering_->solvers(), halo, own);
+    if (world_.rank() != 0) inner_->set_output(silence_);
+    if (Profiler* profiler = site()->profiler.get()) {
+      profiler->summary.rank = world_.rank();
+      profiler->summary.node = gathering_->place().node;
+      profiler->all_ranks.emplace();
+      gathering_->solvers().report_to(site()->memory.ledger());
+    }
+  }
+
+  void require_idle() const {
+    if (awaited_) fail("a solve has begun: call solve_end first");
+  }
+
+  void require_matrix() const {
+    require_idle();
+    if (!arrays_) fail("the solver has no matrix yet: call assemble or set_operator first");
+  }
+
+  void require_all_to_solve(const char* what) const {
+    require_idle();
+    if (gathering_->gathers())
+      fail(what,
+           " of the caller's works on each rank's own rows, so no rank can be gathered: use -solver_ranks "
+           "all");
+  }
+
+  /// Collective. A `Coo` has the global size, and a second matrix must have the rows of A.
+  CONJURE_COLD MatrixInput<T> with_own_rows(MatrixRole role, MatrixInput<T> given) const {
+    world_.agree([&] {
+      if (given.shared_evenly) check_square(given.rows, given.columns);
+      const Index expected = given.shared_evenly ? arrays_ ? arrays_->global_rows() : 0 : summary_.rows;
+      if (role != MatrixRole::system && given.rows != expected)
+        fail("rank ", world_.rank(), ": the ", name_of(role), " has ", given.rows, " rows, but A has ",
+             expected);
+    });
+    if (given.shared_evenly)
+      given.rows = role == MatrixRole::system ? even_share(world_, given.rows).count : summary_.rows;
+    return given;
+  }
+
+  std::unique_ptr<GatheredArrays<T>> arrays_for(Index own_rows) {
+    return std::make_unique<GatheredArrays<T>>(*gathering_, inner_ ? &site()->memory : nullptr,
+                                               Partition(world_, own_rows), world_.rank());
+  }
+
+  /// For a new A.
+  void take_rows(std::unique_ptr<GatheredArrays<T>> arrays) {
+    arrays_ = std::move(arrays);
+    summary_.rows = arrays_->own_rows().count;
+    summary_.first_row = arrays_->own_rows().first;
+    for (std::optional<Index>& count : inputs_) count.reset();
+  }
+
+  /// The solver ranks work, and tell their groups what the matrix is now.
+  CONJURE_COLD void lead(const std::function<void()>& work) {
+    Packet told = gathering_->ask([] {},
+                                  [&](Packet& answer) {
+                                    work();
+                                    share_records();
+                                    answer.put(inner_->summary());
+                                  });
+    const auto now = told.take<EngineSummary>();
+    summary_.nonzeros = now.nonzeros;
+    summary_.format = now.format;
+    summary_.transport = now.transport;
+  }
+
+  /// Collective over the solver ranks. The first gets the packets of all.
+  CONJURE_COLD std::string gather_records(const std::function<Record()>& own) const {
+    Packet packet;
+    gathering_->solvers().agree([&] { packet.put(own()); });
+    return gathering_->solvers().gather(packet.bytes());
+  }
+
+  /// So that the first solver rank can print the profile at any time without the others.
+  void share_records() const {
+    if (Profiler* profiler = site()->profiler.get())
+      profiler->all_ranks = unpack_records(gather_records([&] { return profiler->record(); }));
+  }
+
+  /// The records of all solver ranks, on all ranks.
+  CONJURE_COLD Records collect(const std::function<Record()>& own) {
+    std::string packed;
+    gathering_->lead([&] { packed = gather_records(own); });
+    return unpack_records(world_.broadcast(packed, 0));
+  }
+
+  /// Collective. Checks the vectors. While ranks are gathered, a solver rank gets its group's parts.
+  CONJURE_COLD std::vector<std::vector<T>> gather(const Views& parts) {
+    require_matrix();
+    if (!AnyComm(world_).all_have(std::ssize(parts)))
+      fail("the ranks give different numbers of null space vectors");
+    std::vector<std::vector<T>> copies;
+    for (const View<const T>& own : parts) {
+      View<const T> all;
+      gathering_->step([&] { all = arrays_->hand_in(own, 0, "a null space vector"); },
+                       [&] {
+                         if (gathering_->gathers()) copies.emplace_back(all.data(), all.data() + all.size());
+                       });
+    }
+    return copies;
+  }
+
+  Views for_solver(const Views& own, const std::vector<std::vector<T>>& gathered) const {
+    return gathering_->gathers() ? Views(gathered.begin(), gathered.end()) : own;
+  }
+
+  std::string places() const { return placement_lines(gathering_->places(), summary_.transport.letters); }
+
+  void view_places() const {
+    if (choices_->view && world_.rank() == 0) *output_ << places();
+  }
+
+  Mpi world_;
+  std::optional<Choices> choices_;
+  std::optional<Gathering> gathering_;
+  std::ostream silence_{nullptr};
+  std::ostream* output_ = &std::cout;
+  std::unique_ptr<Engine<T>> inner_;  // on solver ranks
+  std::unique_ptr<GatheredArrays<T>> arrays_;
+  std::optional<View<T>> awaited_;
+  std::optional<Index> inputs_[matrix_roles];  // this rank's values of each matrix that was assembled
+  EngineSummary summary_;
+};
+
+template <class T>
+std::unique_ptr<Engine<T>> make_gathering_engine(const Mpi& comm, const Options& options,
+                                                 const SolverRankMaker<T>& maker) {
+  return std::make_unique<GatheringEngine<T>>(comm, options, maker);
+}
+
+}  // namespace conjure::detail

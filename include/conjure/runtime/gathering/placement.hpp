@@ -1,0 +1,133 @@
+// Where each rank's rows are solved.
+#pragma once
+
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "conjure/comm/device_map.hpp"
+#include "conjure/comm/mpi_transport.hpp"
+#include "conjure/comm/node.hpp"
+#include "conjure/runtime/options.hpp"
+
+namespace conjure::detail {
+
+/// The flags that only a Solver with several ranks reads.
+struct MpiChoices {
+  std::optional<Index> solver_ranks;  // for each node
+  std::vector<int> device_map;        // by rank within the node, repeated if there are more
+  Halo halo;
+
+  CONJURE_COLD explicit MpiChoices(const Options& options)
+      : halo(options.choice<Halo>("-halo", {{"auto", Halo::automatic},
+                                            {"host", Halo::host},
+                                            {"ipc", Halo::ipc},
+                                            {"mpi", Halo::mpi},
+                                            {"nccl", Halo::nccl}})) {
+    const std::string solvers = lower_case(options.text("-solver_ranks").value_or("auto"));
+    if (solvers != "auto") solver_ranks = solvers == "all" ? max_local_size : whole_number(solvers);
+    if (solver_ranks.value_or(1) < 1)
+      fail("-solver_ranks cannot be '", solvers, "'; the valid values are auto, all and a number from 1");
+    const std::optional<std::string> map = options.text("-device_map");
+    std::istringstream items(map.value_or("") + ",");
+    for (std::string item; map && std::getline(items, item, ',');) {
+      device_map.push_back(whole_number(item));
+      if (device_map.back() < 0)
+        fail("-device_map cannot be '", *map, "'; it lists a device for each rank of a node, like 0,0,1,1");
+    }
+  }
+
+ private:
+  /// Negative if it is none.
+  static int whole_number(const std::string& word) {
+    int number = -1;
+    return std::from_chars(word.data(), word.data() + word.size(), number).ptr == word.data() + word.size()
+               ? number
+               : -1;
+  }
+};
+
+/// A kind of GPU, behind values.
+struct DeviceAccess {
+  std::vector<std::uint64_t> (*identities)();
+  std::optional<int> (*callers_device)();
+  std::optional<int> given;  // in code
+};
+
+struct RankPlace {
+  int node;    // its lowest rank
+  int device;  // as this rank counts them; -1 on the host
+  int solver;  // the rank that solves this one's rows
+  int threads;
+  bool chosen = false;  // whether the user picked the device
+};
+
+/// Collective. Every rank's place; without `devices`, on the host. Nothing here creates a CUDA context.
+CONJURE_COLD inline std::vector<RankPlace> place_ranks(const Mpi& world, const MpiChoices& choices,
+                                                       const std::optional<DeviceAccess>& devices) {
+  struct Report {
+    int rank;
+    int chosen;
+    int count;
+    std::uint64_t visible[64];
+  };
+  const Mpi node = world.node();
+  Report own{world.rank(), -1, 1, {}};  // the host is like one device that all ranks see
+  std::optional<Index> solvers = choices.solver_ranks;
+  if (devices) {
+    world.agree([&] {
+      const std::vector<std::uint64_t> visible = devices->identities();
+      own.count = static_cast<int>(lesser(visible.size(), std::size(own.visible)));
+      std::copy_n(visible.begin(), own.count, own.visible);
+      const std::vector<int>& map = choices.device_map;
+      own.chosen = map.empty() ? devices->callers_device().value_or(-1)
+                               : map[static_cast<std::size_t>(node.rank()) % map.size()];
+      const std::optional<int> given = devices->given;
+      if (given && !map.empty() && *given != own.chosen) {
+        fail("rank ", world.rank(), " was given device ", *given, " in code and device ", own.chosen,
+             " by -device_map");
+      }
+      if (given) own.chosen = *given;
+    });
+  } else {
+    solvers = solvers.value_or(node.size());
+  }
+  const std::vector<Report> reports = node.all_gather(own);
+  const int threads = threads_for_rank(node);
+  std::vector<RankDevices> ranks;
+  ranks.reserve(reports.size());
+  for (const Report& report : reports) {
+    ranks.push_back({{report.visible, report.visible + report.count},
+                     report.chosen < 0 ? std::nullopt : std::optional(report.chosen)});
+  }
+  Placement placed;
+  world.agree([&] { placed = map_devices(ranks, solvers)[static_cast<std::size_t>(node.rank())]; });
+  return world.all_gather(RankPlace{reports.front().rank, devices ? placed.device : -1,
+                                    reports[static_cast<std::size_t>(placed.solver)].rank, threads,
+                                    own.chosen >= 0});
+}
+
+/// For -ksp_view: a line for each solver rank.
+inline std::string placement_lines(const std::vector<RankPlace>& places, const std::string& transport) {
+  std::vector<std::vector<std::size_t>> served(places.size());
+  for (std::size_t r = 0; r < places.size(); ++r)
+    served[static_cast<std::size_t>(places[r].solver)].push_back(r);
+  std::string lines = "Ranks:\n";
+  int node = -1;
+  std::vector<int> node_number(places.size());
+  for (std::size_t r = 0; r < places.size(); ++r) {
+    if (places[r].node == static_cast<int>(r)) node_number[r] = ++node;
+    if (served[r].empty()) continue;
+    lines += text("  rank ", r, ": node ", node_number[static_cast<std::size_t>(places[r].node)], ", ",
+                  places[r].device < 0
+                      ? "host"
+                      : text("device ", places[r].device, places[r].chosen ? " (the caller's choice)" : ""),
+                  ", transport ", transport, ", solves for ranks");
+    for (const std::size_t other : served[r]) lines += text(" ", other);
+    lines += '\n';
+  }
+  return lines;
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "conjure/comm/partition.hpp"
+#include "conjure/runtime/gathering/placement.hpp"
+
+namespace conjure::detail {
+
+/// Solver ranks need consecutive rows. Where a launcher deals out ranks so that a group's are not, they are
+/// renumbered.
+class Renumbering {
+ public:
+  Renumbering(const Partition& partition, const std::vector<RankPlace>& places)
+      : partition_(partition), shift_(places.size()) {
+    std::vector<int> ranks(places.size());
+    std::iota(ranks.begin(), ranks.end(), 0);
+    const auto solver = [&](int rank) { return places[static_cast<std::size_t>(rank)].solver; };
+    std::stable_sort(ranks.begin(), ranks.end(), [&](int a, int b) { return solver(a) < solver(b); });
+    Index first = 0;
+    for (const int rank : ranks) {
+      shift_[static_cast<std::size_t>(rank)] = first - partition.of(rank).first;
+      moves_ = moves_ || first != partition.of(rank).first;
+      first += partition.of(rank).count;
+    }
+  }
+
+  Index operator()(Index row) const {
+    return moves_ ? row + shift_[static_cast<std::size_t>(partition_.owner(row))] : row;
+  }
+
+ private:
+  Partition partition_;
+  std::vector<Index> shift_;
+  bool moves_ = false;
+};
+
+}  // namespace conjure::detail

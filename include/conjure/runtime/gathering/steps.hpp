@@ -1,0 +1,182 @@
+// Ranks hand their work to a solver rank of their node. The data goes through shared memory and only short
+// notes through MPI, from rank to rank, so a rank that waits can sleep, or work, without holding up any
+// other.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "conjure/comm/partition.hpp"
+#include "conjure/profile/record.hpp"
+#include "conjure/runtime/gathering/placement.hpp"
+
+namespace conjure::detail {
+
+class Gathering {
+ public:
+  /// Collective.
+  Gathering(const Mpi& world, const std::vector<RankPlace>& places)
+      : places_(places),
+        rank_(world.rank()),
+        group_(world.split(place().solver)),
+        peers_(world.split(solves() ? 0 : 1)) {
+    for (int r = 0; const RankPlace& other : places) solver_count_ += other.solver == r++ ? 1 : 0;
+  }
+
+  const RankPlace& place() const { return places_[static_cast<std::size_t>(rank_)]; }
+  const std::vector<RankPlace>& places() const { return places_; }
+  bool solves() const { return place().solver == rank_; }
+  int solver_count() const { return solver_count_; }
+  /// Whether any rank hands its rows to another.
+  bool gathers() const { return solver_count_ < std::ssize(places_); }
+  /// The solver ranks, for one of them.
+  const Mpi& solvers() const { return peers_; }
+
+  /// One collective step. Every rank does `own`; then the solver ranks do `lead`, and the others return at
+  /// once. `lead` may put an answer for its group into the packet.
+  void begin(const std::function<void()>& own, const std::function<void(Packet&)>& lead) {
+    std::optional<Timed> gathering(std::in_place, peers_.ledger(), Operation{gather_line});
+    std::string error = attempt(own);
+    if (!solves()) return tell(0, error);
+    for (int member = 1; member < group_.size(); ++member) {
+      if (const std::string theirs = receive(member); error.empty()) error = theirs;
+    }
+    Packet answer;
+    error = attempt([&, first = error] {
+      {
+        const Waiting waiting(peers_.ledger(), Wait::gathering);
+        peers_.agree([&] {
+          if (!first.empty()) throw Error(first);
+        });
+      }
+      gathering.reset();
+      peers_.agree([&] { lead(answer); });
+    });
+    note_ = Packet().put(error).bytes() + answer.bytes();
+    for (int member = 1; member < group_.size(); ++member) send_note(member);
+  }
+
+  /// Returns the answer of this rank's solver, or throws, on every rank, the first error of any.
+  Packet end() {
+    sent_.wait(Patience::idle);
+    Packet answer(solves() ? note_ : receive(0));
+    if (const auto error = answer.take<std::string>(); !error.empty()) throw Error(error);
+    return answer;
+  }
+
+  Packet ask(const std::function<void()>& own, const std::function<void(Packet&)>& lead) {
+    begin(own, lead);
+    return end();
+  }
+
+  /// A step without an answer.
+  void step(const std::function<void()>& own, const std::function<void()>& lead) {
+    ask(own, [&](Packet& /*answer*/) { lead(); });
+  }
+
+  void check(const std::function<void()>& own) {
+    step(own, [] {});
+  }
+
+  void lead(const std::function<void()>& work) {
+    step([] {}, work);
+  }
+
+  /// Where the ranks of this group stand among its items.
+  struct Tally {
+    std::vector<Index> counts;
+    Rows own;
+    Index total;
+  };
+
+  /// Collective over the group.
+  Tally tally(Index count) const {
+    const std::vector<Index> counts = group_.all_gather(count);
+    return {counts,
+            {std::accumulate(counts.begin(), counts.begin() + group_.rank(), Index{0}), count},
+            std::accumulate(counts.begin(), counts.end(), Index{0})};
+  }
+
+  /// Collective. Memory for the group, of at least this size.
+  SharedMemory share(Index bytes) {
+    SharedMemory memory;
+    const auto forget = [&](SharedMemory* made) {
+      if (solves() && made->data() != nullptr) made->forget_name();
+    };
+    const std::unique_ptr<SharedMemory, decltype(forget)> guard(&memory, forget);
+    const auto name = ask([] {}, [&](Packet& answer) { answer.put((memory = SharedMemory(bytes)).name()); })
+                          .take<std::string>();
+    check([&] { memory = solves() ? memory : SharedMemory(name, bytes); });
+    return memory;
+  }
+
+  /// Collective over the group. Passes every rank's items through the window, in rounds that all fill at
+  /// once. fill(to, first, count) writes this rank's; on the solver, take(first, from, count) gets the
+  /// group's.
+  template <class U, class Fill, class Take>
+  void funnel(char* window, Index window_bytes, const Tally& items, const Fill& fill, const Take& take) {
+    const Timed timed(peers_.ledger(), {gather_line});
+    const Index room = window_bytes / group_.size() / Index{sizeof(U)};
+    U* slots = reinterpret_cast<U*>(window);
+    const auto part = [&](Index count, Index done) { return std::clamp<Index>(count - done, 0, room); };
+    for (Index done = 0; done < *std::max_element(items.counts.begin(), items.counts.end()); done += room) {
+      if (const Index count = part(items.own.count, done); count > 0)
+        fill(slots + group_.rank() * room, done, count);
+      if (!solves()) {
+        tell(0, "");
+        receive(0);
+        continue;
+      }
+      Index first = 0;
+      for (int member = 0; const Index count : items.counts) {
+        if (member > 0) receive(member);
+        if (part(count, done) > 0) take(first + done, slots + member * room, part(count, done));
+        if (member > 0) tell(member, "");
+        first += count;
+        ++member;
+      }
+    }
+  }
+
+ private:
+  void send_note(int member) {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    sent_.send(group_.handle(), member, note_.data(), std::ssize(note_));
+  }
+
+  void tell(int member, const std::string& note) {
+    note_ = note;
+    send_note(member);
+    sent_.wait(Patience::idle);
+  }
+
+  std::string receive(int member) const {
+    const Waiting waiting(peers_.ledger(), Wait::gathering);
+    MPI_Status status{};
+    wait_until(Patience::idle, [&] {
+      int arrived = 0;
+      check_mpi(MPI_Iprobe(member, 0, group_.handle(), &arrived, &status));
+      return arrived != 0;
+    });
+    int bytes = 0;
+    MPI_Get_count(&status, MPI_BYTE, &bytes);
+    std::string note(static_cast<std::size_t>(bytes), '\0');
+    check_mpi(MPI_Recv(note.data(), bytes, MPI_BYTE, member, 0, group_.handle(), MPI_STATUS_IGNORE));
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return note;
+  }
+
+  std::vector<RankPlace> places_;
+  int rank_;
+  Mpi group_;  // its rank 0 solves
+  Mpi peers_;
+  int solver_count_ = 0;
+  std::string note_;
+  Requests sent_;
+};
+
+}  // namespace conjure::detail

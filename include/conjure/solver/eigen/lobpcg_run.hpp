@@ -1,0 +1,452 @@
+// Knyazev's locally optimal block preconditioned conjugate gradients, for A x = λ B x.
+//
+// Each iteration finds the best X in the span of [X P W]: the vectors, their last steps, and their
+// preconditioned residuals. P is made orthonormal to X among the small coefficients (Hetmaniuk and Lehoucq),
+// so only W's inner products need a pass. Images under A and B follow by recurrence between refreshes.
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "conjure/solver/eigen/block_vectors.hpp"
+#include "conjure/solver/eigen_result.hpp"
+#include "conjure/solver/system.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+double eigen_tolerance(const EigenSettings& settings) {
+  return settings.tolerance.value_or(std::same_as<T, float> ? 1e-3 : 1e-6);
+}
+
+/// The bits of an element's magnitude, which order as the magnitudes do. Zero comes last.
+template <class T>
+struct NonzeroSize {
+  static constexpr Index none = std::numeric_limits<Index>::max();
+  const T* v;
+
+  CONJURE_HD Index operator()(Index i) const {
+    return v[i] == 0 ? none : reinterpret<Index>(magnitude<double>(v[i]));
+  }
+};
+
+/// One solve. It seeks the smallest eigenvalues of sign A, in a basis whose columns are [Q X P W], where Q is
+/// the null space.
+template <class T, class Space>
+class LobpcgRun {
+ public:
+  /// It allocates, and talks to no other rank.
+  CONJURE_COLD LobpcgRun(const System<T, Space>& system, const AnyOperator<T, Space>* mass,
+                         const EigenSettings& settings)
+      : system_(system),
+        team_(system.team),
+        mass_(mass),
+        settings_(settings),
+        tolerance_(eigen_tolerance<T>(settings)),
+        sign_(settings.which == Which::smallest ? 1 : -1),
+        wanted_(static_cast<int>(settings.count)),
+        nulls_(null_vectors(system)),
+        // Guard vectors keep a cluster that the last wanted pair belongs to from slowing it down.
+        block_(static_cast<int>(
+            lesser<Index>(wanted_ == 1 ? 1 : wanted_ + 1 + wanted_ / 8, team_.global_rows - nulls_))),
+        pairs_(static_cast<std::size_t>(block_)),
+        basis_(team_, nulls_ + 3 * block_, block_, mass != nullptr,
+               mass == nullptr && system.matrix.own_kernels() && system.preconditioner.pointwise()) {}
+
+  static int null_vectors(const System<T, Space>& system) {
+    return static_cast<int>(system.null_space.basis().size()) + (system.null_space.has_constant() ? 1 : 0);
+  }
+
+  Workspace<T> workspace() const { return {basis_.spare(0), basis_.spare(1), basis_.spare(2)}; }
+
+  /// `vectors` may be null, to get the eigenvalues alone.
+  CONJURE_COLD EigenResult run(T* vectors) {
+    calibrate();
+    start(vectors);
+    return finish(iterate(), vectors);
+  }
+
+ private:
+  static constexpr bool single = std::same_as<T, float>;
+  static constexpr double epsilon = std::numeric_limits<T>::epsilon();
+  /// How far one orthonormalisation, and all since the last refresh, may magnify rounding errors.
+  static constexpr double most_growth = single ? 1e2 : 1e4;
+  static constexpr double most_drift = single ? 1e3 : 1e6;
+  /// A refresh is also due after this many iterations, and when a residual has fallen by this factor.
+  static constexpr Index refresh_period = single ? 25 : 100;
+  static constexpr double refresh_fall = single ? 1e-3 : 1e-8;
+
+  /// A column of X. All sizes are in the units of an eigenvalue.
+  struct RitzPair {
+    double value = 0;  // of sign A
+    double residual = 0;
+    bool active = true;   // it gets a column of P and of W; otherwise it is locked
+    double checked = 0;   // the residual at the last refresh
+    double rounding = 0;  // the residual that rounding x to T would cause
+    double best_value = std::numeric_limits<double>::max();
+    double best_residual = std::numeric_limits<double>::max();
+  };
+
+  CONJURE_OUT_OF_LINE Reason iterate() {
+    for (bool stale = true;;) {
+      if (stale) {
+        if (!refresh()) return Reason::diverged_nanorinf;
+        if (const std::optional<Reason> ending = judge()) return *ending;
+        take_residuals();
+      }
+      if (!extend()) return Reason::diverged_nanorinf;
+      settled_ = lock();
+      if (settled_ && !stale) {
+        stale = true;
+        continue;
+      }
+      if (settings_.monitor) tell(describe());
+      const std::optional<Orthonormalised> basis = orthonormal_basis();
+      if (!basis) return Reason::diverged_nanorinf;
+      advance(rayleigh_ritz(*basis));
+      ++iterations_;
+      stale = refresh_is_due();
+    }
+  }
+
+  RitzPair& pair(int j) { return pairs_[static_cast<std::size_t>(j)]; }
+  const RitzPair& pair(int j) const { return pairs_[static_cast<std::size_t>(j)]; }
+  int first_w() const { return nulls_ + block_ + steps_; }
+
+  bool is_zero(const RitzPair& own) const { return magnitude(own.value) <= own.rounding; }
+  /// A random start has a small residual if nearly all eigenvalues are equal. One step finds the others.
+  double tolerance() const {
+    return iterations_ == 0 && !settings_.use_guess ? lesser(tolerance_, 2 * epsilon) : tolerance_;
+  }
+  bool meets_tolerance(const RitzPair& own) const {
+    return own.residual <= tolerance() * magnitude(own.value);
+  }
+  bool has_converged(const RitzPair& own) const {
+    return meets_tolerance(own) || (is_zero(own) && own.residual <= 16 * own.rounding);
+  }
+
+  /// Measures the operators on a random vector, to keep all vectors and sums far from overflow and underflow.
+  CONJURE_COLD void calibrate() {
+    const auto [z, image, unused] = workspace();
+    team_.run(FillRandom<T>{z, team_.first_row, 1});
+    system_.apply(z, image);
+    const Comparison a = compare(team_, z, image);
+    const Index least_row =
+        team_.comm.least(least(team_.space, team_.rows, NonzeroSize<T>::none, NonzeroSize<T>{image}));
+    if (mass_ != nullptr) mass_->apply(z, image);
+    const Comparison b = compare(team_, z, mass_ != nullptr ? image : z);
+    system_.precondition(z, image);
+    const double x_size = a.first_norm / std::sqrt(magnitude(b.dot));
+    mean_ = sign_ * a.dot / b.dot;
+    least_rounding_ = least_row == NonzeroSize<T>::none
+                          ? 0
+                          : epsilon * reinterpret<double>(least_row) * (b.first_norm / b.second_norm);
+    unit_ = unit_scale(a.second_norm / a.first_norm * x_size);
+    plain_gain_ = unit_scale(1 / x_size);
+    preconditioned_gain_ = unit_scale(norm(team_, image) / a.first_norm / x_size);
+  }
+
+  CONJURE_COLD void start(const T* guess) {
+    int j = 0;
+    if (system_.null_space.has_constant()) team_.space.for_each(team_.rows, Fill<T>{basis_.v(j++), 1});
+    for (const Buffer<T>& q : system_.null_space.basis())
+      team_.space.copy(basis_.v(j++), q.data(), q.bytes());
+    for (int k = 0; k < block_; ++k, ++j) {
+      if (settings_.use_guess && k < wanted_) {
+        const T* own = guess + k * team_.rows;
+        team_.run(ScaledDifference<T>{basis_.v(j), unit_scale(norm(team_, own)), own});
+      } else {
+        randomise(j);
+      }
+    }
+  }
+
+  void randomise(int j) { team_.run(FillRandom<T>{basis_.v(j), team_.first_row, ++seed_}); }
+
+  /// Computes the images and the inner products of the columns from `first` to `end`.
+  CONJURE_OUT_OF_LINE bool measure(int first, int end) {
+    for (int j = first; j < end; ++j) {
+      system_.apply(basis_.v(j), basis_.av(j));
+      if (mass_ != nullptr) mass_->apply(basis_.v(j), basis_.bv(j));
+    }
+    return basis_.gram(first, end, sign_, gram_b_, gram_a_);
+  }
+
+  /// Every rank has the same inner products, so all throw or none.
+  Orthonormalised orthonormalise() const {
+    Orthonormalised found(gram_b_, most_growth);
+    if (!found.definite && mass_ != nullptr) fail("B is not positive definite");
+    return found;
+  }
+
+  /// Recomputes all that recurrences have carried, and makes [Q X P] orthonormal if it is not.
+  CONJURE_COLD bool refresh() {
+    const int count = first_w();
+    bool mended = false;
+    for (int pass = 0;; ++pass) {
+      if (!measure(0, count)) return false;
+      double error = 0;
+      for (int j = 0; j < count; ++j) {
+        for (int i = 0; i <= j; ++i) error = greater(error, magnitude(gram_b_(i, j) - (i == j ? 1 : 0)));
+      }
+      if (mended || error <= 32 * epsilon) break;
+      if (pass == 40) fail("B is singular to rounding: no ", count, " vectors are orthonormal in it");
+      const Orthonormalised found = orthonormalise();
+      basis_.replace(0, found.weights);
+      // What is still dependent after a second try is replaced.
+      for (int j = found.sound; pass % 2 == 1 && j < count; ++j) randomise(j);
+      mended = error * count < 0.5;
+    }
+    for (int j = 0, at = nulls_; j < block_; ++j, ++at) pair(j).value = gram_a_(at, at) / gram_b_(at, at);
+    drift_.assign(static_cast<std::size_t>(count), 1);
+    refreshed_at_ = iterations_;
+    return true;
+  }
+
+  bool refresh_is_due() const {
+    bool due = iterations_ == settings_.max_iterations || iterations_ - refreshed_at_ == refresh_period;
+    for (const double own : drift_) due = due || own > most_drift;
+    for (const RitzPair& own : pairs_) due = due || (own.active && own.residual < refresh_fall * own.checked);
+    return due;
+  }
+
+  /// Recomputes a pair's residual, and how small rounding lets it be: A times an error of ε in each element.
+  CONJURE_COLD void recompute(int j) {
+    RitzPair& own = pair(j);
+    const auto [r, in, unused] = workspace();
+    const T* x = basis_.v(nulls_ + j);
+    const T* bx = basis_.bv(nulls_ + j);
+    team_.run(ScaledDifference<T>{in, sign_ * own.value, bx});
+    system_.residual(in, x, unit_, r);
+    const Comparison norms = compare(team_, static_cast<const T*>(r), bx);
+    own.checked = own.residual = norms.first_norm / norms.second_norm / unit_;
+    own.active = !meets_tolerance(own);
+    if (!own.active) return;
+    team_.space.for_each(team_.rows, FlipSigns<T>{x, in, team_.first_row});
+    system_.apply(in, r);
+    own.rounding = greater(least_rounding_, epsilon * (norm(team_, r) / norms.second_norm));
+    own.active = !has_converged(own);
+  }
+
+  /// Only this can end a solve as converged. It follows a refresh.
+  CONJURE_COLD std::optional<Reason> judge() {
+    bool converged = true;
+    bool relative = true;
+    bool progress = false;
+    bool near_rounding = true;
+    for (int j = 0; j < wanted_; ++j) {
+      recompute(j);
+      RitzPair& own = pair(j);
+      if (!is_finite(own.residual)) return Reason::diverged_nanorinf;
+      relative = relative && meets_tolerance(own);
+      if (!own.active) continue;
+      converged = false;
+      near_rounding = near_rounding && own.residual <= 16 * own.rounding;
+      if (own.residual < 0.7 * own.best_residual || own.value < own.best_value - 4 * own.rounding) {
+        progress = true;
+        own.best_residual = own.value < own.best_value - 4 * own.rounding
+                                ? own.residual
+                                : lesser(own.residual, own.best_residual);
+        own.best_value = lesser(own.best_value, own.value);
+      }
+    }
+    if (converged) return relative ? Reason::converged_rtol : Reason::converged_atol;
+    if (iterations_ == settings_.max_iterations) return Reason::diverged_its;
+    if (progress) {
+      progress_at_ = iterations_;
+      letdowns_ = 0;
+    } else if (settled_ || near_rounding) {
+      ++letdowns_;
+    }
+    // Far from rounding, the residual of a slow solve may pause for long.
+    if (letdowns_ == 5 || iterations_ - progress_at_ > 3 * refresh_period + progress_at_ / 2)
+      return Reason::diverged_stagnated;
+    return std::nullopt;
+  }
+
+  /// M ≈ A helps at the end of the spectrum that is near zero, and harms at the other.
+  bool preconditioning() const { return mean_ > 0 && pair(0).value > -mean_; }
+  bool preconditioning_apart() const { return preconditioning() && !system_.preconditioner.pointwise(); }
+
+  /// The pass for a pair's residual, which goes to the k-th column of W, or to a spare one first.
+  EigenResidual<T> residual_of(int j, int k) const {
+    Pointwise<T> diagonal;
+    if (preconditioning()) diagonal = system_.preconditioner.pointwise().value_or(diagonal);
+    return {basis_.av(nulls_ + j),
+            basis_.bv(nulls_ + j),
+            pair(j).active && !preconditioning_apart() ? basis_.v(first_w() + k) : basis_.spare(k),
+            sign_ * pair(j).value,
+            unit_,
+            preconditioning() ? preconditioned_gain_ : plain_gain_,
+            diagonal};
+  }
+
+  /// Locked pairs are watched too, since a late arrival can take their place in the order.
+  CONJURE_OUT_OF_LINE void take_residuals() {
+    directions_ = 0;
+    for (int j = 0; j < block_; ++j) {
+      basis_.residual(j, residual_of(j, directions_));
+      directions_ += pair(j).active ? 1 : 0;
+    }
+  }
+
+  /// Adds W to the basis. This is an iteration's one wait, which also brings the residuals' norms.
+  bool extend() {
+    for (int k = 0; k < directions_ && preconditioning_apart(); ++k)
+      system_.precondition(basis_.spare(k), basis_.v(first_w() + k));
+    if (!measure(first_w(), first_w() + directions_)) return false;
+    for (int j = 0; j < block_; ++j) pair(j).residual = basis_.residual_norm(j) / unit_;
+    return true;
+  }
+
+  /// Locks what has converged, and says whether the wanted pairs look as good as they need to or can be.
+  bool lock() {
+    bool settled = true;
+    for (int j = 0; j < block_; ++j) {
+      RitzPair& own = pair(j);
+      own.active = !has_converged(own) && own.residual > own.rounding / 2;
+      settled = settled && (j >= wanted_ || !own.active);
+    }
+    return settled;
+  }
+
+  /// Where W nearly depends on the rest, it is orthogonalised in the space and measured again. What is
+  /// dependent even then is left out.
+  std::optional<Orthonormalised> orthonormal_basis() {
+    Orthonormalised found = orthonormalise();
+    const int count = first_w() + directions_;
+    if (found.sound == count) return found;
+    basis_.replace(first_w(), found.weights.part(0, first_w(), count, directions_));
+    if (!measure(first_w(), count)) return std::nullopt;
+    return orthonormalise();
+  }
+
+  /// Returns the weights of the next [Q X P], and sets their Ritz values and inner products.
+  CONJURE_OUT_OF_LINE SmallMatrix rayleigh_ritz(const Orthonormalised& basis) {
+    const int count = basis.weights.rows();
+    const int size = basis.sound - nulls_;
+    const int rest = size - block_;
+    const SmallMatrix search = basis.weights.part(0, nulls_, count, size);
+    const SmallEigenpairs ritz(search.transposed() * (gram_a_ * search));
+
+    // P spans what the active pairs took from outside the old X, in terms of the other Ritz vectors.
+    SmallMatrix taken(rest, block_);
+    for (int j = 0; j < block_; ++j) {
+      pair(j).value = ritz.values(j, j);
+      if (pair(j).active) small_add(rest, 1, ritz.vectors.column(j) + block_, taken.column(j));
+    }
+    const SmallMatrix steps = span_of(ritz.vectors.part(block_, block_, rest, rest).transposed() * taken);
+    steps_ = steps.columns();
+    SmallMatrix kept = SmallMatrix::identity(block_).part(0, 0, size, block_ + steps_);
+    kept.place(block_, block_, steps);
+
+    gram_b_ = SmallMatrix::identity(first_w());
+    gram_a_ = SmallMatrix(first_w(), first_w());
+    gram_a_.place(nulls_, nulls_, kept.transposed() * (ritz.values * kept));
+    SmallMatrix weights = basis.weights.part(0, 0, count, first_w());
+    weights.place(0, nulls_, search * (ritz.vectors * kept));
+    return weights;
+  }
+
+  /// Forms the next [Q X P] and its residuals.
+  CONJURE_OUT_OF_LINE void advance(const SmallMatrix& weights) {
+    // Errors in the old columns' recurrences pass to the new ones by the squares of their weights.
+    std::vector<double> drift(static_cast<std::size_t>(weights.columns()), 1);
+    for (std::size_t j = 0; j < drift.size(); ++j) {
+      const double* own = weights.column(static_cast<int>(j));
+      for (std::size_t i = 0; i < drift_.size(); ++i) drift[j] += own[i] * own[i] * drift_[i];
+    }
+    drift_ = std::move(drift);
+    if (mass_ == nullptr && block_ == 1 && nulls_ == 0 && weights.rows() == 3 && steps_ == 1) {
+      directions_ = 1;
+      return basis_.advance_pair(weights, residual_of(0, 0));
+    }
+    basis_.combine(weights);
+    take_residuals();
+  }
+
+  /// The wanted pairs in order. A refresh may have swapped values that are equal to rounding.
+  CONJURE_COLD std::vector<int> order() const {
+    SmallMatrix values(wanted_, 1);
+    for (int j = 0; j < wanted_; ++j) values(j, 0) = pair(j).value;
+    return ascending(values.column(0), wanted_);
+  }
+
+  CONJURE_COLD EigenResult describe() const {
+    EigenResult result{.iterations = iterations_};
+    for (const int j : order()) {
+      result.eigenvalues.push_back(sign_ * pair(j).value);
+      result.residuals.push_back(pair(j).residual);
+    }
+    return result;
+  }
+
+  void tell(const EigenResult& now) const {
+    settings_.monitor(now.iterations, now.eigenvalues, now.residuals);
+  }
+
+  CONJURE_COLD EigenResult finish(Reason reason, T* vectors) {
+    const bool broken = reason == Reason::diverged_nanorinf;
+    for (int j = 0; broken && j < wanted_; ++j)
+      pair(j).value = pair(j).residual = std::numeric_limits<double>::quiet_NaN();
+    EigenResult result = describe();
+    result.reason = reason;
+    result.converged = reason == Reason::converged_rtol || reason == Reason::converged_atol;
+    if (broken) {
+      result.message = "NaN or Inf arose in a product or in the preconditioner";
+      return result;
+    }
+    Index k = 0;
+    for (const int j : order()) {
+      const RitzPair& own = pair(j);
+      if (own.active && result.message.empty()) {
+        result.message =
+            text(reason == Reason::diverged_its ? "the iteration limit was reached" : "progress has stopped",
+                 ": eigenvalue ", k, " (counted from 0) is ", sign_ * own.value, " with residual ",
+                 own.residual, ", where the tolerance asks for ", tolerance() * magnitude(own.value),
+                 " and rounding allows about ", own.rounding);
+      }
+      if (vectors != nullptr)
+        team_.space.copy(vectors + k * team_.rows, basis_.v(nulls_ + j), team_.rows * Index{sizeof(T)});
+      ++k;
+    }
+    team_.space.synchronize();
+    if (settings_.monitor) tell(result);
+    return result;
+  }
+
+  const System<T, Space>& system_;
+  const Team<Space>& team_;
+  const AnyOperator<T, Space>* mass_;
+  const EigenSettings& settings_;
+  double tolerance_;
+  double sign_;
+
+  int wanted_;
+  int nulls_;           // columns of Q
+  int block_;           // of X
+  int steps_ = 0;       // of P
+  int directions_ = 0;  // of W
+  std::vector<RitzPair> pairs_;
+  BlockVectors<T, Space> basis_;
+  SmallMatrix gram_b_;
+  SmallMatrix gram_a_;
+  std::vector<double> drift_;  // of each column of [Q X P], in roundings
+  std::uint64_t seed_ = 2;
+
+  double mean_ = 0;            // about that of the eigenvalues of sign A
+  double least_rounding_ = 0;  // of the smallest row, for an x that lies in rows of zeros
+  double unit_ = 1;            // brings a first residual near 1
+  double plain_gain_ = 1;      // these bring W from there to the size of X
+  double preconditioned_gain_ = 1;
+
+  Index iterations_ = 0;
+  Index refreshed_at_ = 0;
+  Index progress_at_ = 0;
+  int letdowns_ = 0;  // refreshes since then that should have found convergence
+  bool settled_ = false;
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,59 @@
+// What fused and unfused CG share: a cycle's start, and the passes around a preconditioner that is not fused.
+#pragma once
+
+#include "conjure/solver/krylov/cg_phases.hpp"
+#include "conjure/solver/krylov/method.hpp"
+
+namespace conjure::detail {
+
+template <class T, class Space>
+class CgBase : public Method<T> {
+ public:
+  const char* name() const override { return "cg"; }
+  bool needs_symmetry() const override { return true; }
+
+ protected:
+  explicit CgBase(const System<T, Space>& system)
+      : system_(system), z_(vector()), driver_(system.team.space), coefficients_(system.team.space) {}
+
+  /// Zeroed, since a projection or the caller's code still reads it in an iteration that is queued past the
+  /// end.
+  Buffer<T> vector() const { return filled<T>(system_.team.space, system_.team.rows, 0); }
+
+  /// Iterates until the state stops. The first direction goes to `first`, and later ones to both arrays in
+  /// turn.
+  CgState<T> iterate_from(const Cycle<T>& cycle, T* first, T* second, bool defers_x) const {
+    CgState<T> state{cycle.progress, cycle.x, cycle.x_scale, cycle.norm, cycle.norm_scale};
+    if (system_.null_space.has_constant()) state.per_row = 1 / static_cast<double>(system_.team.global_rows);
+    state.other = first;
+    state.p = second;
+    state.defers = defers_x;
+    state.tape = coefficients_.tape();
+    state.rz = cycle.rz;
+    state = driver_.run(state, cycle.listener);
+    coefficients_.report(system_.team.space, state.tape);
+    return state;
+  }
+
+  template <class Phase>
+  void over_rows(const Operation& operation, const Phase& phase) const {
+    const Timed timed(system_.team.space, operation);
+    system_.team.run(phase, driver_.state());
+  }
+
+  /// r -= α q, and z = M⁻¹r.
+  void subtract_and_precondition() const {
+    over_rows(system_.pass("VecAXPY", 3, 2), CgSubtract<T>{{}, r_.data(), q_.data()});
+    if (!system_.null_space.basis().empty()) system_.null_space.remove(system_.team, r_.data());
+    system_.precondition(r_.data(), z_.data(), driver_.gate());
+  }
+
+  const System<T, Space>& system_;
+  Buffer<T> z_;
+  Buffer<T> q_;
+  Buffer<T> r_;
+  Driver<Space, CgState<T>> driver_;
+  Coefficients coefficients_;
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,265 @@
+// CG's state, and what each of its passes does to a row. solver/cg.hpp has the loop.
+//
+// With a diagonal M = D only z is stored, and r = D z. There are two arrays for p, because a row's neighbours
+// still read the old one. That also keeps the direction before, so x takes two steps at once in every second
+// pass over p.
+#pragma once
+
+#include "conjure/solver/krylov/coefficients.hpp"
+#include "conjure/solver/krylov/driver.hpp"
+#include "conjure/solver/preconditioner.hpp"
+#include "conjure/solver/vector_phases.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+struct CgState : Progress {
+  T* x = nullptr;
+  double x_scale = 1;
+  Norm norm_kind = Norm::unpreconditioned;
+  double norm_scale = 1;
+  double per_row = 0;  // 1 / rows with a constant null space, and otherwise 0
+
+  T* p = nullptr;      // the latest direction
+  T* other = nullptr;  // the one before, and the place for the next
+  double step = 0;     // what x has yet to take of each
+  double other_step = 0;
+  int steps_due = 0;
+
+  double rz = 0;
+  double pq = 0;  // 0 before the first iteration
+  double alpha = 0;
+  double beta = 0;
+  double drift = 0;       // the mean of r, which rounding moves out of the matrix's range
+  bool backward = false;  // each pass starts where the one before ended
+  bool defers = true;     // whether x takes its steps late
+  CoefficientTape tape{};
+
+  /// After the new direction has been written to `other`.
+  CONJURE_HD void searched(double new_pq) {
+    if (steps_due == 2) steps_due = 0;
+    if (!is_finite(new_pq)) return stop(Reason::diverged_nanorinf);
+    if (new_pq == 0 || (pq != 0 && (new_pq < 0) != (pq < 0))) return stop(Reason::diverged_indefinite_mat);
+    pq = new_pq;
+    alpha = rz / pq;
+    T* const before = p;
+    p = other;
+    other = before;
+    other_step = step;
+    step = alpha * x_scale;
+    if (defers) ++steps_due;
+  }
+
+  /// From r·z, the squared norm and the sum of r.
+  CONJURE_HD void descended(const Sums<3>& totals) {
+    test(norm_kind == Norm::natural ? magnitude(totals[0]) * norm_scale * norm_scale : totals[1]);
+    if (running && (totals[0] == 0 || (totals[0] < 0) != (rz < 0))) stop(Reason::diverged_indefinite_pc);
+    beta = totals[0] / rz;
+    tape.note(alpha, beta);
+    rz = totals[0];
+    drift = totals[2] * per_row;
+    backward = !backward;
+  }
+};
+
+/// p = z + β p, and the two steps of x when they are due.
+template <class T>
+struct CgDirection {
+  static constexpr int sums = 0;
+  struct Loaded {
+    T z, p, x, other;
+  };
+
+  const T* z;
+  const T* p = nullptr;
+  T* other = nullptr;
+  T* x = nullptr;
+  bool due = false;
+  T beta = 0;
+  double x_step = 0;
+  double x_other_step = 0;
+  bool backward = false;
+
+  CONJURE_HD bool begin(const CgState<T>& s) {
+    p = in_main_memory(s.pq == 0 ? z : s.p);  // β = 0 times an unset p could be NaN
+    other = in_main_memory(s.other);
+    x = in_main_memory(s.x);
+    due = s.steps_due == 2;
+    beta = static_cast<T>(s.beta);
+    x_step = s.step;
+    x_other_step = s.other_step;
+    backward = s.backward;
+    return s.running;
+  }
+
+  CONJURE_HD Loaded read(Index i) const { return {z[i], p[i], due ? x[i] : 0, due ? other[i] : 0}; }
+
+  CONJURE_HD Sums<0> write(Index i, Loaded own) const {
+    if (due) x[i] = static_cast<T>(own.x + (x_other_step * own.other + x_step * own.p));
+    other[i] = own.z + beta * own.p;
+    return {};
+  }
+};
+
+/// The direction, q = A p and p·q in one pass, with the new p as an expression. q is stored unless it is
+/// null.
+template <class T>
+struct CgSearch : CgDirection<T> {
+  static constexpr int sums = 1;
+  static constexpr bool fails_on_inf = true;
+  static constexpr bool input_is_expression = true;
+  T* q;
+
+  static constexpr Index handover_bytes = sizeof(T);
+  CONJURE_HD void hand_over_in(void* memory, Index first) { q = static_cast<T*>(memory) - first; }
+
+  CONJURE_HD void prefetch(Index i) const {
+    prefetch_line(this->z + i);
+    prefetch_line(this->p + i);
+    if (!this->due) return;
+    prefetch_line(this->x + i);
+    prefetch_line(this->other + i);
+  }
+
+  CONJURE_HD T input(Index j) const { return this->z[j] + this->beta * this->p[j]; }
+
+  CONJURE_HD Sums<1> write(Index i, typename CgDirection<T>::Loaded own, T qi) const {
+    CgDirection<T>::write(i, own);
+    if (q != nullptr) q[i] = qi;
+    return term(static_cast<double>(own.z + this->beta * own.p) * qi);
+  }
+
+  CONJURE_HD static void step(CgState<T>& s, const Sums<1>& totals) {
+    s.searched(totals[0]);
+    s.backward = !s.backward;
+  }
+};
+
+/// p·q for a direction that is stored already: with q = A p over a matrix, or from a stored q over elements.
+template <class T>
+struct CgCurvature {
+  static constexpr int sums = 1;
+  static constexpr bool fails_on_inf = true;
+  T* q;
+  const T* p = nullptr;
+  bool backward = false;
+
+  CONJURE_HD bool begin(const CgState<T>& s) {
+    p = s.other;
+    backward = !s.backward;
+    return s.running;
+  }
+
+  CONJURE_HD T input(Index j) const { return load_constant(p + j); }
+  CONJURE_HD T read(Index i) const { return input(i); }
+  CONJURE_HD Sums<1> write(Index i, T pi) const { return term(static_cast<double>(pi) * q[i]); }
+
+  CONJURE_HD Sums<1> write(Index i, T pi, T qi) const {
+    q[i] = qi;
+    return term(static_cast<double>(pi) * qi);
+  }
+
+  CONJURE_HD static void step(CgState<T>& s, const Sums<1>& totals) { s.searched(totals[0]); }
+};
+
+/// The scalars and sums of the second half of an iteration.
+template <class T>
+struct CgResidualPhase {
+  static constexpr int sums = 3;
+  T alpha = 0;
+  T drift = 0;
+  double norm_scale = 0;
+  bool norm_of_z = false;
+  bool backward = false;
+  const T* p = nullptr;
+
+  CONJURE_HD bool begin(const CgState<T>& s) {
+    alpha = static_cast<T>(s.alpha);
+    drift = static_cast<T>(s.drift);
+    norm_scale = s.norm_scale;
+    norm_of_z = s.norm_kind == Norm::preconditioned;
+    backward = s.backward;
+    p = in_main_memory(s.p);
+    return s.running;
+  }
+
+  CONJURE_HD Sums<3> terms(double r, double z) const {
+    const double tested = norm_scale * (norm_of_z ? z : r);
+    return {{r * z, tested * tested, r}};
+  }
+
+  CONJURE_HD static void step(CgState<T>& s, const Sums<3>& totals) { s.descended(totals); }
+};
+
+/// z -= α q / d and its sums. Over a matrix, q = A p is computed again; over elements, it is read.
+template <class T, bool Recompute>
+struct CgDescend : CgResidualPhase<T> {
+  static constexpr bool fails_on_inf = true;
+  struct Loaded {
+    T z, d, q;
+  };
+
+  T* z;
+  const T* q;
+  Pointwise<T> diagonal;
+
+  CONJURE_HD void hand_over_in(const void* memory, Index first) { q = static_cast<const T*>(memory) - first; }
+  CONJURE_HD T input(Index j) const { return this->p[j]; }
+
+  CONJURE_HD void prefetch(Index i) const {
+    prefetch_line(z + i);
+    prefetch_line(this->p + i);
+  }
+
+  CONJURE_HD Loaded read(Index i) const { return {z[i], diagonal(i), Recompute ? 0 : q[i]}; }
+  CONJURE_HD Sums<3> write(Index i, Loaded own) const { return write(i, own, own.q); }
+
+  CONJURE_HD Sums<3> write(Index i, Loaded own, T qi) const {
+    const T zi = own.z - (this->alpha * qi + this->drift) * diagonal.inverse_of(own.d);
+    z[i] = zi;
+    return this->terms(static_cast<double>(own.d) * zi, zi);
+  }
+};
+
+/// r -= α q, ahead of a preconditioner that cannot be fused.
+template <class T>
+struct CgSubtract : CgResidualPhase<T> {
+  static constexpr int sums = 0;
+  T* r;
+  const T* q;
+
+  CONJURE_HD Pair<T> read(Index i) const { return {r[i], q[i]}; }
+
+  CONJURE_HD Sums<0> write(Index i, Pair<T> own) const {
+    r[i] = own.first - (this->alpha * own.second + this->drift);
+    return {};
+  }
+};
+
+/// The sums, after such a preconditioner.
+template <class T>
+struct CgMeasure : CgResidualPhase<T> {
+  const T* r;
+  const T* z;
+
+  CONJURE_HD Pair<T> read(Index i) const { return {r[i], z[i]}; }
+  CONJURE_HD Sums<3> write(Index /*i*/, Pair<T> own) const { return this->terms(own.first, own.second); }
+};
+
+/// The steps of x that are still due when the iterations end.
+template <class T>
+struct CgLastSteps {
+  static constexpr int sums = 0;
+  CgState<T> s;
+
+  CONJURE_HD double read(Index i) const {
+    return s.x[i] + ((s.steps_due == 2 ? s.other_step * s.other[i] : 0) + s.step * s.p[i]);
+  }
+
+  CONJURE_HD Sums<0> write(Index i, double xi) const {
+    s.x[i] = static_cast<T>(xi);
+    return {};
+  }
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,201 @@
+// Runs a method's iterations in batches. The scalars and the stopping test stay in the space, and iterations
+// that are queued past the end decline to begin, so the result is that of a loop that tests every step.
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "conjure/solver/result.hpp"
+#include "conjure/space/buffer.hpp"
+
+namespace conjure::detail {
+
+/// The part of a method's state that decides when it stops. Norms are squared, and scaled to start near 1.
+struct Progress {
+  static constexpr int log_size = 1024;
+
+  Index iteration = 0;
+  Index last_iteration = 0;
+  double goal = 0;
+  double ceiling = 0;
+  double norm = 0;
+  double* log = nullptr;  // a ring of the latest norms, if anybody listens
+  bool running = true;
+  Reason reason = Reason::converged_rtol;  // on the method's own residual, and yet to be checked
+
+  CONJURE_HD void stop(Reason why) {
+    running = false;
+    reason = why;
+  }
+
+  /// Ends an iteration.
+  CONJURE_HD void test(double squared_norm) {
+    norm = squared_norm;
+    ++iteration;
+    if (log != nullptr) log[iteration % log_size] = norm;
+    if (!is_finite(norm)) {
+      stop(Reason::diverged_nanorinf);
+    } else if (norm <= goal) {
+      stop(Reason::converged_rtol);
+    } else if (norm > ceiling) {
+      stop(Reason::diverged_dtol);
+    } else if (iteration >= last_iteration) {
+      stop(Reason::diverged_its);
+    }
+  }
+};
+
+/// How many iterations are queued before the host looks. All ranks queue the same number.
+struct Queue {
+  int iterations;
+  bool recorded;  // nothing but the space is called, so that they can form a graph
+
+  /// Where some of the work cannot decline to run.
+  static Queue shallow() { return {4, false}; }
+};
+
+/// Hears each iteration's number and squared norm.
+using Listener = std::function<void(Index, double)>;
+
+/// Tells a profile how much of what is enqueued during its life has run.
+class Batch : Immovable {
+ public:
+  explicit Batch(Recorder* recorder) : recorder_(recorder) {
+    if (recorder_ != nullptr) recorder_->begin_batch();
+  }
+
+  ~Batch() {
+    if (recorder_ != nullptr) recorder_->end_batch();
+  }
+
+  /// Calls `step` this many times.
+  CONJURE_OUT_OF_LINE void enqueue(const std::function<void()>& step, int steps) {
+    for (int k = 0; k < steps; ++k) {
+      if (recorder_ != nullptr) marks_.push_back(recorder_->mark());
+      step();
+    }
+    if (recorder_ != nullptr) recorder_->catch_up();
+  }
+
+  /// The steps from this one on count so many times.
+  void count(Index step, Index times) const {
+    if (step < std::ssize(marks_)) recorder_->count(marks_[static_cast<std::size_t>(step)], times);
+  }
+
+ private:
+  Recorder* recorder_;
+  std::vector<Index> marks_;
+};
+
+template <class Space, std::derived_from<Progress> State>
+class Driver {
+ public:
+  explicit Driver(const Space& space)
+      : space_(space), state_(space, 1), log_(filled<double>(space, Progress::log_size, 0)) {}
+
+  State* state() const { return state_.data(); }
+  /// Open until the state stops.
+  Gate gate() const { return &state()->running; }
+  const std::string& description() const { return description_; }
+
+  /// `iteration` enqueues one iteration. A profile needs stamps between the kernels, and so gets no graph.
+  CONJURE_COLD void use_loop(const std::function<void()>& iteration, [[maybe_unused]] Queue queue) {
+    step_ = iteration;
+    steps_ = 1;
+    graph_ = {};
+    resident_ = false;
+    description_ = "a loop on the host";
+    if constexpr (QueuedSpace<Space>) {
+      steps_ = queue.iterations;
+      if (!queue.recorded) return;
+      if (space_.ledger().recorder() == nullptr) {
+        graph_ = space_.record([iteration, count = steps_] { Batch(nullptr).enqueue(iteration, count); });
+        description_ = "a graph";
+      }
+      warm_up();
+    }
+  }
+
+  /// `kernel(most)` launches the persistent kernel for at most so many iterations, each of which costs
+  /// `iteration`.
+  CONJURE_COLD void use_resident(const Operation& iteration, const std::function<void(int)>& kernel) {
+    step_ = [=, this] {
+      const Timed timed(space_, iteration);
+      kernel(Progress::log_size);
+    };
+    steps_ = 1;
+    graph_ = {};
+    resident_ = true;
+    warm_up();
+    description_ = "one persistent kernel";
+  }
+
+  /// Enqueues `prologue`, iterates until the state stops, and returns that.
+  CONJURE_OUT_OF_LINE State run(State current, const Listener& listener,
+                                const std::function<void()>& prologue = {}) const {
+    current.log = listener ? log_.data() : nullptr;
+    space_.upload(state(), &current, sizeof current);
+    if (prologue) prologue();
+    while (current.running) {
+      const Index before = current.iteration;
+      current = run_batch(before);
+      if (listener) tell(listener, before + 1, current.iteration + 1);
+    }
+    return current;
+  }
+
+ private:
+  void enqueue(Batch& batch) const {
+    if (graph_ && space_.ledger().recorder() == nullptr) return graph_();
+    batch.enqueue(step_, steps_);
+  }
+
+  State run_batch(Index before) const {
+    Batch batch(space_.ledger().recorder());
+    enqueue(batch);
+    const State after = fetch(space_, state());
+    if (resident_) {
+      batch.count(0, after.iteration - before);
+    } else if (QueuedSpace<Space> && !after.running) {
+      batch.count(after.iteration - before, 0);
+    }
+    return after;
+  }
+
+  /// Fetches these iterations' norms, in two parts where the ring wraps.
+  CONJURE_COLD void tell(const Listener& listener, Index first, Index end) const {
+    double norms[Progress::log_size];
+    while (first < end) {
+      const Index place = first % Progress::log_size;
+      const Index count = lesser(end - first, Progress::log_size - place);
+      space_.download(norms, log_.data() + place, count * Index{sizeof(double)});
+      for (Index k = 0; k < count; ++k) listener(first++, norms[k]);
+    }
+  }
+
+  /// The first launch of anything is slow, and belongs to the set-up.
+  CONJURE_COLD void warm_up() const {
+    State stopped{};
+    stopped.running = false;
+    space_.upload(state(), &stopped, sizeof stopped);
+    Batch batch(space_.ledger().recorder());
+    enqueue(batch);
+    batch.count(0, 0);
+  }
+
+  Space space_;
+  Buffer<State> state_;
+  Buffer<double> log_;
+  std::function<void()> step_;  // one iteration, or the persistent kernel
+  int steps_ = 1;               // in a batch
+  std::function<void()> graph_;
+  bool resident_ = false;
+  std::string description_;
+};
+
+template <class Space>
+concept ResidentSpace = QueuedSpace<Space> && requires(const Space space) { space.fits_in_cache(Index{}); };
+
+}  // namespace conjure::detail

@@ -1,0 +1,111 @@
+// A method bound to a system.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "conjure/solver/krylov/verified_solve.hpp"
+#include "conjure/solver/system_owner.hpp"
+
+namespace conjure::detail {
+
+/// It borrows the owner, and lasts as long as that one's matrix. Its calls are collective.
+template <class T, class Space>
+class LinearSolver : Immovable {
+ public:
+  LinearSolver(SystemOwner<T, Space>& owner, MakeMethod<T, Space> make_method)
+      : owner_(owner), make_method_(std::move(make_method)) {}
+
+  bool is_current() const { return planned_ == owner_.revision() && owner_.is_current(); }
+
+  /// Brings the system up to date, and plans the method for it.
+  CONJURE_COLD void update();
+
+  /// It must be current.
+  CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings);
+
+  void replace_null_space(const NullSpace<T>& null_space) {
+    owner_.replace_null_space(null_space, method_->workspace());
+    update();
+  }
+
+  /// Null until it is set up.
+  const Method<T>* method() const { return planned_ ? method_.get() : nullptr; }
+
+ private:
+  CONJURE_COLD void prepare_first_solve();
+
+  SystemOwner<T, Space>& owner_;
+  MakeMethod<T, Space> make_method_;
+  std::unique_ptr<Method<T>> method_;
+  std::optional<Index> planned_;  // for this revision
+  std::optional<bool> symmetric_;
+};
+
+template <class T, class Space>
+void LinearSolver<T, Space>::update() {
+  owner_.update_preconditioner();  // first, since its scratch memory is then gone
+  const Team<Space>& team = owner_.system().team;
+  const BookedAs booked(team.space.ledger(), Purpose::method);
+  const Timed timed(team.space, {"KSPSetUp"});
+  team.comm.agree([&] {
+    if (!method_) method_ = make_method_(owner_.system());
+  });
+  owner_.update_null_space(method_->workspace());
+  team.comm.agree([&] { method_->plan(); });
+  symmetric_.reset();
+  if (!planned_) prepare_first_solve();
+  planned_ = owner_.revision();
+}
+
+template <class T, class Space>
+void LinearSolver<T, Space>::prepare_first_solve() {
+  const System<T, Space>& system = owner_.system();
+  if (!system.matrix.own_kernels() || system.team.transport) return;
+  [[maybe_unused]] const Workspace<T> work = method_->workspace();
+  if constexpr (QueuedSpace<Space>) {
+    system.team.space.rehearse([&] {  // the kernels outside the method's loop
+      system.team.run(ScaledDifference<T>{work.r, 1, work.z});
+      system.team.run(Divide<T>{{}, work.r, work.z});
+      system.residual(work.z, work.spare, 1, work.r);
+      system.looks_symmetric(work);
+      method_->rehearse();
+    });
+  }
+  // On a small system the probe is all latency, as much as a dozen iterations, so it is not left to a solve.
+  if constexpr (ResidentSpace<Space>) {
+    if (method_->needs_symmetry() && system.team.space.fits_in_cache(system.matrix.product(5).bytes))
+      symmetric_ = system.looks_symmetric(work);
+  }
+}
+
+template <class T, class Space>
+Result LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings& settings) {
+  const System<T, Space>& system = owner_.system();
+  const Team<Space>& team = system.team;
+  team.comm.agree([&] {
+    check_settings(settings);
+    method_->check(settings.norm);
+    check_vector(team.space, b, team.rows, "b");
+    check_vector(team.space, x, team.rows, "x");
+    check_distinct(b, x, "b and x");
+  });
+  Result result = VerifiedSolve(system, *method_, b.data(), x.data(), settings).run();
+  system.preconditioner.note_result(result);
+  if (!result.converged && method_->needs_symmetry()) {
+    if (!symmetric_ || !system.matrix.own_kernels())
+      symmetric_ = system.looks_symmetric(method_->workspace());
+    if (symmetric_ == false) {
+      result.message = text("the matrix is not symmetric, which ", method_->name(),
+                            " needs (is only one triangle stored? if not, use gmres); ",
+                            to_string(result.reason), " after ", result.iterations, " iterations");
+    }
+  } else if (!result.converged && !system.transpose_shares_null_space) {
+    result.message += "; the transpose has another null space, so b must lie in the matrix's range";
+  }
+  return result;
+}
+
+}  // namespace conjure::detail

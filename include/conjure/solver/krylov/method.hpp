@@ -1,0 +1,72 @@
+// What the outer loop asks of an iterative method.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "conjure/solver/krylov/driver.hpp"
+#include "conjure/solver/system.hpp"
+
+namespace conjure::detail {
+
+/// What a method needs to start from the residual in its workspace.
+template <class T>
+struct Cycle {
+  Progress progress;
+  T* x;
+  double x_scale;  // undoes the scale of the residual
+  Norm norm;
+  double norm_scale;  // brings the tested norm of the stored vectors near 1
+  double rz;
+  const T* b;
+  double start;  // the first residual, relative to b
+  Listener listener;
+  int breakdowns = 0;  // of this solve's cycles so far
+};
+
+/// The power of two that brings a size near 1, for a step to scale by.
+CONJURE_HD double inverse_power_of_two(double size) {
+  const auto power = reinterpret<double>(bits(size) & std::uint64_t{0x7ff} << 52U);
+  return power > 0 ? 1 / power : 1;
+}
+
+/// A method that preconditions on one side sees one residual.
+CONJURE_COLD inline void check_side(const char* method, Side side, Norm norm) {
+  if (norm == Norm::natural) fail(method, " cannot test the natural norm, which is for cg");
+  if (side == Side::left && norm != Norm::preconditioned)
+    fail(method, " with the preconditioner on the left can only test the preconditioned norm");
+  if (side == Side::right && norm != Norm::unpreconditioned)
+    fail(method, " with the preconditioner on the right can only test the unpreconditioned norm");
+}
+
+/// Its constructor takes the system, and allocates its vectors.
+template <class T>
+class Method : Immovable {
+ public:
+  virtual ~Method() = default;
+
+  virtual const char* name() const = 0;
+  virtual bool needs_symmetry() const = 0;
+  virtual std::string description() const = 0;
+  /// Throws if it cannot test this norm.
+  virtual void check(Norm /*norm*/) const {}
+  /// The cause of a failure that is the method's own, or nothing for the usual words.
+  virtual std::string explain(Reason /*reason*/) const { return {}; }
+
+  /// Chooses how to fuse and drive, again after the system has changed.
+  virtual void plan() = 0;
+  /// Enqueues the kernels that `run` needs outside a graph or a persistent kernel, so that they get loaded.
+  virtual void rehearse() const = 0;
+  virtual Workspace<T> workspace() const = 0;
+  /// Improves x until the method's own residual says stop. To ask for a restart, it ends as
+  /// `diverged_its` before the limit.
+  virtual Progress run(const Cycle<T>& cycle) = 0;
+
+  std::string summary() const { return text(name(), ", ", description()); }
+};
+
+template <class T, class Space>
+using MakeMethod = std::function<std::unique_ptr<Method<T>>(const System<T, Space>&)>;
+
+}  // namespace conjure::detail

@@ -1,0 +1,102 @@
+// The members and constructors that the public classes of the methods share.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "conjure/solver/krylov/linear_solver.hpp"
+
+namespace conjure::detail {
+
+template <Operator A>
+class PublicSolver {
+  using T = ValueOf<A>;
+  using Space = SpaceOf<A>;
+
+ public:
+  /// Solves A x = b, starting from x. Both are in the operator's space. It allocates nothing there, and has
+  /// finished when it returns. Bad input throws `Error` and leaves x alone; any other ending is in the
+  /// result.
+  Result solve(View<const T> b, View<T> x, const Settings& settings = {}) {
+    LinearSolver<T, Space>& solver = parts().solver;
+    if (!solver.is_current()) solver.update();
+    return solver.solve(b, x, settings);
+  }
+
+  /// Throws `Error` if the operator does not send these vectors to zero.
+  void set_null_space(const NullSpace<T>& null_space) { parts().solver.replace_null_space(null_space); }
+
+  /// Updates the preconditioner. Needed only after the caller's own operator has changed.
+  void update() {
+    parts().owner.set_changed();
+    parts().solver.update();
+  }
+
+  /// One line for people, on how the iterations are fused and driven.
+  std::string description() const { return parts().solver.method()->summary(); }
+
+ protected:
+  PublicSolver(const A& a, const AnyPreconditioner<T>& m, const MakeMethod<T, Space>& make_method)
+      : parts_(std::make_unique<Parts>(AnyOperator<T, Space>(a), m, make_method)) {
+    parts_->solver.update();
+  }
+
+ private:
+  struct Parts {
+    SystemOwner<T, Space> owner;
+    LinearSolver<T, Space> solver;
+
+    Parts(const AnyOperator<T, Space>& a, const AnyPreconditioner<T>& m,
+          const MakeMethod<T, Space>& make_method)
+        : owner(a, m), solver(owner, make_method) {}
+  };
+
+  Parts& parts() const { return unless_moved(parts_, "solver"); }
+
+  std::unique_ptr<Parts> parts_;
+};
+
+/// For a method that has no options. `Maker::of(a)` is its `MakeMethod`.
+template <Operator A, class Maker>
+class PlainSolver : public PublicSolver<A> {
+  using T = ValueOf<A>;
+
+ public:
+  /// Without a preconditioner. The solver borrows the operator, which must outlive it.
+  explicit PlainSolver(const A& a) : PublicSolver<A>(a, {}, Maker::of(a)) {}
+
+  /// The solver owns the preconditioner.
+  template <Preconditioner<T> M>
+  PlainSolver(const A& a, M preconditioner)
+      : PublicSolver<A>(a, AnyPreconditioner<T>::of(std::move(preconditioner)), Maker::of(a)) {}
+
+  template <class... Rest>
+  explicit PlainSolver(const A&& temporary, Rest&&...) = delete;
+};
+
+/// For a method that has options. `make` is its factory.
+template <Operator A, class Options, auto make>
+class SolverWithOptions : public PublicSolver<A> {
+  using T = ValueOf<A>;
+
+ public:
+  /// Without a preconditioner. The solver borrows the operator, which must outlive it.
+  explicit SolverWithOptions(const A& a, Options options = {}) : PublicSolver<A>(a, {}, maker(options)) {}
+
+  /// The solver owns the preconditioner.
+  template <Preconditioner<T> M>
+  SolverWithOptions(const A& a, M preconditioner, Options options = {})
+      : PublicSolver<A>(a, AnyPreconditioner<T>::of(std::move(preconditioner)), maker(options)) {}
+
+  explicit SolverWithOptions(const A&& temporary, Options options = {}) = delete;
+  template <Preconditioner<T> M>
+  SolverWithOptions(const A&& temporary, M preconditioner, Options options = {}) = delete;
+
+ private:
+  static MakeMethod<T, SpaceOf<A>> maker(Options options) {
+    return [options](const System<T, SpaceOf<A>>& system) { return make(system, options); };
+  }
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,43 @@
+! The answer is (1, 2), and half that after the new values. Keyword arguments hold the names of the arguments too.
+program in_fortran
+  use, intrinsic :: iso_c_binding
+  use conjure
+  implicit none
+  integer(c_int64_t), parameter :: wide = 0
+  integer, parameter :: rows(4) = [1, 1, 2, 2], columns(4) = [1, 2, 1, 2], offsets(3) = [1, 3, 5]
+  double precision, parameter :: values(4) = [4d0, 1d0, 1d0, 3d0]
+  type(conjure_solver) :: solver
+  integer :: status
+
+  call conjure_create(solver=solver, options="-space host -ksp_rtol 1d-10", status=status)
+  call conjure_assemble_coo(solver=solver, rows=2, entries=4, row_indices=rows, column_indices=columns, &
+                            values=values, status=status)
+  call solves(1d0)
+  call conjure_assemble_coo(solver, 2 + wide, 4 + wide, rows + wide - 1, columns + wide - 1, values, status, base=0)
+  call solves(1d0)
+  call conjure_assemble_csr(solver, 2, 4, offsets=offsets, column_indices=columns, values=values, status=status)
+  call solves(1d0)
+  call conjure_assemble_csr(solver, 2 + wide, 4 + wide, offsets + wide, columns + wide, values, status, 1)
+  call solves(1d0)
+  call conjure_update_values(solver, values=2*values, status=status)
+  call solves(0.5d0)
+  call conjure_destroy(solver)
+  if (conjure_ok /= 0 .or. conjure_not_converged /= 1 .or. conjure_error /= 2) error stop "the statuses"
+
+contains
+
+  subroutine solves(scale)
+    double precision, intent(in) :: scale
+    double precision :: x(2)
+    x = 0
+    if (status == conjure_ok) call conjure_solve(solver, b=[6d0, 7d0], x=x, status=status)
+    if (status /= conjure_ok) error stop conjure_last_error(solver)
+    if (any(abs(x - scale*[1, 2]) > 1d-9)) error stop "x"
+    if (conjure_uses_gpu(solver)) error stop "the space"
+    if (.not. conjure_converged(solver)) error stop "converged"
+    if (conjure_reason(solver) <= 0) error stop "the reason"
+    if (conjure_iterations(solver) /= 2) error stop "the iterations"
+    if (conjure_residual_norm(solver) + conjure_relative_residual(solver) > 1d-9) error stop "the norms"
+  end subroutine
+
+end program
