@@ -25,7 +25,7 @@ class Released(Case):
                 self.check_holds(got[key], part, f"{place}.{key}")
         elif isinstance(expected, list):
             self.assertGreaterEqual(len(got), len(expected), place)
-            for own, part in zip(got, expected):
+            for own, part in zip(got, expected, strict=False):
                 self.check_holds(own, part, place)
         elif expected is not True:
             self.assertEqual(got, expected, place)

@@ -20,7 +20,8 @@ TEST_CASE("an object that has been moved from says so, and a space or options st
 
   Csr a(space, tridiagonal());
   const Csr other_a(std::move(a));
-  CHECK_THROWS_WITH(a.rows(), says("moved from"));
+  CHECK(a.rows() == 0);
+  CHECK_THROWS_WITH(a.entries(), says("moved from"));
   CHECK_THROWS_WITH(solver.assemble(a), says("moved from"));
   CHECK_THROWS_WITH(conjure::Cg(a), says("moved from"));
 

@@ -20,12 +20,22 @@ Values history_of(Method&& method, const Space& space) {
   return {result.history.begin(), result.history.end()};
 }
 
+/// One that was built for the first values, and told of the second. Multigrid keeps its aggregates then.
+template <class Matrix, class Make>
+auto updated_by_hand(Matrix& p, const Make& make) {
+  auto m = make(p);
+  p.update_values(second_values().values);
+  m.update();
+  return m;
+}
+
 /// `make` builds a preconditioner from a matrix.
 template <class Make>
 void check_follows(const Make& make) {
   const Space space;
   const Dia a(space, second_values());
-  const Values expected = history_of(conjure::Cg(a, make(a)), space);
+  Dia other(space, first_values());
+  const Values expected = history_of(conjure::Cg(a, updated_by_hand(other, make)), space);
 
   Dia p(space, first_values());
   conjure::Cg cg(a, make(p));
@@ -102,7 +112,10 @@ TEST_CASE("a preconditioning matrix gives multigrid to an operator that only mul
   solver.set_preconditioning_matrix(matrix);
   solver.set_up();
   matrix.update_values(second_values().values);
-  CHECK(history_of(solver, space) == history_of(conjure::Cg(own, conjure::Amg(matrix)), space));
+  Csr other(space, first_values());
+  const Values expected = history_of(
+      conjure::Cg(own, updated_by_hand(other, [](const Csr& p) { return conjure::Amg(p); })), space);
+  CHECK(history_of(solver, space) == expected);
 }
 
 }  // namespace test

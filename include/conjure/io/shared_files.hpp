@@ -40,8 +40,10 @@ struct OwnElementsSink {
   void begin(const FileHeader& header) {
     if (lesser(header.rows, header.columns) > 1)
       fail(header.place, ": expected a vector, found a matrix of ", header.rows, " by ", header.columns);
-    if (header.rows * header.columns != length)
-      fail(file, " has ", header.rows * header.columns, " elements, but the matrix has ", length, " rows");
+    if (header.rows * header.columns != length) {
+      fail(file, " has ", header.rows * header.columns, " elements, but the matrix has ", length,
+           " rows, and needs a vector of length ", length);
+    }
     values.resize(static_cast<std::size_t>(own.count));
   }
 

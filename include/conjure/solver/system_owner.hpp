@@ -147,7 +147,7 @@ void SystemOwner<T, Space>::update_preconditioner() {
   const BookedAs booked(team.space.ledger(), Purpose::preconditioner);
   const Timed timed(!has_preconditioner_ || updates ? &team.space.ledger() : nullptr, {"PCSetUp"});
   ++revision_;
-  changed_ = true;  // until it has succeeded
+  changed_ = changed_ || updates;  // until it has succeeded
   team.comm.agree([&] {
     if (builds) m = recipe_(source().matrix, near_null_);
     if (const Index rows = m.rows().value_or(team.rows); rows != team.rows)
