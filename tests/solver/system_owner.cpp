@@ -45,7 +45,8 @@ void check_follows(const Make& make) {
   p.update_values(second_values().values);
   CHECK(before != expected);
   CHECK(history_of(cg, space) == expected);
-  CHECK(history_of(conjure::Cg(p, std::move(early)), space) == expected);
+  conjure::Cg late(p, std::move(early));
+  CHECK(history_of(late, space) == expected);
 
   Solver solver(space);
   solver.set_operator(a);

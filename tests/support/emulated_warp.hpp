@@ -73,7 +73,8 @@ class Lanes {
     do {
       (*lanes.body_)();
       ++lanes.finished_;
-    } while (++lanes.lane_ < count && lanes.lane_ >= lanes.started_);
+      ++lanes.lane_;
+    } while (lanes.lane_ < count && lanes.lane_ >= lanes.started_);
     setcontext(lanes.lane_ < count ? lanes.context_of_lane() : &lanes.caller_);
   }
 

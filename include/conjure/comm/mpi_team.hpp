@@ -7,10 +7,13 @@ namespace conjure::detail {
 
 template <ExecutionSpace Space>
 Network network_of(const Space& space, const Mpi& comm, Halo halo) {
-  const auto opener = [&](Halo kind) -> OpenTransport {
+  const auto opener = [&](Halo kind) {
     return [=](const HaloPlan& plan) { return Transports<Space>::make(space, comm, plan, kind); };
   };
-  return {AnyComm(comm), opener(halo), opener(Halo::host)};
+  Network network{AnyComm(comm), {}, {}};
+  network.for_matrix = opener(halo);
+  network.for_others = opener(Halo::host);
+  return network;
 }
 
 template <ExecutionSpace Space>

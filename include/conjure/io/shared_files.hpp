@@ -49,7 +49,10 @@ struct OwnElementsSink {
 
   void add(Index row, Index column, T value) {
     const Index i = row + column - own.first;
-    if (i < 0 || i >= own.count || is_finite(values[static_cast<std::size_t>(i)] += value)) return;
+    if (i < 0 || i >= own.count) return;
+    T& sum = values[static_cast<std::size_t>(i)];
+    sum += value;
+    if (is_finite(sum)) return;
     fail(file, ": the sum of the entries at index ", row + column + 1, " overflows ", precision_name<T>());
   }
 };

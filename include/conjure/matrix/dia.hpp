@@ -63,7 +63,7 @@ class DiaStorage {
     const DiaSurvey survey = survey_diagonals(space, csr, options.compress);
     // Even tabled padding loads an input, so diagonals that are mostly padding cannot win.
     if (survey.count * csr.rows > 3 * csr.entries()) return {};
-    const DiaStorage built(space, csr, options, survey);
+    DiaStorage built(space, csr, options, survey);
     const Index bytes = built.cost().bytes;
     if (bytes > 0 && bytes >= contest.bytes) return {};
     return {bytes, [built] { return built; }};

@@ -66,6 +66,7 @@ CONJURE_COLD void read_diagonal(const AnyOperator<T, Space>& a, const Buffer<T>&
          fetch(team.space, diagonal.data() + row));
 }
 
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): M is only passed on to the tag
 /// The members of the public class M.
 template <class M, class T, class Space>
 class PublicPreconditioner : public IsBuiltIn<M> {
@@ -110,5 +111,6 @@ class PublicPreconditioner : public IsBuiltIn<M> {
  private:
   BuiltInPointer<T, Space> model_;
 };
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
 
 }  // namespace conjure::detail

@@ -142,7 +142,7 @@ class Options {
 
   /// Ask once everything that takes flags has been constructed.
   CONJURE_COLD std::vector<Unused> unused() const {
-    const std::lock_guard locked(shared_->lock);
+    const std::scoped_lock locked(shared_->lock);
     const std::vector<std::string>& sought = shared_->sought;
     std::vector<Unused> left;
     for (const Given& flag : shared_->given) {
@@ -226,7 +226,7 @@ class Options {
 
   CONJURE_COLD const Given* read(const std::string& name) const {
     const std::string key = full(name);
-    const std::lock_guard locked(shared_->lock);
+    const std::scoped_lock locked(shared_->lock);
     std::vector<std::string>& sought = shared_->sought;
     if (std::find(sought.begin(), sought.end(), key) == sought.end()) sought.push_back(key);
     return given(key);

@@ -92,7 +92,7 @@ class PreconditionerModel {
 
 /// The base of the library's class M. A class that the caller derives from M is the caller's code.
 template <class M>
-struct IsBuiltIn {};
+struct IsBuiltIn {};  // NOLINT(bugprone-crtp-constructor-accessibility): only a tag
 
 template <class M, class T>
 class CallersPreconditioner final : public PreconditionerModel<T> {

@@ -14,7 +14,8 @@ concept HasDevices = requires { Space::identities(); };
 /// The operations are those of a space.
 class AnyMemory {
  public:
-  template <ExecutionSpace Space>
+  template <class Space>
+    requires(!std::same_as<Space, AnyMemory> && ExecutionSpace<Space>)
   explicit AnyMemory(const Space& space) : model_(std::make_shared<Model<Space>>(space)) {}
 
   Ledger& ledger() const { return model_->ledger(); }

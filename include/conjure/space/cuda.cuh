@@ -407,7 +407,7 @@ class Cuda {
   template <class... Parameters>
   void launch(void (*kernel)(Parameters...), Shape shape,
               const std::type_identity_t<Parameters>&... arguments) const {
-    const void* addresses[] = {&arguments...};
+    const void* addresses[] = {static_cast<const void*>(&arguments)...};
     launch_any(reinterpret_cast<const void*>(kernel), shape, const_cast<void**>(addresses));
   }
 

@@ -77,7 +77,9 @@ namespace conjure {
 CONJURE_FILE_INSTANCES(extern, double)
 CONJURE_FILE_INSTANCES(extern, float)
 
-namespace detail {
+}  // namespace conjure
+
+namespace conjure::detail {
 
 CONJURE_SOLVER_INSTANCES(extern, double, Host)
 CONJURE_SOLVER_INSTANCES(extern, float, Host)
@@ -91,7 +93,6 @@ CONJURE_CHOICE_INSTANCE(extern, double, Cuda, Self)
 CONJURE_CHOICE_INSTANCE(extern, float, Cuda, Self)
 #endif
 
-}  // namespace detail
-}  // namespace conjure
+}  // namespace conjure::detail
 
 #endif
