@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <new>
 #include <sstream>
 #include <stdexcept>
@@ -60,6 +62,14 @@ template <class... Parts>
   Printable::raise(all, sizeof...(parts));
 }
 
+/// The end of a message that host memory has run out.
+CONJURE_COLD inline std::string address_limit_note() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
+  return text(" (ulimit -v limits this process to ", limit.rlim_cur / 1024, " kB, which is ", limit.rlim_cur,
+              " bytes)");
+}
+
 /// Runs the work, and returns what went wrong, if anything.
 template <class Work>
 std::string attempt(const Work& work) {
@@ -67,7 +77,7 @@ std::string attempt(const Work& work) {
     work();
     return {};
   } catch (const std::bad_alloc&) {
-    return "out of host memory";
+    return "out of host memory" + address_limit_note();
   } catch (const std::exception& error) {  // the caller's monitor may throw anything
     return *error.what() != '\0' ? error.what() : "an exception without a message";
   } catch (...) {

@@ -1,8 +1,41 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <cinttypes>
+#include <cstdio>
+
+#include "conjure/core/types.hpp"
+
 namespace conjure::detail {
+
+/// A number from a file of the kernel's, by a format of scanf.
+CONJURE_COLD inline Index read_number(const char* path, const char* format, Index otherwise) {
+  Index number = otherwise;
+  if (std::FILE* file = std::fopen(path, "r")) {
+    if (std::fscanf(file, format, &number) != 1) number = otherwise;
+    std::fclose(file);
+  }
+  return number;
+}
+
+inline Index installed_host_bytes() { return Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
+
+/// What `ulimit -v` leaves this process.
+inline Index addressable_bytes() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return Index{1} << 60;
+  const Index mapped = read_number("/proc/self/statm", "%" SCNd64, 0) * sysconf(_SC_PAGESIZE);
+  return greater<Index>(static_cast<Index>(limit.rlim_cur) - mapped, 0);
+}
+
+/// The kernel's estimate, which knows nothing of pages that are not touched yet.
+inline Index available_host_bytes() {
+  const Index kilobytes =
+      read_number("/proc/meminfo", "%*s %*d kB %*s %*d kB MemAvailable: %" SCNd64, Index{1} << 50);
+  return lesser(kilobytes * 1024, addressable_bytes());
+}
 
 /// False for a device pointer, without CUDA: the kernel reports an address that it cannot read.
 inline bool is_host_memory(const void* pointer) {

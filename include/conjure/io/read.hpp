@@ -20,7 +20,7 @@ auto read_whole(const std::filesystem::path& path, FileObject object) {
     stream_file<T>(path, object, sink);
     return sink.finish();
   } catch (const std::bad_alloc&) {
-    fail(path.string(), ": its entries do not fit in host memory");
+    fail(path.string(), ": its entries do not fit in host memory", address_limit_note());
   }
 }
 

@@ -6,12 +6,16 @@
 #include <cmath>
 #include <functional>
 
+#include "conjure/core/host_memory.hpp"
 #include "conjure/matrix/assembly.hpp"
 #include "conjure/profile/record.hpp"
 
 namespace conjure::detail {
 
-inline constexpr Index sample_entries = Index{1} << 22;
+/// The most entries of a sample. Its model takes up to some 200 bytes for each.
+inline Index sample_entries() {
+  return greater<Index>(1 << 12, lesser<Index>(1 << 22, addressable_bytes() / 400));
+}
 
 /// Keeps the triplets of a block on the diagonal, in their order. The block shrinks when they are too many.
 template <class T>
@@ -24,7 +28,7 @@ class LeadingBlock {
     column -= first_;
     if (row < 0 || column < 0 || row >= block_.rows || column >= block_.columns) return;
     block_.add(row, column, value);
-    while (std::ssize(block_.values) > sample_entries && greater(block_.rows, block_.columns) > 1) shrink();
+    while (std::ssize(block_.values) > most_ && greater(block_.rows, block_.columns) > 1) shrink();
   }
 
   Coo<T> finish() { return std::move(block_); }
@@ -48,6 +52,7 @@ class LeadingBlock {
 
   Index first_;
   Coo<T> block_;
+  Index most_ = sample_entries();
 };
 
 /// The square block that starts at the first row with a triplet, and ends with the last or before.

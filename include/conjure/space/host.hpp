@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cinttypes>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -19,9 +17,11 @@
 #endif
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/host_memory.hpp"
 #include "conjure/core/ledger.hpp"
 #include "conjure/core/processor.hpp"
 #include "conjure/core/shared.hpp"
+#include "conjure/space/crowding.hpp"
 #include "conjure/space/execution_space.hpp"
 
 namespace conjure {
@@ -63,7 +63,7 @@ class Host {
   static void* outbox() { return mailbox(); }
   static bool is_managed(const void* /*pointer*/) { return false; }
   static std::unique_ptr<detail::Clock> clock() { return std::make_unique<detail::HostClock>(); }
-  detail::Capacity capacity() const { return {installed_bytes(), free_bytes()}; }
+  detail::Capacity capacity() const { return {detail::installed_host_bytes(), free_bytes()}; }
 
   CONJURE_COLD detail::Processor processor() const {
     detail::Processor about;
@@ -93,7 +93,8 @@ class Host {
     void* block =
         bytes <= available ? std::aligned_alloc(static_cast<std::size_t>(alignment), size) : nullptr;
     if (block == nullptr) {
-      detail::fail("out of host memory: ", bytes, " bytes needed, ", free_bytes(), " bytes free");
+      detail::fail("out of host memory: ", bytes, " bytes needed, ", free_bytes(), " bytes free",
+                   detail::address_limit_note());
     }
 #ifdef MADV_HUGEPAGE
     if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
@@ -185,23 +186,15 @@ class Host {
   struct State {
     detail::Ledger ledger;
     std::atomic<Index> large_allocations = 0;
+    detail::Crowding crowding;
   };
 
   static constexpr Index huge_page = Index{1} << 21;
   static constexpr Index max_parts = 960;  // divisible by most core counts
 
-  static Index installed_bytes() { return Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
-
-  /// Linux grants more than it has and kills the process later, so ask first. Its estimate knows nothing of
-  /// pages that are not touched yet, and the ledger nothing of other processes.
+  /// Linux grants more than it has and kills the process later, so ask first.
   CONJURE_COLD Index free_bytes() const {
-    Index kilobytes = Index{1} << 50;
-    if (std::FILE* file = std::fopen("/proc/meminfo", "r")) {
-      if (std::fscanf(file, "%*s %*d kB %*s %*d kB MemAvailable: %" SCNd64, &kilobytes) != 1)
-        kilobytes = Index{1} << 50;
-      std::fclose(file);
-    }
-    return detail::lesser(kilobytes * 1024, installed_bytes() - ledger().bytes());
+    return detail::lesser(detail::available_host_bytes(), detail::installed_host_bytes() - ledger().bytes());
   }
 
   /// A thread must have enough to do to pay for waking it.
@@ -223,8 +216,13 @@ class Host {
                                         void (*call)(const void*, Index, Index)) const {
     // All threads or one: OpenMP runtimes end and start threads when the size of the team changes.
     if (threads_for(work) * 4 < threads_ || threads_for(work) == 1) return call(body, 0, n);
-    CONJURE_OMP(omp parallel for schedule(static) num_threads(threads_))
-    for (Index t = 0; t < threads_; ++t) call(body, n * t / threads_, n * (t + 1) / threads_);
+    detail::Crowding::Loop loop(shared_->crowding, threads_);
+    const int team = loop.threads();
+    CONJURE_OMP(omp parallel for schedule(static) num_threads(team) if (team > 1))
+    for (Index t = 0; t < team; ++t) {
+      loop.check_in();
+      call(body, n * t / team, n * (t + 1) / team);
+    }
   }
 
   template <class Body>
