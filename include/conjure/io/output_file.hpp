@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,7 +18,8 @@
 namespace conjure::detail {
 
 /// Writes beside a file and takes its place in `commit()`, so that the file is always whole, old or new.
-/// Devices, pipes and open descriptors cannot be replaced and are written directly.
+/// Until then the new file has no name, where the file system allows, so a process that is killed leaves
+/// nothing. Devices, pipes and open descriptors cannot be replaced and are written directly.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path) : name_(path.string()), target_(path) {
@@ -30,6 +33,7 @@ class OutputFile {
     } else {
       // A rename needs no permission on the file itself, and would defeat write protection.
       check(!exists(old_) || access(target_.c_str(), W_OK) == 0);
+      check_sticky_folder();
       create_temporary();
     }
     check(file_ != nullptr);
@@ -42,6 +46,16 @@ class OutputFile {
     if (!temporary_.empty()) std::remove(temporary_.c_str());
   }
 
+  /// Throws what opening it would, and leaves it alone.
+  static void try_out(const std::filesystem::path& path) {
+    std::error_code absent;
+    if (!std::filesystem::is_other(path, absent)) {
+      const OutputFile dropped(path);
+    } else if (access(path.c_str(), W_OK) != 0) {  // a pipe's reader would take the closing for the end
+      fail(path.string(), ": cannot be written: ", errno_text());
+    }
+  }
+
   const std::string& name() const { return name_; }
 
   void write(std::string_view bytes) {
@@ -50,7 +64,13 @@ class OutputFile {
 
   void commit() {
     check(std::fflush(file_.get()) == 0);
-    if (!temporary_.empty()) check(fsync(fileno(file_.get())) == 0);
+    if (nameless_ || !temporary_.empty()) check(fsync(fileno(file_.get())) == 0);
+    if (nameless_) {
+      const std::string own = text("/proc/self/fd/", fileno(file_.get()));
+      name_temporary([&](const char* name) {
+        return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+      });
+    }
     check(std::fclose(file_.release()) == 0);
     if (!temporary_.empty()) check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
     temporary_.clear();
@@ -89,20 +109,45 @@ class OutputFile {
     if (!file_) close(copy);
   }
 
+  std::filesystem::path folder() const { return target_.has_parent_path() ? target_.parent_path() : "."; }
+
+  /// In a folder like /tmp, only the owners may replace a file.
+  void check_sticky_folder() const {
+    struct stat file{};
+    struct stat around{};
+    if (stat(target_.c_str(), &file) != 0 || stat(folder().c_str(), &around) != 0) return;
+    const uid_t user = geteuid();
+    if ((around.st_mode & S_ISVTX) != 0 && user != 0 && user != file.st_uid && user != around.st_uid)
+      fail(name_, ": cannot be written: in this folder only its owner may replace it");
+  }
+
   CONJURE_COLD void create_temporary() {
-    for (int attempt = 0; !file_; ++attempt) {
-      temporary_ = target_.parent_path() / text(".conjure-", getpid(), "-", attempt, ".tmp");
-      file_.reset(std::fopen(temporary_.c_str(), "wbx"));
-      check(file_ != nullptr || errno == EEXIST);
+    const int descriptor = open(folder().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    nameless_ = descriptor >= 0;
+    if (nameless_) {
+      file_.reset(fdopen(descriptor, "wb"));
+    } else {  // as on NFS
+      name_temporary([&](const char* name) { return (file_ = CFile(std::fopen(name, "wbx"))) != nullptr; });
     }
-    std::error_code unsupported;  // not every file system has permissions
-    if (exists(old_)) std::filesystem::permissions(temporary_, old_.permissions(), unsupported);
+    // Not every file system has permissions.
+    if (file_ && exists(old_)) fchmod(fileno(file_.get()), static_cast<mode_t>(old_.permissions()));
+  }
+
+  /// `create` fails with EEXIST if the name is taken.
+  template <class Create>
+  void name_temporary(const Create& create) {
+    for (int attempt = 0; temporary_.empty(); ++attempt) {
+      const std::filesystem::path name = folder() / text(".conjure-", getpid(), "-", attempt, ".tmp");
+      if (create(name.c_str())) temporary_ = name;
+      check(!temporary_.empty() || errno == EEXIST);
+    }
   }
 
   std::string name_;
   std::filesystem::path target_;
   std::filesystem::file_status old_;
   std::filesystem::path temporary_;
+  bool nameless_ = false;
   CFile file_;
 };
 

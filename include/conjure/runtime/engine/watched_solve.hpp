@@ -15,8 +15,8 @@ class WatchedSolve : Immovable {
  public:
   /// A history file that cannot be written is an error now, before the solve.
   CONJURE_COLD WatchedSolve(const Choices& choices, const Settings& given, double rtol, std::ostream& output)
-      : given_(given), settings_(given) {
-    if (choices.history_file) history_.emplace(*choices.history_file);
+      : given_(given), settings_(given), history_(choices.history_file) {
+    if (history_) OutputFile::try_out(*history_);
     settings_.history = given.history || history_;
     if (choices.progress && !choices.monitor && ProgressLine::has_terminal())
       progress_.emplace(std::cerr, rtol, given.atol, given.max_iterations);
@@ -33,15 +33,16 @@ class WatchedSolve : Immovable {
   CONJURE_COLD void finish(Result& result) {
     progress_.reset();
     if (!history_) return;
-    history_->write(history_lines(result.history));
-    history_->commit();
+    OutputFile file(*history_);
+    file.write(history_lines(result.history));
+    file.commit();
     if (!given_.history) result.history = {};
   }
 
  private:
   const Settings& given_;
   Settings settings_;
-  std::optional<OutputFile> history_;
+  std::optional<std::string> history_;  // the file
   std::optional<ProgressLine> progress_;
 };
 
