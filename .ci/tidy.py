@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 # These add no line that another unit does not have.
-REPEATS = re.compile(r"/alone/|_single\.|mpich_|emulated_gpu|\.f90$")
+REPEATS = re.compile(r"/alone/|cmake_pch|_single\.|mpich_|mpi_cuda|emulated_gpu|\.f90$")
 
 
 def cuda_flags(nvcc):

@@ -1,6 +1,6 @@
 # What the `run` scripts share. All their messages go to standard error.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-build=$root/build
+build=${CONJURE_BUILD:-$root/build}
 
 [ -x /usr/local/cuda/bin/nvcc ] && PATH=$PATH:/usr/local/cuda/bin
 
@@ -27,10 +27,16 @@ need() {
 # What only the tests of the Fortran module and of the PETSc plug-in need.
 optional_packages=(gfortran=gfortran pkg-config=pkg-config 'petsc-dev=/usr/lib/*/pkgconfig/PETSc.pc')
 
+# clang-tidy skips system headers from version 22 on, which halves its time.
+lint_packages=(clang-format-19=clang-format-19 clang-tidy-22=clang-tidy-22 'libomp-22-dev=/usr/lib/llvm-22/lib/libomp.so'
+  'python3-venv=/usr/lib/python3*/ensurepip' git=git)
+
+test_packages=('catch2=/usr/include/catch2/*.hpp' python3=python3 openmpi-bin=mpiexec libopenmpi-dev=mpicxx)
+
 need_compiler() { need g++=g++ cmake=cmake make=make util-linux=flock; }
 
 # configure [CMAKE FLAGS]
-configure() { cmake -S "$root" --preset default "$@"; }
+configure() { cmake -S "$root" --preset default -B "$build" "$@"; }
 
 # run_program FOLDER NAME [ARGUMENTS]: builds the program, quietly unless that fails, and becomes it.
 run_program() {
