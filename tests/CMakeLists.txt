@@ -51,6 +51,7 @@ endfunction()
 set(in_every_space
     space/algorithms.cpp matrix/assembly.cpp matrix/formats.cpp matrix/sparse_product.cpp
     solver/cg.cpp solver/pipe_cg.cpp solver/hard_inputs.cpp solver/gmres.cpp solver/bicgstab.cpp solver/lobpcg.cpp
+    solver/fixed_rows.cpp solver/singular.cpp solver/claims.cpp solver/lobpcg_hard.cpp
     precond/jacobi.cpp precond/block_jacobi.cpp precond/chebyshev.cpp precond/amg.cpp
     solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
@@ -59,20 +60,23 @@ set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
 add_suite(files cpp WITH_DATA FILES
           io/matrix_market.cpp io/petsc_binary.cpp io/write.cpp io/round_trip.cpp io/samples.cpp runtime/options.cpp
           profile/diagnoses.cpp comm/device_map.cpp)
-add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_values.cpp space/host.cpp
+add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_values.cpp solver/iteration_counts.cpp
+          space/host.cpp
           DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host)
 add_suite(host_single cpp FILES ${in_every_space} solver/reference_values.cpp
           DEFINE ${single} CONJURE_TEST_SPACE=conjure::Host)
 add_suite(emulated_gpu cpp FILES ${in_every_space} space/emulated_gpu.cpp DEFINE ${double} CONJURE_TEST_SPACE=EmulatedGpu)
 if(with_cuda)
-  add_suite(cuda_double cu WITH_DATA FILES ${in_every_space} solver/reference_values.cpp space/cuda.cu
+  add_suite(cuda_double cu WITH_DATA FILES ${in_every_space} solver/reference_values.cpp solver/iteration_counts.cpp
+            space/cuda.cu
             DEFINE ${double} CONJURE_TEST_SPACE=conjure::Cuda)
   add_suite(cuda_single cu FILES ${in_every_space} solver/reference_values.cpp space/cuda.cu
             DEFINE ${single} CONJURE_TEST_SPACE=conjure::Cuda)
 endif()
 
 set(on_ranks matrix/distributed.cpp solver/nonsymmetric_ranks.cpp solver/lobpcg_ranks.cpp
-             precond/amg_ranks.cpp runtime/mpi_solver.cpp profile/profile_ranks.cpp)
+             precond/amg_ranks.cpp runtime/mpi_solver.cpp profile/profile_ranks.cpp
+             solver/fixed_rows_ranks.cpp runtime/disagreement.cpp)
 if(TARGET conjure::mpi)
   set(launcher ${MPIEXEC_EXECUTABLE})
   add_suite(mpi_host cpp WITH_DATA FILES ${on_ranks} DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host
@@ -99,9 +103,10 @@ endif()
 add_test(NAME examples COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_examples.py)
 add_test(NAME profile COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_profile.py)
 add_test(NAME methods COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_methods.py)
+add_test(NAME mishaps COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_mishaps.py)
 add_test(NAME package COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/package/test_package.py)
 set(examples_environment "EXAMPLES=${PROJECT_BINARY_DIR}/examples" "MPIEXEC=${launcher}" ${mpi_environment})
-set_property(TEST examples profile methods PROPERTY ENVIRONMENT ${examples_environment})
+set_property(TEST examples profile methods mishaps PROPERTY ENVIRONMENT ${examples_environment})
 set_property(TEST package PROPERTY ENVIRONMENT
              "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>"
              "MPIEXEC=${launcher}" "BUILT=$<$<BOOL:${CONJURE_INSTALL_COMPILED}>:${PROJECT_BINARY_DIR}>" ${mpi_environment})

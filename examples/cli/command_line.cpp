@@ -1,12 +1,9 @@
 // The flags, output and exit status that the command-line programs share.
-#include <unistd.h>
-
 #include <algorithm>
 #include <conjure/profile/json.hpp>
-#include <cstring>
+#include <cstdio>
 #include <filesystem>
 #include <iostream>
-#include <new>
 
 #include "cli/run_job.hpp"
 
@@ -40,7 +37,7 @@ std::string linear_help() {
               R"(  -ksp_pc_side right|left        for gmres and bcgs; left tests the preconditioned norm
   -ksp_rtol R                    1e-8, or 1e-5 in single precision
   -ksp_atol A                    0
-  -ksp_divtol D                  1e4
+  -ksp_divtol D                  1e4; for bcgs, as far as the precision allows
   -ksp_max_it K                  100000
   -ksp_norm_type unpreconditioned|preconditioned|natural
   -ksp_initial_guess_nonzero true|false
@@ -59,7 +56,7 @@ Under mpirun:
   -device_map D,D,...            the GPU of each rank of a node
   -halo auto|host|ipc|mpi|nccl   how GPUs exchange halos
 
-Exit status: 0 converged, 1 did not converge, 2 bad input or usage.
+Exit status: 0 converged, 1 did not converge, 2 bad input, usage or output that was lost.
 )";
 
 void print_json(const Job& job, const Report& report) {
@@ -96,6 +93,46 @@ void print_json(const Job& job, const Report& report) {
             << (report.profile ? text(", ", json_members(*report.profile)) : "") << "}\n";
 }
 
+void print_report(const Program& program, const Job& job, const Report& report) {
+  // Last, so that bad input still gets one line alone.
+  if (!report.obstacle.empty())
+    std::cerr << program.name << ": ran on the host (" << report.obstacle << ")\n";
+  if (job.json) {
+    print_json(job, report);
+  } else if (job.dry_run) {
+    std::cout << report.rows << " rows, about " << report.nonzeros << " nonzeros\n"
+              << detail::estimate_text(report.estimates);
+  } else {
+    program.print(job, report);
+  }
+}
+
+/// Returns the exit status, unless it is that of an error.
+int run_to_the_end(const Program& program, const conjure::Options& options, const Launch& launch) {
+  Job job{options};
+  bool helps = false;
+  launch.comm().agree([&] {
+    helps = job.options.flag("-help") || job.options.flag("-h");
+    detail::Terms().add("the program", program.name).add("-help", helps).check(launch.comm());
+    if (helps) return;
+    job.json = job.options.flag("-json");
+    job.dry_run = job.options.flag("-dry_run");
+    job.options.set_default("-ksp_progress", "true");
+    for (const char* idle_alone : {"-solver_ranks", "-halo"}) job.options.text(idle_alone);
+    program.read_flags(job);
+  });
+  if (helps) {
+    std::cout << program.name << ": " << program.help << shared_help()
+              << (program.linear ? linear_help() : "") << closing_help;
+    return 0;
+  }
+  const Report report = run_job(job, launch);
+  print_report(program, job, report);
+  if (job.dry_run || job.products > 0 || report.result.converged) return 0;
+  std::cerr << program.name << ": did not converge: " << report.result.message << "\n";
+  return 1;
+}
+
 }  // namespace
 
 bool preconditions_on_the_right(const conjure::Options& options) {
@@ -119,51 +156,24 @@ void read_matrix_flags(Job& job) {
   }
   if (kind != Problem::Kind::none) job.problem = {kind, job.options.integer("-n").value_or(32)};
   job.output_file = job.options.text("-o");
-  if (!job.output_file) return;
-  // Now, and not after a long solve.
-  const std::filesystem::path file = std::filesystem::absolute(*job.output_file);
-  if (std::filesystem::is_directory(file)) fail(*job.output_file, ": cannot write: it is a folder");
-  if (access((std::filesystem::exists(file) ? file : file.parent_path()).c_str(), W_OK) != 0) {
-    fail(*job.output_file, ": cannot write: ", std::strerror(errno));
-  }
+  if (job.output_file && std::filesystem::is_directory(*job.output_file))
+    fail(*job.output_file, ": cannot write: it is a folder");
 }
 
 int run(const Program& program, int argc, const char* const* argv) {
   const Launch launch;
-  try {
-    Job job{conjure::Options(argc, argv)};
-    if (job.options.flag("-help") || job.options.flag("-h")) {
-      std::cout << program.name << ": " << program.help << shared_help()
-                << (program.linear ? linear_help() : "") << closing_help;
-      return 0;
-    }
-    job.json = job.options.flag("-json");
-    job.dry_run = job.options.flag("-dry_run");
-    job.options.set_default("-ksp_progress", "true");
-    for (const char* idle_alone : {"-solver_ranks", "-halo"}) job.options.text(idle_alone);
-    launch.comm().agree([&] { program.read_flags(job); });
-    const Report report = run_job(job, launch);
-    // Last, so that bad input still gets one line alone.
-    if (!report.obstacle.empty())
-      std::cerr << program.name << ": ran on the host (" << report.obstacle << ")\n";
-    if (job.json) {
-      print_json(job, report);
-    } else if (job.dry_run) {
-      std::cout << report.rows << " rows, about " << report.nonzeros << " nonzeros\n"
-                << detail::estimate_text(report.estimates);
-    } else {
-      program.print(job, report);
-    }
-    if (job.dry_run || job.products > 0 || report.result.converged) return 0;
-    std::cerr << program.name << ": did not converge: " << report.result.message << "\n";
-    return 1;
-  } catch (const std::bad_alloc&) {
-    std::cerr << program.name << ": out of host memory\n";
-  } catch (const std::exception& error) {
-    std::string line = error.what();
-    std::replace(line.begin(), line.end(), '\n', ' ');
-    std::cerr << program.name << ": " << line << "\n";
-  }
+  int status = 2;
+  std::string error = detail::attempt([&] {
+    status = run_to_the_end(program, conjure::Options(argc, argv), launch);
+    launch.comm().agree([&] {
+      if (launch.comm().rank() == 0 &&
+          !(std::cout.flush() && std::fflush(stdout) == 0 && std::ferror(stdout) == 0))
+        fail("standard output cannot be written", errno != 0 ? ": " + detail::errno_text() : "");
+    });
+  });
+  if (error.empty()) return status;
+  std::replace(error.begin(), error.end(), '\n', ' ');
+  std::cerr << program.name << ": " << error << "\n";
   return 2;
 }
 

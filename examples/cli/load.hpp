@@ -19,6 +19,7 @@ conjure::detail::Assembled<T> load(const Job& job, const conjure::detail::AnyMem
                                      detail::Operation{job.matrix_file ? "MatLoad" : "MatGenerate"});
   if (job.matrix_file) {
     const conjure::Coo<T> triplets = conjure::read_matrix<T>(*job.matrix_file);
+    if (job.products == 0) detail::check_square(triplets.rows, triplets.columns);
     timed.emplace(space, detail::Operation{"MatAssembly"});
     return detail::assemble(space, triplets);
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/load.hpp"
+#include "cli/preflight.hpp"
 #include "cli/sample.hpp"
 #include "cli/time_products.hpp"
 
@@ -16,6 +17,8 @@ namespace {
 
 namespace detail = conjure::detail;
 using detail::Buffer, detail::Goal, detail::MatrixRole, detail::Purpose, detail::Stage;
+
+constexpr detail::RanksFiles copies = detail::RanksFiles::same_entries;
 
 void warn_of_unused_flags(const conjure::Options& options) {
   for (const auto& flag : options.unused()) {
@@ -39,7 +42,8 @@ class Run {
 
   Report run() {
     engine_.set_output(out_);
-    warn_of_unused_flags(job_.options);
+    comm_.agree([&] { warn_of_unused_flags(job_.options); });
+    preflight<T>(job_, comm_, job_.products == 0 || launch_.distributed());
     report_.ranks = comm_.size();
     report_.solver_ranks = engine_.summary().solver_ranks;
     report_.space = engine_.summary().on_gpu ? "cuda" : "host";
@@ -48,6 +52,7 @@ class Run {
       return report_;
     }
     launch_.distributed() ? assemble_from_host() : assemble_in_space();
+    comm_.agree([&] { check_other_files<T>(job_, report_.rows); });  // a pipe's rows are known only now
     if (job_.eigen) {
       find_eigenpairs(*job_.eigen);
     } else if (job_.products > 0) {
@@ -98,11 +103,10 @@ class Run {
         engine_.assemble(MatrixRole::system, Input::of(columns_, row_indices, columns, values, 0));
       };
       if (job_.matrix_file) {
-        const conjure::Coo<T> own = detail::read_own_rows<T>(comm_, *job_.matrix_file);
+        const conjure::Coo<T> own = detail::read_own_rows<T>(comm_, *job_.matrix_file, copies);
         detail::check_square(report_.rows = own.rows, own.columns);
         return take(own.row_indices, own.column_indices, own.values);
       }
-      job_.problem.check();
       const conjure::Rows share = share_of(comm_, report_.rows = job_.problem.rows(), job_.block_size());
       Triplets<T> own;
       comm_.agree([&] { own = triplets<T>(host_, job_.problem, share.first, share.count); });
@@ -117,7 +121,7 @@ class Run {
   }
 
   Buffer<T> read(const std::string& file) const {
-    return detail::copy_of(memory_, detail::read_own_elements<T>(comm_, file, rows()));
+    return detail::copy_of(memory_, detail::read_own_elements<T>(comm_, file, rows(), copies));
   }
 
   std::vector<T> on_host(const Buffer<T>& vector) const {
@@ -151,12 +155,14 @@ class Run {
 
   void solve() {
     if (job_.coordinates_file) {
-      const auto coordinates = detail::read_own_elements<T>(comm_, *job_.coordinates_file, rows());
+      const auto coordinates = detail::read_own_elements<T>(comm_, *job_.coordinates_file, rows(), copies);
       std::vector<std::vector<T>> modes;
       comm_.agree(
           [&] { modes = conjure::rigid_body_modes(coordinates, static_cast<int>(job_.block_size())); });
       engine_.set_near_null_space({modes.begin(), modes.end()});
     }
+    if (const double rtol = engine_.settings().rtol.value_or(0); rtol >= 1)
+      std::cerr << "warning: -ksp_rtol " << rtol << " is at least 1, so even x = 0 counts as converged\n";
     report_.setup_seconds += seconds([&] { engine_.set_up(Goal::linear_solves); });
     const Buffer<T> b = job_.rhs_file ? read(*job_.rhs_file) : times_ones();
     Buffer<T> x = job_.guess_file ? read(*job_.guess_file) : filled(rows(), 0);
@@ -174,7 +180,7 @@ class Run {
   }
 
   void assemble_mass(const std::string& file) {
-    const conjure::Coo<T> b = detail::read_own_rows<T>(comm_, file);
+    const conjure::Coo<T> b = detail::read_own_rows<T>(comm_, file, copies);
     if (b.rows != report_.rows || b.columns != report_.rows)
       fail(file, " is ", b.rows, " by ", b.columns, ", but A has ", report_.rows, " rows");
     engine_.assemble(MatrixRole::mass, Input::of(b));
@@ -240,7 +246,11 @@ Report run_in_precision(const Job& job, const Launch& launch) {
 }  // namespace
 
 Report run_job(const Job& job, const Launch& launch) {
-  const bool single = job.options.choice<bool>("-precision", {{"double", false}, {"single", true}});
+  bool single = false;
+  launch.comm().agree([&] {
+    single = job.options.choice<bool>("-precision", {{"double", false}, {"single", true}});
+    terms_of(job).check(launch.comm());
+  });
   return single ? run_in_precision<float>(job, launch) : run_in_precision<double>(job, launch);
 }
 

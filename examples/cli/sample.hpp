@@ -78,8 +78,8 @@ CONJURE_COLD Sample<T> sample_of(const Job& job, const conjure::detail::AnyComm&
   job.problem.check();
   const Index rows = job.problem.rows();
   const conjure::Rows own = share_of(comm, rows, job.block_size());
-  const Problem small =
-      coarser(job.problem, std::min(rows / solver_ranks, detail::sample_entries / job.problem.longest_row()));
+  const Problem small = coarser(
+      job.problem, std::min(rows / solver_ranks, detail::sample_entries() / job.problem.longest_row()));
   Sample<T> sample{{small.rows(), small.rows()}, rows, rows, own.count, count_entries(job.problem, own)};
   const Triplets<T> made = triplets<T>(conjure::Host(1), small, 0, small.rows());
   sample.block.row_indices.assign(made.rows.data(), made.rows.data() + made.rows.size());

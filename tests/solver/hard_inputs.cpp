@@ -217,7 +217,7 @@ TEST_CASE("a tolerance below the precision ends as stagnated, and soon") {
 TEST_CASE("growth beyond the divergence tolerance is named") {
   const Solved solved = solve(dense({{1, 0}, {0, 1e-4F}}), {0.01F, 1}, "-pc_type none -ksp_divtol 2");
   CHECK(solved.reason == Reason::diverged_dtol);
-  CHECK(solved.relative_residual > 2);
+  CHECK_THAT(solved.message, says("relative residual 49.") && says("back at the guess"));
 }
 
 }  // namespace test

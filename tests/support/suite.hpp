@@ -60,6 +60,11 @@ inline Coo dense(const std::vector<Values>& rows) {
 /// [[2, -1, 0], [-1, 2, -1], [0, -1, 2]], times a factor.
 inline Coo tridiagonal(Real f = 1) { return dense({{2 * f, -f, 0}, {-f, 2 * f, -f}, {0, -f, 2 * f}}); }
 
+inline Coo multiple_of(Coo a, double factor) {
+  for (Real& value : a.values) value = static_cast<Real>(value * factor);
+  return a;
+}
+
 struct Solved : Result {
   Values x;
 };

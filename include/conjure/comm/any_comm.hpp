@@ -37,8 +37,6 @@ class AnyComm {
     return count > 0;
   }
 
-  bool all_have(Index own) const { return least(own) == -least(-own); }
-
   template <std::invocable Work>
   void agree(const Work& work) const {
     agree_on(&work, [](const void* erased) { (*static_cast<const Work*>(erased))(); });

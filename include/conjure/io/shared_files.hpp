@@ -1,5 +1,5 @@
 // Files for any number of ranks. Each rank streams the file and keeps its own rows, so none holds the whole.
-// All of this is collective.
+// They are collective.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "conjure/comm/any_comm.hpp"
+#include "conjure/comm/terms.hpp"
 #include "conjure/io/read.hpp"
 #include "conjure/io/write.hpp"
 
@@ -30,6 +30,15 @@ struct OwnRowsSink {
   }
 };
 
+inline void check_vector_header(const std::string& file, const FileHeader& header, Index length) {
+  if (lesser(header.rows, header.columns) > 1)
+    fail(header.place, ": expected a vector, found a matrix of ", header.rows, " by ", header.columns);
+  if (header.rows * header.columns != length) {
+    fail(file, " has ", header.rows * header.columns, " elements, but the matrix has ", length,
+         " rows, and needs a vector of length ", length);
+  }
+}
+
 template <class T>
 struct OwnElementsSink {
   std::string file;
@@ -38,12 +47,7 @@ struct OwnElementsSink {
   std::vector<T> values{};
 
   void begin(const FileHeader& header) {
-    if (lesser(header.rows, header.columns) > 1)
-      fail(header.place, ": expected a vector, found a matrix of ", header.rows, " by ", header.columns);
-    if (header.rows * header.columns != length) {
-      fail(file, " has ", header.rows * header.columns, " elements, but the matrix has ", length,
-           " rows, and needs a vector of length ", length);
-    }
+    check_vector_header(file, header, length);
     values.resize(static_cast<std::size_t>(own.count));
   }
 
@@ -57,31 +61,84 @@ struct OwnElementsSink {
   }
 };
 
+/// Each rank may have a file of its own with only its rows, or they must be copies.
+enum class RanksFiles : std::uint8_t { same_size, same_entries };
+
+/// Passes a file on, and sums it up for the other ranks.
 template <class T, class Sink>
-void stream_on_all(const AnyComm& comm, const std::filesystem::path& path, FileObject object, Sink& sink) {
+struct SummarySink {
+  Sink& sink;
+  std::string shape{};
+  std::uint64_t checksum = 0;
+
+  void begin(const FileHeader& header) {
+    shape = text(header.rows, " by ", header.columns);
+    sink.begin(header);
+  }
+
+  void add(Index row, Index column, T value) {
+    if (value != 0)
+      checksum += splitmix64(splitmix64(static_cast<std::uint64_t>(row << 32U ^ column)) + bits(value));
+    sink.add(row, column, value);
+  }
+};
+
+template <class T, class Sink>
+void stream_on_all(const AnyComm& comm, const std::filesystem::path& path, FileObject object,
+                   RanksFiles files, Sink& sink) {
   comm.agree([&] {
     std::error_code ignored;  // the reader names what is wrong with any other path
     if (comm.size() > 1 && std::filesystem::is_other(path, ignored))
       fail(path.string(), ": several ranks cannot read one pipe");
-    stream_file<T>(path, object, sink);
+    SummarySink<T, Sink> summary{sink};
+    stream_file<T>(path, object, summary);
+    const char* what = object == FileObject::first ? "the matrix" : "a vector";
+    Terms terms;
+    if (object == FileObject::first) terms.add("the size of the matrix that they read", summary.shape);
+    if (files == RanksFiles::same_entries)
+      terms.add(text("the checksum of ", what, " that they read"), summary.checksum);
+    terms.check(comm);
   });
 }
 
 /// The triplets of this rank's `even_share` of the rows, with global indices and sizes.
 template <class T>
-Coo<T> read_own_rows(const AnyComm& comm, const std::filesystem::path& path) {
+Coo<T> read_own_rows(const AnyComm& comm, const std::filesystem::path& path, RanksFiles files) {
   if (comm.size() == 1) return read_matrix<T>(path);
   OwnRowsSink<T> sink{comm};
-  stream_on_all<T>(comm, path, FileObject::first, sink);
+  stream_on_all<T>(comm, path, FileObject::first, files, sink);
   return std::move(sink.matrix);
 }
 
 template <class T>
-std::vector<T> read_own_elements(const AnyComm& comm, const std::filesystem::path& path, Index own_rows) {
+std::vector<T> read_own_elements(const AnyComm& comm, const std::filesystem::path& path, Index own_rows,
+                                 RanksFiles files) {
   const Partition partition(comm, own_rows);
   OwnElementsSink<T> sink{path.string(), partition.of(comm.rank()), partition.total()};
-  stream_on_all<T>(comm, path, FileObject::first_vector, sink);
+  stream_on_all<T>(comm, path, FileObject::first_vector, files, sink);
   return std::move(sink.values);
+}
+
+/// Not collective. Empty for a pipe, which can be read only once.
+template <class T>
+std::optional<FileHeader> read_header(const std::filesystem::path& path, FileObject object) {
+  struct Stop : std::exception {};
+  struct HeaderSink {
+    std::optional<FileHeader> header;
+
+    void begin(const FileHeader& found) {
+      header = found;
+      throw Stop();
+    }
+    void add(Index /*row*/, Index /*column*/, T /*value*/) {}
+  } sink;
+  std::error_code ignored;  // the reader names what is wrong with any other path
+  try {
+    if (!std::filesystem::is_other(path, ignored)) stream_file<T>(path, object, sink);
+  } catch (const Stop&) {
+    return sink.header;
+  }
+  return std::nullopt;
 }
 
 /// Writes vectors as the columns of one Matrix Market array. Each rank has its rows of one after the other,

@@ -10,6 +10,7 @@
 #include "conjure/core/shared.hpp"
 #include "conjure/matrix/csr_data.hpp"
 #include "conjure/matrix/operator.hpp"
+#include "conjure/matrix/row_walks.hpp"
 
 namespace conjure::detail {
 
@@ -36,6 +37,9 @@ struct OperatorModel : Immovable {
   /// rounding.
   virtual void residual(const T* b, const T* x, double scale, T* r) const = 0;
   virtual void diagonal(T* d) const = 0;
+  /// The largest `RowSize` on this rank, or more. The caller's code has neither this nor the next.
+  virtual double largest_row() const { return unbounded; }
+  virtual void walk(const RowWalk<T>& /*walk*/) const {}
   virtual Cost cost() const = 0;
   virtual std::string format() const = 0;
   virtual std::string description() const = 0;

@@ -160,13 +160,26 @@ CONJURE_COLD Index row_of_entry(const Space& space, const CsrData<T>& csr, Index
   return fetch(space, tabulate<Index>(space, 1, RowOfEntry<T>{csr.view(), entry}).data());
 }
 
+/// It keeps the place, for a caller whose matrix this one is a block of.
+struct BadEntry : Error {
+  Index row;
+  Index column;
+  double value;
+
+  BadEntry(Index i, Index j, double found)
+      : Error(text("the matrix entry in row ", i, ", column ", j, " is ", found)),
+        row(i),
+        column(j),
+        value(found) {}
+};
+
 /// Refuses NaN and Inf, naming the row and column as the caller counts them.
 template <class T, class Space>
 CONJURE_COLD void check_finite(const Space& space, const CsrData<T>& csr) {
   const Index bad = first_where(space, csr.entries(), NotFinite<T>{csr.value.data()});
   if (bad == csr.entries()) return;
-  fail("the matrix entry in row ", row_of_entry(space, csr, bad), ", column ",
-       fetch(space, csr.column.data() + bad), " is ", fetch(space, csr.value.data() + bad));
+  throw BadEntry(row_of_entry(space, csr, bad), fetch(space, csr.column.data() + bad),
+                 fetch(space, csr.value.data() + bad));
 }
 
 struct OffsetFalls {

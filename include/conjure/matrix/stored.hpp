@@ -78,6 +78,10 @@ struct StoredParts final : OperatorModel<T, Space> {
   void apply(const T* x, T* y, Gate gate) const override;
   void residual(const T* b, const T* x, double scale, T* r) const override;
   void diagonal(T* d) const override;
+  double largest_row() const override { return largest_row_of(true); }
+  /// The border of a distributed matrix is not square.
+  double largest_row_of(bool square) const;
+  void walk(const RowWalk<T>& walk) const override;
 
   Cost cost() const override {
     Cost cost = storage.cost();
@@ -90,6 +94,9 @@ struct StoredParts final : OperatorModel<T, Space> {
 
   /// If they are refused, the matrix stays as it was.
   CONJURE_COLD void update_values(View<const T> values);
+  /// The same in two halves, of which only the first refuses any.
+  CONJURE_COLD Buffer<T> checked(View<const T> values) const;
+  CONJURE_COLD void take(const Buffer<T>& ordered);
   CONJURE_COLD Assembled<T> sorted_rows() const;
   CONJURE_COLD Coo<T> entries() const;
 };
@@ -127,6 +134,22 @@ void StoredParts<T, Space, Storage>::diagonal(T* d) const {
 }
 
 template <class T, class Space, class Storage>
+double StoredParts<T, Space, Storage>::largest_row_of(bool square) const {
+  Index key = 0;
+  storage.visit([&]<class Layout>(const Layout& layout) {
+    key = least(space(), rows(), 0, RowSize<T, Layout>{layout, square});
+  });
+  return size_of_descending(key);
+}
+
+template <class T, class Space, class Storage>
+void StoredParts<T, Space, Storage>::walk(const RowWalk<T>& walk) const {
+  storage.visit([&]<class Layout>(const Layout& layout) {
+    space().for_each(rows(), WalkRows<T, Layout>{walk, layout});
+  });
+}
+
+template <class T, class Space, class Storage>
 std::string StoredParts<T, Space, Storage>::description() const {
   const double bytes = static_cast<double>(cost().bytes) / static_cast<double>(greater<Index>(rows(), 1));
   return text(format(), ", ", storage.description(), ", ", std::round(10 * bytes) / 10, " bytes a row");
@@ -134,14 +157,27 @@ std::string StoredParts<T, Space, Storage>::description() const {
 
 template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::update_values(View<const T> values) {
+  take(checked(values));
+}
+
+template <class T, class Space, class Storage>
+Buffer<T> StoredParts<T, Space, Storage>::checked(View<const T> values) const {
   if (values.size() != plan.inputs)
     fail("update_values got ", values.size(), " values, but the matrix was built from ", plan.inputs);
   const Buffer<T> ordered = plan.apply(space(), values.data());
-  const bool finite = first_where(space(), ordered.size(), NotFinite<T>{ordered.data()}) == ordered.size();
-  if (!finite || !storage.refill(space(), ordered)) {
+  if (first_where(space(), ordered.size(), NotFinite<T>{ordered.data()}) < ordered.size()) {
     CsrData<T> csr = storage.to_csr(space(), Export::pattern);
     csr.value = ordered;
-    if (!finite) check_finite(space(), csr);
+    check_finite(space(), csr);
+  }
+  return ordered;
+}
+
+template <class T, class Space, class Storage>
+void StoredParts<T, Space, Storage>::take(const Buffer<T>& ordered) {
+  if (!storage.refill(space(), ordered)) {
+    CsrData<T> csr = storage.to_csr(space(), Export::pattern);
+    csr.value = ordered;
     storage = Storage(space(), csr, options);
   }
   ++*this->version;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "conjure/comm/terms.hpp"
 #include "conjure/precond/amg/hierarchy.hpp"
 
 namespace conjure {
@@ -40,9 +41,11 @@ CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, const AmgOptions<T>
   if (given > most_modes) fail("multigrid takes at most ", most_modes, " near-null vectors, not ", given);
   if (team.rows % size != 0)
     fail("the ", team.rows, " rows from row ", team.first_row, " are no multiple of the block size ", size);
-  const Index both = size * (most_modes + 1) + given;
-  if (!team.comm.all_have(both))
-    fail("the ranks give different block sizes, or different numbers of near-null vectors");
+  Terms()
+      .add("the block size", size)
+      .add("the number of near-null vectors", given)
+      .add("multigrid's reuse", options.reuse)
+      .check(team.comm);
   if (given == 0 && size == 1) return {};
   if (given == 0)
     return {size, size, false, tabulate<T>(team.space, size * team.rows, OneInEachNode{team.rows, size})};

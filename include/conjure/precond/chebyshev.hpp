@@ -2,8 +2,10 @@
 
 #include <string>
 
+#include "conjure/comm/terms.hpp"
 #include "conjure/precond/built_in.hpp"
 #include "conjure/precond/smoothers/polynomial.hpp"
+#include "conjure/solver/fixed_rows.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {
@@ -22,6 +24,7 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
     a.check_square();
     if (degree < 1 || degree > max_chebyshev_degree)
       fail("the Chebyshev degree must be from 1 to ", max_chebyshev_degree, ", not ", degree);
+    Terms().add("the Chebyshev degree", degree).check(a.team().comm);
   }
 
   const char* name() const override { return "chebyshev"; }
@@ -42,6 +45,7 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
                       {one.name, products * one.bytes + (products > 0 ? 2 : 3) * smoother_.inverse().bytes(),
                        products * one.flops});
     smoother_.start(polynomial_, r.data(), z.data(), smoother_.spare(), gate);
+    fixed_.solve(this->team().space, r.data(), z.data());
   }
 
  private:
@@ -49,11 +53,14 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
     const Team<Space>& team = this->team();
     read_diagonal(this->matrix(), smoother_.inverse());
     team.space.for_each(team.rows, Invert<T>{smoother_.inverse().data()});
+    fixed_ = FixedRows<T>(this->matrix());
+    fixed_.clear(team.space, smoother_.inverse().data());
     smoother_.estimate();
   }
 
   Polynomial polynomial_;
   Smoother<T, Space> smoother_;
+  FixedRows<T> fixed_;  // which the polynomial leaves out
 };
 
 template <class T, class Space>

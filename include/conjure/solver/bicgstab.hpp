@@ -39,6 +39,13 @@ class BiCgStabMethod final : public Method<T> {
   bool needs_symmetry() const override { return false; }
   void check(Norm norm) const override { check_side(name(), side_, norm); }
 
+  Terms terms() const override { return Method<T>::terms().add("the side", side_name(side_)); }
+
+  /// Its residual often climbs by many orders on the way, so by default only the precision limits that.
+  double divergence(double divtol) const override {
+    return divtol == Settings{}.divtol ? 1 / std::numeric_limits<T>::epsilon() : divtol;
+  }
+
   /// Enqueues one iteration.
   void iterate() const {
     multiply(v_.p, v_.y, v_.v);
@@ -55,7 +62,7 @@ class BiCgStabMethod final : public Method<T> {
     if (v_.divides_inputs) system_.precondition(v_.p, v_.y);
     // After a breakdown, the residual may be just as bad a shadow again.
     if (cycle.breakdowns > 0) {
-      team_.run(FillRandom<T>{v_.shadow, team_.first_row, static_cast<std::uint64_t>(cycle.breakdowns)});
+      system_.randomise(v_.shadow, static_cast<std::uint64_t>(cycle.breakdowns));
     } else {
       team_.space.copy(v_.shadow, v_.r, memory_[0].bytes());
     }
@@ -103,9 +110,8 @@ class BiCgStabMethod final : public Method<T> {
   CONJURE_COLD std::string description() const override {
     Index beside = 0;
     for (const Operation& cost : costs_) beside += cost.bytes;
-    return text("preconditioned on the ", side_ == Side::left ? "left" : "right",
-                ", 2 products and 4 passes an iteration", system_.traffic(2, beside, fused_), ", in ",
-                driver_.description());
+    return text("preconditioned on the ", side_name(side_), ", 2 products and 4 passes an iteration",
+                system_.traffic(2, beside, fused_), ", in ", driver_.description());
   }
 
   CONJURE_COLD std::string explain(Reason reason) const override {

@@ -27,6 +27,7 @@ class CgMethod final : public CgBase<T, Space> {
   void iterate() const {
     // p = z + β p     q = A p     α = r·z / p·q     x += α p, an iteration or two late
     search();
+    if (system_.fixed.has_penalty()) system_.fixed.clear(system_.team.space, q_.data());
     // r -= α q        z = M⁻¹r    β = r·z / last r·z, and the stopping test
     descend();
   }
@@ -42,9 +43,10 @@ class CgMethod final : public CgBase<T, Space> {
     diagonal_ = system_.null_space.basis().empty() ? system_.preconditioner.pointwise() : std::nullopt;
     const Cost cost = system_.matrix.cost();
     // In the cache, a grid-wide sum costs more than a pass's bytes.
-    const bool resident = products_ && diagonal_ && cost.one_kernel && fits_in_cache(cost);
+    const bool clears_q = system_.fixed.has_penalty();
+    const bool resident = products_ && diagonal_ && cost.one_kernel && !clears_q && fits_in_cache(cost);
     fuses_direction_ = resident || cost.fusion >= Fusion::expression;
-    recomputes_ = !resident && diagonal_ && cost.fusion == Fusion::repetition;
+    recomputes_ = !resident && !clears_q && diagonal_ && cost.fusion == Fusion::repetition;
     keep(q_, !recomputes_);
     keep(r_, !diagonal_);
     list_passes();

@@ -53,6 +53,10 @@ class GmresMethod final : public Method<T> {
   bool needs_symmetry() const override { return false; }
   void check(Norm norm) const override { check_side(name(), options_.side, norm); }
 
+  Terms terms() const override {
+    return Method<T>::terms().add("the restart", restart_).add("the side", side_name(options_.side));
+  }
+
   /// Enqueues one iteration, or the second pass of the one before.
   void iterate() const {
     const Gate gate = &driver_.state()->multiplying;

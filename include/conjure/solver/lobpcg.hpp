@@ -27,7 +27,7 @@ class Lobpcg {
   template <class... Rest>
   explicit Lobpcg(const A&& temporary, Rest&&...) = delete;
 
-  /// Borrows B, which is positive definite and has A's space and rows.
+  /// Borrows B, which is positive semidefinite and has A's space and rows.
   template <Operator B>
     requires std::same_as<detail::ValueOf<B>, T> && std::same_as<detail::SpaceOf<B>, Space>
   void set_mass(const B& b) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <vector>
 
+#include "conjure/comm/terms.hpp"
 #include "conjure/solver/vector_phases.hpp"
 #include "conjure/space/vector.hpp"
 
@@ -20,6 +21,13 @@ struct NullSpace {
 };
 
 namespace detail {
+
+template <class T>
+Terms terms_of(const NullSpace<T>& given) {
+  return Terms()
+      .add("the constant null space (-ksp_constant_null_space)", given.constant)
+      .add("the number of null space vectors", given.vectors.size());
+}
 
 /// The component of v along a unit vector q, which is the constant `level` where `q` is null.
 template <class T>

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "conjure/matrix/any_operator.hpp"
+#include "conjure/solver/fixed_rows.hpp"
 #include "conjure/solver/krylov/driver.hpp"
 #include "conjure/solver/null_space.hpp"
 #include "conjure/solver/preconditioner.hpp"
@@ -28,10 +29,12 @@ struct Residual {
   double scale = 1;      // what the vectors have been multiplied by, beyond the scale that they came with
   double two_norm = 0;   // without that scale
   double tested = 0;     // likewise, in the norm of the stopping test
+  double x_norm = 0;     // with no scale at all
   double rz = 0;         // r·z as stored
   bool definite = true;  // r·z is more than rounding
 };
 
+/// Its products and its preconditioner are those of the free rows: they keep a vector zero in the fixed ones.
 template <class T, class Space>
 struct System {
   AnyOperator<T, Space> matrix;
@@ -39,14 +42,28 @@ struct System {
   AnyPreconditioner<T> preconditioner{};
   Projector<T> null_space{};
   bool transpose_shares_null_space = true;
+  FixedRows<T> fixed{};
 
   explicit System(const AnyOperator<T, Space>& a) : matrix(a), team(a.team()) {}
 
   /// Relative differences below this may come from how the caller computed the matrix.
   static double rounding() { return std::pow(std::numeric_limits<T>::epsilon(), 2.0 / 3); }
 
-  void apply(const T* x, T* y, Gate gate = nullptr) const { matrix.apply(x, y, gate); }
-  void residual(const T* b, const T* x, double scale, T* r) const { matrix.residual(b, x, scale, r); }
+  void apply(const T* x, T* y, Gate gate = nullptr) const {
+    matrix.apply(x, y, gate);
+    if (fixed.has_penalty()) fixed.clear(team.space, y);
+  }
+
+  void residual(const T* b, const T* x, double scale, T* r) const {
+    matrix.residual(b, x, scale, r);
+    fixed.clear(team.space, r);
+  }
+
+  /// Seeded elements in [-1, 1).
+  void randomise(T* v, std::uint64_t seed) const {
+    team.run(FillRandom<T>{v, team.first_row, seed});
+    fixed.clear(team.space, v);
+  }
 
   /// Takes out what no product can match, where that is known. The projection heeds no gate.
   void keep_in_range(T* v) const {
@@ -61,6 +78,7 @@ struct System {
 
   CONJURE_OUT_OF_LINE void precondition(const T* r, T* z, Gate gate = nullptr) const {
     preconditioner.apply(team.space, r, z, team.rows, gate);
+    if (!preconditioner.pointwise()) fixed.clear(team.space, z);
   }
 
   /// For a method all of whose own kernels decline to run once it has stopped, and which passes its gate on.
@@ -84,13 +102,12 @@ struct System {
     return text(" moving ", (products * matrix.product(2).bytes + beside + rows / 2) / rows, " bytes a row");
   }
 
-  /// Projects r, and measures its 2-norm.
-  Residual examine(const Workspace<T>& work) const {
+  /// Projects r, and measures its 2-norm and that of x.
+  Residual examine(const Workspace<T>& work, const T* x) const {
     keep_in_range(work.r);
     keep_in_range(work.r);  // the first leaves rounding the size of what it took, which may dwarf the rest
-    Residual found;
-    found.tested = found.two_norm = norm(team, work.r);
-    return found;
+    const Comparison both = compare(team, static_cast<const T*>(work.r), x);
+    return {.two_norm = both.first_norm, .tested = both.first_norm, .x_norm = both.second_norm};
   }
 
   /// Goes on to z = M⁻¹r and the norms that need it.
@@ -118,34 +135,44 @@ struct System {
     if (!is_finite(both.dot)) found.tested = both.dot;
   }
 
-  /// Compares u·Av with v·Au for two random vectors, which needs nothing but products.
-  bool looks_symmetric(const Workspace<T>& work) const {
-    team.run(FillRandom<T>{work.r, team.first_row, 1});
-    team.run(FillRandom<T>{work.z, team.first_row, 2});
-    apply(work.r, work.spare);
-    const Comparison one = compare(team, work.z, work.spare);
-    apply(work.z, work.spare);
-    const Comparison other = compare(team, work.r, work.spare);
+  /// About ‖A - Aᵀ‖ / ‖A‖, from u·Av and v·Au for two random vectors, which needs nothing but products.
+  double asymmetry(const Workspace<T>& work) const {
+    const Timed timed(team.space, {"MatIsSymmetric"});
+    const auto across = [&](const T* u, const T* v) {
+      matrix.model().apply(v, work.spare, nullptr);
+      fixed.clear(team.space, work.spare);
+      return compare(team, u, static_cast<const T*>(work.spare));
+    };
+    randomise(work.r, 1);
+    randomise(work.z, 2);
+    const Comparison one = across(work.z, work.r);
+    const Comparison other = across(work.r, work.z);
+    return one.dot == other.dot ? 0 : magnitude(one.dot - other.dot) / (one.second_norm + other.second_norm);
+  }
 
-    return !(magnitude(one.dot - other.dot) > rounding() * (one.second_norm + other.second_norm));
+  bool looks_symmetric(const Workspace<T>& work) const { return !(asymmetry(work) > rounding()); }
+
+  CONJURE_COLD bool sends_constant_to_zero(const Workspace<T>& work) const {
+    randomise(work.r, 1);
+    const double typical = gain(work.r, work.z);
+    team.space.for_each(team.rows, Fill<T>{work.r, 1});
+    return fixed.empty() && gain(work.r, work.z) <= rounding() * typical;
   }
 
   /// A wrong null space would hide part of the residual from the stopping test, so it throws. So would one
   /// that the transpose does not share, for which it returns false.
   CONJURE_COLD bool check_null_space(const Projector<T>& given, const Workspace<T>& work) const {
     if (given.empty() || team.global_rows == 0) return true;
-    const auto gain = [&](const T* v, T* image) {
-      apply(v, image);
-      const Comparison both = compare(team, v, static_cast<const T*>(image));
-      return both.second_norm / both.first_norm;
-    };
-    team.run(FillRandom<T>{work.r, team.first_row, 1});
+    randomise(work.r, 1);
     const double typical = gain(work.r, work.z);
     bool shared = true;
     const auto check = [&](const T* v, const std::string& name) {
+      if (!fixed.empty() && fixed.norm(team, v) > greater(rounding(), fixed.coupling()) * norm(team, v))
+        fail(name, " is not in the matrix's null space: it is not zero in the rows that fix a value");
       if (const double own = gain(v, work.spare); own > rounding() * typical) {
         fail(name, " is not in the matrix's null space: the matrix scales it by ", own,
-             ", and a random vector by ", typical);
+             ", and a random vector by ", typical,
+             own < 1e-4 * typical ? "; a matrix that is singular but for its last digits needs none" : "");
       }
       // For a random u with elements below 1, v·Au is seldom more than ‖Aᵀv‖.
       const Comparison with_image = compare(team, v, static_cast<const T*>(work.z));
@@ -158,6 +185,13 @@ struct System {
     for (std::size_t k = 0; k < given.basis().size(); ++k)
       check(given.basis()[k].data(), text("null space vector ", k));
     return shared;
+  }
+
+  /// ‖A v‖ / ‖v‖.
+  double gain(const T* v, T* image) const {
+    apply(v, image);
+    const Comparison both = compare(team, v, static_cast<const T*>(image));
+    return both.second_norm / both.first_norm;
   }
 
   /// Throws if the vector holds NaN or Inf.

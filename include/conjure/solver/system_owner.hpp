@@ -86,6 +86,7 @@ class SystemOwner : Immovable {
   /// pointers that it saw.
   Index revision() const { return revision_; }
 
+  /// It also finds the fixed rows.
   CONJURE_COLD void update_preconditioner();
   /// Checks the null space against the matrix, with three vectors of its own unless some are lent.
   CONJURE_COLD void update_null_space(const std::optional<Workspace<T>>& lent);
@@ -134,6 +135,7 @@ class SystemOwner : Immovable {
   bool has_null_space_ = false;
   bool changed_ = false;
   std::optional<Stamp> followed_;  // by the preconditioner
+  std::optional<Stamp> searched_;  // for fixed rows
   std::optional<Stamp> checked_;   // against the null space
 };
 
@@ -149,6 +151,8 @@ void SystemOwner<T, Space>::update_preconditioner() {
   ++revision_;
   changed_ = changed_ || updates;  // until it has succeeded
   team.comm.agree([&] {
+    if (team.comm.any(searched_ != a_->stamp())) system_->fixed = FixedRows<T>(a_->matrix);
+    searched_ = a_->stamp();
     if (builds) m = recipe_(source().matrix, near_null_);
     if (const Index rows = m.rows().value_or(team.rows); rows != team.rows)
       fail("the preconditioner has ", rows, " rows, but the matrix has ", team.rows);
@@ -172,6 +176,7 @@ template <class T, class Space>
 void SystemOwner<T, Space>::replace_null_space(const NullSpace<T>& null_space,
                                                const std::optional<Workspace<T>>& lent) {
   Projector<T> projector;
+  terms_of(null_space).check(system_->team.comm);
   system_->team.comm.agree([&] { projector = Projector<T>(system_->team, null_space); });
   system_->transpose_shares_null_space = check(projector, lent);
   system_->null_space = std::move(projector);

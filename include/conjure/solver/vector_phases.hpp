@@ -101,6 +101,19 @@ struct FlipSigns {
   }
 };
 
+/// out = x times factors in [-2, 2) that depend on the global row alone: an error that no row of a matrix
+/// cancels.
+template <class T>
+struct Shake {
+  const T* x;
+  T* out;
+  Index first_row;
+
+  CONJURE_HD void operator()(Index i) const {
+    out[i] = static_cast<T>((4 * uniform(static_cast<std::uint64_t>(first_row + i)) - 2) * x[i]);
+  }
+};
+
 /// Fills a vector with numbers in [-1, 1) that depend on the seed and the global row alone.
 template <class T>
 struct FillRandom {

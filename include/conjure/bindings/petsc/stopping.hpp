@@ -5,6 +5,7 @@
 
 #include "conjure/bindings/petsc/calls.hpp"
 #include "conjure/runtime/engine/methods.hpp"
+#include "conjure/solver/krylov/settings.hpp"
 
 namespace conjure::detail::petsc {
 
@@ -52,7 +53,9 @@ inline void check_stopping(KSP ksp) {
 inline void read_settings(KSP ksp, Settings& settings) {
   settings.rtol = ksp->rtol;
   settings.atol = ksp->abstol;
-  settings.divtol = ksp->divtol;
+  PetscBool given = PETSC_FALSE;
+  call(PetscOptionsHasName(object(ksp)->options, object(ksp)->prefix, "-ksp_divtol", &given));
+  settings.divtol = is_true(given) ? given_divtol(ksp->divtol) : ksp->divtol;
   settings.max_iterations = ksp->max_it;
   settings.norm = norm_of(ksp);
   settings.use_guess = !is_true(ksp->guess_zero);

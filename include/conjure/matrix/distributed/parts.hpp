@@ -89,6 +89,8 @@ struct DistributedParts final : OperatorModel<T, Space> {
   void residual(const T* b, const T* x, double scale, T* r) const override;
   void multiply_part(ProductPart part, const Multiply<T>& phase) const;
   void diagonal(T* d) const override { own->diagonal(d); }
+  double largest_row() const override { return own->largest_row() + border->largest_row_of(false); }
+  void walk(const RowWalk<T>& walk) const override;
 
   /// Ranks may fuse differently, since they exchange the same. A second product would cost a second halo.
   Cost cost() const override {
@@ -132,11 +134,19 @@ struct DistributedParts final : OperatorModel<T, Space> {
                      state);
   }
 
+  /// Work on the own block or the border, whose errors then name the rank, and global rows and columns.
   template <class Work>
-  void in_own_numbering(const Work& work) const {
-    const std::string error = attempt(work);
-    if (!error.empty())
-      fail("rank ", team.comm.rank(), ", in its block that starts at row ", team.first_row, ": ", error);
+  void on_block(bool is_border, const Work& work) const {
+    naming_rank(team.comm.rank(), [&] {
+      try {
+        work();
+      } catch (const BadEntry& bad) {
+        const Index first = team.first_row;
+        if (!is_border) throw BadEntry(first + bad.row, first + bad.column, bad.value);
+        throw BadEntry(first + fetch(space(), border_rows_.data() + bad.row),
+                       ghosts[static_cast<std::size_t>(bad.column)], bad.value);
+      }
+    });
   }
 
   Buffer<Local> narrowed(const std::vector<Index>& rows, Index first) const {
@@ -171,11 +181,10 @@ DistributedParts<T, Space, Storage>::DistributedParts(const Space& space, const 
   comm.agree([&] {
     SplitMatrix<T> split = split_matrix(space, comm, partition, given);
     routes_ = std::move(split.values);
-    in_own_numbering([&] {
-      own.emplace(space, std::exchange(split.own, {})(), options);
-      border.emplace(space, assemble(space, split.border), MatrixOptions{});
-    });
     border_rows_ = narrowed(split.border_rows, 0);
+    ghosts = split.ghosts;
+    on_block(false, [&] { own.emplace(space, std::exchange(split.own, {})(), options); });
+    on_block(true, [&] { border.emplace(space, assemble(space, split.border), MatrixOptions{}); });
     border_words_ = words_of(split.border_rows);
     aside_ = {space, split.border.rows};
 
@@ -183,7 +192,6 @@ DistributedParts<T, Space, Storage>::DistributedParts(const Space& space, const 
     auto entries = static_cast<double>(this->own_nonzeros);
     comm.sum(&entries, 1);
     this->nonzeros = static_cast<Index>(entries);
-    ghosts = split.ghosts;
     const Routes requests(comm, partition, ghosts);
     wanted_ = narrowed(requests.deliver(comm, ghosts), team.first_row);
     comm.agree([] {});
@@ -199,6 +207,18 @@ void DistributedParts<T, Space, Storage>::apply(const T* x, T* y, Gate gate) con
 template <class T, class Space, class Storage>
 void DistributedParts<T, Space, Storage>::residual(const T* b, const T* x, double scale, T* r) const {
   multiply(Multiply<T, double>{x, r, b, scale});
+}
+
+template <class T, class Space, class Storage>
+void DistributedParts<T, Space, Storage>::walk(const RowWalk<T>& walk) const {
+  pack(Multiply<T>{walk.x, walk.out}, static_cast<Nothing*>(nullptr));
+  team.transport->begin_halo();
+  own->walk(walk);
+  team.transport->end_halo();
+  RowWalk<T> rest = walk;
+  rest.x = static_cast<const T*>(team.transport->ghosts());
+  rest.border = border_rows_.data();
+  border->walk(rest);
 }
 
 template <class T, class Space, class Storage>
@@ -221,10 +241,16 @@ void DistributedParts<T, Space, Storage>::update_values(View<const T> values) {
   team.comm.agree([&] {
     const auto reached = checked_values(space(), values, routes_.inputs, team.comm.rank());
     const auto parts = routes_.split(space(), team.comm, reached);
+    Buffer<T> inner;
+    Buffer<T> outer;
+    team.comm.agree([&] {
+      on_block(false, [&] { inner = own->checked(parts.own); });
+      on_block(true, [&] { outer = border->checked(parts.border); });
+    });
     ++*this->version;
-    in_own_numbering([&] {
-      own->update_values(parts.own);
-      border->update_values(parts.border);
+    on_block(false, [&] {
+      own->take(inner);
+      border->take(outer);
     });
   });
 }

@@ -2,12 +2,17 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 
 #include "conjure/matrix/algebra/sparse_rows.hpp"
 
 namespace conjure::detail {
 
 inline constexpr Index most_dense_rows = 128;
+
+/// The relative error that the caller's diagonal entries are taken to have.
+template <class T>
+inline constexpr T rounding_of_entry = 32 * std::numeric_limits<T>::epsilon();
 
 /// Into a zeroed square, scaled to a unit diagonal. A row whose `inverse` is 0 takes no part.
 template <class T>
@@ -37,10 +42,32 @@ struct Eliminate {
   const T* inverse;
   const T* rounding;
 
+  /// The error of a small pivot, which has that of every row that was eliminated into it.
+  CONJURE_HD double error_of(Index p) const {
+    double sum = magnitude(rounding[p] * inverse[p]);
+    for (Index s = 0; s < step && magnitude(from[p * most_dense_rows + p]) < 1e-3; ++s) {
+      const Index k = order[s];
+      sum +=
+          magnitude(from[k * most_dense_rows + p] * from[p * most_dense_rows + k] * rounding[k] * inverse[k]);
+    }
+    return sum;
+  }
+
+  CONJURE_HD double pivot_of(Index p) const {
+    const double sign = inverse[p] < 0 ? -1 : 1;
+    const double pivot = from[p * most_dense_rows + p];
+    const double error = error_of(p);
+    if (magnitude(pivot) <= error) return sign;
+    // A singular matrix that was saved with six digits may end on a small pivot of the wrong sign. A large
+    // one in its place holds that unknown, and leaves the eigenvalue as small as CG can get past.
+    constexpr double saved = 1e-5 / rounding_of_entry<T>;
+    const bool wrong = step + 1 == rows && sign * pivot < 0 && magnitude(pivot) < lesser(0.1, saved * error);
+    return wrong ? -1e5 * pivot : pivot;
+  }
+
   CONJURE_HD double next(Index i, Index j) const {
     const Index p = order[step];
-    double pivot = from[p * most_dense_rows + p];
-    if (magnitude(pivot) <= magnitude(rounding[p] * inverse[p])) pivot = inverse[p] < 0 ? -1 : 1;
+    const double pivot = pivot_of(p);
     const double in_row = (j == p ? 1 : from[p * most_dense_rows + j]) / pivot;
     if (i == p) return in_row;
     return (j == p ? 0 : from[i * most_dense_rows + j]) - from[i * most_dense_rows + p] * in_row;

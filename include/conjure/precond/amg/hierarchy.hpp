@@ -28,6 +28,7 @@ class Hierarchy final : public BuiltIn<T, Space> {
   void apply(View<const T> r, View<T> z, Gate gate) override {
     if (!whole_) fail("multigrid's last update failed: update it again");
     cycle(0, r.data(), z.data(), gate);
+    fixed_.solve(team().space, r.data(), z.data());
   }
 
   /// Aggregates that were chosen for other values may not suit these, which shows in the iterations. Coarse
@@ -70,12 +71,18 @@ class Hierarchy final : public BuiltIn<T, Space> {
            (levels_.front()->role() == Role::collects && &level == levels_[1].get());
   }
 
+  FixedRows<T> fixed_of(const Level& level) const {
+    return &level == levels_.front().get() ? fixed_ : FixedRows<T>();
+  }
+
   /// If it fails, the next call starts afresh.
   CONJURE_COLD void build() override {
     const bool whole = std::exchange(whole_, false);
     team().comm.agree([&] {
       const Timed timed(team().space, {"MGSetUp"});
-      if (!whole || outgrown_) return coarsen();
+      const double before = fixed_.fingerprint();
+      fixed_ = FixedRows<T>(matrix());
+      if (!whole || outgrown_ || fixed_.fingerprint() != before) return coarsen();
       return reuse_ ? follow_finest() : recompute();
     });
     whole_ = true;
@@ -94,8 +101,8 @@ class Hierarchy final : public BuiltIn<T, Space> {
     for (Modes<T> modes = modes_;;) {
       Level& level = *levels_.back();
       if (levels_.size() == 2 && levels_.front()->polynomial().degree == 1) level.smooth_lightly();
-      level.take(a, rounding, has_callers_matrix(level));
-      level.coarsen(std::move(a), modes);
+      level.take(a, rounding, has_callers_matrix(level), fixed_of(level));
+      level.coarsen(std::move(a), modes, fixed_of(level));
       if (!level.transfer()) return;
       a = level.transfer()->coarse();
       rounding = level.transfer()->coarse_rounding(rounding);
@@ -109,7 +116,7 @@ class Hierarchy final : public BuiltIn<T, Space> {
     CsrData<T> a = matrix().entries()->rows();
     Buffer<T> rounding(team().space, a.rows);
     for (const auto& level : levels_) {
-      level->take(a, rounding, has_callers_matrix(*level));
+      level->take(a, rounding, has_callers_matrix(*level), fixed_of(*level));
       if (!level->transfer()) return;
       level->compute(std::move(a));
       a = level->transfer()->coarse();
@@ -124,6 +131,7 @@ class Hierarchy final : public BuiltIn<T, Space> {
     if (level.role() == Role::collects || level.role() == Role::inverts) return recompute();
     matrix().model().diagonal(level.smoother().inverse().data());
     team().space.for_each(team().rows, Invert<T>{level.smoother().inverse().data()});
+    fixed_.clear(team().space, level.smoother().inverse().data());
     level.smoother().estimate();
   }
 
@@ -193,6 +201,7 @@ class Hierarchy final : public BuiltIn<T, Space> {
 
   Modes<T> modes_;
   bool reuse_;
+  FixedRows<T> fixed_;  // which the cycle leaves out
   std::vector<std::unique_ptr<Level>> levels_;
   bool whole_ = false;
   const char* last_update_ = "";

@@ -10,6 +10,7 @@
 #include "conjure/precond/amg/dense_inverse.hpp"
 #include "conjure/precond/amg/transfer.hpp"
 #include "conjure/precond/smoothers/polynomial.hpp"
+#include "conjure/solver/fixed_rows.hpp"
 
 namespace conjure::detail {
 
@@ -74,8 +75,9 @@ class Level : Immovable {
   void smooth_lightly() { polynomial_.degree = 1; }
 
   /// Takes the matrix's numbers. `rounding` bounds the errors of its diagonal, and is written if the
-  /// matrix is still the caller's.
-  CONJURE_COLD void take(const CsrData<T>& a, const Buffer<T>& rounding, bool is_callers) {
+  /// matrix is still the caller's. Fixed rows get the inverse 0, and so take no part in anything.
+  CONJURE_COLD void take(const CsrData<T>& a, const Buffer<T>& rounding, bool is_callers,
+                         const FixedRows<T>& fixed) {
     const Space& space = team_.space;
     own_entries_ = a.entries();
     auto entries = static_cast<double>(a.entries());
@@ -83,7 +85,8 @@ class Level : Immovable {
     entries_ = static_cast<Index>(entries);
     T* inverse = smoother_.inverse().data();
     space.for_each(a.rows, InvertDiagonal<T>{a.plain(), inverse, rounding.data(),
-                                             is_callers ? 32 * std::numeric_limits<T>::epsilon() : 0});
+                                             is_callers ? rounding_of_entry<T> : 0});
+    fixed.clear(space, inverse);
     if (role_ == Role::collects) return;
     if (role_ == Role::inverts) {
       storage_.emplace(space, dense_inverse(space, a, inverse, rounding.data()),
@@ -96,8 +99,8 @@ class Level : Immovable {
   }
 
   /// After the first `take`: chooses the next level's unknowns, if there is one, and makes `modes` theirs.
-  CONJURE_COLD void coarsen(CsrData<T> a, Modes<T>& modes) {
-    if (role_ == Role::collects) return collect(std::move(a), modes);
+  CONJURE_COLD void coarsen(CsrData<T> a, Modes<T>& modes, const FixedRows<T>& fixed) {
+    if (role_ == Role::collects) return collect(std::move(a), modes, fixed);
     if (role_ == Role::inverts) return;
     const Space& space = team_.space;
     Links links{{}, true};
@@ -111,7 +114,11 @@ class Level : Immovable {
       return aggregate(space, nodes.rows,
                        links_of(space, nodes.rows, nodes.inverse.data(), none).strength.data());
     }();
-    if (finest_ && team_.comm.least(links.any_opposed ? 0 : 1) == 1) smooth_lightly();
+    if (finest_ && team_.comm.least(links.any_opposed ? 0 : 1) == 1 && !fixed.outweighed()) smooth_lightly();
+    if (!fixed.empty() && !modes.constant) {  // a node may have fixed and free unknowns
+      modes.values = copy_of(space, modes.values.data(), modes.values.size());
+      for (Index c = 0; c < modes.count; ++c) fixed.clear(space, modes.values.data() + c * a.rows);
+    }
     const Tentative<T> made = tentative(space, aggregates, modes);
     auto coarse_rows = static_cast<double>(made.rows.columns);
     team_.comm.sum(&coarse_rows, 1);
@@ -179,8 +186,8 @@ class Level : Immovable {
     };
   }
 
-  /// P is the identity, and all its columns are rank 0's.
-  CONJURE_COLD void collect(CsrData<T> a, Modes<T>& modes) {
+  /// P is the identity on the free rows, and all its columns are rank 0's.
+  CONJURE_COLD void collect(CsrData<T> a, Modes<T>& modes, const FixedRows<T>& fixed) {
     const Space& space = team_.space;
     Numbering columns{0, team_.global_rows};
     if (team_.comm.rank() > 0) {
@@ -190,6 +197,7 @@ class Level : Immovable {
     CsrData<T> identity =
         tentative(space, {a.rows, tabulate<Local>(space, a.rows, Itself{})}, Modes<T>{}).rows;
     identity.columns = columns.size();
+    fixed.clear(space, identity.value.data());
     transfer_.emplace(team_, ghosts_, identity, columns, Buffer<std::uint8_t>());
     compute(std::move(a));
     if (modes.constant) return;

@@ -42,7 +42,7 @@ struct Choices {
     const auto real = [&](const char* name, int least) { return at_least(name, options.real(name), least); };
     settings.rtol = real("-ksp_rtol", 0);
     settings.atol = real("-ksp_atol", 0).value_or(settings.atol);
-    settings.divtol = real("-ksp_divtol", 1).value_or(settings.divtol);
+    if (const auto divtol = real("-ksp_divtol", 1)) settings.divtol = given_divtol(*divtol);
     settings.max_iterations =
         at_least("-ksp_max_it", options.integer("-ksp_max_it"), 0).value_or(settings.max_iterations);
     settings.norm = options.choice<Norm>("-ksp_norm_type", {{"unpreconditioned", Norm::unpreconditioned},
@@ -50,6 +50,18 @@ struct Choices {
                                                             {"natural", Norm::natural}});
     settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
     method.adjust(options, settings);
+  }
+
+  /// The ranks may differ in their formats, and in what they print. Each solve compares its settings.
+  CONJURE_COLD Terms terms() const {
+    Terms all;
+    all.add("-ksp_type", method.kind.name)
+        .add("-ksp_pc_side", side_name(method.side))
+        .add("-ksp_fuse", method.fused);
+    method.flags.add_to(all);
+    all.add("-pc_type", preconditioner.kind.name).add("-mat_block_size", preconditioner.block_size);
+    preconditioner.flags.add_to(all);
+    return all.add("-ksp_constant_null_space", constant_null_space).add("-log_view", log_view);
   }
 };
 

@@ -37,6 +37,8 @@ class LocalEngine final : public Engine<T> {
 
   CONJURE_COLD void assemble(MatrixRole role, const MatrixInput<T>& given) override {
     if (role != MatrixRole::system) require_matrix();
+    if (given.shared_evenly && !given.only_multiplied)
+      check_square(given.rows, given.columns);  // before allocating
     const bool converts = given.form == Form::matrix;
     const auto call = begin_call(&site_, converts ? Stage::setup : Stage::assembly, Purpose::assembly);
     const Timed timed(space_, {converts ? "MatConvert" : "MatAssembly"});
@@ -298,8 +300,12 @@ class LocalEngine final : public Engine<T> {
 
   CONJURE_COLD std::string matrix_lines() const {
     const OperatorModel<T, Space>& a = owner_.matrix().model();
+    const FixedRows<T>& fixed = owner_.system().fixed;
     return text(a.description(), "\n  rows: ", a.team.global_rows,
-                owner_.matrix().own_kernels() ? text(", nonzeros: ", a.nonzeros) : "");
+                owner_.matrix().own_kernels() ? text(", nonzeros: ", a.nonzeros) : "",
+                fixed.empty() ? ""
+                              : text("\n  rows that only fix a value: ", fixed.count(),
+                                     fixed.has_penalty() ? ", by a penalty" : "", "; they are solved first"));
   }
 
   void tell_options_left() {

@@ -43,9 +43,4 @@ CONJURE_COLD inline std::string eigen_lines(const EigenSettings& settings, doubl
               "\n  tolerance: relative ", tolerance, ", at most ", settings.max_iterations, " iterations\n");
 }
 
-inline const char* norm_name(Norm norm) {
-  if (norm == Norm::natural) return "natural";
-  return norm == Norm::preconditioned ? "preconditioned" : "unpreconditioned";
-}
-
 }  // namespace conjure::detail

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "conjure/comm/terms.hpp"
 #include "conjure/runtime/options.hpp"
 
 namespace conjure::detail {
@@ -63,6 +64,10 @@ class FlagValues {
         fail(flag.name, " must be from ", flag.least, " to ", flag.most, ", not ", value);
       values_.emplace_back(flag.name, value);
     }
+  }
+
+  void add_to(Terms& terms) const {
+    for (const auto& [flag, value] : values_) terms.add(flag, value);
   }
 
   CONJURE_COLD Index operator[](std::string_view name) const {

@@ -50,6 +50,7 @@ class GatheringEngine final : public Engine<T> {
       choices_.emplace(options);
       mpi_choices.emplace(options);
     });
+    choices_->terms().add("-halo", lower_case(options.text("-halo").value_or("auto"))).check(AnyComm(world_));
     gathering_.emplace(world_, place_ranks(world_, *mpi_choices, maker.devices));
     summary_ = {
         .format = "", .solver_ranks = gathering_->solver_count(), .on_gpu = maker.devices.has_value()};
@@ -93,12 +94,13 @@ class GatheringEngine final : public Engine<T> {
   }
 
   CONJURE_COLD void set_null_space(const NullSpace<T>& null_space) override {
-    const std::vector<std::vector<T>> copies = gather(null_space.vectors);
+    const std::vector<std::vector<T>> copies = gather(null_space.vectors, terms_of(null_space));
     lead([&] { inner_->set_null_space({null_space.constant, for_solver(null_space.vectors, copies)}); });
   }
 
   CONJURE_COLD void set_near_null_space(const Views& vectors) override {
-    const std::vector<std::vector<T>> copies = gather(vectors);
+    const std::vector<std::vector<T>> copies =
+        gather(vectors, Terms().add("the number of near-null vectors", vectors.size()));
     lead([&] { inner_->set_near_null_space(for_solver(vectors, copies)); });
   }
 
@@ -127,10 +129,13 @@ class GatheringEngine final : public Engine<T> {
       all_b = arrays_->hand_in(b, 0, "b");
       all_x = arrays_->hand_in(x, 1, "x", settings.use_guess);
     };
-    gathering_->begin(hand_in, [&](Packet& answer) {
-      answer.put(inner_->solve(all_b, all_x, settings));
-      share_records();
-    });
+    gathering_->begin(
+        hand_in,
+        [&](Packet& answer) {
+          answer.put(inner_->solve(all_b, all_x, settings));
+          share_records();
+        },
+        terms_of<T>(settings));
     awaited_ = x;
   }
 
@@ -146,9 +151,8 @@ class GatheringEngine final : public Engine<T> {
   CONJURE_COLD EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors,
                                       const EigenSettings& settings) override {
     require_matrix();
-    world_.agree([&] { check_eigenpair_count(settings.count); });
-    if (!AnyComm(world_).all_have(settings.use_guess ? -settings.count : settings.count))
-      fail("the ranks differ in the number of eigenpairs, or in whether to use a guess");
+    gathering_->ask([&] { check_eigenpair_count(settings.count); }, [](Packet& /*answer*/) {},
+                    terms_of<T>(settings));
     const auto call = begin_call(site(), Stage::solve, Purpose::caller);
     const bool gathers = gathering_->gathers();
     Buffer<T> all;
@@ -260,13 +264,16 @@ class GatheringEngine final : public Engine<T> {
   /// Collective. A `Coo` has the global size, and a second matrix must have the rows of A.
   CONJURE_COLD MatrixInput<T> with_own_rows(MatrixRole role, MatrixInput<T> given) const {
     world_.agree([&] {
+      Terms()
+          .add("the rows of the Coo", given.shared_evenly ? text(given.rows) : "none")
+          .check(AnyComm(world_));
       if (given.shared_evenly) check_square(given.rows, given.columns);
       const Index expected = given.shared_evenly ? arrays_ ? arrays_->global_rows() : 0 : summary_.rows;
       if (role != MatrixRole::system && given.rows != expected)
         fail("rank ", world_.rank(), ": the ", name_of(role), " has ", given.rows, " rows, but A has ",
              expected);
     });
-    if (given.shared_evenly)
+    if (std::exchange(given.shared_evenly, false))
       given.rows = role == MatrixRole::system ? even_share(world_, given.rows).count : summary_.rows;
     return given;
   }
@@ -319,10 +326,9 @@ class GatheringEngine final : public Engine<T> {
   }
 
   /// Collective. Checks the vectors. While ranks are gathered, a solver rank gets its group's parts.
-  CONJURE_COLD std::vector<std::vector<T>> gather(const Views& parts) {
+  CONJURE_COLD std::vector<std::vector<T>> gather(const Views& parts, const Terms& terms) {
     require_matrix();
-    if (!AnyComm(world_).all_have(std::ssize(parts)))
-      fail("the ranks give different numbers of null space vectors");
+    gathering_->check(terms);
     std::vector<std::vector<T>> copies;
     for (const View<const T>& own : parts) {
       View<const T> all;

@@ -9,6 +9,7 @@
 #include "conjure/comm/device_map.hpp"
 #include "conjure/comm/mpi_transport.hpp"
 #include "conjure/comm/node.hpp"
+#include "conjure/comm/terms.hpp"
 #include "conjure/runtime/options.hpp"
 
 namespace conjure::detail {
@@ -70,10 +71,11 @@ CONJURE_COLD inline std::vector<RankPlace> place_ranks(const Mpi& world, const M
     int rank;
     int chosen;
     int count;
+    Index solvers;
     std::uint64_t visible[64];
   };
   const Mpi node = world.node();
-  Report own{world.rank(), -1, 1, {}};  // the host is like one device that all ranks see
+  Report own{world.rank(), -1, 1, 0, {}};  // the host is like one device that all ranks see
   std::optional<Index> solvers = choices.solver_ranks;
   if (devices) {
     world.agree([&] {
@@ -93,6 +95,7 @@ CONJURE_COLD inline std::vector<RankPlace> place_ranks(const Mpi& world, const M
   } else {
     solvers = solvers.value_or(node.size());
   }
+  own.solvers = solvers ? lesser<Index>(*solvers, node.size()) : 0;
   const std::vector<Report> reports = node.all_gather(own);
   const int threads = threads_for_rank(node);
   std::vector<RankDevices> ranks;
@@ -102,7 +105,14 @@ CONJURE_COLD inline std::vector<RankPlace> place_ranks(const Mpi& world, const M
                      report.chosen < 0 ? std::nullopt : std::optional(report.chosen)});
   }
   Placement placed;
-  world.agree([&] { placed = map_devices(ranks, solvers)[static_cast<std::size_t>(node.rank())]; });
+  world.agree([&] {
+    const auto terms = [](const Report& report) {
+      return Terms().add("-solver_ranks", report.solvers > 0 ? text(report.solvers) : "auto");
+    };
+    const std::string differs = terms(reports.front()).difference(reports.front().rank, terms(own), own.rank);
+    if (!differs.empty()) fail(differs);
+    placed = map_devices(ranks, solvers)[static_cast<std::size_t>(node.rank())];
+  });
   return world.all_gather(RankPlace{reports.front().rank, devices ? placed.device : -1,
                                     reports[static_cast<std::size_t>(placed.solver)].rank, threads,
                                     own.chosen >= 0});

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "conjure/comm/partition.hpp"
+#include "conjure/comm/terms.hpp"
 #include "conjure/profile/record.hpp"
 #include "conjure/runtime/gathering/placement.hpp"
 
@@ -37,13 +38,19 @@ class Gathering {
   const Mpi& solvers() const { return peers_; }
 
   /// One collective step. Every rank does `own`; then the solver ranks do `lead`, and the others return at
-  /// once. `lead` may put an answer for its group into the packet.
-  void begin(const std::function<void()>& own, const std::function<void(Packet&)>& lead) {
+  /// once. `lead` may put an answer for its group into the packet. It runs only if all ranks give the same
+  /// terms.
+  void begin(const std::function<void()>& own, const std::function<void(Packet&)>& lead,
+             const Terms& terms = {}) {
     std::optional<Timed> gathering(std::in_place, peers_.ledger(), Operation{gather_line});
     std::string error = attempt(own);
-    if (!solves()) return tell(0, error);
+    if (!solves()) return tell(0, Packet().put(error).put(rank_).put(terms.bytes()).bytes());
     for (int member = 1; member < group_.size(); ++member) {
-      if (const std::string theirs = receive(member); error.empty()) error = theirs;
+      Packet note(receive(member));
+      if (error.empty()) note.take(error);
+      if (!error.empty()) continue;
+      const auto their_rank = note.take<int>();
+      error = terms.difference(rank_, Terms(note.take<std::string>()), their_rank);
     }
     Packet answer;
     error = attempt([&, first = error] {
@@ -51,6 +58,7 @@ class Gathering {
         const Waiting waiting(peers_.ledger(), Wait::gathering);
         peers_.agree([&] {
           if (!first.empty()) throw Error(first);
+          terms.check(AnyComm(peers_), rank_);
         });
       }
       gathering.reset();
@@ -68,8 +76,9 @@ class Gathering {
     return answer;
   }
 
-  Packet ask(const std::function<void()>& own, const std::function<void(Packet&)>& lead) {
-    begin(own, lead);
+  Packet ask(const std::function<void()>& own, const std::function<void(Packet&)>& lead,
+             const Terms& terms = {}) {
+    begin(own, lead, terms);
     return end();
   }
 
@@ -80,6 +89,10 @@ class Gathering {
 
   void check(const std::function<void()>& own) {
     step(own, [] {});
+  }
+
+  void check(const Terms& terms) {
+    ask([] {}, [](Packet& /*answer*/) {}, terms);
   }
 
   void lead(const std::function<void()>& work) {

@@ -13,6 +13,22 @@ inline void check_eigenpair_count(Index count) {
     fail("the number of eigenpairs must be from 1 to ", max_eigenpairs, ", not ", count);
 }
 
+template <class T>
+struct IsZero {
+  const T* values;
+  CONJURE_HD bool operator()(Index i) const { return values[i] == 0; }
+};
+
+template <class T>
+CONJURE_COLD Terms terms_of(const EigenSettings& settings) {
+  return Terms()
+      .add("the number of eigenpairs (-eps_nev)", settings.count)
+      .add("the end of the spectrum", settings.which == Which::smallest ? "smallest" : "largest")
+      .add("the tolerance (-eps_tol)", eigen_tolerance<T>(settings))
+      .add("max_iterations (-eps_max_it)", settings.max_iterations)
+      .add("use_guess", settings.use_guess);
+}
+
 /// LOBPCG bound to a system, which it borrows, and whose owner keeps it current. Calls are
 /// collective, and throw on all ranks or none.
 template <class T, class Space>
@@ -46,20 +62,43 @@ class EigenSolver {
     check_vector(team.space, vectors, settings.count * team.rows, "the array of eigenvectors");
   }
 
-  /// A solve need not come upon a negative direction of B, so a few iterations on B itself look for one.
+  /// A solve need not come upon a negative or null direction of B, so a few iterations on B itself look for
+  /// one.
   CONJURE_COLD void check_mass() {
-    const EigenResult least = run(*mass_, nullptr, "B", nullptr, {.tolerance = 1e-2, .max_iterations = 30});
+    const Team<Space>& team = mass_->team;
+    const EigenResult least = run({*mass_, {}, 1}, "B", nullptr, {.tolerance = 1e-2, .max_iterations = 30});
     if (least.reason == Reason::diverged_nanorinf) fail("B gives NaN or Inf");
-    if (least.eigenvalues[0] <= 0 || least.reason == Reason::converged_atol)
+    double typical = 0;
+    bool massless = false;
+    with_workspace([&](const Workspace<T>& work) {
+      mass_->randomise(work.r, 1);
+      typical = mass_->gain(work.r, work.z);
+      if (!mass_->matrix.model().has_diagonal) return;
+      mass_->matrix.model().diagonal(work.r);
+      massless = first_where(team.space, team.rows, IsZero<T>{work.r}) < team.rows;
+    });
+    const bool zero = least.reason == Reason::converged_atol ||
+                      magnitude(least.eigenvalues[0]) <= mass_->rounding() * typical;
+    if (typical == 0 || (least.eigenvalues[0] < 0 && !zero))
       fail("B is not positive definite: it has an eigenvalue of ", least.eigenvalues[0], " or less");
+    mass_is_singular_ = team.comm.any(massless) || zero;
     checked_version_ = mass_->matrix.version();
   }
 
-  CONJURE_COLD static EigenResult run(const System<T, Space>& system, const AnyOperator<T, Space>* mass,
-                                      const char* name, T* vectors, const EigenSettings& settings) {
+  template <class Work>
+  void with_workspace(const Work& work) const {
+    const Team<Space>& team = system_.team;
+    Buffer<T> own;
+    team.comm.agree([&] { own = {team.space, 3 * team.rows}; });
+    team.comm.agree(
+        [&] { work(Workspace<T>{own.data(), own.data() + team.rows, own.data() + 2 * team.rows}); });
+  }
+
+  CONJURE_COLD static EigenResult run(const Eigenproblem<T, Space>& problem, const char* name, T* vectors,
+                                      const EigenSettings& settings) {
     std::optional<Run> own;
-    system.team.comm.agree([&] { own.emplace(system, mass, settings); });
-    if (!system.looks_symmetric(own->workspace()))
+    problem.system.team.comm.agree([&] { own.emplace(problem, settings); });
+    if (!problem.system.looks_symmetric(own->workspace()))
       fail(name, " is not symmetric, which LOBPCG needs (is only one triangle stored?)");
     return own->run(vectors);
   }
@@ -67,16 +106,28 @@ class EigenSolver {
   const System<T, Space>& system_;
   std::optional<System<T, Space>> mass_;
   std::optional<Index> checked_version_;
+  bool mass_is_singular_ = false;
 };
 
 template <class T, class Space>
 EigenResult EigenSolver<T, Space>::solve(View<T> vectors, const EigenSettings& settings) {
   const Team<Space>& team = system_.team;
-  team.comm.agree([&] { check(vectors, settings); });
+  team.comm.agree([&] {
+    check(vectors, settings);
+    if (team.comm.size() > 1) terms_of<T>(settings).add("having B", mass_.has_value()).check(team.comm);
+  });
   for (Index k = 0; settings.use_guess && k < settings.count; ++k)
     system_.check_finite(vectors.data() + k * team.rows, text("starting vector ", k).c_str());
   if (mass_ && (checked_version_ != mass_->matrix.version() || !mass_->matrix.own_kernels())) check_mass();
-  return run(system_, mass_ ? &mass_->matrix : nullptr, "the matrix", vectors.data(), settings);
+  Eigenproblem<T, Space> problem{system_, {}, settings.which == Which::smallest ? 1.0 : -1.0};
+  if (mass_) problem.mass = mass_->matrix;
+  if (!system_.fixed.empty() || mass_is_singular_) {
+    with_workspace([&](const Workspace<T>& work) {
+      problem.decide_on_fixed_rows(settings.count + Run::null_vectors(system_), work);
+      if (mass_is_singular_) problem.blend_mass(work);
+    });
+  }
+  return run(problem, "the matrix", vectors.data(), settings);
 }
 
 }  // namespace conjure::detail

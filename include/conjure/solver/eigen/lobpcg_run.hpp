@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "conjure/solver/eigen/block_vectors.hpp"
+#include "conjure/solver/eigen/problem.hpp"
 #include "conjure/solver/eigen_result.hpp"
-#include "conjure/solver/system.hpp"
 
 namespace conjure::detail {
 
@@ -35,25 +35,25 @@ struct NonzeroSize {
 /// One solve. It seeks the smallest eigenvalues of sign A, in a basis whose columns are [Q X P W], where Q is
 /// the null space.
 template <class T, class Space>
-class LobpcgRun {
+class LobpcgRun : Immovable {
  public:
   /// It allocates, and talks to no other rank.
-  CONJURE_COLD LobpcgRun(const System<T, Space>& system, const AnyOperator<T, Space>* mass,
-                         const EigenSettings& settings)
-      : system_(system),
-        team_(system.team),
-        mass_(mass),
+  CONJURE_COLD LobpcgRun(const Eigenproblem<T, Space>& problem, const EigenSettings& settings)
+      : problem_(problem),
+        system_(problem_.system),
+        team_(system_.team),
+        mass_(problem_.mass ? &*problem_.mass : nullptr),
         settings_(settings),
         tolerance_(eigen_tolerance<T>(settings)),
-        sign_(settings.which == Which::smallest ? 1 : -1),
+        sign_(problem.sign),
         wanted_(static_cast<int>(settings.count)),
-        nulls_(null_vectors(system)),
+        nulls_(null_vectors(system_)),
         // Guard vectors keep a cluster that the last wanted pair belongs to from slowing it down.
-        block_(static_cast<int>(
-            lesser<Index>(wanted_ == 1 ? 1 : wanted_ + 1 + wanted_ / 8, team_.global_rows - nulls_))),
+        block_(static_cast<int>(lesser<Index>(wanted_ == 1 ? 1 : wanted_ + 1 + wanted_ / 8,
+                                              team_.global_rows - nulls_ - system_.fixed.count()))),
         pairs_(static_cast<std::size_t>(block_)),
-        basis_(team_, nulls_ + 3 * block_, block_, mass != nullptr,
-               mass == nullptr && system.matrix.own_kernels() && system.preconditioner.pointwise()) {}
+        basis_(team_, nulls_ + 3 * block_, block_, mass_ != nullptr,
+               mass_ == nullptr && system_.matrix.own_kernels() && system_.preconditioner.pointwise()) {}
 
   static int null_vectors(const System<T, Space>& system) {
     return static_cast<int>(system.null_space.basis().size()) + (system.null_space.has_constant() ? 1 : 0);
@@ -65,7 +65,12 @@ class LobpcgRun {
   CONJURE_COLD EigenResult run(T* vectors) {
     calibrate();
     start(vectors);
-    return finish(iterate(), vectors);
+    Reason reason = iterate();
+    if (!system_.fixed.empty() && reason != Reason::diverged_nanorinf) {
+      take_in_fixed_rows(reason);
+      reason = iterate();
+    }
+    return finish(reason, vectors);
   }
 
  private:
@@ -111,6 +116,27 @@ class LobpcgRun {
     }
   }
 
+  /// Gives X its elements in the fixed rows. From here on the matrix is the caller's, which has the last
+  /// word.
+  CONJURE_COLD void take_in_fixed_rows(Reason so_far) {
+    if (so_far == Reason::converged_rtol && pair(wanted_ - 1).value > problem_.first_fixed_value) {
+      fail("the rows that only fix a value give the matrix the eigenvalue ",
+           sign_ * problem_.first_fixed_value,
+           ", which lies among the wanted ones: give them a diagonal entry beyond those");
+    }
+    const FixedRows<T> fixed = std::exchange(problem_.system.fixed, {});
+    const auto [r, in, unused] = workspace();
+    for (int j = 0; j < block_ * fixed.sweeps(); ++j) {
+      T* x = basis_.v(nulls_ + j % block_);
+      if (mass_ != nullptr) mass_->apply(x, in);
+      team_.run(ScaledDifference<T>{in, sign_ * pair(j % block_).value, mass_ != nullptr ? in : x});
+      system_.residual(in, x, unit_, r);
+      fixed.correct(team_.space, r, unit_, x);
+    }
+    steps_ = 0;
+    letdowns_ = 0;
+  }
+
   RitzPair& pair(int j) { return pairs_[static_cast<std::size_t>(j)]; }
   const RitzPair& pair(int j) const { return pairs_[static_cast<std::size_t>(j)]; }
   int first_w() const { return nulls_ + block_ + steps_; }
@@ -121,8 +147,10 @@ class LobpcgRun {
     return iterations_ == 0 && !settings_.use_guess ? lesser(tolerance_, 2 * epsilon) : tolerance_;
   }
   bool meets_tolerance(const RitzPair& own) const {
-    return own.residual <= tolerance() * magnitude(own.value);
+    return own.residual <= tolerance() * magnitude(own.value) * mass_part(own);
   }
+  /// x·Bx, where the basis is orthonormal in a blend of B and A.
+  double mass_part(const RitzPair& own) const { return greater(0.0, 1 - problem_.blend * own.value); }
   bool has_converged(const RitzPair& own) const {
     return meets_tolerance(own) || (is_zero(own) && own.residual <= 16 * own.rounding);
   }
@@ -130,12 +158,13 @@ class LobpcgRun {
   /// Measures the operators on a random vector, to keep all vectors and sums far from overflow and underflow.
   CONJURE_COLD void calibrate() {
     const auto [z, image, unused] = workspace();
-    team_.run(FillRandom<T>{z, team_.first_row, 1});
+    system_.randomise(z, 1);
     system_.apply(z, image);
     const Comparison a = compare(team_, z, image);
     const Index least_row =
         team_.comm.least(least(team_.space, team_.rows, NonzeroSize<T>::none, NonzeroSize<T>{image}));
     if (mass_ != nullptr) mass_->apply(z, image);
+    system_.fixed.clear(team_.space, image);
     const Comparison b = compare(team_, z, mass_ != nullptr ? image : z);
     system_.precondition(z, image);
     const double x_size = a.first_norm / std::sqrt(magnitude(b.dot));
@@ -157,27 +186,31 @@ class LobpcgRun {
       if (settings_.use_guess && k < wanted_) {
         const T* own = guess + k * team_.rows;
         team_.run(ScaledDifference<T>{basis_.v(j), unit_scale(norm(team_, own)), own});
+        system_.fixed.clear(team_.space, basis_.v(j));
       } else {
         randomise(j);
       }
     }
   }
 
-  void randomise(int j) { team_.run(FillRandom<T>{basis_.v(j), team_.first_row, ++seed_}); }
+  void randomise(int j) { system_.randomise(basis_.v(j), ++seed_); }
 
   /// Computes the images and the inner products of the columns from `first` to `end`.
   CONJURE_OUT_OF_LINE bool measure(int first, int end) {
     for (int j = first; j < end; ++j) {
       system_.apply(basis_.v(j), basis_.av(j));
-      if (mass_ != nullptr) mass_->apply(basis_.v(j), basis_.bv(j));
+      if (mass_ == nullptr) continue;
+      mass_->apply(basis_.v(j), basis_.bv(j));
+      system_.fixed.clear(team_.space, basis_.bv(j));
     }
     return basis_.gram(first, end, sign_, gram_b_, gram_a_);
   }
 
   /// Every rank has the same inner products, so all throw or none.
   Orthonormalised orthonormalise() const {
-    Orthonormalised found(gram_b_, most_growth);
-    if (!found.definite && mass_ != nullptr) fail("B is not positive definite");
+    Orthonormalised found(gram_b_, tied_ ? 4 : most_growth);
+    if (!found.definite && mass_ != nullptr)
+      fail("B is not positive definite", problem_.blend > 0 ? ", and A does not make up for that" : "");
     return found;
   }
 
@@ -267,7 +300,7 @@ class LobpcgRun {
   }
 
   /// M ≈ A helps at the end of the spectrum that is near zero, and harms at the other.
-  bool preconditioning() const { return mean_ > 0 && pair(0).value > -mean_; }
+  bool preconditioning() const { return mean_ > 0 && pair(0).value > -mean_ && !misleads_; }
   bool preconditioning_apart() const { return preconditioning() && !system_.preconditioner.pointwise(); }
 
   /// The pass for a pair's residual, which goes to the k-th column of W, or to a spare one first.
@@ -298,7 +331,20 @@ class LobpcgRun {
       system_.precondition(basis_.spare(k), basis_.v(first_w() + k));
     if (!measure(first_w(), first_w() + directions_)) return false;
     for (int j = 0; j < block_; ++j) pair(j).residual = basis_.residual_norm(j) / unit_;
+    if (preconditioning_apart()) misleads_ = points_uphill();
     return true;
+  }
+
+  /// A preconditioner that was built from an indefinite matrix is indefinite, which shows as r·M⁻¹r < 0.
+  bool points_uphill() const {
+    for (int j = 0, w = first_w(); j < block_; ++j) {
+      if (!pair(j).active) continue;
+      const double slope = gram_a_(nulls_ + j, w) - pair(j).value * gram_b_(nulls_ + j, w);
+      if (pair(0).value < 0 && -slope > 1e-3 * magnitude(pair(j).value) * std::sqrt(gram_b_(w, w)))
+        return true;
+      ++w;
+    }
+    return false;
   }
 
   /// Locks what has converged, and says whether the wanted pairs look as good as they need to or can be.
@@ -306,7 +352,7 @@ class LobpcgRun {
     bool settled = true;
     for (int j = 0; j < block_; ++j) {
       RitzPair& own = pair(j);
-      own.active = !has_converged(own) && own.residual > own.rounding / 2;
+      own.active = !has_converged(own) && own.residual > (tied_ ? 8 : 0.5) * own.rounding;
       settled = settled && (j >= wanted_ || !own.active);
     }
     return settled;
@@ -323,13 +369,40 @@ class LobpcgRun {
     return orthonormalise();
   }
 
+  /// With more zero eigenvalues than the block holds, rounding chooses among them, and trades X for vectors
+  /// with a residual near √ε. Once that shows, X is favoured by as much as keeps such noise below its
+  /// residual.
+  CONJURE_OUT_OF_LINE SmallEigenpairs ritz_pairs(const SmallMatrix& projected) {
+    SmallEigenpairs ritz(projected);
+    double rounding = 0;
+    double residual = 0;
+    for (const RitzPair& own : pairs_) {
+      rounding = greater(rounding, own.rounding);
+      residual = greater(residual, own.residual);
+    }
+    const auto zero = [&](int j) {
+      return ritz.values(j, j) > -most_growth * rounding && ritz.values(j, j) < 4 * rounding;
+    };
+    const bool all_zero = zero(0) && zero(block_ - 1);
+    least_residual_ = all_zero ? lesser(least_residual_, residual) : unbounded;
+    const bool one_more = projected.rows() > block_ && zero(block_);
+    tied_ = all_zero && (tied_ || one_more || residual > 30 * least_residual_);
+    if (!tied_) return ritz;
+    const double noise = rounding / greater(least_residual_, 16 * rounding);
+    SmallMatrix favoured = projected;
+    for (int j = 0; j < block_; ++j) favoured(j, j) -= 4 * noise * noise * rounding / epsilon;
+    ritz = SmallEigenpairs(favoured);
+    ritz.values = ritz.vectors.transposed() * (projected * ritz.vectors);
+    return ritz;
+  }
+
   /// Returns the weights of the next [Q X P], and sets their Ritz values and inner products.
   CONJURE_OUT_OF_LINE SmallMatrix rayleigh_ritz(const Orthonormalised& basis) {
     const int count = basis.weights.rows();
     const int size = basis.sound - nulls_;
     const int rest = size - block_;
     const SmallMatrix search = basis.weights.part(0, nulls_, count, size);
-    const SmallEigenpairs ritz(search.transposed() * (gram_a_ * search));
+    const SmallEigenpairs ritz = ritz_pairs(search.transposed() * (gram_a_ * search));
 
     // P spans what the active pairs took from outside the old X, in terms of the other Ritz vectors.
     SmallMatrix taken(rest, block_);
@@ -377,8 +450,9 @@ class LobpcgRun {
   CONJURE_COLD EigenResult describe() const {
     EigenResult result{.iterations = iterations_};
     for (const int j : order()) {
-      result.eigenvalues.push_back(sign_ * pair(j).value);
-      result.residuals.push_back(pair(j).residual);
+      const double part = mass_part(pair(j));
+      result.eigenvalues.push_back(sign_ * pair(j).value / part);
+      result.residuals.push_back(pair(j).residual / (part * part));
     }
     return result;
   }
@@ -398,6 +472,8 @@ class LobpcgRun {
       result.message = "NaN or Inf arose in a product or in the preconditioner";
       return result;
     }
+    if (mass_part(pair(order().back())) < 1000 * epsilon)
+      fail("cannot find ", wanted_, " eigenpairs: B is singular, and leaves fewer that are finite");
     Index k = 0;
     for (const int j : order()) {
       const RitzPair& own = pair(j);
@@ -409,7 +485,8 @@ class LobpcgRun {
                  " and rounding allows about ", own.rounding);
       }
       if (vectors != nullptr)
-        team_.space.copy(vectors + k * team_.rows, basis_.v(nulls_ + j), team_.rows * Index{sizeof(T)});
+        team_.run(ScaledDifference<T>{vectors + k * team_.rows, 1 / std::sqrt(mass_part(own)),
+                                      basis_.v(nulls_ + j)});
       ++k;
     }
     team_.space.synchronize();
@@ -417,6 +494,7 @@ class LobpcgRun {
     return result;
   }
 
+  Eigenproblem<T, Space> problem_;
   const System<T, Space>& system_;
   const Team<Space>& team_;
   const AnyOperator<T, Space>* mass_;
@@ -447,6 +525,9 @@ class LobpcgRun {
   Index progress_at_ = 0;
   int letdowns_ = 0;  // refreshes since then that should have found convergence
   bool settled_ = false;
+  bool tied_ = false;                  // there are more zero eigenvalues than the block holds
+  double least_residual_ = unbounded;  // of the block, since all its values are zero
+  bool misleads_ = false;              // the preconditioner, which is then left out
 };
 
 }  // namespace conjure::detail

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "conjure/solver/krylov/coefficients.hpp"
+#include "conjure/solver/krylov/curvature.hpp"
 #include "conjure/solver/krylov/driver.hpp"
 #include "conjure/solver/preconditioner.hpp"
 #include "conjure/solver/vector_phases.hpp"
@@ -33,15 +34,16 @@ struct CgState : Progress {
   double drift = 0;       // the mean of r, which rounding moves out of the matrix's range
   bool backward = false;  // each pass starts where the one before ended
   bool defers = true;     // whether x takes its steps late
+  Curvature<T> curvature{};
   CoefficientTape tape{};
 
   /// After the new direction has been written to `other`.
   CONJURE_HD void searched(double new_pq) {
     if (steps_due == 2) steps_due = 0;
     if (!is_finite(new_pq)) return stop(Reason::diverged_nanorinf);
-    if (new_pq == 0 || (pq != 0 && (new_pq < 0) != (pq < 0))) return stop(Reason::diverged_indefinite_mat);
+    alpha = rz / new_pq;
+    if (!curvature.allows(alpha, beta, rz)) return stop(Reason::diverged_indefinite_mat);
     pq = new_pq;
-    alpha = rz / pq;
     T* const before = p;
     p = other;
     other = before;

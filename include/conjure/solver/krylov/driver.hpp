@@ -22,12 +22,21 @@ struct Progress {
   double ceiling = 0;
   double norm = 0;
   double* log = nullptr;  // a ring of the latest norms, if anybody listens
+  Index patience = 0;     // the iterations in which the norm must halve, or 0
+  Index review = -1;      // the iteration that checks that next
+  double reviewed = 0;    // the norm at the last check
   bool running = true;
   Reason reason = Reason::converged_rtol;  // on the method's own residual, and yet to be checked
 
   CONJURE_HD void stop(Reason why) {
     running = false;
     reason = why;
+  }
+
+  void demand_halving(Index iterations, double squared_norm) {
+    patience = iterations;
+    review = iterations > 0 ? iteration + iterations : -1;
+    reviewed = squared_norm;
   }
 
   /// Ends an iteration.
@@ -41,9 +50,14 @@ struct Progress {
       stop(Reason::converged_rtol);
     } else if (norm > ceiling) {
       stop(Reason::diverged_dtol);
+    } else if (iteration == review && 4 * norm > reviewed) {
+      stop(Reason::diverged_stagnated);
     } else if (iteration >= last_iteration) {
       stop(Reason::diverged_its);
     }
+    if (iteration != review) return;
+    reviewed = norm;
+    review += patience;
   }
 };
 

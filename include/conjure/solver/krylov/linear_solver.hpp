@@ -16,7 +16,7 @@ template <class T, class Space>
 class LinearSolver : Immovable {
  public:
   LinearSolver(SystemOwner<T, Space>& owner, MakeMethod<T, Space> make_method)
-      : owner_(owner), make_method_(std::move(make_method)) {}
+      : owner_(owner), make_method_(std::move(make_method)), symmetry_(owner.system()) {}
 
   bool is_current() const { return planned_ == owner_.revision() && owner_.is_current(); }
 
@@ -41,7 +41,8 @@ class LinearSolver : Immovable {
   MakeMethod<T, Space> make_method_;
   std::unique_ptr<Method<T>> method_;
   std::optional<Index> planned_;  // for this revision
-  std::optional<bool> symmetric_;
+  SymmetryWatch<T, Space> symmetry_;
+  Buffer<T> guess_;
 };
 
 template <class T, class Space>
@@ -51,11 +52,14 @@ void LinearSolver<T, Space>::update() {
   const BookedAs booked(team.space.ledger(), Purpose::method);
   const Timed timed(team.space, {"KSPSetUp"});
   team.comm.agree([&] {
-    if (!method_) method_ = make_method_(owner_.system());
+    if (method_) return;
+    std::unique_ptr<Method<T>> made = make_method_(owner_.system());
+    made->terms().check(team.comm);
+    method_ = std::move(made);
   });
   owner_.update_null_space(method_->workspace());
   team.comm.agree([&] { method_->plan(); });
-  symmetric_.reset();
+  symmetry_.forget();
   if (!planned_) prepare_first_solve();
   planned_ = owner_.revision();
 }
@@ -70,14 +74,14 @@ void LinearSolver<T, Space>::prepare_first_solve() {
       system.team.run(ScaledDifference<T>{work.r, 1, work.z});
       system.team.run(Divide<T>{{}, work.r, work.z});
       system.residual(work.z, work.spare, 1, work.r);
-      system.looks_symmetric(work);
+      system.asymmetry(work);
       method_->rehearse();
     });
   }
   // On a small system the probe is all latency, as much as a dozen iterations, so it is not left to a solve.
   if constexpr (ResidentSpace<Space>) {
     if (method_->needs_symmetry() && system.team.space.fits_in_cache(system.matrix.product(5).bytes))
-      symmetric_ = system.looks_symmetric(work);
+      symmetry_.is_symmetric(work);
   }
 }
 
@@ -91,20 +95,10 @@ Result LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings&
     check_vector(team.space, b, team.rows, "b");
     check_vector(team.space, x, team.rows, "x");
     check_distinct(b, x, "b and x");
+    if (team.comm.size() > 1) terms_of<T>(settings).check(team.comm);
   });
-  Result result = VerifiedSolve(system, *method_, b.data(), x.data(), settings).run();
+  Result result = VerifiedSolve(system, *method_, symmetry_, guess_, b.data(), x.data(), settings).run();
   system.preconditioner.note_result(result);
-  if (!result.converged && method_->needs_symmetry()) {
-    if (!symmetric_ || !system.matrix.own_kernels())
-      symmetric_ = system.looks_symmetric(method_->workspace());
-    if (symmetric_ == false) {
-      result.message = text("the matrix is not symmetric, which ", method_->name(),
-                            " needs (is only one triangle stored? if not, use gmres); ",
-                            to_string(result.reason), " after ", result.iterations, " iterations");
-    }
-  } else if (!result.converged && !system.transpose_shares_null_space) {
-    result.message += "; the transpose has another null space, so b must lie in the matrix's range";
-  }
   return result;
 }
 

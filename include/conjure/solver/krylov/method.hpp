@@ -31,6 +31,8 @@ CONJURE_HD double inverse_power_of_two(double size) {
   return power > 0 ? 1 / power : 1;
 }
 
+inline const char* side_name(Side side) { return side == Side::left ? "left" : "right"; }
+
 /// A method that preconditions on one side sees one residual.
 CONJURE_COLD inline void check_side(const char* method, Side side, Norm norm) {
   if (norm == Norm::natural) fail(method, " cannot test the natural norm, which is for cg");
@@ -51,6 +53,10 @@ class Method : Immovable {
   virtual std::string description() const = 0;
   /// Throws if it cannot test this norm.
   virtual void check(Norm /*norm*/) const {}
+  /// What shapes its sums and messages.
+  virtual Terms terms() const { return Terms().add("the method", name()); }
+  /// How far the residual may grow.
+  virtual double divergence(double divtol) const { return divtol; }
   /// The cause of a failure that is the method's own, or nothing for the usual words.
   virtual std::string explain(Reason /*reason*/) const { return {}; }
 

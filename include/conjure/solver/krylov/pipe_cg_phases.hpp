@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conjure/solver/krylov/coefficients.hpp"
+#include "conjure/solver/krylov/curvature.hpp"
 #include "conjure/solver/krylov/method.hpp"
 
 namespace conjure::detail {
@@ -18,6 +19,7 @@ struct PipeCgState : Progress {
   double gamma = 0;
   double last_alpha = 0;  // 0 before the first step
   double last_gamma = 0;
+  Curvature<T> curvature{};
   CoefficientTape tape{};
 
   /// From γ, δ, the squared norm, u·s and p·s. It also runs when the test has ended a stage, since the next
@@ -35,8 +37,7 @@ struct PipeCgState : Progress {
     if (stepped) tape.note(last_alpha, beta);
     if (!running) return;
     if (gamma == 0 || beta < 0) return stop(Reason::diverged_indefinite_pc);
-    if (!is_finite(alpha) || (!first && (alpha < 0) != (last_alpha < 0)))
-      stop(Reason::diverged_indefinite_mat);
+    if (!curvature.allows(alpha, beta, gamma)) stop(Reason::diverged_indefinite_mat);
   }
 };
 

@@ -7,163 +7,62 @@
 #include <cmath>
 #include <optional>
 
+#include "conjure/solver/krylov/causes.hpp"
+#include "conjure/solver/krylov/cycle_judge.hpp"
 #include "conjure/solver/krylov/method.hpp"
+#include "conjure/solver/krylov/settings.hpp"
+#include "conjure/solver/krylov/symmetry_watch.hpp"
+#include "conjure/solver/krylov/true_residual.hpp"
 
 namespace conjure::detail {
 
-template <class T>
-double relative_tolerance(const Settings& settings) {
-  return settings.rtol.value_or(std::same_as<T, float> ? 1e-5 : 1e-8);
-}
-
-inline void check_settings(const Settings& settings) {
-  const auto at_least = [](double value, double least, const char* name) {
-    if (!is_finite(value) || value < least)
-      fail(name, " must be a finite number of at least ", least, ", not ", value);
-  };
-  at_least(settings.rtol.value_or(0), 0, "rtol");
-  at_least(settings.atol, 0, "atol");
-  at_least(settings.divtol, 1, "divtol");
-  if (settings.max_iterations < 0) fail("max_iterations cannot be ", settings.max_iterations);
-}
-
-/// The usual cause of a failure.
-CONJURE_COLD inline const char* explain(Reason reason) {
-  switch (reason) {
-    case Reason::diverged_its:
-      return "the iteration limit was reached";
-    case Reason::diverged_dtol:
-      return "the residual grew past the divergence tolerance, as it does when the matrix is indefinite, or "
-             "singular with no null space given";
-    case Reason::diverged_indefinite_pc:
-      return "the preconditioner is not definite, as when the matrix is indefinite or its diagonal has both "
-             "signs";
-    case Reason::diverged_indefinite_mat:
-      return "the matrix is indefinite, or singular with no null space given";
-    case Reason::diverged_stagnated:
-      return "the residual stagnated, because rounding in this precision allows no smaller one";
-    default:
-      return "the method broke down";
-  }
-}
-
-/// Judges, after each cycle that has not converged, whether another is worth running.
-class CycleJudge {
- public:
-  enum class Verdict : std::uint8_t { go_on, rounding, stalled, broken };
-
-  CycleJudge(double first, double target, Index limit)
-      : target_(target), limit_(limit), gained_(first), paced_(first) {}
-
-  /// From the recomputed norms around the cycle, and the one that the method claims.
-  CONJURE_COLD Verdict after(const Progress& end, double before, double claimed, double now) {
-    const bool slow = too_slow(end.iteration, now);
-    if (now < 0.7 * gained_) {
-      gained_ = now;
-      promised_ = 1;
-      breakdowns_ = 0;
-      return Verdict::go_on;
-    }
-    if (end.reason == Reason::diverged_breakdown && ++breakdowns_ > 3) return Verdict::broken;
-    if (before > 0) promised_ *= claimed / before;
-    if (promised_ <= 0.5) return Verdict::rounding;
-    // A restarted cycle that gains nothing leaves the next one the same start.
-    const bool stuck = end.reason == Reason::diverged_its && claimed >= (1 - 1e-12) * before;
-    return stuck || slow ? Verdict::stalled : Verdict::go_on;
-  }
-
- private:
-  /// Whether the last 10 cycles and 1000 iterations have gained under 5%, at a pace that would miss the
-  /// target even with twice the iterations that are left.
-  bool too_slow(Index iteration, double now) {
-    const Index span = iteration - paced_at_;
-    if (++cycles_ < 10 || span < 1000) return false;
-    const double factor = now / paced_;
-    paced_ = now;
-    paced_at_ = iteration;
-    cycles_ = 0;
-    const double spans_left = static_cast<double>(limit_ - iteration) / static_cast<double>(span);
-    return factor > 0.95 && now * std::pow(factor, 2 * spans_left) >= target_;
-  }
-
-  double target_;
-  Index limit_;
-  double gained_;        // the norm when it last fell by 30%
-  double promised_ = 1;  // the factor that the cycles since then have claimed
-  int breakdowns_ = 0;   // since then
-  double paced_;         // the norm when the pace was last taken
-  Index paced_at_ = 0;
-  int cycles_ = 0;  // since then
-};
-
-/// One solve. Norms in here are in units of b's own power of two.
+/// One solve. Norms in here have the residual's scale.
 template <class T, class Space>
 class VerifiedSolve {
  public:
-  VerifiedSolve(const System<T, Space>& system, Method<T>& method, const T* b, T* x, const Settings& settings)
+  /// `kept` gets a copy of a guess that is not zero, and stays for later solves.
+  VerifiedSolve(const System<T, Space>& system, Method<T>& method, SymmetryWatch<T, Space>& symmetry,
+                Buffer<T>& kept, const T* b, T* x, const Settings& settings)
       : system_(system),
         team_(system.team),
         method_(method),
+        symmetry_(symmetry),
+        kept_(kept),
         work_(method.workspace()),
         b_(b),
         x_(x),
-        settings_(settings) {}
+        settings_(settings),
+        residual_(system, work_, b, x, settings.norm),
+        now_(residual_.now()) {}
 
   CONJURE_COLD Result run() {
-    if (!start()) return finish(Reason::converged_atol);
-    using Verdict = CycleJudge::Verdict;
-    CycleJudge judge(now_.tested, target_, settings_.max_iterations);
-    Verdict verdict = Verdict::go_on;
-    std::optional<Reason> failure;
-    double aim = target_;
-    // No cycle can gain more than the precision's digits.
-    double reach = std::numeric_limits<T>::epsilon();
-    for (;;) {
-      if (!is_finite(now_.tested)) return finish(Reason::diverged_nanorinf);
-      if (passes()) {
-        const double excess = hidden_residual();
-        if (excess <= 1)
-          return finish(now_.tested <= atol_ ? Reason::converged_atol : Reason::converged_rtol);
-        aim = target_ = now_.tested / (2 * excess);
-        distrusted_ = true;
-      }
-      if (failure) return finish(*failure, method_.explain(*failure));
-      if (result_.iterations >= settings_.max_iterations) return finish(Reason::diverged_its);
-      if (verdict == Verdict::rounding) return finish(Reason::diverged_stagnated, beyond_rounding());
-      if (verdict != Verdict::go_on) {
-        const Reason reason =
-            verdict == Verdict::broken ? Reason::diverged_breakdown : Reason::diverged_stagnated;
-        return finish(reason, method_.explain(reason));
-      }
-      if (method_.needs_symmetry()) {
-        if (!preconditioned_) examine_further();
-        if (!is_finite(now_.tested)) return finish(Reason::diverged_nanorinf);
-        if (!now_.definite) return finish(Reason::diverged_indefinite_pc);
-      }
-
-      const double before = now_.tested;
-      const Progress end = cycle(std::max(aim, reach * before));
-      const double claimed = std::sqrt(end.norm) / unit_scale(before);
-      if (end.reason == Reason::converged_rtol) {
-        aim = target_ / 2;  // if there is another cycle, the method's own residual has proved too hopeful
-      } else if (end.reason == Reason::diverged_breakdown) {
-        ++breakdowns_;
-      } else if (end.reason != Reason::diverged_its) {
-        failure = end.reason;
-      }
-      system_.null_space.remove(team_, x_);
-      recompute();
-      verdict = judge.after(end, before, claimed, now_.tested);
-      // Where the two residuals disagree, rounding has taken over, and a short cycle shows whether more can
-      // be had.
-      reach = now_.tested <= 2 * claimed ? std::numeric_limits<T>::epsilon() : 0.01;
+    if (!start()) {
+      team_.space.synchronize();
+      result_.converged = true;
+      result_.reason = Reason::converged_atol;
+      return std::move(result_);
     }
+    const Ending ending = iterate();
+    result_.reason = ending.reason;
+    result_.converged = ending.reason == Reason::converged_rtol || ending.reason == Reason::converged_atol;
+    describe_x();
+    if (!result_.converged) fail_with(ending);
+    symmetry_.after_solve(result_.iterations);
+    team_.space.synchronize();
+    return std::move(result_);
   }
 
  private:
+  using Verdict = CycleJudge::Verdict;
+  static constexpr double epsilon = std::numeric_limits<T>::epsilon();
+
+  struct Ending {
+    Reason reason;
+    std::string cause{};  // if it is not the usual one
+  };
+
   /// Sets the target and the first residual. False if x = 0 is the answer.
   CONJURE_COLD bool start() {
-    const auto zero_x = [&] { team_.space.fill_bytes(x_, 0, team_.rows * Index{sizeof(T)}); };
     const Comparison given = compare(team_, b_, settings_.use_guess ? x_ : b_);
     if (!is_finite(given.first_norm)) {
       system_.check_finite(b_, "b");
@@ -171,35 +70,114 @@ class VerifiedSolve {
     }
     if (given.first_norm > 0) {
       if (!is_finite(given.second_norm)) system_.check_finite(x_, "the initial guess x");
-      scale_ = unit_scale(given.first_norm);
-      team_.run(ScaledDifference<T>{work_.r, scale_, b_});
-      if (system_.null_space.empty() && settings_.norm == Norm::unpreconditioned) {
-        now_.two_norm = now_.tested = given.first_norm * scale_;
-      } else {
-        examine();
-      }
+      if (method_.needs_symmetry()) symmetry_.before_solve(work_, settings_.max_iterations);
+      whole_b_norm_ = residual_.take_right_hand_side(given.first_norm);
     }
-    if (now_.two_norm <= 2 * std::numeric_limits<T>::epsilon()) {  // b is zero, or lies in the null space
+    const bool nothing_free = now_.two_norm <= 2 * epsilon;  // b is zero there, or lies in the null space
+    from_guess_ = settings_.use_guess && given.second_norm > 0 && !nothing_free;
+    if (nothing_free && (system_.fixed.empty() || given.first_norm == 0)) {
       zero_x();
-      now_ = {};
       report(0, 0);
       return false;
     }
-    b_norm_ = now_.two_norm;
-    atol_ = settings_.atol * scale_;
-    target_ = std::max(relative_tolerance<T>(settings_) * now_.tested, atol_);
-    asked_ = target_ / now_.tested;
-    ceiling_ = settings_.divtol * now_.tested;
-    if (!settings_.use_guess) {
+    b_norm_ = nothing_free ? 1 : now_.two_norm;
+    b_tested_ = nothing_free ? 1 : now_.tested;
+    atol_ = settings_.atol * residual_.scale();
+    target_ = std::max(relative_tolerance<T>(settings_) * b_tested_, atol_);
+    asked_ = target_ / b_tested_;
+    if (from_guess_) {
+      keep_guess();
+    } else if (!settings_.use_guess || nothing_free) {
       zero_x();
-    } else if (given.second_norm > 0) {
-      system_.null_space.remove(team_, x_);
-      recompute();
-      ceiling_ = std::max(ceiling_, settings_.divtol * now_.tested);
     }
+    if (from_guess_ || !system_.fixed.empty()) recompute();
+    ceiling_ = method_.divergence(settings_.divtol) * std::max(b_tested_, now_.tested);
+    guess_norm_ = now_.two_norm;
     first_norm_ = greater(b_norm_, now_.two_norm);
-    report(0, now_.tested / scale_);
+    report(0, now_.tested / residual_.scale());
     return true;
+  }
+
+  CONJURE_COLD Ending iterate() {
+    CycleJudge judge(now_.tested, target_, settings_.max_iterations);
+    Verdict verdict = Verdict::go_on;
+    std::optional<Reason> failure;
+    double aim = 1;  // of the target
+    // No cycle can gain more than the precision's digits, or than its fixed rows' values have.
+    const double most_gain = std::max(epsilon, system_.fixed.coupling());
+    double reach = most_gain;
+    for (;;) {
+      if (!is_finite(now_.tested)) return {Reason::diverged_nanorinf};
+      const double target = target_;
+      if (const std::optional<Ending> ending = verify()) return *ending;
+      if (target_ != target) aim = 1;
+      if (failure) return {*failure, method_.explain(*failure)};
+      if (result_.iterations >= settings_.max_iterations) return {Reason::diverged_its};
+      if (verdict == Verdict::rounding) return {Reason::diverged_stagnated, beyond_rounding()};
+      if (verdict != Verdict::go_on) {
+        const Reason reason =
+            verdict == Verdict::broken ? Reason::diverged_breakdown : Reason::diverged_stagnated;
+        return {reason, method_.explain(reason)};
+      }
+      if (method_.needs_symmetry()) {
+        residual_.precondition();
+        if (!is_finite(now_.tested)) return {Reason::diverged_nanorinf};
+        if (!now_.definite) return {Reason::diverged_indefinite_pc};
+      }
+
+      const double before = now_.tested;
+      const Index pause =
+          method_.needs_symmetry() ? symmetry_.pause(settings_.max_iterations) : settings_.max_iterations;
+      const Progress end = cycle(std::max(aim * target_, reach * before), pause);
+      const double claimed = std::sqrt(end.norm) / unit_scale(before);
+      if (end.reason == Reason::converged_rtol) {
+        aim = 0.5;  // if there is another cycle, the method's own residual has proved too hopeful
+      } else if (end.reason == Reason::diverged_breakdown) {
+        ++breakdowns_;
+      } else if (end.reason != Reason::diverged_its) {
+        failure = end.reason;
+      }
+      const bool paused = end.iteration >= pause && pause < settings_.max_iterations;
+      if (paused) symmetry_.is_symmetric(work_);
+      recompute();
+      if (!paused) verdict = judge.after(end, before, claimed, now_.tested);
+      // Where the two residuals disagree, rounding has taken over, and a short cycle shows whether more can
+      // be had.
+      reach = now_.tested <= 2 * claimed || now_.tested <= 10 * most_gain * before ? most_gain : 0.01;
+    }
+  }
+
+  /// Ends the solve if the residual passes, and means something.
+  CONJURE_COLD std::optional<Ending> verify() {
+    if (!passes()) return std::nullopt;
+    if (!system_.matrix.own_kernels()) {
+      if (result_.iterations > 0 || from_guess_) {
+        if (residual_.drowns(std::max(100 * asked_, 1e-3) * b_norm_)) return drowned();
+        if (settings_.norm != Norm::unpreconditioned) residual_.measure();
+      }
+    } else if (rounding_could_decide()) {
+      residual_.make_exact();
+      share_target();
+      if (!passes()) return std::nullopt;
+    }
+    if (settings_.norm != Norm::unpreconditioned && now_.two_norm > 10 * asked_ * first_norm_) {
+      if (residual_.drowns(first_norm_ / 10)) return drowned();
+      if (const double excess = hidden_residual(); excess > 1) {
+        residual_.measure();
+        target_ = now_.tested / (2 * excess);
+        distrusted_ = true;
+        return std::nullopt;
+      }
+    }
+    if (fixed_rows_miss_) return Ending{Reason::diverged_stagnated, fixed_rows_cause};
+    return Ending{now_.tested <= atol_ ? Reason::converged_atol : Reason::converged_rtol};
+  }
+
+  /// An error as small as that of b itself does not count.
+  bool rounding_could_decide() const {
+    const double doubt = residual_.most_error() / b_norm_;
+    const bool in_fixed_rows = !system_.fixed.empty() && whole_target() < 4 * epsilon * whole_b_norm_;
+    return in_fixed_rows || (doubt > 16 * epsilon && now_.tested + doubt * b_tested_ > target_);
   }
 
   /// A singular or indefinite preconditioner can make its "norm" of a large residual vanish.
@@ -212,39 +190,34 @@ class VerifiedSolve {
   /// error in x of the tolerance would; this is the 2-norm over ten times that. A diagonal one only weighs
   /// rows.
   CONJURE_COLD double hidden_residual() {
-    if (settings_.norm == Norm::unpreconditioned || system_.preconditioner.pointwise()) return 0;
-    if (now_.two_norm <= 10 * asked_ * first_norm_) return 0;
-    team_.space.for_each(team_.rows, FlipSigns<T>{x_, work_.z, team_.first_row});
-    system_.residual(b_, work_.z, scale_, work_.spare);
-    preconditioned_ = false;
-    const double excess = now_.two_norm / (10 * asked_ * greater(first_norm_, norm(team_, work_.spare)));
-    if (excess > 1) recompute();
-    return excess;
+    if (system_.preconditioner.pointwise()) return 0;
+    return now_.two_norm / (10 * asked_ * greater(first_norm_, residual_.of_flipped_signs()));
   }
 
   void recompute() {
-    system_.residual(b_, x_, scale_, work_.r);
-    examine();
+    residual_.recompute();
+    share_target();
   }
 
-  CONJURE_COLD void examine() {
-    now_ = system_.examine(work_);
-    preconditioned_ = false;
-    if (settings_.norm != Norm::unpreconditioned) examine_further();
-  }
+  double whole_target() const { return std::max(relative_tolerance<T>(settings_) * whole_b_norm_, atol_); }
 
-  void examine_further() {
-    system_.examine_further(work_, settings_.norm, now_);
-    preconditioned_ = true;
+  /// The 2-norm of all rows must pass against all of b too, which may lower the free rows' target.
+  void share_target() {
+    if (system_.fixed.empty() || settings_.norm != Norm::unpreconditioned) return;
+    const double all = whole_target();
+    const double used = residual_.fixed_norm() > 0 ? residual_.fixed_norm() / all : 0;
+    fixed_rows_miss_ = !(used < 1);
+    target_ = std::min(asked_ * b_tested_, fixed_rows_miss_ ? all : all * std::sqrt(1 - used * used));
   }
 
   /// Runs the method down to `goal`.
-  CONJURE_COLD Progress cycle(double goal) {
+  CONJURE_COLD Progress cycle(double goal, Index last_iteration) {
+    const double scale = residual_.scale();
     const double unit = unit_scale(now_.tested);
     const auto squared = [&](double norm) { return norm * unit * (norm * unit); };
-    Cycle<T> cycle{{result_.iterations, settings_.max_iterations, squared(goal), squared(ceiling_)},
+    Cycle<T> cycle{{result_.iterations, last_iteration, squared(goal), squared(ceiling_)},
                    x_,
-                   1 / scale_ / now_.scale,
+                   1 / scale / now_.scale,
                    settings_.norm,
                    unit / now_.scale,
                    now_.rz,
@@ -252,9 +225,10 @@ class VerifiedSolve {
                    now_.two_norm / b_norm_,
                    {},
                    breakdowns_};
+    if (method_.needs_symmetry()) cycle.progress.demand_halving(symmetry_.patience(), squared(now_.tested));
     if (settings_.monitor || settings_.history) {
       cycle.listener = [&](Index iteration, double norm) {
-        report(iteration, std::sqrt(norm) / unit / scale_);
+        report(iteration, std::sqrt(norm) / unit / scale);
       };
     }
     const Progress end = method_.run(cycle);
@@ -264,12 +238,16 @@ class VerifiedSolve {
 
   /// Other causes for which a method's residual falls and the true one does not, if that is still large.
   CONJURE_COLD std::string beyond_rounding() const {
-    if (method_.needs_symmetry() || now_.two_norm < std::sqrt(std::numeric_limits<T>::epsilon()) * b_norm_)
-      return {};
+    if (method_.needs_symmetry() || now_.two_norm < std::sqrt(epsilon) * b_norm_) return {};
     return text(
         "the residual stagnated while the one that ", method_.name(),
         " tracks fell: the matrix is singular or too ill-conditioned for this precision",
         system_.preconditioner.passes() ? "" : ", or the preconditioner varies, which only fgmres allows");
+  }
+
+  Ending drowned() {
+    drowned_ = true;
+    return {Reason::diverged_stagnated};
   }
 
   void report(Index iteration, double norm) {
@@ -277,48 +255,75 @@ class VerifiedSolve {
     if (settings_.monitor) settings_.monitor(iteration, norm);
   }
 
-  CONJURE_COLD Result finish(Reason reason, const std::string& cause = {}) {
-    result_.reason = reason;
-    result_.converged = reason == Reason::converged_rtol || reason == Reason::converged_atol;
-    result_.residual_norm = now_.tested / scale_;
-    result_.relative_residual = now_.two_norm / b_norm_;
-    if (!result_.converged) {
-      result_.message =
-          text(cause.empty() ? explain(reason) : cause, ": relative residual ", result_.relative_residual,
-               " after ", result_.iterations, " iterations",
-               distrusted_ ? "; the preconditioner is nearly singular, so its norm hid the residual" : "");
-    }
-    if (reason == Reason::diverged_nanorinf) {
-      result_.message = text("NaN or Inf appeared in iteration ", result_.iterations);
-      try {
-        system_.check_finite(work_.r, "the residual");
-        if (preconditioned_) system_.check_finite(work_.z, "the preconditioned residual");
-      } catch (const Error& place) {
-        result_.message += text(": ", place.what());
-      }
-    }
-    team_.space.synchronize();
-    return std::move(result_);
+  void describe_x() {
+    result_.residual_norm = now_.tested / residual_.scale();
+    result_.relative_residual = std::hypot(now_.two_norm, residual_.fixed_norm()) / whole_b_norm_;
   }
+
+  /// Writes the message, and goes back to the guess if x is far worse.
+  CONJURE_COLD void fail_with(const Ending& ending) {
+    const bool broken = ending.reason == Reason::diverged_nanorinf;
+    if (broken)
+      result_.message = place_of_nan(system_, work_, residual_.preconditioned(), result_.iterations);
+    drowned_ = drowned_ || (!broken && result_.iterations > 0 && residual_.drowns(first_norm_ / 10));
+    const bool lopsided = method_.needs_symmetry() && !symmetry_.is_symmetric(work_);
+    if (lopsided) {
+      result_.message = asymmetry_message(method_.name(), result_);
+    } else if (!broken) {
+      const std::string cause = drowned_               ? drowned_cause
+                                : ending.cause.empty() ? usual_cause(ending.reason)
+                                                       : ending.cause;
+      result_.message =
+          text(cause, ": relative residual ", now_.two_norm / b_norm_,
+               system_.fixed.empty() ? "" : " in the free rows", " after ", result_.iterations, " iterations",
+               distrusted_ ? "; the preconditioner is nearly singular, so its norm hid the residual" : "",
+               null_space_advice(system_, work_, ending.reason));
+    }
+    // On its way CG lets the residual grow while the error falls.
+    const bool on_its_way = method_.needs_symmetry() && !lopsided && ending.reason == Reason::diverged_its;
+    if (!drowned_ && is_finite(now_.two_norm) && now_.two_norm <= (on_its_way ? 1000 : 10) * guess_norm_)
+      return;
+    from_guess_ && !kept_.empty() ? team_.space.copy(x_, kept_.data(), kept_.bytes()) : zero_x();
+    recompute();
+    describe_x();
+    result_.message += "; x is back at the guess";
+  }
+
+  /// A solve that has no room for the copy can still go back to zero.
+  void keep_guess() {
+    const BookedAs booked(team_.space.ledger(), Purpose::method);
+    if (kept_.empty()) attempt([&] { kept_ = {team_.space, team_.rows}; });
+    if (!kept_.empty()) team_.space.copy(kept_.data(), x_, kept_.bytes());
+  }
+
+  void zero_x() { team_.space.fill_bytes(x_, 0, team_.rows * Index{sizeof(T)}); }
 
   const System<T, Space>& system_;
   const Team<Space>& team_;
   Method<T>& method_;
+  SymmetryWatch<T, Space>& symmetry_;
+  Buffer<T>& kept_;
   Workspace<T> work_;
   const T* b_;
   T* x_;
   const Settings& settings_;
-  double scale_ = 1;
-  double b_norm_ = 1;
-  double first_norm_ = 1;  // the larger 2-norm of b and of the first residual
+  TrueResidual<T, Space> residual_;
+  const Residual& now_;
+
+  double whole_b_norm_ = 1;
+  double b_norm_ = 1;  // of the free rows' right-hand side, like the next
+  double b_tested_ = 1;
+  double guess_norm_ = 1;  // the 2-norm of the first residual
+  double first_norm_ = 1;  // the larger of that and b's
   double asked_ = 0;       // the target, relative to b
   double atol_ = 0;
   double target_ = 0;
   double ceiling_ = 0;
   int breakdowns_ = 0;
-  bool distrusted_ = false;  // whether the target has been lowered for a hidden residual
-  Residual now_;
-  bool preconditioned_ = false;  // whether the workspace holds z for the present residual
+  bool from_guess_ = false;
+  bool distrusted_ = false;       // the target has been lowered for a hidden residual
+  bool drowned_ = false;          // rounding is as large as b
+  bool fixed_rows_miss_ = false;  // rounding in them alone exceeds the tolerance
   Result result_;
 };
 

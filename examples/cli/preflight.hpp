@@ -1,0 +1,68 @@
+// What is refused before any work is done or memory taken.
+#pragma once
+
+#include <conjure/io/shared_files.hpp>
+#include <conjure/matrix/csr_data.hpp>
+
+#include "cli/job.hpp"
+
+namespace example {
+
+/// What all ranks must ask for alike. The solver compares its own flags.
+inline conjure::detail::Terms terms_of(const Job& job) {
+  conjure::detail::Terms terms;
+  terms.add("-precision", conjure::detail::lower_case(job.options.text("-precision").value_or("double")))
+      .add("-dry_run", job.dry_run)
+      .add("-problem", conjure::detail::lower_case(job.options.text("-problem").value_or("none")))
+      .add("-n", job.problem.n)
+      .add("-m", job.problem.m)
+      .add("-its", job.products)
+      .add("-eps_nev", job.eigen ? job.eigen->count : 0);
+  for (const auto& [flag, file] : {std::pair{"-f", &job.matrix_file},
+                                   {"-rhs", &job.rhs_file},
+                                   {"-x0", &job.guess_file},
+                                   {"-o", &job.output_file},
+                                   {"-coordinates", &job.coordinates_file},
+                                   {"-fB", &job.mass_file}})
+    terms.add(flag, file->has_value() ? "given" : "not given");
+  return terms;
+}
+
+/// Compares the headers of the other files with the matrix's rows, or only opens them if those are not known
+/// yet.
+template <class T>
+void check_other_files(const Job& job, std::optional<Index> rows) {
+  namespace detail = conjure::detail;
+  for (const std::optional<std::string>& file : {job.rhs_file, job.guess_file, job.coordinates_file}) {
+    const auto header = file ? detail::read_header<T>(*file, detail::FileObject::first_vector) : std::nullopt;
+    if (header) detail::check_vector_header(*file, *header, rows.value_or(header->rows * header->columns));
+  }
+  const auto mass =
+      job.mass_file ? detail::read_header<T>(*job.mass_file, detail::FileObject::first) : std::nullopt;
+  if (mass && rows && (mass->rows != *rows || mass->columns != *rows))
+    fail(*job.mass_file, " is ", mass->rows, " by ", mass->columns, ", but A has ", *rows, " rows");
+}
+
+/// Collective.
+template <class T>
+void preflight(const Job& job, const conjure::detail::AnyComm& comm, bool needs_square) {
+  namespace detail = conjure::detail;
+  comm.agree([&] {
+    std::optional<Index> rows;
+    if (!job.matrix_file) {
+      job.problem.check();
+      rows = job.problem.rows();
+    } else if (const auto header = detail::read_header<T>(*job.matrix_file, detail::FileObject::first)) {
+      if (needs_square) detail::check_square(header->rows, header->columns);
+      rows = header->rows;
+    }
+    detail::Terms().add("the rows of the matrix", rows.value_or(0)).check(comm);
+    check_other_files<T>(job, rows);
+    if (comm.rank() != 0) return;
+    for (const std::optional<std::string>& file : {job.output_file, job.options.text("-ksp_history")}) {
+      if (file) detail::OutputFile::try_out(*file);
+    }
+  });
+}
+
+}  // namespace example

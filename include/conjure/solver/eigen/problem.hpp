@@ -1,0 +1,134 @@
+// The eigenproblem that LOBPCG works on, where that is not quite the caller's: without the fixed rows, or
+// with a definite matrix in place of a singular B.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "conjure/solver/system.hpp"
+
+namespace conjure::detail {
+
+/// y += factor x.
+template <class T>
+struct AddMultiple {
+  T* y;
+  double factor;
+  const T* x;
+
+  CONJURE_HD void operator()(Index i) const { y[i] = static_cast<T>(y[i] + factor * x[i]); }
+};
+
+/// G = B + blend A. The pairs of A x = θ G x are those of A and B, in the same order: λ = θ / (1 - blend θ).
+template <class T, class Space>
+class BlendedMass final : public OperatorModel<T, Space> {
+ public:
+  BlendedMass(const AnyOperator<T, Space>& a, const AnyOperator<T, Space>& b, double blend)
+      : OperatorModel<T, Space>(a.team(), a.team().rows),
+        a_(a),
+        b_(b),
+        blend_(blend),
+        image_(a.team().space, a.team().rows) {
+    this->version.reset();
+  }
+
+  void apply(const T* x, T* y, Gate gate) const override {
+    b_.model().apply(x, y, gate);
+    a_.model().apply(x, image_.data(), gate);
+    this->team.space.for_each(this->team.rows, AddMultiple<T>{y, blend_, image_.data()});
+  }
+
+  void residual(const T* b, const T* x, double scale, T* r) const override {
+    apply(x, r, nullptr);
+    this->team.space.for_each(this->team.rows, SubtractFrom<T>{b, r, scale});
+  }
+
+  void diagonal(T* /*d*/) const override { fail("B + A has no diagonal to show"); }
+  Cost cost() const override { return {a_.cost().bytes + b_.cost().bytes}; }
+  std::string format() const override { return b_.model().format(); }
+  std::string description() const override { return b_.model().description(); }
+
+ private:
+  AnyOperator<T, Space> a_;
+  AnyOperator<T, Space> b_;
+  double blend_;
+  Buffer<T> image_;
+};
+
+/// The eigenvalue of sign A that a fixed row stands for, as an integer of the same order.
+template <class T>
+struct FixedEigenvalue {
+  const Local* rows;
+  const T* diagonal;
+  const T* mass;
+  double sign;
+
+  CONJURE_HD Index operator()(Index k) const {
+    const double own = sign * diagonal[k];
+    const Index size = descending(mass[rows[k]] != 0 ? magnitude(own / mass[rows[k]]) : unbounded);
+    return own < 0 ? size : -size;
+  }
+};
+
+template <class T, class Space>
+struct Eigenproblem {
+  System<T, Space> system;  // with only those fixed rows that the iteration leaves out
+  std::optional<AnyOperator<T, Space>> mass;
+  double sign;
+  double blend = 0;
+  double first_fixed_value = unbounded;  // of sign A
+
+  /// Collective. A fixed row stands for an eigenvalue too. They are left out if those lie far beyond the
+  /// wanted ones, where they would drown them, or if only the rest of the matrix is symmetric.
+  CONJURE_COLD void decide_on_fixed_rows(Index wanted, const Workspace<T>& work) {
+    if (system.fixed.empty()) return;
+    const Team<Space>& team = system.team;
+    System<T, Space> whole = system;
+    whole.fixed = {};
+    const bool symmetric = whole.looks_symmetric(work);
+    const double typical = typical_eigenvalue(work);
+    const bool mass_couples = mass && system.fixed.norm(team, work.z) > 0;
+
+    team.space.for_each(team.rows, Fill<T>{work.r, 1});
+    if (mass) mass->apply(work.r, work.z);
+    const FixedEigenvalue<T> value{system.fixed.rows().data(), system.fixed.diagonal().data(),
+                                   mass ? work.z : work.r, sign};
+    const Index key =
+        team.comm.least(least(team.space, system.fixed.rows().size(), -descending(unbounded), value));
+    const double first = key < 0 ? -size_of_descending(key) : size_of_descending(-key);
+
+    const bool has_room = wanted <= team.global_rows - system.fixed.count();
+    if (has_room && (symmetric ? first > 1000 * typical : !mass_couples)) {
+      first_fixed_value = first;
+    } else {
+      system = whole;
+    }
+  }
+
+  /// Collective. For a singular B, whose infinite eigenvalues this brings down to 100 times a typical one.
+  CONJURE_COLD void blend_mass(const Workspace<T>& work) {
+    const double typical = typical_eigenvalue(work);
+    if (!(sign * compare(system.team, work.r, work.spare).dot > 0) || !is_finite(typical))
+      fail(
+          "B is not positive definite, but singular, so the eigenvalues at that end of the spectrum are "
+          "infinite");
+    blend = 0.01 / typical;
+    system.team.comm.agree([&] {
+      mass = AnyOperator<T, Space>(std::shared_ptr<const OperatorModel<T, Space>>(
+          std::make_shared<BlendedMass<T, Space>>(system.matrix, *mass, sign * blend)));
+    });
+  }
+
+ private:
+  /// ‖A u‖ / ‖B u‖ for a random u. It leaves u in r, A u in the spare vector, and B u in z.
+  double typical_eigenvalue(const Workspace<T>& work) const {
+    system.randomise(work.r, 1);
+    if (mass) mass->apply(work.r, work.z);
+    system.apply(work.r, work.spare);
+    const Comparison norms = compare(system.team, work.spare, mass ? work.z : work.r);
+    return norms.first_norm / norms.second_norm;
+  }
+};
+
+}  // namespace conjure::detail

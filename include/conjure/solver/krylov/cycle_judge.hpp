@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cmath>
+
+#include "conjure/solver/krylov/driver.hpp"
+
+namespace conjure::detail {
+
+/// Judges, after each cycle that has not converged, whether another is worth running.
+class CycleJudge {
+ public:
+  enum class Verdict : std::uint8_t { go_on, rounding, stalled, broken };
+
+  CycleJudge(double first, double target, Index limit)
+      : target_(target), limit_(limit), gained_(first), paced_(first) {}
+
+  /// From the recomputed norms around the cycle, and the one that the method claims.
+  CONJURE_COLD Verdict after(const Progress& end, double before, double claimed, double now) {
+    const bool slow = too_slow(end.iteration, now);
+    if (now < 0.7 * gained_) {
+      gained_ = now;
+      promised_ = 1;
+      breakdowns_ = 0;
+      return Verdict::go_on;
+    }
+    if (end.reason == Reason::diverged_breakdown && ++breakdowns_ > 3) return Verdict::broken;
+    if (before > 0) promised_ *= claimed / before;
+    if (promised_ <= 0.5) return Verdict::rounding;
+    // A restarted cycle that gains nothing leaves the next one the same start.
+    const bool stuck = end.reason == Reason::diverged_its && claimed >= (1 - 1e-12) * before;
+    return stuck || slow ? Verdict::stalled : Verdict::go_on;
+  }
+
+ private:
+  /// Whether the last 10 cycles and 1000 iterations have gained under 5%, at a pace that would miss the
+  /// target even with twice the iterations that are left.
+  bool too_slow(Index iteration, double now) {
+    const Index span = iteration - paced_at_;
+    if (++cycles_ < 10 || span < 1000) return false;
+    const double factor = now / paced_;
+    paced_ = now;
+    paced_at_ = iteration;
+    cycles_ = 0;
+    const double spans_left = static_cast<double>(limit_ - iteration) / static_cast<double>(span);
+    return factor > 0.95 && now * std::pow(factor, 2 * spans_left) >= target_;
+  }
+
+  double target_;
+  Index limit_;
+  double gained_;        // the norm when it last fell by 30%
+  double promised_ = 1;  // the factor that the cycles since then have claimed
+  int breakdowns_ = 0;   // since then
+  double paced_;         // the norm when the pace was last taken
+  Index paced_at_ = 0;
+  int cycles_ = 0;  // since then
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,48 @@
+// What `Settings` may hold, and what of it the ranks must share.
+#pragma once
+
+#include <cmath>
+
+#include "conjure/comm/terms.hpp"
+#include "conjure/solver/result.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+double relative_tolerance(const Settings& settings) {
+  return settings.rtol.value_or(std::same_as<T, float> ? 1e-5 : 1e-8);
+}
+
+inline void check_settings(const Settings& settings) {
+  const auto at_least = [](double value, double least, const char* name) {
+    if (!is_finite(value) || value < least)
+      fail(name, " must be a finite number of at least ", least, ", not ", value);
+  };
+  at_least(settings.rtol.value_or(0), 0, "rtol");
+  at_least(settings.atol, 0, "atol");
+  at_least(settings.divtol, 1, "divtol");
+  if (settings.max_iterations < 0) fail("max_iterations cannot be ", settings.max_iterations);
+}
+
+inline const char* norm_name(Norm norm) {
+  if (norm == Norm::natural) return "natural";
+  return norm == Norm::preconditioned ? "preconditioned" : "unpreconditioned";
+}
+
+/// A divergence tolerance that the user has given, which must not pass for the default.
+inline double given_divtol(double divtol) {
+  return divtol == Settings{}.divtol ? std::nextafter(divtol, 0.0) : divtol;
+}
+
+template <class T>
+CONJURE_COLD Terms terms_of(const Settings& settings) {
+  return Terms()
+      .add("rtol (-ksp_rtol)", relative_tolerance<T>(settings))
+      .add("atol (-ksp_atol)", settings.atol)
+      .add("divtol (-ksp_divtol)", settings.divtol)
+      .add("max_iterations (-ksp_max_it)", settings.max_iterations)
+      .add("norm (-ksp_norm_type)", norm_name(settings.norm))
+      .add("use_guess (-ksp_initial_guess_nonzero)", settings.use_guess);
+}
+
+}  // namespace conjure::detail

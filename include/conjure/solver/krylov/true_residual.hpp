@@ -1,0 +1,148 @@
+// The residual b - A x of a solve, as the outer loop recomputes it, and how far it can be trusted.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "conjure/solver/system.hpp"
+
+namespace conjure::detail {
+
+/// It lies in the workspace, without the fixed rows. All its norms have been multiplied by `scale()`, a power
+/// of two that brings the right-hand side near 1.
+template <class T, class Space>
+class TrueResidual {
+ public:
+  TrueResidual(const System<T, Space>& system, const Workspace<T>& work, const T* b, T* x, Norm norm)
+      : system_(system), team_(system.team), fixed_(system.fixed), work_(work), b_(b), x_(x), norm_(norm) {}
+
+  const Residual& now() const { return now_; }
+  double scale() const { return scale_; }
+  /// What rounding leaves in the fixed rows.
+  double fixed_norm() const { return fixed_norm_; }
+  /// Whether the workspace holds z too.
+  bool preconditioned() const { return preconditioned_; }
+
+  /// Makes it the right-hand side that the tolerance is relative to: b, or that of the free rows once the
+  /// fixed ones have been moved there. Returns the 2-norm of all of b, outside the null space.
+  CONJURE_COLD double take_right_hand_side(double b_norm) {
+    scale_ = unit_scale(b_norm);
+    team_.run(ScaledDifference<T>{work_.r, scale_, b_});
+    if (fixed_.empty() && system_.null_space.empty() && norm_ == Norm::unpreconditioned)
+      return now_.two_norm = now_.tested = b_norm * scale_;
+    if (fixed_.empty()) {
+      examine_right_hand_side();
+      return now_.two_norm;
+    }
+    const double whole = system_.examine(work_, b_).two_norm / scale_;
+    team_.space.fill_bytes(work_.z, 0, bytes());
+    fixed_.solve(team_.space, b_, work_.z);
+    system_.matrix.residual(b_, work_.z, 1, work_.r);
+    team_.space.copy(work_.z, b_, bytes());
+    for (T* v : {work_.r, work_.z}) fixed_.clear(team_.space, v);
+    // Where the two cancel, what is left of them is no measure.
+    const Comparison moved_and_own = compare(team_, work_.r, work_.z);
+    const bool cancels = moved_and_own.first_norm < moved_and_own.second_norm;
+    if (const double size = greater(moved_and_own.first_norm, moved_and_own.second_norm); size > 0)
+      scale_ = unit_scale(size);
+    team_.run(ScaledDifference<T>{work_.r, scale_, cancels ? work_.z : work_.r});
+    examine_right_hand_side();
+    return whole * scale_;
+  }
+
+  /// Takes the null space out of x, sets its fixed rows, and computes the residual of that.
+  CONJURE_OUT_OF_LINE void recompute() {
+    system_.null_space.remove(team_, x_);
+    fixed_.solve(team_.space, b_, x_);
+    for (int sweep = 0; sweep < fixed_.sweeps(); ++sweep) {
+      system_.matrix.residual(b_, x_, scale_, work_.r);
+      fixed_.correct(team_.space, work_.r, scale_, x_);
+    }
+    measure();
+  }
+
+  /// The same for x as it is.
+  CONJURE_OUT_OF_LINE void measure() {
+    if (exact_) {
+      system_.matrix.model().walk({x_, work_.r, b_, work_.spare, scale_});
+    } else {
+      system_.matrix.residual(b_, x_, scale_, work_.r);
+    }
+    if (!fixed_.empty()) {
+      fixed_norm_ = fixed_.norm(team_, work_.r);
+      fixed_.clear(team_.space, work_.r);
+    }
+    examine(x_);
+  }
+
+  void precondition() {
+    if (!preconditioned_) system_.examine_further(work_, norm_, now_);
+    preconditioned_ = true;
+  }
+
+  /// A bound on the rounding error of the 2-norm, which costs nothing and may be far too large.
+  double most_error() const { return exact_ ? 0 : worst_rounding(); }
+
+  /// From now on the rows of a stored matrix are summed with twice the digits.
+  void make_exact() {
+    exact_ = true;
+    measure();
+  }
+
+  /// Whether x is so large that rounding the terms of A x makes an error of this size. It may overwrite z.
+  CONJURE_COLD bool drowns(double size) {
+    if (worst_rounding() < size) return false;
+    team_.space.for_each(team_.rows, Shake<T>{x_, work_.z, team_.first_row});
+    fixed_.clear(team_.space, work_.z);
+    system_.apply(work_.z, work_.spare);
+    preconditioned_ = false;
+    return sum_epsilon() * norm(team_, work_.spare) * scale_ >= size;
+  }
+
+  /// The 2-norm of the residual that an error as large as x itself would leave. It overwrites z.
+  CONJURE_COLD double of_flipped_signs() {
+    team_.space.for_each(team_.rows, FlipSigns<T>{x_, work_.z, team_.first_row});
+    fixed_.solve(team_.space, b_, work_.z);
+    system_.residual(b_, work_.z, scale_, work_.spare);
+    preconditioned_ = false;
+    return norm(team_, work_.spare);
+  }
+
+ private:
+  Index bytes() const { return team_.rows * Index{sizeof(T)}; }
+
+  /// A stored matrix sums its residual in double.
+  double sum_epsilon() const {
+    return system_.matrix.own_kernels() ? std::numeric_limits<double>::epsilon()
+                                        : std::numeric_limits<T>::epsilon();
+  }
+
+  double worst_rounding() const { return 4 * sum_epsilon() * fixed_.largest_row() * (now_.x_norm * scale_); }
+
+  /// It is the residual of x = 0, and x may be unset.
+  void examine_right_hand_side() {
+    examine(b_);
+    now_.x_norm = 0;
+  }
+
+  CONJURE_COLD void examine(const T* x) {
+    now_ = system_.examine(work_, x);
+    preconditioned_ = false;
+    if (norm_ != Norm::unpreconditioned) precondition();
+  }
+
+  const System<T, Space>& system_;
+  const Team<Space>& team_;
+  const FixedRows<T>& fixed_;
+  Workspace<T> work_;
+  const T* b_;
+  T* x_;
+  Norm norm_;
+  double scale_ = 1;
+  Residual now_;
+  double fixed_norm_ = 0;
+  bool preconditioned_ = false;
+  bool exact_ = false;
+};
+
+}  // namespace conjure::detail
