@@ -23,6 +23,9 @@ struct Sample {
 /// Counts the entries of a rank's rows, and keeps a block of the size that a solver rank would have, or less.
 template <class T>
 struct SampleSink {
+  SampleSink(const conjure::detail::AnyComm& ranks, int solvers, Index unknowns)
+      : comm(ranks), solver_ranks(solvers), block_size(unknowns) {}
+
   const conjure::detail::AnyComm& comm;
   int solver_ranks;
   Index block_size;

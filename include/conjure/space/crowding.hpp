@@ -3,6 +3,7 @@
 // result depends on the number of threads.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <mutex>
@@ -77,7 +78,7 @@ class Crowding {
     const bool crowded = waiting >= 30;
     if (crowded && was_crowded_ && left_out_ < most - 1) {
       left_out_ = lesser(most - 1, left_out_ + greater(1, waiting / 100));
-      rest_ = now - returned_ < rest_ ? lesser(4 * rest_, 32 * first_rest) : first_rest;
+      rest_ = now - returned_ < rest_ ? std::min(4 * rest_, 32 * first_rest) : first_rest;
       changed_ = now;
       was_crowded_ = false;
       return;

@@ -39,7 +39,8 @@ class TrueResidual {
     fixed_.solve(team_.space, b_, work_.z);
     system_.matrix.residual(b_, work_.z, 1, work_.r);
     team_.space.copy(work_.z, b_, bytes());
-    for (T* v : {work_.r, work_.z}) fixed_.clear(team_.space, v);
+    fixed_.clear(team_.space, work_.r);
+    fixed_.clear(team_.space, work_.z);
     // Where the two cancel, what is left of them is no measure.
     const Comparison moved_and_own = compare(team_, work_.r, work_.z);
     const bool cancels = moved_and_own.first_norm < moved_and_own.second_norm;
