@@ -99,6 +99,33 @@ TEST_CASE("a diagonal that is large only in other units fixes nothing") {
   CHECK_FALSE(is_fixed(dense({{1e12F, 0, 1}, {0, 1e12F, -1}, {1, -1, 0}})));
 }
 
+TEST_CASE("a penalty is found where the diagonal dwarfs every row") {
+  const Index n = 50;
+  const System system =
+      with_penalty<Real>({three_bands(n, 1, -1e-6F), Values(at(n), 1)}, {{0, 1}, {n - 1, 1}}, 1e30);
+  Values guess(at(n), 5);
+  guess.front() = guess.back() = 1;
+  const Solved solved =
+      solve(system.a, system.b, GENERATE(as<std::string>{}, "", "-pc_type none", "-pc_type amg"), guess);
+  CHECK(solved.converged);
+  CHECK(relative_distance(solved.x, reference_solve(system)) < (is_double ? 1e-7 : 1e-4));
+}
+
+TEST_CASE("fixed values whose columns cancel leave no noise to be solved") {
+  const Index n = 40;
+  Boundary sides;
+  for (Index j = 0; j < n; ++j) {
+    const auto angle = static_cast<double>(j);
+    sides.insert({{j, std::sin(angle)}, {2 * n + j, std::sin(angle + std::acos(-1.0))}});
+  }
+  const auto link = [&](Index i, Index offset) { return offset == 1 && i % n == n - 1 ? 0 : 0.1; };
+  const System system = with_identity_rows<Real>(
+      {banded<Real>(3 * n, {1, n}, link, [](Index) { return 0; }), Values(at(3 * n))}, sides);
+  const Solved solved = solve(system.a, system.b, GENERATE(as<std::string>{}, "", "-ksp_type gmres"));
+  CHECK(solved.converged);
+  CHECK(relative_distance(solved.x, reference_solve(system)) < 1e-6);
+}
+
 TEST_CASE("the caller's preconditioner need not know of fixed rows") {
   struct OfAnotherMatrix {
     conjure::Chebyshev<Real, Space> hidden;

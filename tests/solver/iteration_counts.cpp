@@ -55,6 +55,13 @@ TEST_CASE("BiCGStab climbs over a peak unless the user limits it") {
   CHECK(limited.x == Values(1600, 0));
 }
 
+TEST_CASE("CG goes on with a matrix that is nearly symmetric") {
+  Coo a = three_bands(1000, 2, -1);
+  a.add(500, 501, -0.03);
+  a.add(500, 500, 0.03);
+  CHECK(solve(a, Values(1000, 1)).converged);
+}
+
 TEST_CASE("CG soon gives up on one triangle, also after new values") {
   const Coo whole = dirichlet_grid<Real>(20);
   Coo triangle = whole;

@@ -34,7 +34,8 @@ TEST_CASE("LOBPCG leaves out rows that fix a value") {
   for (Index k = 1; k <= 3; ++k) expected.push_back(2 - 2 * mode_cosine(k, n - 2));
   const std::string flags = any_preconditioner();
   for (const System& system :
-       {with_penalty(chain, ends, 1e30), with_penalty(chain, ends, 1e10), with_identity_rows(chain, ends)}) {
+       {with_penalty(chain, ends, 1e30), with_penalty(chain, ends, 1e10), with_identity_rows(chain, ends),
+        with_identity_rows(with_penalty(chain, ends, 1e30), {{0, 0}})}) {
     INFO(flags << ", diagonal " << system.a.values[0]);
     check_eigenpairs(WithFlags(system.a, flags), system.a, unit_matrix(n), expected);
   }
@@ -48,6 +49,8 @@ TEST_CASE("the eigenvalues of fixed rows are not hidden") {
   check_eigenpairs(WithFlags(isolated, ""), isolated, unit_matrix(3), {1, 10});
   const Coo penalty = dense({{1e20F, -1, 0}, {-1, 2, -1}, {0, -1, 2}});
   check_eigenpairs(WithFlags(penalty, ""), penalty, unit_matrix(3), {1e20}, {.which = Which::largest});
+  const Coo both = dense({{1e20F, -1, 0, 0}, {-1, 20, -10, 0}, {0, -10, 20, 0}, {0, 0, 0, 1}});
+  check_eigenpairs(WithFlags(both, ""), both, unit_matrix(4), {1, 10});
   Vector x(Space(), 3);
   CHECK_THROWS_WITH(WithFlags(dense({{1, 0, 0}, {-10, 20, -10}, {0, -10, 20}}), "").solve(x, {}),
                     says("the eigenvalue 1"));

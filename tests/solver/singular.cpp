@@ -53,6 +53,16 @@ TEST_CASE("a failure advises the null space only if that would be taken") {
       !says("null space"));
 }
 
+TEST_CASE("stiff rows do not hide that the constant is no null vector") {
+  const double stiff = is_double ? 1e13 : 1e7;
+  const Coo a = banded<Real>(
+      30, {1}, [&](Index i, Index) { return i > 10 && i < 20 ? stiff : 1; },
+      [](Index i) { return i == 0 ? 1 : 0; });
+  const Values b(30, 1);
+  CHECK_THAT(solve(a, b).message, !says("null space"));
+  CHECK_THROWS_WITH(solve(a, b, "-ksp_constant_null_space"), says("each row over its diagonal entry"));
+}
+
 TEST_CASE("a failed solve goes back to a guess that was far better") {
   const Coo a = upwind_grid(is_emulated ? 20 : 40);
   const Values b(at(a.rows), 1);

@@ -66,12 +66,21 @@ struct ListRows {
   const T* all_diagonal;
   Local* rows;
   T* diagonal;
+  const Local* all_rows;  // null if they are consecutive
 
   CONJURE_HD void operator()(Index i) const {
     if (places[i] == places[i + 1]) return;
-    rows[places[i]] = static_cast<Local>(i);
+    rows[places[i]] = all_rows != nullptr ? all_rows[i] : static_cast<Local>(i);
     diagonal[places[i]] = all_diagonal[i];
   }
+};
+
+template <class T>
+struct IsHeavier {
+  const T* diagonal;
+  double than;
+
+  CONJURE_HD Index operator()(Index k) const { return magnitude<double>(diagonal[k]) > than ? 1 : 0; }
 };
 
 /// On the fixed rows, out = factor in / diagonal, which is added to what is there if `adds`.
@@ -110,13 +119,13 @@ struct FixedSquares {
   CONJURE_HD static Sums<3> write(Index /*k*/, T value) { return Squares::of(value); }
 };
 
-/// The default has none. Only the search and `norm` are collective.
+/// The default has none. Only the search, `norm` and `only` are collective.
 template <class T>
 class FixedRows {
  public:
   FixedRows() = default;
 
-  /// Inside `agree`. The caller's operator shows no entries, and a matrix without free rows has no boundary.
+  /// Inside `agree`. The caller's operator shows no entries.
   template <class Space>
   CONJURE_COLD explicit FixedRows(const AnyOperator<T, Space>& a) {
     if (!a.own_kernels()) return;
@@ -151,6 +160,15 @@ class FixedRows {
     Sums<3> sums = total(team.space, Elements{rows_.size()}, FixedSquares<T>{rows_.data(), v});
     team.comm.sum(sums.term, 3);
     return Squares::root(sums.term);
+  }
+
+  /// Inside `agree`. Those of them, by their places in `rows()`, for which `keeps` gives 1.
+  template <class Space, class Keeps>
+  CONJURE_COLD FixedRows only(const Team<Space>& team, const Keeps& keeps) const {
+    FixedRows kept;
+    kept.list(team, offsets_of(team.space, rows_.size(), keeps), rows_.data(), diagonal_.data());
+    kept.coupling_ = kept.empty() ? 0 : coupling_;
+    return kept;
   }
 
   // These change the fixed rows' elements alone.
@@ -214,18 +232,28 @@ class FixedRows {
         coupling_ = most(OfRow<T>::fixed_coupling);
       }
     }
-    const auto places = offsets_of(space, team.rows, OfRow<T>{OfRow<T>::count, coupling.data()});
+    list(team, offsets_of(space, team.rows, OfRow<T>{OfRow<T>::count, coupling.data()}), nullptr,
+         diagonal.data());
+    largest_row_ = most(OfRow<T>::free_size);
+    const double lightest = 1 / most(OfRow<T>::fixed_inverse);
+    outweighed_ = largest_row_ > 1000 * lightest;
+    // Where the diagonal dwarfs every row, as in a mass matrix, only its size shows a boundary.
+    if (count_ == team.global_rows) *this = only(team, IsHeavier<T>{diagonal_.data(), 1e6 * lightest});
+  }
+
+  template <class Space>
+  CONJURE_COLD void list(const Team<Space>& team, const Buffer<Index>& places, const Local* rows,
+                         const T* diagonal) {
+    const Space& space = team.space;
     rows_ = {space, last_of(space, places)};
     diagonal_ = {space, rows_.size()};
-    space.for_each(team.rows, ListRows<T>{places.data(), diagonal.data(), rows_.data(), diagonal_.data()});
+    space.for_each(places.size() - 1,
+                   ListRows<T>{places.data(), diagonal, rows_.data(), diagonal_.data(), rows});
     double sums[] = {static_cast<double>(rows_.size()),
                      total(space, Elements{rows_.size()}, HashRows{rows_.data(), team.first_row})[0]};
     team.comm.sum(sums, 2);
     count_ = static_cast<Index>(sums[0]);
     fingerprint_ = sums[1];
-    largest_row_ = most(OfRow<T>::free_size);
-    outweighed_ = largest_row_ * most(OfRow<T>::fixed_inverse) > 1000;
-    if (count_ == team.global_rows) *this = {};
   }
 
   Index count_ = 0;

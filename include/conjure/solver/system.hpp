@@ -34,6 +34,15 @@ struct Residual {
   bool definite = true;  // r·z is more than rounding
 };
 
+/// y /= d, or 0 where d is.
+template <class T>
+struct OverDiagonal {
+  T* y;
+  const T* d;
+
+  CONJURE_HD void operator()(Index i) const { y[i] = d[i] != 0 ? y[i] / d[i] : 0; }
+};
+
 /// Its products and its preconditioner are those of the free rows: they keep a vector zero in the fixed ones.
 template <class T, class Space>
 struct System {
@@ -153,38 +162,58 @@ struct System {
   bool looks_symmetric(const Workspace<T>& work) const { return !(asymmetry(work) > rounding()); }
 
   CONJURE_COLD bool sends_constant_to_zero(const Workspace<T>& work) const {
-    randomise(work.r, 1);
-    const double typical = gain(work.r, work.z);
-    team.space.for_each(team.rows, Fill<T>{work.r, 1});
-    return fixed.empty() && gain(work.r, work.z) <= rounding() * typical;
+    return why_not_null(nullptr, work).empty();
   }
 
   /// A wrong null space would hide part of the residual from the stopping test, so it throws. So would one
   /// that the transpose does not share, for which it returns false.
   CONJURE_COLD bool check_null_space(const Projector<T>& given, const Workspace<T>& work) const {
     if (given.empty() || team.global_rows == 0) return true;
-    randomise(work.r, 1);
-    const double typical = gain(work.r, work.z);
     bool shared = true;
-    const auto check = [&](const T* v, const std::string& name) {
-      if (!fixed.empty() && fixed.norm(team, v) > greater(rounding(), fixed.coupling()) * norm(team, v))
-        fail(name, " is not in the matrix's null space: it is not zero in the rows that fix a value");
-      if (const double own = gain(v, work.spare); own > rounding() * typical) {
-        fail(name, " is not in the matrix's null space: the matrix scales it by ", own,
-             ", and a random vector by ", typical,
-             own < 1e-4 * typical ? "; a matrix that is singular but for its last digits needs none" : "");
-      }
+    const auto check = [&](const T* vector, const std::string& name) {
+      if (const std::string why = why_not_null(vector, work); !why.empty())
+        fail(name, " is not in the matrix's null space: ", why);
       // For a random u with elements below 1, v·Au is seldom more than ‖Aᵀv‖.
-      const Comparison with_image = compare(team, v, static_cast<const T*>(work.z));
+      const double typical = gain(work.r, work.z);
+      const Comparison with_image = compare(team, or_constant(vector, work.r), static_cast<const T*>(work.z));
       shared = shared && magnitude(with_image.dot) <= 8 * rounding() * typical * with_image.first_norm;
     };
-    if (given.has_constant()) {
-      team.space.for_each(team.rows, Fill<T>{work.r, 1});
-      check(work.r, "the constant vector");
-    }
+    if (given.has_constant()) check(nullptr, "the constant vector");
     for (std::size_t k = 0; k < given.basis().size(); ++k)
       check(given.basis()[k].data(), text("null space vector ", k));
     return shared;
+  }
+
+  /// Of a vector, or of the constant if that is null. Without a reason, it leaves a random vector in r.
+  CONJURE_COLD std::string why_not_null(const T* vector, const Workspace<T>& work) const {
+    const T* v = or_constant(vector, work.r);
+    if (!fixed.empty() && fixed.norm(team, v) > greater(rounding(), fixed.coupling()) * norm(team, v))
+      return "it is not zero in the rows that fix a value";
+    // Rows in large units would hide what the others do to it, so a second gain is over the diagonal.
+    const bool stored = matrix.own_kernels();
+    if (stored) matrix.model().diagonal(work.spare);
+    const auto gains = [&](const T* u) {
+      const double plain = gain(u, work.z);
+      if (stored) team.space.for_each(team.rows, OverDiagonal<T>{work.z, work.spare});
+      return Pair<double>{plain, stored ? norm(team, work.z) / norm(team, u) : 0};
+    };
+    const Pair<double> own = gains(v);
+    randomise(work.r, 1);
+    const Pair<double> typical = gains(work.r);
+    if (own.first > rounding() * typical.first) {
+      return text("the matrix scales it by ", own.first, ", and a random vector by ", typical.first,
+                  own.first < 1e-4 * typical.first && own.second < 1e-4 * typical.second
+                      ? "; a matrix that is singular but for its last digits needs none"
+                      : "");
+    }
+    if (!(own.second > greater(1e-6, rounding()) * typical.second)) return {};
+    return text("with each row over its diagonal entry, the matrix scales it by ", own.second,
+                ", and a random vector by ", typical.second);
+  }
+
+  const T* or_constant(const T* vector, T* room) const {
+    if (vector == nullptr) team.space.for_each(team.rows, Fill<T>{room, 1});
+    return vector != nullptr ? vector : room;
   }
 
   /// ‖A v‖ / ‖v‖.

@@ -219,8 +219,9 @@ class LocalEngine final : public Engine<T> {
     const Method<T>* method = linear_ ? linear_->method() : nullptr;
     return text("KSP Object:\n  type: ", method != nullptr ? method->summary() : "not set up",
                 "\n  tolerances: relative ", relative_tolerance<T>(settings), ", absolute ", settings.atol,
-                ", divergence ", settings.divtol, ", at most ", settings.max_iterations,
-                " iterations\n  norm: ", norm_name(settings.norm), "\n", system_lines());
+                ", divergence ", method != nullptr ? method->divergence(settings.divtol) : settings.divtol,
+                ", at most ", settings.max_iterations, " iterations\n  norm: ", norm_name(settings.norm),
+                "\n", system_lines());
   }
 
   const Site* site() const override { return &site_; }

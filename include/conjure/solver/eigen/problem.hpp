@@ -71,6 +71,15 @@ struct FixedEigenvalue {
   }
 };
 
+template <class T>
+struct LiesBeyond : FixedEigenvalue<T> {
+  double bound;
+
+  CONJURE_HD Index operator()(Index k) const {
+    return FixedEigenvalue<T>::operator()(k) > -descending(bound) ? 1 : 0;
+  }
+};
+
 template <class T, class Space>
 struct Eigenproblem {
   System<T, Space> system;  // with only those fixed rows that the iteration leaves out
@@ -79,31 +88,20 @@ struct Eigenproblem {
   double blend = 0;
   double first_fixed_value = unbounded;  // of sign A
 
-  /// Collective. A fixed row stands for an eigenvalue too. They are left out if those lie far beyond the
-  /// wanted ones, where they would drown them, or if only the rest of the matrix is symmetric.
+  /// Inside `agree`. A fixed row stands for an eigenvalue too. Those are left out that lie far beyond the
+  /// wanted ones, where they would drown them; and all, if only the rest of the matrix is symmetric.
   CONJURE_COLD void decide_on_fixed_rows(Index wanted, const Workspace<T>& work) {
     if (system.fixed.empty()) return;
     const Team<Space>& team = system.team;
-    System<T, Space> whole = system;
-    whole.fixed = {};
-    const bool symmetric = whole.looks_symmetric(work);
     const double typical = typical_eigenvalue(work);
     const bool mass_couples = mass && system.fixed.norm(team, work.z) > 0;
-
-    team.space.for_each(team.rows, Fill<T>{work.r, 1});
-    if (mass) mass->apply(work.r, work.z);
-    const FixedEigenvalue<T> value{system.fixed.rows().data(), system.fixed.diagonal().data(),
-                                   mass ? work.z : work.r, sign};
-    const Index key =
-        team.comm.least(least(team.space, system.fixed.rows().size(), -descending(unbounded), value));
-    const double first = key < 0 ? -size_of_descending(key) : size_of_descending(-key);
-
-    const bool has_room = wanted <= team.global_rows - system.fixed.count();
-    if (has_room && (symmetric ? first > 1000 * typical : !mass_couples)) {
-      first_fixed_value = first;
-    } else {
-      system = whole;
-    }
+    const FixedRows<T> all = system.fixed;
+    system.fixed = all.only(team, LiesBeyond<T>{fixed_eigenvalues(work), 1000 * typical});
+    if (!mass_couples && !system.looks_symmetric(work)) system.fixed = all;
+    if (wanted > team.global_rows - system.fixed.count()) system.fixed = {};
+    const Index key = team.comm.least(
+        least(team.space, system.fixed.rows().size(), -descending(unbounded), fixed_eigenvalues(work)));
+    first_fixed_value = key < 0 ? -size_of_descending(key) : size_of_descending(-key);
   }
 
   /// Collective. For a singular B, whose infinite eigenvalues this brings down to 100 times a typical one.
@@ -121,6 +119,13 @@ struct Eigenproblem {
   }
 
  private:
+  /// It points into the workspace.
+  FixedEigenvalue<T> fixed_eigenvalues(const Workspace<T>& work) const {
+    system.team.space.for_each(system.team.rows, Fill<T>{work.r, 1});
+    if (mass) mass->apply(work.r, work.z);
+    return {system.fixed.rows().data(), system.fixed.diagonal().data(), mass ? work.z : work.r, sign};
+  }
+
   /// ‖A u‖ / ‖B u‖ for a random u. It leaves u in r, A u in the spare vector, and B u in z.
   double typical_eigenvalue(const Workspace<T>& work) const {
     system.randomise(work.r, 1);

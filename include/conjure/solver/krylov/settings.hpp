@@ -39,7 +39,8 @@ CONJURE_COLD Terms terms_of(const Settings& settings) {
   return Terms()
       .add("rtol (-ksp_rtol)", relative_tolerance<T>(settings))
       .add("atol (-ksp_atol)", settings.atol)
-      .add("divtol (-ksp_divtol)", settings.divtol)
+      .add("divtol (-ksp_divtol)",
+           settings.divtol == Settings{}.divtol ? "the default" : text(settings.divtol))
       .add("max_iterations (-ksp_max_it)", settings.max_iterations)
       .add("norm (-ksp_norm_type)", norm_name(settings.norm))
       .add("use_guess (-ksp_initial_guess_nonzero)", settings.use_guess);

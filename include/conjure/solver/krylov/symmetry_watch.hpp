@@ -38,10 +38,11 @@ class SymmetryWatch {
     return asymmetry_ || max_iterations <= 2 * unprobed ? max_iterations : unprobed;
   }
 
-  /// The iterations in which the residual must halve, or 0 for any number.
+  /// The iterations in which the residual must halve, or 0 for any number. CG copes with a little asymmetry.
   Index patience() const {
     const auto across = static_cast<Index>(2 * std::sqrt(static_cast<double>(system_.team.global_rows)));
-    return asymmetry_.value_or(0) > greater(1e-4, system_.rounding()) ? greater<Index>(400, across) : 0;
+    if (!(asymmetry_.value_or(0) > 1e-4)) return 0;
+    return greater<Index>(400, across) * static_cast<Index>(std::ceil(0.01 / *asymmetry_));
   }
 
  private:

@@ -38,15 +38,22 @@ class TrueResidual {
     team_.space.fill_bytes(work_.z, 0, bytes());
     fixed_.solve(team_.space, b_, work_.z);
     system_.matrix.residual(b_, work_.z, 1, work_.r);
-    team_.space.copy(work_.z, b_, bytes());
-    fixed_.clear(team_.space, work_.r);
-    fixed_.clear(team_.space, work_.z);
-    // Where the two cancel, what is left of them is no measure.
-    const Comparison moved_and_own = compare(team_, work_.r, work_.z);
-    const bool cancels = moved_and_own.first_norm < moved_and_own.second_norm;
-    if (const double size = greater(moved_and_own.first_norm, moved_and_own.second_norm); size > 0)
-      scale_ = unit_scale(size);
-    team_.run(ScaledDifference<T>{work_.r, scale_, cancels ? work_.z : work_.r});
+    team_.space.for_each(team_.rows, Shake<T>{work_.z, work_.spare, team_.first_row});
+    system_.matrix.apply(work_.spare, work_.z);
+    team_.space.copy(work_.spare, b_, bytes());
+    // Where the moved terms cancel against b or each other, what is left of them is no measure.
+    T* const measures[] = {work_.r, work_.spare, work_.z};
+    const T* chosen = work_.r;
+    double largest = 0;
+    for (T* v : measures) {
+      fixed_.clear(team_.space, v);
+      const double size = norm(team_, v);
+      if ((v == work_.z ? 1e-4 * size : size) <= largest) continue;
+      chosen = v;
+      largest = size;
+    }
+    if (largest > 0) scale_ = unit_scale(largest);
+    team_.run(ScaledDifference<T>{work_.r, scale_, chosen});
     examine_right_hand_side();
     return whole * scale_;
   }

@@ -152,7 +152,8 @@ class VerifiedSolve {
     if (!passes()) return std::nullopt;
     if (!system_.matrix.own_kernels()) {
       if (result_.iterations > 0 || from_guess_) {
-        if (residual_.drowns(std::max(100 * asked_, 1e-3) * b_norm_)) return drowned();
+        const double part = settings_.norm == Norm::unpreconditioned ? std::max(100 * asked_, 1e-3) : 0.1;
+        if (residual_.drowns(part * b_norm_)) return drowned();
         if (settings_.norm != Norm::unpreconditioned) residual_.measure();
       }
     } else if (rounding_could_decide()) {
