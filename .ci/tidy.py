@@ -27,6 +27,7 @@ def check(unit):
     for system in re.findall(r"-isystem[= ](\S+)", " ".join(words)):
         flags += ["-isystem", system]
     flags.append("-Wno-deprecated-declarations")  # inside libstdc++ 12's stable_sort
+    flags += ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=15000"]  # paths into a solve never end
     flags += cuda_flags(words[0]) if unit["file"].endswith(".cu") else ["-fopenmp"]
     standard = "-std=c99" if unit["file"].endswith(".c") else "-std=c++20"
     command = ["clang-tidy-22", "--quiet", "--config-file=.clang-tidy", unit["file"], "--", standard, *flags]

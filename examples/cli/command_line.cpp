@@ -167,7 +167,7 @@ int run(const Program& program, int argc, const char* const* argv) {
     status = run_to_the_end(program, conjure::Options(argc, argv), launch);
     launch.comm().agree([&] {
       if (launch.comm().rank() == 0 &&
-          !(std::cout.flush() && std::fflush(stdout) == 0 && std::ferror(stdout) == 0))
+          (!std::cout.flush() || std::fflush(stdout) != 0 || std::ferror(stdout) != 0))
         fail("standard output cannot be written", errno != 0 ? ": " + detail::errno_text() : "");
     });
   });

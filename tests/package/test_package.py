@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -79,7 +80,7 @@ class Package(unittest.TestCase):
         return CMAKE, "-S", source or self.source, "-B", self.build, f"-DVIA={via}", *where, *flags
 
     def program(self, target):
-        output(CMAKE, "--build", self.build, "--target", target)
+        output(CMAKE, "--build", self.build, "--parallel", "2", "--target", target)
         return self.build / target
 
     def cached(self, name):
@@ -206,5 +207,20 @@ class Package(unittest.TestCase):
         self.assertRegex(done.stdout, r"needs\s+CXX\s+among")
 
 
+class SideBySide(unittest.TestSuite):
+    """Each test keeps one core busy with a build of its own."""
+
+    def run(self, result, debug=False):
+        Package.setUpClass()
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda test: test.run(result), self))
+        Package.doClassCleanups()
+        return result
+
+
+def load_tests(loader, _tests, _pattern):
+    return SideBySide(loader.loadTestsFromTestCase(Package))
+
+
 if __name__ == "__main__":
-    unittest.main(verbosity=2)
+    unittest.main()

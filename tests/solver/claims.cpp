@@ -28,7 +28,7 @@ LinearSystem<Real> drawn_system(Trap kind, Random& random) {
   const Index n = 2 + random.below(random.below(2) == 0 ? 5 : 24);
   const double unit = std::pow(10.0, static_cast<double>(random.below(7) - 4));
   const double shift = kind == Trap::nearly_singular ? std::pow(epsilon, 0.6 * random.weight()) : 0;
-  const LinearSystem<Real> system{
+  LinearSystem<Real> system{
       banded<Real>(
           n, {1, 2 + random.below(4)},
           [&](Index, Index offset) {
