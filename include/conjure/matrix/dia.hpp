@@ -91,7 +91,8 @@ class DiaStorage {
     // The inputs that a row loads. A triple of diagonals needs half as many as three.
     const Index loads = count() - 3 * Index{triples_} / 2;
     if (loads <= 5 && 2 * bytes < rows_ * Index{sizeof(T)}) return {bytes, Fusion::repetition};
-    return {bytes, loads <= 14 ? Fusion::expression : Fusion::epilogue};
+    const bool symmetric = count() == 2 * mirrored_ + 1 && ascending_[ascending_.size() / 2].offset == 0;
+    return {bytes, loads <= 14 ? Fusion::expression : Fusion::epilogue, true, symmetric};
   }
 
   static std::string format() { return "dia"; }

@@ -22,6 +22,7 @@ inline double size_of_descending(Index key) { return reinterpret<double>(-key); 
 /// The sum of a row's magnitudes, or `unbounded` if its diagonal dwarfs the rest.
 template <class T, class Layout>
 struct RowSize {
+  static constexpr bool walks_rows = true;
   Layout layout;
   bool square;
 

@@ -10,6 +10,7 @@
 //   cost(), description()
 #pragma once
 
+#include <atomic>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -57,6 +58,7 @@ struct StoredParts final : OperatorModel<T, Space> {
   Options options;
   Storage storage;
   ValuePlan plan;
+  mutable std::atomic<double> largest = -1;  // of the rows, once somebody has asked
 
   CONJURE_COLD StoredParts(const Space& space, const Assembled<T>& matrix, Options given);
   /// With a storage that was built from the matrix.
@@ -135,11 +137,12 @@ void StoredParts<T, Space, Storage>::diagonal(T* d) const {
 
 template <class T, class Space, class Storage>
 double StoredParts<T, Space, Storage>::largest_row_of(bool square) const {
+  if (largest >= 0) return largest;
   Index key = 0;
   storage.visit([&]<class Layout>(const Layout& layout) {
     key = least(space(), rows(), 0, RowSize<T, Layout>{layout, square});
   });
-  return size_of_descending(key);
+  return largest = size_of_descending(key);
 }
 
 template <class T, class Space, class Storage>
@@ -175,6 +178,7 @@ Buffer<T> StoredParts<T, Space, Storage>::checked(View<const T> values) const {
 
 template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::take(const Buffer<T>& ordered) {
+  largest = -1;
   if (!storage.refill(space(), ordered)) {
     CsrData<T> csr = storage.to_csr(space(), Export::pattern);
     csr.value = ordered;

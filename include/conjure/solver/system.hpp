@@ -146,6 +146,7 @@ struct System {
 
   /// About ‖A - Aᵀ‖ / ‖A‖, from u·Av and v·Au for two random vectors, which needs nothing but products.
   double asymmetry(const Workspace<T>& work) const {
+    if (matrix.cost().symmetric) return 0;
     const Timed timed(team.space, {"MatIsSymmetric"});
     const auto across = [&](const T* u, const T* v) {
       matrix.model().apply(v, work.spare, nullptr);

@@ -42,6 +42,7 @@ Index count_where(const Space& space, Index n, const Predicate& holds) {
 
 template <class Function>
 struct Least {
+  static constexpr bool walks_rows = WalksRows<Function>;
   Function value;
   Index* result;
 

@@ -64,6 +64,7 @@ struct Cost {
   Index bytes = 0;  // of the matrix, read once
   Fusion fusion = Fusion::epilogue;
   bool one_kernel = true;
+  bool symmetric = false;  // the storage shows it, which saves a probe
 };
 
 /// How the choice of a format stands.
