@@ -14,7 +14,7 @@ constexpr const char* help = R"(finds eigenpairs of A x = lambda x or A x = lamb
 
   -f FILE                        a symmetric A, as Matrix Market or PETSc binary; or
   -problem NAME -n N             laplace2d, poisson3d, diffusion3d or mesh3d, N points a side (32)
-  -fB FILE                       a symmetric, positive definite B
+  -fB FILE                       a symmetric, positive definite or semidefinite B
   -eps_nev K                     the number of pairs, up to 64 (1)
   -eps_smallest_real             the smallest eigenvalues, which is the default; or
   -eps_largest_real              the largest

@@ -40,7 +40,8 @@ void check_other_files(const Job& job, std::optional<Index> rows) {
   const auto mass =
       job.mass_file ? detail::read_header<T>(*job.mass_file, detail::FileObject::first) : std::nullopt;
   if (mass && rows && (mass->rows != *rows || mass->columns != *rows))
-    fail(*job.mass_file, " is ", mass->rows, " by ", mass->columns, ", but A has ", *rows, " rows");
+    fail(*job.mass_file, " is ", mass->rows, " by ", mass->columns, ", but A has ", *rows,
+         " rows and columns");
 }
 
 /// Collective.

@@ -12,7 +12,7 @@ struct WithFlags {
   WithFlags(const Coo& a, const std::string& flags, const Coo* b = nullptr)
       : solver(conjure::Options(flags)) {
     solver.assemble(a);
-    if (b != nullptr) solver.assemble_mass(b->row_indices, b->column_indices, b->values);
+    if (b != nullptr) solver.assemble_mass(*b);
   }
 
   EigenResult solve(Vector& vectors, const EigenSettings& settings) {

@@ -47,6 +47,9 @@ TEST_CASE("a singular matrix that was saved with six digits is solved as it is")
 TEST_CASE("a failure advises the null space only if that would be taken") {
   const Coo singular = dense({{1, -1}, {-1, 1}});
   CHECK_THAT(solve(singular, {1, 0}).message, says("-ksp_constant_null_space"));
+  const Coo rounded = dense({{1, -1}, {-1, 0.99995F}});
+  if (is_double)
+    CHECK_THAT(solve(rounded, {1, 0.5}, "-ksp_divtol 1").message, says("last digits") && !says("null space"));
   CHECK_THAT(solve(dense({{1, 2}, {2, 1}}), {1, 0}).message, !says("null space"));
   CHECK_THAT(
       solve(grid<Real>(5, 5, 0), Random(1).vector<Real>(25), "-ksp_constant_null_space -ksp_rtol 0").message,

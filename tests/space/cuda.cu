@@ -97,4 +97,22 @@ TEST_CASE(
   CHECK((x.to_host() == got));
 }
 
+TEST_CASE("a graph does not outlive the arrays of a large preconditioning matrix") {
+  const Space space;
+  const Coo second =
+      grid<Real>(700, 700, 2, [](Index i) { return 1 + static_cast<double>(i % 1001) / 1001; });
+  const conjure::Dia a(space, second);
+  conjure::Dia p(space, grid<Real>(700, 700, 0.5));
+  const Vector b(space, a.rows(), 1);
+  Vector x(space, a.rows());
+  const auto history = [&](auto&& cg) {
+    return cg.solve(b, x, {.use_guess = false, .history = true}).history;
+  };
+  conjure::Cg cg(a, conjure::Chebyshev(p));
+  const auto before = history(cg);
+  p.update_values(second.values);
+  CHECK(history(cg) != before);
+  CHECK(history(cg) == history(conjure::Cg(a, conjure::Chebyshev(a))));
+}
+
 }  // namespace test

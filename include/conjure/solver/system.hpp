@@ -34,6 +34,11 @@ struct Residual {
   bool definite = true;  // r·z is more than rounding
 };
 
+inline constexpr const char* nearly_singular_advice =
+    "; if the matrix is singular but for its last digits, keep all digits, or take the null vector's part "
+    "out "
+    "of b and solve it as it is";
+
 /// y /= d, or 0 where d is.
 template <class T>
 struct OverDiagonal {
@@ -162,10 +167,6 @@ struct System {
 
   bool looks_symmetric(const Workspace<T>& work) const { return !(asymmetry(work) > rounding()); }
 
-  CONJURE_COLD bool sends_constant_to_zero(const Workspace<T>& work) const {
-    return why_not_null(nullptr, work).empty();
-  }
-
   /// A wrong null space would hide part of the residual from the stopping test, so it throws. So would one
   /// that the transpose does not share, for which it returns false.
   CONJURE_COLD bool check_null_space(const Projector<T>& given, const Workspace<T>& work) const {
@@ -204,7 +205,7 @@ struct System {
     if (own.first > rounding() * typical.first) {
       return text("the matrix scales it by ", own.first, ", and a random vector by ", typical.first,
                   own.first < 1e-4 * typical.first && own.second < 1e-4 * typical.second
-                      ? "; a matrix that is singular but for its last digits needs none"
+                      ? nearly_singular_advice
                       : "");
     }
     if (!(own.second > greater(1e-6, rounding()) * typical.second)) return {};

@@ -296,17 +296,21 @@ class LocalEngine final : public Engine<T> {
         owner_.has_preconditioner() ? owner_.system().preconditioner.description() : "not set up",
         p != nullptr ? text("\n  built from a preconditioning matrix: ", p->model().description()) : "",
         "\nMat Object:\n  type: ", owner_.has_matrix() ? matrix_lines() : "none yet",
-        ", precision: ", sizeof(T) == 8 ? "double" : "single", "\n  space: ", space_.description(), "\n");
+        ", precision: ", sizeof(T) == 8 ? "double" : "single", fixed_line(),
+        "\n  space: ", space_.description(), "\n");
   }
 
   CONJURE_COLD std::string matrix_lines() const {
     const OperatorModel<T, Space>& a = owner_.matrix().model();
-    const FixedRows<T>& fixed = owner_.system().fixed;
     return text(a.description(), "\n  rows: ", a.team.global_rows,
-                owner_.matrix().own_kernels() ? text(", nonzeros: ", a.nonzeros) : "",
-                fixed.empty() ? ""
-                              : text("\n  rows that only fix a value: ", fixed.count(),
-                                     fixed.has_penalty() ? ", by a penalty" : "", "; they are solved first"));
+                owner_.matrix().own_kernels() ? text(", nonzeros: ", a.nonzeros) : "");
+  }
+
+  CONJURE_COLD std::string fixed_line() const {
+    if (!owner_.has_matrix() || owner_.system().fixed.empty()) return {};
+    const FixedRows<T>& fixed = owner_.system().fixed;
+    return text("\n  rows that only fix a value: ", fixed.count(),
+                fixed.has_penalty() ? ", by a penalty" : "", "; they are solved first");
   }
 
   void tell_options_left() {

@@ -79,6 +79,8 @@ class SolverBase {
     engine().assemble(MatrixRole::mass, Input::of(rows(), row_indices, column_indices, values, base));
   }
 
+  void assemble_mass(const Coo<T>& coo) { engine().assemble(MatrixRole::mass, Input::of(coo)); }
+
   /// B as the caller's operator or matrix, which the solver borrows.
   template <OperatorIn<T, Space> B>
   void set_mass(const B& b) {

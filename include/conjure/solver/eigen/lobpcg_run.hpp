@@ -122,7 +122,7 @@ class LobpcgRun : Immovable {
     if (so_far == Reason::converged_rtol && pair(wanted_ - 1).value > problem_.first_fixed_value) {
       fail("the rows that only fix a value give the matrix the eigenvalue ",
            sign_ * problem_.first_fixed_value,
-           ", which lies among the wanted ones: give them a diagonal entry beyond those");
+           ", which lies among the wanted ones: give them a larger diagonal entry, or no mass");
     }
     const FixedRows<T> fixed = std::exchange(problem_.system.fixed, {});
     const auto [r, in, unused] = workspace();

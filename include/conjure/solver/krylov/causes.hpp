@@ -44,10 +44,12 @@ CONJURE_COLD std::string null_space_advice(const System<T, Space>& system, const
   if (!system.transpose_shares_null_space)
     return "; the transpose has another null space, so b must lie in the matrix's range";
   if (reason == Reason::diverged_its || system.team.global_rows == 0) return {};
-  if (!system.null_space.has_constant() && system.sends_constant_to_zero(work))
+  if (system.null_space.has_constant()) return {};
+  const std::string why = system.why_not_null(nullptr, work);
+  if (why.empty())
     return "; the matrix is singular, and its null space holds the constant vector: give that "
            "(-ksp_constant_null_space)";
-  return {};
+  return why.ends_with(nearly_singular_advice) ? nearly_singular_advice : "";
 }
 
 /// Collective.
