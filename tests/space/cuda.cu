@@ -66,8 +66,8 @@ TEST_CASE(
   const auto [problem, driver] =
       GENERATE(table<example::Problem, std::string>({{{Kind::laplace2d, 701}, "persistent"},
                                                      {{Kind::diffusion3d, 53}, "persistent"},
-                                                     {{Kind::laplace2d, 1701}, "graph"},
-                                                     {{Kind::poisson3d, 141}, "graph"},
+                                                     {{Kind::laplace2d, 1801}, "graph"},
+                                                     {{Kind::poisson3d, 149}, "graph"},
                                                      {{Kind::diffusion3d, 131}, "graph"}}));
   const conjure::Options options("-ksp_rtol 0 -ksp_max_it 37 -mat_type " + any_format());
   Solver solver(options);
