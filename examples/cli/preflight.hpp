@@ -28,6 +28,11 @@ inline conjure::detail::Terms terms_of(const Job& job) {
   return terms;
 }
 
+inline void check_mass_size(const std::string& file, Index rows, Index columns, Index size) {
+  if (rows != size || columns != size)
+    fail(file, " is ", rows, " by ", columns, ", but A has ", size, " rows and columns");
+}
+
 /// Compares the headers of the other files with the matrix's rows, or only opens them if those are not known
 /// yet.
 template <class T>
@@ -39,17 +44,15 @@ void check_other_files(const Job& job, std::optional<Index> rows) {
   }
   const auto mass =
       job.mass_file ? detail::read_header<T>(*job.mass_file, detail::FileObject::first) : std::nullopt;
-  if (mass && rows && (mass->rows != *rows || mass->columns != *rows))
-    fail(*job.mass_file, " is ", mass->rows, " by ", mass->columns, ", but A has ", *rows,
-         " rows and columns");
+  if (mass && rows) check_mass_size(*job.mass_file, mass->rows, mass->columns, *rows);
 }
 
-/// Collective.
+/// Collective. False if the matrix is a pipe, whose rows the other files are yet to be compared with.
 template <class T>
-void preflight(const Job& job, const conjure::detail::AnyComm& comm, bool needs_square) {
+bool preflight(const Job& job, const conjure::detail::AnyComm& comm, bool needs_square) {
   namespace detail = conjure::detail;
+  std::optional<Index> rows;
   comm.agree([&] {
-    std::optional<Index> rows;
     if (!job.matrix_file) {
       job.problem.check();
       rows = job.problem.rows();
@@ -64,6 +67,7 @@ void preflight(const Job& job, const conjure::detail::AnyComm& comm, bool needs_
       if (file) detail::OutputFile::try_out(*file);
     }
   });
+  return rows.has_value();
 }
 
 }  // namespace example

@@ -43,7 +43,7 @@ class Run {
   Report run() {
     engine_.set_output(out_);
     comm_.agree([&] { warn_of_unused_flags(job_.options); });
-    preflight<T>(job_, comm_, job_.products == 0 || launch_.distributed());
+    const bool compared = preflight<T>(job_, comm_, job_.products == 0 || launch_.distributed());
     report_.ranks = comm_.size();
     report_.solver_ranks = engine_.summary().solver_ranks;
     report_.space = engine_.summary().on_gpu ? "cuda" : "host";
@@ -52,7 +52,7 @@ class Run {
       return report_;
     }
     launch_.distributed() ? assemble_from_host() : assemble_in_space();
-    comm_.agree([&] { check_other_files<T>(job_, report_.rows); });  // a pipe's rows are known only now
+    if (!compared) comm_.agree([&] { check_other_files<T>(job_, report_.rows); });
     if (job_.eigen) {
       find_eigenpairs(*job_.eigen);
     } else if (job_.products > 0) {
@@ -181,8 +181,7 @@ class Run {
 
   void assemble_mass(const std::string& file) {
     const conjure::Coo<T> b = detail::read_own_rows<T>(comm_, file, copies);
-    if (b.rows != report_.rows || b.columns != report_.rows)
-      fail(file, " is ", b.rows, " by ", b.columns, ", but A has ", report_.rows, " rows");
+    check_mass_size(file, b.rows, b.columns, report_.rows);  // it may be a pipe
     engine_.assemble(MatrixRole::mass, Input::of(b));
   }
 

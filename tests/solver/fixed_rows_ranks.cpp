@@ -5,7 +5,7 @@ namespace test {
 
 TEST_CASE("fixed rows on several ranks, of which some have none") {
   const Index n = GENERATE(12, 50);  // multigrid moves the smaller one to rank 0
-  const LinearSystem<Real> free{multiple_of(grid<Real>(n, n, 0), 1e4), Values(at(n * n))};
+  const System free = unloaded_grid(n, 1e4);
   const conjure::Rows rows = uneven_share(world(), n * n, 3);
   Values ramp;
   for (Index i = rows.first; i < rows.first + rows.count; ++i) {

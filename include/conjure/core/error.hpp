@@ -62,12 +62,17 @@ template <class... Parts>
   Printable::raise(all, sizeof...(parts));
 }
 
+/// In bytes, as `ulimit -v` sets it, or RLIM_INFINITY.
+inline rlim_t address_limit() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_AS, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
 /// The end of a message that host memory has run out.
 CONJURE_COLD inline std::string address_limit_note() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
-  return text(" (ulimit -v limits this process to ", limit.rlim_cur / 1024, " kB, which is ", limit.rlim_cur,
-              " bytes)");
+  const rlim_t limit = address_limit();
+  if (limit == RLIM_INFINITY) return {};
+  return text(" (ulimit -v limits this process to ", limit / 1024, " kB, which is ", limit, " bytes)");
 }
 
 /// Runs the work, and returns what went wrong, if anything.

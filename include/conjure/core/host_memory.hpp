@@ -1,11 +1,11 @@
 #pragma once
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cinttypes>
 #include <cstdio>
 
+#include "conjure/core/error.hpp"
 #include "conjure/core/types.hpp"
 
 namespace conjure::detail {
@@ -24,10 +24,10 @@ inline Index installed_host_bytes() { return Index{sysconf(_SC_PHYS_PAGES)} * sy
 
 /// What `ulimit -v` leaves this process.
 inline Index addressable_bytes() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return Index{1} << 60;
+  const rlim_t limit = address_limit();
+  if (limit == RLIM_INFINITY) return Index{1} << 60;
   const Index mapped = read_number("/proc/self/statm", "%" SCNd64, 0) * sysconf(_SC_PAGESIZE);
-  return greater<Index>(static_cast<Index>(limit.rlim_cur) - mapped, 0);
+  return greater<Index>(static_cast<Index>(limit) - mapped, 0);
 }
 
 /// The kernel's estimate, which knows nothing of pages that are not touched yet.

@@ -36,8 +36,7 @@ struct Residual {
 
 inline constexpr const char* nearly_singular_advice =
     "; if the matrix is singular but for its last digits, keep all digits, or take the null vector's part "
-    "out "
-    "of b and solve it as it is";
+    "out of b and solve it as it is";
 
 /// y /= d, or 0 where d is.
 template <class T>

@@ -151,8 +151,7 @@ class GatheringEngine final : public Engine<T> {
   CONJURE_COLD EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors,
                                       const EigenSettings& settings) override {
     require_matrix();
-    gathering_->ask([&] { check_eigenpair_count(settings.count); }, [](Packet& /*answer*/) {},
-                    terms_of<T>(settings));
+    gathering_->check([&] { check_eigenpair_count(settings.count); }, terms_of<T>(settings));
     const auto call = begin_call(site(), Stage::solve, Purpose::caller);
     const bool gathers = gathering_->gathers();
     Buffer<T> all;
@@ -328,7 +327,7 @@ class GatheringEngine final : public Engine<T> {
   /// Collective. Checks the vectors. While ranks are gathered, a solver rank gets its group's parts.
   CONJURE_COLD std::vector<std::vector<T>> gather(const Views& parts, const Terms& terms) {
     require_matrix();
-    gathering_->check(terms);
+    gathering_->check([] {}, terms);
     std::vector<std::vector<T>> copies;
     for (const View<const T>& own : parts) {
       View<const T> all;

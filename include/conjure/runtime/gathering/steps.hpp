@@ -87,12 +87,8 @@ class Gathering {
     ask(own, [&](Packet& /*answer*/) { lead(); });
   }
 
-  void check(const std::function<void()>& own) {
-    step(own, [] {});
-  }
-
-  void check(const Terms& terms) {
-    ask([] {}, [](Packet& /*answer*/) {}, terms);
+  void check(const std::function<void()>& own, const Terms& terms = {}) {
+    ask(own, [](Packet& /*answer*/) {}, terms);
   }
 
   void lead(const std::function<void()>& work) {
