@@ -38,10 +38,9 @@ need_compiler() { need g++=g++ cmake=cmake make=make util-linux=flock; }
 # configure [CMAKE FLAGS]
 configure() { cmake -S "$root" --preset default -B "$build" "$@"; }
 
-# run_program FOLDER NAME [ARGUMENTS]: builds the program, quietly unless that fails, and becomes it.
-run_program() {
+# build_program FOLDER NAME: quietly, unless that fails.
+build_program() {
   local folder=$1 name=$2
-  shift 2
   need_compiler
   mkdir -p "$build"
   [ -x "$build/$folder/$name" ] || echo "conjure: building $name, which takes a few minutes the first time" >&2
@@ -55,13 +54,18 @@ run_program() {
     echo "conjure: building $name failed" >&2
     exit 2
   }
-  exec "$build/$folder/$name" "$@"
+}
+
+# run_program FOLDER NAME [ARGUMENTS]: builds the program, and becomes it.
+run_program() {
+  build_program "$1" "$2"
+  exec "$build/$1/$2" "${@:3}"
 }
 
 # choose_program FOLDER NAME [ARGUMENTS]: the same, for a name that the user typed.
 choose_program() {
   local names
-  names=$(cd "$root/$1" && for file in *.cpp *.cu; do [ -f "$file" ] && printf '%s ' "${file%.*}"; done; true)
+  names=${more_names:-}$(cd "$root/$1" && for file in *.cpp *.cu; do [ -f "$file" ] && printf '%s ' "${file%.*}"; done; true)
   if [[ $# -lt 2 || $2 == *" "* || " $names" != *" $2 "* ]]; then
     echo "usage: $1/run NAME [flags], where NAME is one of: $names" >&2
     exit 2

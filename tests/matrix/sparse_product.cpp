@@ -1,16 +1,34 @@
-#include <conjure/matrix/algebra/sparse_product.hpp>
+#include <conjure/matrix/algebra/block_product.hpp>
+#include <conjure/matrix/algebra/ordering.hpp>
+#include <conjure/matrix/algebra/transpose.hpp>
 
+#include "support/elliptic.hpp"
 #include "support/suite.hpp"
 
 namespace test {
 namespace {
 
-Coo triplets_of(const Space& space, const conjure::detail::CsrData<Real>& rows) {
-  return Csr(space, conjure::CsrArrays<Real>{rows.rows, rows.columns, rows.start(), rows.column, rows.value})
-      .entries();
+using PlainRows = conjure::detail::CsrData<Real>;
+using LooseRows = conjure::detail::LooseRows<Real>;
+
+PlainRows plain_rows_of(const Space& space, const Coo& a) {
+  return conjure::detail::plain_rows(space, conjure::detail::assemble(space, a).csr);
 }
 
-Coo reference_sparse_product(const Coo& a, const Coo& b) {
+/// In the order in which they are stored.
+Coo triplets_of(const Space& space, const PlainRows& rows) {
+  using conjure::detail::fetch;
+  const auto start = fetch(space, rows.start().data(), rows.rows + 1);
+  const auto columns = fetch(space, rows.column.data(), rows.entries());
+  const auto values = fetch(space, rows.value.data(), rows.entries());
+  Coo a{rows.rows, rows.columns};
+  for (Index i = 0; i < rows.rows; ++i) {
+    for (Index k = start[at(i)]; k < start[at(i + 1)]; ++k) a.add(i, columns[at(k)], values[at(k)]);
+  }
+  return a;
+}
+
+void check_sparse_product(const Coo& got, const Coo& a, const Coo& b) {
   std::vector<std::vector<std::size_t>> in_row(at(b.rows));
   for (std::size_t e = 0; e < b.values.size(); ++e) in_row[at(b.row_indices[e])].push_back(e);
   Coo c{a.rows, b.columns};
@@ -18,13 +36,35 @@ Coo reference_sparse_product(const Coo& a, const Coo& b) {
     for (const std::size_t e : in_row[at(a.column_indices[k])])
       c.add(a.row_indices[k], b.column_indices[e], a.values[k] * b.values[e]);
   }
-  return tidy(c);
+  const Coo expected = tidy(c);
+  CHECK((got.row_indices == expected.row_indices));
+  REQUIRE((got.column_indices == expected.column_indices));
+  CHECK(relative_distance(got.values, expected.values) < 10 * epsilon);
+}
+
+Coo sparse_product(const Coo& a, const Coo& b) {
+  const Space space;
+  const PlainRows left = plain_rows_of(space, a);
+  const LooseRows right = LooseRows::of(plain_rows_of(space, b));
+  return triplets_of(
+      space, sort_rows(space, conjure::detail::SparseProduct<Real, Space>(space, left, right).rows()));
+}
+
+/// Each entry becomes a block of seeded values.
+Coo in_blocks(const Coo& pattern, int height, int width, Random& random) {
+  Coo a{pattern.rows * height, pattern.columns * width};
+  for (std::size_t k = 0; k < pattern.values.size(); ++k) {
+    for (int cell = 0; cell < height * width; ++cell) {
+      a.add(pattern.row_indices[k] * height + cell / width, pattern.column_indices[k] * width + cell % width,
+            static_cast<Real>(random.weight()));
+    }
+  }
+  return tidy(a);
 }
 
 }  // namespace
 
-TEST_CASE("sparse products and transposes agree with the reference, with rows of any length") {
-  namespace detail = conjure::detail;
+TEST_CASE("sparse products agree with the reference, with rows of any length") {
   const Index right_length = GENERATE(2, 7, 19, 70);
   Random random(static_cast<int>(right_length));
   // A few rows outgrow each size of table.
@@ -33,26 +73,67 @@ TEST_CASE("sparse products and transposes agree with the reference, with rows of
   }));
   const Coo b =
       tidy(random.scattered<Real>(900, 20'011, [&](Index) { return random.below(right_length + 1); }));
+  check_sparse_product(sparse_product(a, b), a, b);
+}
+
+TEST_CASE("a sparse product is whole where its sample has missed the long rows") {
+  Random random(1);
+  const bool hubs = GENERATE(false, true);
+  constexpr Index rows = 16'400;
+  std::vector<Index> lengths(at(rows), is_emulated ? 0 : 3);
+  const conjure::detail::ChosenRows sample{rows / 4, 4};
+  for (Index item = 0; item < sample.count; item += is_emulated ? 41 : 1) {
+    lengths[at(sample[item])] = 2;
+    lengths[at(sample[item] ^ 1)] = hubs && item % 17 == 0 ? 90 : 2;
+  }
+  const Coo a = tidy(random.scattered<Real>(rows, 500, [&](Index i) { return lengths[at(i)]; }));
+  const Coo b = tidy(random.scattered<Real>(500, 3000, [&](Index) { return 1 + random.below(4); }));
+  check_sparse_product(sparse_product(a, b), a, b);
+}
+
+TEST_CASE("products of blocks agree with the reference") {
+  const auto [height, inner, width] =
+      GENERATE(values<conjure::detail::BlockSizes>({{1, 1, 1}, {3, 3, 6}, {6, 1, 6}, {4, 2, 5}}));
+  Random random(height);
+  const Coo a = in_blocks(tidy(random.scattered<Real>(21, 17, [&](Index) { return random.below(6); })),
+                          height, inner, random);
+  const Coo b = in_blocks(tidy(random.scattered<Real>(17, 30, [&](Index) { return random.below(5); })), inner,
+                          width, random);
   const Space space;
-  const Csr left(space, a);
-  const Csr right(space, b);
-  const auto left_rows = detail::AnyMatrix<Real, Space>(left).entries()->rows();
-  const auto right_rows = detail::AnyMatrix<Real, Space>(right).entries()->rows();
-  const detail::SparseProduct<Real, Space> product(space, left_rows, right_rows);
-  auto c = product.pattern();
-  product.fill(c);
+  const PlainRows left = plain_rows_of(space, a);
+  const PlainRows right = plain_rows_of(space, b);
+  conjure::detail::BlockProduct<Real, Space> product(space, left, right, {height, inner, width});
+  check_sparse_product(triplets_of(space, product.rows()), a, b);
+}
 
-  const Coo expected = reference_sparse_product(a, b);
-  const auto columns = detail::fetch(space, c.column.data(), c.entries());
-  CHECK((std::vector<Index>(columns.begin(), columns.end()) == expected.column_indices));
-  const Coo got = triplets_of(space, c);
-  CHECK((got.row_indices == expected.row_indices));
-  CHECK(relative_distance(got.values, expected.values) < 10 * epsilon);
+TEST_CASE("blocks are whole only if no entry of one is missing or out of place") {
+  Random random(1);
+  Coo a = in_blocks(grid<Real>(4, 4, 1), 2, 2, random);
+  const Space space;
+  CHECK(has_whole_blocks(space, plain_rows_of(space, a), 2));
+  CHECK_FALSE(has_whole_blocks(space, plain_rows_of(space, a), 4));
+  a.column_indices[3] = 31;
+  CHECK_FALSE(has_whole_blocks(space, plain_rows_of(space, a), 2));
+}
 
-  const detail::Transposed<Real> transposed(space, left_rows, a.columns);
-  transposed.take_values(space, left_rows);
-  check_same_entries(triplets_of(space, transposed.rows),
+TEST_CASE("a transpose is sorted, however long its rows") {
+  Random random(1);
+  const Index rows = GENERATE(40, 1500);
+  Coo a = random.scattered<Real>(rows, 50, [&](Index) { return random.below(3); });
+  for (Index i = 0; i < rows; ++i) a.add(i, 7, 1);
+  a = tidy(a);
+  const Space space;
+  check_same_entries(triplets_of(space, transpose(space, LooseRows::of(plain_rows_of(space, a)), a.columns)),
                      tidy(Coo{a.columns, a.rows, a.column_indices, a.row_indices, a.values}));
+}
+
+TEST_CASE("a shuffled grid counts as scattered, and is not once it is renumbered") {
+  const Space space;
+  const Coo tidy_grid = grid<Real>(400, 400, 1);
+  CHECK_FALSE(is_scattered(space, plain_rows_of(space, tidy_grid), 1));
+  const PlainRows given = plain_rows_of(space, renumbered(tidy_grid, shuffled_nodes(tidy_grid.rows, 1)));
+  CHECK(is_scattered(space, given, 1));
+  CHECK_FALSE(is_scattered(space, conjure::detail::Ordering(space, given, 1).apply(space, given, false), 1));
 }
 
 }  // namespace test

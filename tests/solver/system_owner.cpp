@@ -107,7 +107,7 @@ TEST_CASE("a preconditioning matrix gives multigrid to an operator that only mul
   const Space space;
   Csr matrix(space, first_values());
   const OwnOperator own{matrix};
-  Solver solver(space, conjure::Options("-pc_type amg"));
+  Solver solver(space, conjure::Options("-pc_type amg -pc_amg_precision double"));
   solver.set_operator(own);
   CHECK_THROWS_WITH(solver.set_up(), says("a preconditioning matrix"));
   solver.set_preconditioning_matrix(matrix);

@@ -90,4 +90,24 @@ conjure::Coo<T> diffusion(Index n, const Link& link) {
       [&](Index i) { return i % n == 0 ? link(i, 1) : 0.0; });
 }
 
+/// A new number for each row, which keeps a node's rows together.
+inline std::vector<Index> shuffled_nodes(Index rows, Index block_size) {
+  std::vector<Index> nodes(at(rows / block_size));
+  Random random(1);
+  for (Index k = 0; k < std::ssize(nodes); ++k) {
+    nodes[at(k)] = k;
+    std::swap(nodes[at(k)], nodes[at(random.below(k + 1))]);
+  }
+  std::vector<Index> places(at(rows));
+  for (Index i = 0; i < rows; ++i) places[at(i)] = nodes[at(i / block_size)] * block_size + i % block_size;
+  return places;
+}
+
+template <class T>
+conjure::Coo<T> renumbered(conjure::Coo<T> a, const std::vector<Index>& places) {
+  for (Index& i : a.row_indices) i = places[at(i)];
+  for (Index& j : a.column_indices) j = places[at(j)];
+  return a;
+}
+
 }  // namespace test

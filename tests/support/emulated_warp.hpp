@@ -3,6 +3,7 @@
 
 #include <array>
 #include <conjure/space/launch.hpp>
+#include <cstring>
 #include <functional>
 #include <stdexcept>
 #include <vector>
@@ -45,7 +46,7 @@ class Lanes {
   }
 
   /// What every lane passed.
-  std::array<double, count> exchange(double own) {
+  std::array<std::uint64_t, count> exchange(std::uint64_t own) {
     auto& posted = posted_[barriers_[slot()] % 2];
     posted[slot()] = own;
     sync();
@@ -82,7 +83,7 @@ class Lanes {
   std::array<ucontext_t, count> contexts_{};
   ucontext_t caller_{};
   std::array<long, count> barriers_{};  // that each lane has reached
-  std::array<double, count> posted_[2]{};
+  std::array<std::uint64_t, count> posted_[2]{};
   const std::function<void()>* body_ = nullptr;
   int lane_ = 0;
   int started_ = 0;
@@ -104,7 +105,10 @@ struct EmulatedWarp {
 
   template <class T>
   static T shuffle(T value, int from) {
-    return static_cast<T>(Lanes::get().exchange(value).at(static_cast<std::size_t>(from)));
+    std::uint64_t word = 0;
+    std::memcpy(&word, &value, sizeof value);
+    std::memcpy(&value, &Lanes::get().exchange(word).at(static_cast<std::size_t>(from)), sizeof value);
+    return value;
   }
 
   template <class T>

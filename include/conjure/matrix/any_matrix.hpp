@@ -8,6 +8,7 @@
 
 #include "conjure/matrix/algebra/sparse_rows.hpp"
 #include "conjure/matrix/relax.hpp"
+#include "conjure/matrix/rounded.hpp"
 #include "conjure/matrix/stored.hpp"
 
 namespace conjure::detail {
@@ -51,6 +52,8 @@ struct Entries : Immovable {
   virtual void relax(const Relax<T>& phase) const = 0;
   /// This rank's rows, plain. Columns beyond its own are its ghosts.
   virtual CsrData<T> rows() const = 0;
+  /// Only of a matrix in double precision on one rank.
+  virtual RoundedMatrix rounded(ToSingle round) const = 0;
   /// The global number of each ghost.
   virtual std::vector<Index> ghosts() const = 0;
   /// Adds the entries of the square blocks on the diagonal to these.
@@ -70,6 +73,14 @@ class EntriesOf final : public Entries<T> {
       return parts_.rows_with_ghosts();
     } else {
       return plain_rows(parts_.space(), parts_.sorted_rows().csr);
+    }
+  }
+
+  CONJURE_COLD RoundedMatrix rounded([[maybe_unused]] ToSingle round) const override {
+    if constexpr (Parts::distributed || !std::same_as<T, double>) {
+      fail("only a matrix in double precision on one rank can be rounded");
+    } else {
+      return round_storage(parts_, parts_.storage, round);
     }
   }
 

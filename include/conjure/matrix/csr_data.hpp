@@ -266,48 +266,5 @@ CONJURE_COLD CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
   return csr;
 }
 
-template <class Layout>
-struct RowLength {
-  Layout layout;
-
-  CONJURE_HD Index operator()(Index row) const {
-    Index length = 0;
-    layout.for_each_entry(row, [&](Index /*column*/, typename Layout::Value /*value*/) { ++length; });
-    return length;
-  }
-};
-
-template <class Layout>
-struct ExportRow {
-  static constexpr bool walks_rows = true;
-  Layout layout;
-  const Index* offsets;
-  Local* columns;
-  typename Layout::Value* values;  // null for the pattern alone
-
-  CONJURE_HD void operator()(Index row) const {
-    Index k = offsets[row];
-    layout.for_each_entry(row, [&](Index column, typename Layout::Value value) {
-      if (values != nullptr) values[k] = value;
-      columns[k++] = static_cast<Local>(column);
-    });
-  }
-};
-
-enum class Export : std::uint8_t { pattern, everything };
-
-template <class Layout, class Space>
-CsrData<typename Layout::Value> export_rows(const Space& space, const Layout& layout, Index columns,
-                                            Export what) {
-  CsrData<typename Layout::Value> csr{
-      layout.rows, columns, {{}, offsets_of(space, layout.rows, RowLength<Layout>{layout})}, {}, {}};
-  const Index entries = last_of(space, csr.offsets.wide);
-  csr.column = {space, entries};
-  if (what == Export::everything) csr.value = {space, entries};
-  space.for_each(csr.rows,
-                 ExportRow<Layout>{layout, csr.offsets.wide.data(), csr.column.data(), csr.value.data()});
-  return csr;
-}
-
 }  // namespace detail
 }  // namespace conjure

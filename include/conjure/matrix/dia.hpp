@@ -47,12 +47,8 @@ class DiaStorage {
         diagonals.push_back({values_.data() + std::ssize(diagonals) * pitch(), offset, 0});
       if (options.compress) compress(space, survey.offsets, diagonals);
     }
-    const DiagonalGroups<T> groups = group_diagonals(diagonals, rows_);
-    stride_ = groups.stride;
-    triples_ = groups.triples;
     ascending_ = diagonals;
-    diagonals.insert(diagonals.end(), groups.grouped.begin(), groups.grouped.end());
-    diagonals_ = copy_of(space, diagonals);
+    group(space);
   }
 
   /// Only building it shows what its savings come to.
@@ -60,9 +56,10 @@ class DiaStorage {
   CONJURE_COLD static Bid<DiaStorage> bid(const Space& space, const CsrData<T>& csr, MatrixOptions options,
                                           Contest contest) {
     if (contest.long_rows) return {};
-    const DiaSurvey survey = survey_diagonals(space, csr, options.compress);
     // Even tabled padding loads an input, so diagonals that are mostly padding cannot win.
-    if (survey.count * csr.rows > 3 * csr.entries()) return {};
+    const Index most = 3 * csr.entries() / greater<Index>(csr.rows, 1);
+    const DiaSurvey survey = survey_diagonals(space, csr, options.compress, most);
+    if (survey.count > most) return {};
     DiaStorage built(space, csr, options, survey);
     const Index bytes = built.cost().bytes;
     if (bytes > 0 && bytes >= contest.bytes) return {};
@@ -77,6 +74,11 @@ class DiaStorage {
   template <class Space>
   CsrData<T> to_csr(const Space& space, Export what) const {
     return export_rows(space, layout(), columns_, what);
+  }
+
+  template <class Space>
+  CONJURE_COLD DiaStorage<float> rounded(const Space& space, ToSingle round) const {
+    return {space, *this, round};
   }
 
   /// New values can break, or bring, any of the savings.
@@ -107,6 +109,31 @@ class DiaStorage {
 
  private:
   using Diagonal = detail::Diagonal<T>;
+  friend DiaStorage<double>;
+  friend DiaStorage<float>;
+
+  template <class Space>
+  DiaStorage(const Space& space, const DiaStorage<double>& exact, ToSingle round)
+      : rows_(exact.rows_),
+        columns_(exact.columns_),
+        values_(detail::rounded(space, exact.values_, round)),
+        classes_(exact.classes_),
+        table_width_(exact.table_width_),
+        mirrored_(exact.mirrored_) {
+    for (const auto& d : exact.ascending_)
+      ascending_.push_back({values_.data() + (d.values - exact.values_.data()), d.offset, d.shift});
+    group(space);
+  }
+
+  template <class Space>
+  CONJURE_COLD void group(const Space& space) {
+    const DiagonalGroups<T> groups = group_diagonals(ascending_, rows_);
+    stride_ = groups.stride;
+    triples_ = groups.triples;
+    std::vector<Diagonal> all = ascending_;
+    all.insert(all.end(), groups.grouped.begin(), groups.grouped.end());
+    diagonals_ = copy_of(space, all);
+  }
 
   Index count() const { return diagonals_.size() / 2; }
   Index stored() const { return count() - mirrored_ - table_width_; }

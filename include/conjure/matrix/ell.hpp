@@ -230,8 +230,13 @@ class EllStorage {
   }
 
   template <class Space>
+  CONJURE_COLD EllStorage<float, Lanes> rounded(const Space& space, ToSingle round) const {
+    return {plan_, detail::rounded(space, values_, round), near_, far_};
+  }
+
+  template <class Space>
   bool refill(const Space& space, const Buffer<T>& values) {
-    const auto offsets = offsets_of(space, plan_.rows, RowLength<EllLayout<T, Lanes>>{layout()});
+    const auto offsets = row_offsets(space, layout());
     space.for_each(plan_.rows, RefillSlot<T, Lanes>{layout(), offsets.data(), values.data(), values_.data()});
     return true;
   }
@@ -250,6 +255,12 @@ class EllStorage {
   }
 
  private:
+  friend EllStorage<double, Lanes>;
+
+  EllStorage(const EllPlan<Lanes>& plan, const Buffer<T>& values, const Buffer<std::int16_t>& near,
+             const Buffer<Local>& far)
+      : plan_(plan), values_(values), near_(near), far_(far) {}
+
   EllLayout<T, Lanes> layout() const {
     return {plan_.shape(), values_.data(), near_.data(), far_.data(), values_.size()};
   }

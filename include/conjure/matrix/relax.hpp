@@ -3,10 +3,15 @@
 
 #include <functional>
 
-#include "conjure/space/intrinsics.hpp"
-#include "conjure/space/phase.hpp"
+#include "conjure/matrix/formats/layout.hpp"
 
 namespace conjure::detail {
+
+/// Where a result in single precision goes instead, in double and times a factor that lies in the space.
+struct Outlet {
+  double* out = nullptr;
+  const double* factor = nullptr;
+};
 
 /// out = keep x + older out + gain D⁻¹ (b - A x). What is null, or has the factor 0, is not read.
 template <class T>
@@ -26,6 +31,7 @@ struct Relax {
   T keep = 0;
   T older = 0;
   const T* stored_product = nullptr;  // A x, where this runs over elements; null for 0
+  Outlet outlet{};                    // only for a matrix that has offered to heed it
 
   CONJURE_HD T input(Index j) const { return load_constant(x + j); }
 
@@ -40,12 +46,14 @@ struct Relax {
             b != nullptr ? load_constant(b + i) : 0, inverse != nullptr ? load_constant(inverse + i) : 1};
   }
 
+  CONJURE_HD T result(Loaded own, T ax) const { return own.kept + gain * (own.inverse * (own.b - ax)); }
+
   CONJURE_HD Sums<0> write(Index i, Loaded own) const {
     return write(i, own, stored_product != nullptr ? stored_product[i] : 0);
   }
 
   CONJURE_HD Sums<0> write(Index i, Loaded own, T ax) const {
-    out[i] = own.kept + gain * (own.inverse * (own.b - ax));
+    out[i] = result(own, ax);
     return {};
   }
 };
@@ -53,5 +61,11 @@ struct Relax {
 /// Enqueues that phase with some matrix.
 template <class T>
 using Relaxation = std::function<void(const Relax<T>&)>;
+
+template <class Space, class Storage, class Phase>
+void relax_with(const Space& space, const Storage& storage, const Phase& phase) {
+  storage.visit(
+      [&](const auto& layout) { run_product(space, layout, phase, static_cast<Nothing*>(nullptr)); });
+}
 
 }  // namespace conjure::detail

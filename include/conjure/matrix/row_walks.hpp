@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "conjure/matrix/formats/layout.hpp"
 #include "conjure/space/algorithms.hpp"
 
 namespace conjure::detail {
@@ -22,11 +23,13 @@ inline double size_of_descending(Index key) { return reinterpret<double>(-key); 
 /// The sum of a row's magnitudes, or `unbounded` if its diagonal dwarfs the rest.
 template <class T, class Layout>
 struct RowSize {
-  static constexpr bool walks_rows = true;
+  static constexpr bool walks_rows =
+      requires { &Layout::row_of; };  // in other formats, neighbours share lines
   Layout layout;
   bool square;
 
-  CONJURE_HD Index operator()(Index row) const {
+  CONJURE_HD Index operator()(Index item) const {
+    const Index row = stored_row(layout, item);
     double diagonal = 0;
     double others = 0;
     layout.for_each_entry(row, [&](Index column, T value) {

@@ -6,6 +6,7 @@
 //   visit(f)                              calls f with the layout
 //   to_csr(space, what)                   its rows, borrowed or exported
 //   refill(space, values) -> bool         takes finite values in CSR order, or declines, to be built anew
+//   rounded(space, round)                 optional: the same storage in single precision, for products alone
 //   format()                              static: the word for it in -mat_type
 //   cost(), description()
 #pragma once
@@ -17,6 +18,7 @@
 
 #include "conjure/matrix/any_operator.hpp"
 #include "conjure/matrix/assembly.hpp"
+#include "conjure/matrix/formats/export.hpp"
 
 namespace conjure::detail {
 

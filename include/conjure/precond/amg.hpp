@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "conjure/comm/terms.hpp"
-#include "conjure/precond/amg/hierarchy.hpp"
+#include "conjure/precond/amg/multigrid.hpp"
 
 namespace conjure {
 
@@ -65,18 +65,19 @@ CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, const AmgOptions<T>
 }
 
 template <class T, class Space>
-BuiltInPointer<T, Space> make_amg(const AnyMatrix<T, Space>& a, const AmgOptions<T>& options) {
+BuiltInPointer<T, Space> make_amg(const AnyMatrix<T, Space>& a, const AmgOptions<T>& options,
+                                  const LevelChoices<T, Space>& choices = {}) {
   a.check_square();
   Modes<T> modes;
   a.team().comm.agree([&] { modes = checked_modes(a.team(), options); });
-  return build_preconditioner<Hierarchy<T, Space>>(a, modes, options.reuse);
+  return build_preconditioner<Multigrid<T, Space>>(a, modes, options.reuse, choices);
 }
 
 }  // namespace detail
 
 /// Algebraic multigrid, for elliptic problems: one V-cycle of smoothed aggregation. It is set up in the
-/// space, and borrows A, which is a `Csr`, `Dia`, `Ell` or `Distributed`. `update` keeps the aggregates and
-/// patterns and computes the numbers again, unless a solve has taken three times the iterations of their
+/// space, and borrows A, which is a `Csr`, `Dia`, `Ell` or `Distributed`. `update` keeps the aggregates
+/// and computes the numbers again, unless a solve has taken three times the iterations of their
 /// first. Its description has a line for each level.
 template <Scalar T = double, ExecutionSpace Space = Host>
 class Amg : public detail::PublicPreconditioner<Amg<T, Space>, T, Space> {

@@ -45,8 +45,9 @@ struct Least {
   static constexpr bool walks_rows = WalksRows<Function>;
   Function value;
   Index* result;
+  Index stride;
 
-  CONJURE_HD void operator()(Index i) const { atomic_min(result, value(i)); }
+  CONJURE_HD void operator()(Index i) const { atomic_min(result, value(i * stride)); }
 };
 
 /// The least of `bound` and value(i) for i < n.
@@ -54,7 +55,9 @@ template <class Space, class Function>
 Index least(const Space& space, Index n, Index bound, const Function& value) {
   auto* result = static_cast<Index*>(space.mailbox());
   space.upload(result, &bound, sizeof bound);
-  space.for_each(n, Least<Function>{value, result});
+  // Without a fair bound from a few, all threads of a GPU would queue for the same atomic.
+  if (n > 4096) space.for_each(256, Least<Function>{value, result, n / 256});
+  space.for_each(n, Least<Function>{value, result, 1});
   return fetch(space, result);
 }
 

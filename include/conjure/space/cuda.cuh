@@ -12,6 +12,7 @@
 
 #include "conjure/core/ledger.hpp"
 #include "conjure/core/shared.hpp"
+#include "conjure/space/arena.hpp"
 #include "conjure/space/cuda/clock.cuh"
 #include "conjure/space/cuda/cub.cuh"
 #include "conjure/space/cuda/kernels.cuh"
@@ -183,21 +184,19 @@ class Cuda {
 
   CONJURE_OUT_OF_LINE std::shared_ptr<void> allocate(Index bytes) const {
     if (bytes == 0) return {};
-    const auto scope = make_current();
-    void* block = nullptr;
-    const cudaError_t status = cudaMalloc(&block, static_cast<std::size_t>(bytes));
-    if (status == cudaErrorMemoryAllocation) {
-      cudaGetLastError();
+    const bool in_arena = arena().is_open();
+    void* block = in_arena ? arena().take(bytes) : shared_->get(bytes);
+    if (block == nullptr) {
       detail::fail("out of memory on CUDA device ", device(), ": ", bytes, " bytes needed, ", capacity().free,
                    " bytes free");
     }
-    detail::check_cuda(status, "allocating memory");
-    return {block, [shared = shared_, entry = ledger().allocated(bytes)](void* memory) {
-              const auto current = shared->context.make_current();
-              cudaFree(memory);  // waits for the kernels that still use it
+    return {block, [shared = shared_, in_arena, entry = ledger().allocated(bytes)](void* memory) {
+              in_arena ? shared->arena.give_back(memory, entry.bytes) : shared->put(memory);
               shared->ledger.released(entry);
             }};
   }
+
+  detail::Arena& arena() const { return shared_->arena; }
 
   void copy(void* to, const void* from, Index bytes) const { transfer(to, from, bytes); }
 
@@ -240,7 +239,7 @@ class Cuda {
     // Equal shares, so that no block has one round of tiles more than the rest.
     const Index groups = detail::divide_up(loop.tiles(), warps);
     using Launch = detail::Launch<Loop, Phase>;
-    static_assert(Launch::blocks <= detail::max_blocks);
+    static_assert(Launch::blocks <= detail::max_blocks || Phase::sums == 0);
     const Index most = Launch::blocks != detail::one_wave
                            ? Launch::blocks
                            : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>;
@@ -334,6 +333,19 @@ class Cuda {
   struct Resources {
     explicit Resources(int ordinal) : device(ordinal), context(ordinal) {}
 
+    /// Null if the device has no room.
+    void* get(Index bytes) const {
+      const auto scope = context.make_current();
+      void* block = nullptr;
+      const cudaError_t status = cudaMalloc(&block, static_cast<std::size_t>(bytes));
+      if (status != cudaErrorMemoryAllocation) detail::check_cuda(status, "allocating memory");
+      if (status != cudaSuccess) cudaGetLastError();
+      return status == cudaSuccess ? block : nullptr;
+    }
+
+    /// It waits for the kernels that still use the block.
+    void put(void* block) const { detail::CudaDeleter<cudaFree>{&context}(block); }
+
     int device;
     detail::DeviceContext context;
     cudaStream_t stream = nullptr;
@@ -344,6 +356,7 @@ class Cuda {
     detail::CudaOwner<Scratch*, cudaFree> scratch;
     detail::CudaOwner<void*, cudaFreeHost> outbox;
     detail::Ledger ledger;
+    detail::Arena arena{[this](Index bytes) { return get(bytes); }, [this](void* block) { put(block); }};
   };
 
   struct Shape {

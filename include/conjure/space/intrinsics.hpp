@@ -15,6 +15,16 @@ CONJURE_HD T* in_main_memory(T* pointer) {
   return pointer;
 }
 
+/// Keeps a pointer into main memory in a GPU's registers. The compiler would otherwise put it together again
+/// from its parts at each use, in 64-bit arithmetic.
+template <class T>
+CONJURE_HD T* held(T* pointer) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+l"(pointer));
+#endif
+  return in_main_memory(pointer);
+}
+
 /// Loads a value that no kernel in flight writes.
 template <class T>
 CONJURE_HD T load_constant(const T* address) {
@@ -33,6 +43,32 @@ CONJURE_HD T load_whole(const T* address) {
   return reinterpret<T>(__ldg(reinterpret_cast<const ulonglong2*>(address)));
 #else
   return *address;
+#endif
+}
+
+template <class T>
+struct alignas(16) Four {
+  T place[4];
+};
+
+/// Loads or stores neighbouring values that are aligned like `Group`, in as few accesses as that allows.
+template <class Group, class T>
+CONJURE_HD Group load_aligned(const T* address) {
+#ifdef __CUDA_ARCH__
+  return *reinterpret_cast<const Group*>(address);
+#else
+  Group group;
+  memcpy(&group, address, sizeof group);
+  return group;
+#endif
+}
+
+template <class Group, class T>
+CONJURE_HD void store_aligned(T* address, const Group& group) {
+#ifdef __CUDA_ARCH__
+  *reinterpret_cast<Group*>(address) = group;
+#else
+  memcpy(address, &group, sizeof group);
 #endif
 }
 
@@ -71,10 +107,19 @@ CONJURE_HD T atomic_read(const T* address) {
 
 // NOLINTBEGIN(readability-non-const-parameter): the builtins write through these pointers
 
-/// Returns the value from before, like the two below.
+/// Returns the value from before, like those below.
 CONJURE_HD int atomic_add(int* address, int value) {
 #ifdef __CUDA_ARCH__
   return atomicAdd(address, value);
+#else
+  return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
+#endif
+}
+
+CONJURE_HD Index atomic_add(Index* address, Index value) {
+#ifdef __CUDA_ARCH__
+  using Word = unsigned long long;
+  return static_cast<Index>(atomicAdd(reinterpret_cast<Word*>(address), static_cast<Word>(value)));
 #else
   return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 #endif
@@ -108,6 +153,31 @@ CONJURE_HD unsigned atomic_replace(unsigned* address, unsigned expected, unsigne
 #endif
 }
 
+CONJURE_HD void atomic_max(unsigned* address, unsigned value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(address, value);
+#else
+  for (unsigned seen = peek(address); seen < value;) seen = atomic_replace(address, seen, value);
+#endif
+}
+
+CONJURE_HD void atomic_min(unsigned* address, unsigned value) {
+#ifdef __CUDA_ARCH__
+  atomicMin(address, value);
+#else
+  for (unsigned seen = peek(address); value < seen;) seen = atomic_replace(address, seen, value);
+#endif
+}
+
+/// Stores a value that other threads may store too, or peek at.
+CONJURE_HD void poke(unsigned* address, unsigned value) {
+#ifdef __CUDA_ARCH__
+  *address = value;
+#else
+  __atomic_store_n(address, value, __ATOMIC_RELAXED);
+#endif
+}
+
 // NOLINTEND(readability-non-const-parameter)
 
 CONJURE_HD void atomic_min(Index* address, Index value) {
@@ -119,6 +189,14 @@ CONJURE_HD void atomic_min(Index* address, Index value) {
     const Index before = atomic_replace(address, seen, value);
     seen = before == seen ? value : before;
   }
+#endif
+}
+
+CONJURE_HD unsigned high_product(unsigned a, unsigned b) {
+#ifdef __CUDA_ARCH__
+  return __umulhi(a, b);
+#else
+  return static_cast<unsigned>(std::uint64_t{a} * b >> 32U);
 #endif
 }
 

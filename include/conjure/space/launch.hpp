@@ -9,6 +9,8 @@ inline constexpr int warp_lanes = 32;
 inline constexpr int block_threads = 256;
 
 /// A thread's registers. Spilled ones cost more than the threads that more registers crowd out.
+inline constexpr int fewest_registers = 40;  // for loops that mostly wait for dependent loads
+inline constexpr int fewer_registers = 48;
 inline constexpr int few_registers = 64;
 inline constexpr int stencil_registers = 80;
 inline constexpr int many_registers = 128;
@@ -17,11 +19,16 @@ inline constexpr int many_registers = 128;
 /// loaded, but each pays for its own sums.
 inline constexpr int max_blocks = 32'768;
 inline constexpr int vector_blocks = 4096;
-inline constexpr int one_wave = 0;  // as many as run at once
+inline constexpr int all_blocks = 1 << 30;  // a tile for each warp, where rows far apart share lines; no sums
+inline constexpr int one_wave = 0;          // as many as run at once
 
 /// Threads that each walk along a row of their own must be few enough for their lines to stay in the L1
 /// cache. These are their blocks on each multiprocessor.
 inline constexpr int row_walking_blocks = 3;
+
+/// Lanes that share a row each get about this many entries, and fewer until there are this many threads.
+inline constexpr int entries_of_lane = 8;
+inline constexpr int threads_to_fill = 1 << 17;
 
 /// The persistent kernel. A sum among few blocks is faster, so a block has at least this many warps.
 inline constexpr int resident_least_warps = 16;

@@ -113,6 +113,17 @@ CONJURE_DEVICE Sum sum_over_lanes(const Warp& warp, Sum sum) {
   return sum;
 }
 
+/// The sum over this lane and those before it.
+template <class Warp>
+CONJURE_DEVICE int running_sum(const Warp& warp, int sum) {
+  CONJURE_UNROLL
+  for (int distance = 1; distance < warp_lanes; distance *= 2) {
+    const int below = warp.shuffle(sum, (warp.lane() - distance) & (warp_lanes - 1));
+    sum += warp.lane() >= distance ? below : 0;
+  }
+  return sum;
+}
+
 /// Bytes of shared memory that each warp of this loop needs.
 template <class Loop>
 inline constexpr int scratch_bytes = 0;

@@ -231,7 +231,7 @@ class CudaMpiTransport final : public Transport {
   HaloPlan plan_;
   Halo halo_;
   SideStream side_;
-  Buffer<char> outgoing_;
+  Buffer<char> outgoing_;  // for IPC, an allocation of its own: the arena must be closed
   Buffer<char> ghosts_;
   CudaOwner<char*, cudaFreeHost> pinned_;  // the totals, then both halves of the halo
   std::vector<std::shared_ptr<void>> mapped_;

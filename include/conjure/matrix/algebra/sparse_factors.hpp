@@ -1,33 +1,80 @@
-// What the loops of a sparse product read. They add each entry's terms in the order of the left row, so two
-// runs give the same bits.
+// What the loops of a sparse product read and write. They add each entry's terms in the order of the left
+// row, so two runs give the same bits, although a row may lie elsewhere.
 #pragma once
 
-#include "conjure/matrix/algebra/sparse_rows.hpp"
+#include "conjure/matrix/algebra/loose_rows.hpp"
 
 namespace conjure::detail {
 
 template <class T>
 struct Factors {
   SparseView<T> left;
-  SparseView<T> right;
-  const std::uint8_t* kept = nullptr;  // for each left entry: it counts as absent where this is 0
-  Index longest = max_local_size;      // a longer left row counts as empty
+  LooseView<T> right;
+  Index longest;  // a longer left row counts as empty
 
-  struct Range {
-    Index first;
-    Index last;
+  CONJURE_HD Span left_row(Index row) const {
+    const Index first = load_constant(left.start + row);
+    const Index length = load_constant(left.start + row + 1) - first;
+    return Span::of(first, length > longest ? 0 : length);
+  }
+};
+
+/// The rows of one launch: all, a list, or a seeded one of every `stride`.
+struct ChosenRows {
+  Index count;
+  Index stride = 1;
+  const Local* listed = nullptr;
+
+  CONJURE_HD Index operator[](Index item) const {
+    if (listed != nullptr) return listed[item];
+    if (stride == 1) return item;
+    return item * stride +
+           static_cast<Index>(uniform(static_cast<std::uint64_t>(item)) * static_cast<double>(stride));
+  }
+};
+
+/// What a product reports to the host.
+struct ProductCounts {
+  /// One counter for all would be the bottleneck, so writers take turns among *shelves*. The last is for what
+  /// does not fit on the others.
+  static constexpr int shelves = 16;
+  struct alignas(128) Shelf {
+    Index asked;
+    Index refused;
   };
 
-  CONJURE_HD Range left_row(Index row) const {
-    const Range own{left.start[row], left.start[row + 1]};
-    return own.last - own.first > longest ? Range{} : own;
-  }
+  Shelf shelf[shelves + 1];
+  Index minus_longest;
+  int overflows;  // rows that outgrew their table
 
-  /// What a left entry multiplies.
-  CONJURE_HD Range right_row(Index k) const {
-    if (kept != nullptr && kept[k] == 0) return {};
-    const Local j = left.column[k];
-    return {right.start[j], right.start[j + 1]};
+  Index entries() const {
+    Index all = shelf[shelves].asked;
+    for (int s = 0; s < shelves; ++s) all += shelf[s].asked - shelf[s].refused;
+    return all;
+  }
+};
+
+/// Room for a product whose size is only estimated. Rows that find none are counted all the same.
+template <class T>
+struct ProductRoom {
+  ProductCounts* counts;
+  Index shelf_size = 0;
+  Index size = 0;
+  Span* spans = nullptr;
+  Local* column = nullptr;
+  T* value = nullptr;
+
+  /// The first of `need` places, or -1.
+  CONJURE_HD Index reserve(Index turn, Index need) const {
+    constexpr int last = ProductCounts::shelves;
+    const auto s = static_cast<int>(turn & (last - 1));
+    if (shelf_size > 0) {
+      const Index at = atomic_add(&counts->shelf[s].asked, need);
+      if (at + need <= shelf_size) return s * shelf_size + at;
+      atomic_add(&counts->shelf[s].refused, need);
+    }
+    const Index at = last * shelf_size + atomic_add(&counts->shelf[last].asked, need);
+    return at + need <= size && spans != nullptr ? at : -1;
   }
 };
 

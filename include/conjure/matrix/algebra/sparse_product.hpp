@@ -1,10 +1,13 @@
-// The product of two sparse matrices, in two steps, so that new values need only the second. No term is
-// stored: beyond the result, a GPU takes a word a row and a bounded scratch, and a CPU thread a word
-// a column.
+// The product of two sparse matrices, pattern and values in one pass. A sample of the rows estimates its size
+// first. No term is stored: beyond the result, a GPU takes a word a row and a bounded scratch, and a CPU
+// thread a few words a column.
 #pragma once
 
 #include <bit>
+#include <cmath>
+#include <optional>
 
+#include "conjure/matrix/algebra/sparse_product_registers.hpp"
 #include "conjure/matrix/algebra/sparse_product_strips.hpp"
 #include "conjure/matrix/algebra/sparse_product_tiles.hpp"
 
@@ -14,79 +17,150 @@ namespace conjure::detail {
 template <class T, class Space>
 class SparseProduct {
  public:
-  /// `kept` and `longest` are those of `Factors`. The right factor's columns may be in any order.
-  SparseProduct(const Space& space, const CsrData<T>& left, const CsrData<T>& right,
-                const std::uint8_t* kept = nullptr, Index longest = max_local_size)
-      : space_(space), left_(left), right_(right), factors_{left.plain(), right.plain(), kept, longest} {}
-
-  /// The rows without their values. Unless `sorted`, their columns may be in any order.
-  CONJURE_COLD CsrData<T> pattern(bool sorted = true) const {
-    CsrData<T> c{left_.rows, right_.columns, {{}, filled<Index>(space_, left_.rows + 1, 0)}};
-    run(ProductPass::lengths, c);
-    space_.scan(c.start().data(), c.start().size());
-    c.column = {space_, last_of(space_, c.start())};
-    run(sorted ? ProductPass::sorted_columns : ProductPass::columns, c);
-    return c;
+  /// A left row of more than `longest` entries counts as empty.
+  CONJURE_COLD SparseProduct(const Space& space, const CsrData<T>& left, const LooseRows<T>& right,
+                             Index longest = Span::longest)
+      : space_(space),
+        left_(left),
+        right_(right),
+        factors_{left.plain(), right.view(), lesser(longest, Span::longest)},
+        right_mean_(static_cast<double>(right.entries) / static_cast<double>(greater<Index>(right.rows, 1))),
+        terms_(static_cast<Index>(right_mean_ * static_cast<double>(left.entries()))) {
+    if (left.rows <= few_rows) {
+      estimate_ = lesser(terms_, 2 * left.entries() + right.entries);
+      made_ = multiply();
+      estimate_ = made_->entries;
+      return;
+    }
+    const Index stride = left.rows / sample_rows;
+    const ChosenRows sample{left.rows / stride, stride};
+    const ProductCounts counts = run(sample, {});
+    estimate_ = counts.entries() * left.rows / sample.count;
+    usual_ = lesser(-counts.minus_longest, 5 * estimate_ / (2 * left.rows));
   }
 
-  /// Computes the values of that pattern, in their old place if it has one.
-  CONJURE_COLD void fill(CsrData<T>& c) const {
-    if (c.value.empty()) c.value = {space_, c.entries()};
-    run(ProductPass::values, c);
-  }
+  /// Of its entries.
+  Index estimate() const { return estimate_; }
+
+  /// Call it once.
+  CONJURE_COLD LooseRows<T> rows() { return made_ ? *std::exchange(made_, std::nullopt) : multiply(); }
 
  private:
-  /// The power of two of lanes that suits this many entries a row.
-  static int lanes_for(Index entries, Index rows) {
-    const auto wanted = static_cast<unsigned>(std::clamp<Index>(divide_up(3 * entries, 4 * rows + 1), 1, 32));
-    return static_cast<int>(std::bit_ceil(wanted));
+  static constexpr Index sample_rows = 4096;
+  static constexpr Index few_rows = 4 * sample_rows;  // which are done sooner than sampled
+  static constexpr int warp_bits = 5;
+  static constexpr int chip_bits = 9;
+  static_assert(1 << warp_bits == warp_lanes && 1 << chip_bits == product_slots);
+
+  CONJURE_COLD LooseRows<T> multiply() const {
+    LooseRows<T> c{left_.rows, right_.columns, 0, {}, {}, {space_, left_.rows}};
+    ProductRoom<T> room{nullptr, left_.rows > few_rows ? estimate_ / ProductCounts::shelves : 0,
+                        estimate_ + estimate_ / 12 + 64, c.spans.data()};
+    for (;;) {
+      c.column = {};
+      c.value = {};
+      c.column = {space_, room.size};
+      c.value = {space_, room.size};
+      room.column = c.column.data();
+      room.value = c.value.data();
+      const ProductCounts counts = run({left_.rows}, room);
+      c.entries = counts.entries();
+      c.longest = factors_.right.padded() ? -1 : -counts.minus_longest;  // registers do not report it
+      if (ProductCounts::shelves * room.shelf_size + counts.shelf[ProductCounts::shelves].asked <= room.size)
+        return c;
+      room.shelf_size = 0;
+      room.size = c.entries;
+    }
   }
 
-  CONJURE_COLD void run(ProductPass pass, const CsrData<T>& c) const {
-    if (c.rows == 0 || (pass != ProductPass::lengths && c.entries() == 0)) return;
-    if constexpr (Space::lanes != warp_lanes) {
-      const Index parts = lesser<Index>(space_.threads(), divide_up(left_.entries() + 1, 4096));
-      const Buffer<Local> marks(space_, parts * c.columns);
-      run_plain(space_,
-                ProductStrips<T>{factors_, right_.entries(), right_.entries() > 6 * right_.rows ? 16 : 8,
-                                 pass, c.rows, c.columns, parts, marks.data(), c.plain()},
-                AnyBody{});
-    } else if (const int width = lanes_for(right_.entries(), right_.rows); pass == ProductPass::values) {
-      const int for_room = lanes_for(2 * c.entries(), ValueTiles<T>::room * c.rows);
-      run_plain(space_, ValueTiles<T>{factors_, c.plain(), c.rows, greater(width, for_room)}, AnyBody{});
+  CONJURE_COLD ProductCounts run(ChosenRows chosen, ProductRoom<T> room) const {
+    const auto counts = filled<ProductCounts>(space_, 1, 0);
+    room.counts = counts.data();
+    if constexpr (Space::lanes == warp_lanes) {
+      return run_tiles(chosen, room);
     } else {
-      hash_rows(c, width);
+      using Strips = ProductStrips<T>;
+      const Index terms = terms_ / chosen.stride;
+      const Index columns = right_.columns;
+      const Index parts = std::clamp<Index>(terms / (columns + 4096), 1, space_.threads());
+      const Buffer<typename Strips::Cell> cells(space_, parts * (columns + 1));
+      const Buffer<Local> found(space_, parts * (columns + Strips::batch + 1));
+      const Buffer<T> sums(space_, found.size());
+      run_plain(space_,
+                Strips{factors_, chosen, room, right_.column.size(), right_mean_ > 6 ? 16 : 8, columns, parts,
+                       terms, cells.data(), found.data(), sums.data()},
+                AnyBody{});
+      return fetch(space_, room.counts);
     }
   }
 
-  void hash_rows(const CsrData<T>& c, int width) const {
-    constexpr Index on_chip = Index{product_words - 1} * warp_lanes;
-    constexpr Index scratch_words = Index{1} << 25;
-    PatternTiles<T> loop{factors_, c.start().data(), c.column.data(), static_cast<int*>(space_.mailbox())};
+  static int bits_for(double size) {
+    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::ceil(greater(size, 1.0))) - 1));
+  }
+
+  /// Each launch takes the rows that the one before had no room for.
+  ProductCounts run_tiles(ChosenRows chosen, const ProductRoom<T>& room) const {
     Buffer<Local> listed;
-    Index capacity = on_chip * width / warp_lanes;
-    for (loop.count = c.rows; loop.count > 0; width = warp_lanes) {
-      loop.width = width;
-      loop.capacity = static_cast<unsigned>(capacity);
-      loop.tile_count = capacity <= on_chip ? divide_up(loop.count, warp_lanes / width)
-                                            : std::clamp<Index>(scratch_words / capacity, 1, loop.count);
-      const Buffer<unsigned> tables(space_, capacity <= on_chip ? 0 : loop.tile_count * capacity);
-      const Buffer<Local> overflowed(space_, loop.count);
-      loop.tables = tables.data();
-      loop.overflowed = overflowed.data();
-      loop.listed = listed.data();
-      space_.fill_bytes(loop.overflows, 0, sizeof(int));
-      run_plain(space_, loop, AnyBody{});
-      loop.count = fetch(space_, loop.overflows);
-      listed = overflowed;
-      capacity = capacity < on_chip ? on_chip : 8 * capacity;
+    Buffer<Local> overflowed(space_, chosen.count);
+    int table_bits =
+        usual_ > 0 ? std::clamp(bits_for(1.8 * static_cast<double>(usual_)), 5, chip_bits) : chip_bits;
+    for (bool in_registers = run_in_registers(room, overflowed.data());; in_registers = false) {
+      if (!in_registers) run_in_tables(chosen, room, overflowed.data(), table_bits);
+      ProductCounts counts = fetch(space_, room.counts);
+      // A sample is worth a second launch only where it shows more than a few such rows.
+      const bool guesses = room.spans == nullptr && 64 * Index{counts.overflows} < chosen.count;
+      if (guesses) counts.shelf[ProductCounts::shelves].asked += Index{counts.overflows} << table_bits;
+      if (guesses || counts.overflows == 0) return counts;
+      space_.fill_bytes(&room.counts->overflows, 0, sizeof(int));
+      listed = std::exchange(overflowed, {space_, counts.overflows});
+      chosen = {counts.overflows, 1, listed.data()};
+      if (!in_registers) table_bits = table_bits < chip_bits ? chip_bits : table_bits + 3;
+      if (table_bits > static_cast<int>(Span::length_bits))
+        fail("a row of a level of multigrid has tens of millions of entries, which is beyond the limit");
     }
+  }
+
+  /// False if that does not suit the rows, or their lengths are not known yet.
+  bool run_in_registers(const ProductRoom<T>& room, Local* overflowed) const {
+    if (!factors_.right.padded() || usual_ == 0 || estimate_ > 13 * left_.rows) return false;
+    if (usual_ <= 10) {
+      run_plain(space_, ProductInRegisters<T, 10>{factors_, left_.rows, room, overflowed}, AnyBody{});
+    } else {
+      run_plain(space_, ProductInRegisters<T, 16>{factors_, left_.rows, room, overflowed}, AnyBody{});
+    }
+    return true;
+  }
+
+  void run_in_tables(ChosenRows chosen, const ProductRoom<T>& room, Local* overflowed, int table_bits) const {
+    if (table_bits > chip_bits) {
+      constexpr Index far_slots = Index{1} << 23;
+      const Index tiles = std::clamp<Index>(far_slots >> table_bits, 1, chosen.count);
+      const Buffer<unsigned> keys(space_, tiles << table_bits);
+      const Buffer<T> sums(space_, keys.size());
+      return run_plain(space_,
+                       ProductTiles<T, false>{factors_, chosen, room, overflowed, warp_bits, table_bits,
+                                              tiles, keys.data(), sums.data()},
+                       AnyBody{});
+    }
+    // A crew takes the usual right row in one step.
+    const int wanted = bits_for(factors_.right.padded() ? padded_width : 0.75 * right_mean_);
+    const int crew_bits = std::clamp(greater(wanted, table_bits + warp_bits - chip_bits), 2, warp_bits);
+    run_plain(space_,
+              ProductTiles<T, true>{factors_, chosen, room, overflowed, crew_bits,
+                                    greater(table_bits, crew_bits + 2),
+                                    divide_up(chosen.count, warp_lanes >> crew_bits), nullptr, nullptr},
+              AnyBody{});
   }
 
   const Space& space_;
   const CsrData<T>& left_;
-  const CsrData<T>& right_;
+  const LooseRows<T>& right_;
   Factors<T> factors_;
+  double right_mean_;
+  Index terms_;  // about
+  Index estimate_ = 0;
+  Index usual_ = 0;  // a length that few rows exceed, once it is known
+  std::optional<LooseRows<T>> made_;
 };
 
 }  // namespace conjure::detail

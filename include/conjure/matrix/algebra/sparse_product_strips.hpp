@@ -8,101 +8,105 @@
 
 namespace conjure::detail {
 
-enum class ProductPass : std::uint8_t { lengths, columns, sorted_columns, values };
-
-/// Each thread has a part of the rows, and a mark for every column.
+/// Each thread has a part of the rows, and a sum for every column.
 template <class T>
 struct ProductStrips {
+  static constexpr Index batch = 1024;  // entries that reserve their room together
+
+  struct Cell {
+    Local row;  // that the sum belongs to
+    T sum;
+  };
+
   Factors<T> factors;
-  Index right_entries;
+  ChosenRows chosen;
+  ProductRoom<T> room;
+  Index right_places;
   Index least_copied;  // more than most right rows have
-  ProductPass pass;
-  Index rows;
   Index columns;
   Index parts;
-  Local* marks;
-  SparseView<T> product;
+  Index terms;
+  Cell* all_cells;   // columns + 1 for each part
+  Local* all_found;  // and columns + batch + 1
+  T* all_sums;
 
-  Index work() const { return 8 * factors.left.start[rows]; }
+  Index work() const { return 4 * terms; }
   Index strips() const { return parts; }
 
   template <class Phase>
   void strip(Index part, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
-    Local* mark = marks + part * columns;
-    std::fill_n(mark, columns, -1);
-    for (Index row = rows * part / parts, end = rows * (part + 1) / parts; row < end; ++row) {
-      if (pass == ProductPass::lengths) {
-        count(static_cast<Local>(row), mark);
-      } else if (pass == ProductPass::values) {
-        add_up(row, mark);
-      } else {
-        list(static_cast<Local>(row), mark);
+    Cell* cells = all_cells + part * (columns + 1) + 1;
+    std::fill_n(cells, columns, Cell{-1, 0});
+    Local* found = all_found + part * (columns + batch + 1);
+    T* sums = all_sums + part * (columns + batch + 1);
+    Index size = 0;
+    Index longest = 0;
+    Index unstored = chosen.count * part / parts;
+    for (Index item = unstored, end = chosen.count * (part + 1) / parts, turn = part; item < end; ++item) {
+      const auto row = static_cast<Local>(chosen[item]);
+      const Index first = size;
+      cells[vacant_column] = {row, 0};
+      each_term(row, [&](Local j, T term) {  // without a branch: a new column keeps the next place
+        found[size] = j;
+        size += cells[j].row != row ? 1 : 0;
+        cells[j] = {row, cells[j].sum + term};
+      });
+      for (Index n = first; n < size; ++n) sums[n] = std::exchange(cells[found[n]].sum, 0);
+      if (room.spans != nullptr) room.spans[row] = Span::of(first, size - first);
+      longest = greater(longest, size - first);
+      if (size < batch && item + 1 < end) continue;
+      if (const Index at = room.reserve(turn++, size); at >= 0) {
+        std::copy_n(found, size, room.column + at);
+        std::copy_n(sums, size, room.value + at);
+        for (Index k = unstored; k <= item; ++k) room.spans[k].word += Span::of(at, 0).word;
       }
+      unstored = item + 1;
+      size = 0;
     }
+    atomic_min(&room.counts->minus_longest, -longest);
   }
 
  private:
-  /// Calls visit(column, term). The right rows are short and uneven, so a loop over each would spend its time
-  /// on mispredicted branches. They are first copied end to end, in blocks that may overshoot.
-  template <bool WithValues, class Visit>
+  /// Calls visit(column, term). Right rows that are not padded are short and uneven, so a loop over each
+  /// would spend its time on mispredicted branches. They are first copied end to end, in blocks that may
+  /// overshoot.
+  template <class Visit>
   void each_term(Index row, const Visit& visit) const {
+    const Factors<T> f = factors;
+    const Span left = f.left_row(row);
+    if (f.right.padded()) {
+      for (Index k = left.first(); k < left.last(); ++k) {
+        const Index first = Index{f.left.column[k]} * padded_width;
+        const T a = f.left.value[k];
+        for (Index e = 0; e < padded_width; ++e)
+          visit(f.right.column[first + e], a * f.right.value[first + e]);
+      }
+      return;
+    }
     constexpr Index block = 8;
-    constexpr Index room = 512;
-    Local column[room + 2 * block];
-    T term[room + 2 * block];
+    constexpr Index most = 512;
+    Local column[most + 2 * block];
+    T term[most + 2 * block];
     Index size = 0;
     const auto flush = [&] {
-      for (Index n = 0; n < size; ++n) visit(column[n], WithValues ? term[n] : 0);
+      for (Index n = 0; n < size; ++n) visit(column[n], term[n]);
       size = 0;
     };
-    const Factors<T> f = factors;
-    for (auto [k, last] = f.left_row(row); k < last; ++k) {
-      const auto [first, end] = f.right_row(k);
-      const T a = WithValues ? f.left.value[k] : 0;
-      if (size + (end - first) > room || end + 2 * block > right_entries) {
+    for (Index k = left.first(); k < left.last(); ++k) {
+      const Span right = f.right[f.left.column[k]];
+      const T a = f.left.value[k];
+      if (size + right.length() > most || right.last() + 2 * block > right_places) {
         flush();
-        for (Index e = first; e < end; ++e) visit(f.right.column[e], WithValues ? a * f.right.value[e] : 0);
+        for (Index e = right.first(); e < right.last(); ++e) visit(f.right.column[e], a * f.right.value[e]);
         continue;
       }
-      for (Index n = 0; n < least_copied || n < end - first; n += block) {
-        std::memcpy(column + size + n, f.right.column + first + n, block * sizeof(Local));
-        for (Index u = 0; WithValues && u < block; ++u) term[size + n + u] = a * f.right.value[first + n + u];
+      for (Index n = 0; n < least_copied || n < right.length(); n += block) {
+        std::memcpy(column + size + n, f.right.column + right.first() + n, block * sizeof(Local));
+        for (Index u = 0; u < block; ++u) term[size + n + u] = a * f.right.value[right.first() + n + u];
       }
-      size += end - first;
+      size += right.length();
     }
     flush();
-  }
-
-  void count(Local row, Local* mark) const {
-    Index found = 0;
-    each_term<false>(row, [&](Local j, T /*term*/) {
-      found += mark[j] != row ? 1 : 0;
-      mark[j] = row;
-    });
-    product.start[row] = found;
-  }
-
-  /// Without a branch: the next place is overwritten until a new column takes it.
-  void list(Local row, Local* mark) const {
-    Local* own = product.column + product.start[row];
-    const Index length = product.length(row);
-    Index found = 0;
-    each_term<false>(row, [&](Local j, T /*term*/) {
-      if (found < length) own[found] = j;
-      found += mark[j] != row ? 1 : 0;
-      mark[j] = row;
-    });
-    if (pass == ProductPass::sorted_columns) std::sort(own, own + length);
-  }
-
-  void add_up(Index row, Local* place) const {
-    const Local* own_columns = product.column + product.start[row];
-    T* own = product.value + product.start[row];
-    for (Index n = 0, length = product.length(row); n < length; ++n) {
-      place[own_columns[n]] = static_cast<Local>(n);
-      own[n] = 0;
-    }
-    each_term<true>(row, [&](Local j, T term) { own[place[j]] += term; });
   }
 };
 

@@ -5,161 +5,210 @@
 
 namespace conjure::detail {
 
-/// Words of shared memory that a warp has for its rows, for each lane.
-inline constexpr int product_words = 33;
+/// Slots that a warp has in shared memory, for the tables of all its rows.
+inline constexpr int product_slots = 512;
 
-/// On a GPU, `width` lanes share a row, and collect its columns in a hash table. A row that overflows its
-/// table is listed for another round, with a larger one.
-template <class T>
-struct PatternTiles {
+/// A crew takes one left entry at a time, and adds its multiple of a right row to a hash table, so no two
+/// lanes add to the same place at once. A row that overflows is listed for a launch with larger tables.
+template <class T, bool OnChip>
+struct ProductTiles {
   static constexpr unsigned vacant = ~0U;
+  static constexpr int batch = 4;  // right rows whose loads are in flight together, and the narrowest crew
 
   Factors<T> factors;
-  Index* start;   // which gets the lengths while `column` is null
-  Local* column;  // ascending
-  int* overflows;
-  Local* overflowed = nullptr;
-  const Local* listed = nullptr;  // the rows; null for all
-  Index count = 0;
-  int width = 1;
-  unsigned capacity = 0;
-  unsigned* tables = nullptr;  // one for each tile; null where they fit in shared memory
-  Index tile_count = 0;
+  ChosenRows chosen;
+  ProductRoom<T> room;
+  Local* overflowed;
+  int crew_bits;
+  int table_bits;
+  Index tile_count;
+  unsigned* far_keys;  // a table for each tile, unless they are on the chip
+  T* far_sums;
 
   CONJURE_HD Index tiles() const { return tile_count; }
 
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
-    const int groups = warp_lanes / width;
-    const int group = warp.lane() / width;
-    unsigned* table = tables != nullptr
-                          ? tables + t * capacity
-                          : warp.template scratch<unsigned>() + Index{group} * product_words * width;
-    for (Index first = t * groups; first < count; first += tile_count * groups) {
-      const Index item = first + group;
-      find(warp, item >= count ? -1 : listed != nullptr ? listed[item] : item, table);
-      warp.sync();
+    if constexpr (OnChip) {
+      T* sums = warp.template scratch<T>();
+      multiply(warp, t, reinterpret_cast<unsigned*>(sums + product_slots), sums);
+    } else {
+      for (Index item = t; item < chosen.count; item += tile_count)
+        multiply(warp, item, far_keys + (t << table_bits), far_sums + (t << table_bits));
     }
   }
 
-  template <class Warp>
-  CONJURE_DEVICE void find(const Warp& warp, Index row, unsigned* table) const {
-    const auto member = static_cast<unsigned>(warp.lane() % width);
-    const auto step = static_cast<unsigned>(width);
-    const Index length = row >= 0 && column != nullptr ? start[row + 1] - start[row] : 0;
-    bool full = 4 * length > 3 * Index{capacity};
-    unsigned size = capacity;
-    while (column != nullptr && size > 2 && warp.ballot(!full && 8 * length > 3 * Index{size}) == 0)
-      size /= 2;
-    for (unsigned slot = member; slot < size; slot += step) table[slot] = vacant;
-    warp.sync();
+ private:
+  /// Probes run on towards the last slot, and do not wrap round. It is taken only in a table that has
+  /// overflowed, so they need no count.
+  struct Table {
+    unsigned* keys;  // of the whole warp
+    T* sums;
+    unsigned first;
+    unsigned homes;
+    unsigned last;
+    int found = 0;  // by this lane
 
-    int found = 0;
-    const auto left = row >= 0 ? factors.left_row(row) : typename Factors<T>::Range{};
-    for (Index k = left.first; k < left.last && !full; ++k) {
-      const auto right = factors.right_row(k);
-      for (Index e = right.first + member; e < right.last && !full; e += width)
-        full = !insert(table, size, static_cast<unsigned>(factors.right.column[e]), found);
-    }
-    const unsigned own_lanes = (~0U >> (warp_lanes - width)) << (static_cast<unsigned>(warp.lane()) - member);
-    full = (warp.ballot(full) & own_lanes) != 0;
-    if (full && member == 0) overflowed[atomic_add(overflows, 1)] = static_cast<Local>(row);
-    if (column == nullptr) {
-      for (int distance = width / 2; distance > 0; distance /= 2)
-        found += warp.shuffle(found, warp.lane() ^ distance);
-      if (row >= 0 && member == 0) start[row] = found;
-      return;
-    }
-    sort(warp, table, size, member);
-    for (Index n = member; !full && n < length; n += width)
-      column[start[row] + n] = static_cast<Local>(table[n]);
-  }
-
-  CONJURE_DEVICE static bool insert(unsigned* table, unsigned size, unsigned key, int& found) {
-    const unsigned home = key * 0x9e3779b1U;
-    for (unsigned probe = 0; probe < size; ++probe) {
-      const unsigned held =
-          atomic_replace(table + (((home ^ home >> 16U) + probe) & (size - 1)), vacant, key);
-      found += held == vacant ? 1 : 0;
-      if (held == vacant || held == key) return true;
-    }
-    return false;
-  }
-
-  /// A bitonic network, which leaves the vacant slots last.
-  template <class Warp>
-  CONJURE_DEVICE void sort(const Warp& warp, unsigned* table, unsigned size, unsigned member) const {
-    for (unsigned run = 2; run <= size; run *= 2) {
-      for (unsigned gap = run / 2; gap > 0; gap /= 2) {
-        warp.sync();
-        for (unsigned pair = member; pair < size / 2; pair += static_cast<unsigned>(width)) {
-          const unsigned low = 2 * pair - (pair & (gap - 1));
-          const unsigned a = table[low];
-          const unsigned b = table[low + gap];
-          const bool ascending = (low & run) == 0;
-          table[low] = ascending ? lesser(a, b) : greater(a, b);
-          table[low + gap] = ascending ? greater(a, b) : lesser(a, b);
+    /// The slots of a batch of columns. Where a key ends up changes no sum, so all probe together, and the
+    /// warp waits once for the unluckiest.
+    template <class Warp>
+    CONJURE_DEVICE void find(const Warp& warp, const unsigned (&key)[batch], unsigned (&slot)[batch]) {
+      unsigned there[batch];
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) {
+        slot[u] = first + high_product(key[u] * 0x9e3779b1U, homes);
+        there[u] = key[u] != vacant ? atomic_replace(keys + slot[u], vacant, key[u]) : vacant;
+      }
+      const auto goes_on = [&](int u) { return there[u] != vacant && there[u] != key[u] && slot[u] != last; };
+      for (bool again = true; again;) {
+        again = false;
+        CONJURE_UNROLL
+        for (int u = 0; u < batch; ++u) {
+          if (goes_on(u)) there[u] = atomic_replace(keys + ++slot[u], vacant, key[u]);
+          again = again || goes_on(u);
         }
+        again = warp.ballot(again) != 0;
       }
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) found += key[u] != vacant && there[u] == vacant ? 1 : 0;
     }
+
+    CONJURE_DEVICE bool overflowed() const { return keys[last] != vacant; }
+  };
+
+  /// Where a crew stands among the right rows that its lanes hold.
+  struct Cursor {
+    unsigned waiting;  // the lanes whose rows are not finished
+    int place;         // of this lane, in the first of them
+  };
+
+  template <class Warp>
+  CONJURE_DEVICE void multiply(const Warp& warp, Index group, unsigned* keys, T* sums) const {
+    const int slots = (warp_lanes >> crew_bits) << table_bits;
+    CONJURE_NO_UNROLL
+    for (int slot = 4 * warp.lane(); slot < slots; slot += 4 * warp_lanes) {
+      store_aligned(keys + slot, Four<unsigned>{{vacant, vacant, vacant, vacant}});
+      store_aligned(sums + slot, Four<T>{});
+    }
+    const int crew = warp.lane() >> crew_bits;
+    const Index item = group * (warp_lanes >> crew_bits) + crew;
+    const Index row = item < chosen.count ? chosen[item] : -1;
+    const unsigned size = 1U << table_bits;
+    const unsigned first = static_cast<unsigned>(crew) << table_bits;
+    Table table{keys, sums, first, size - size / 8 - 3, first + size - 1};
+    gather(warp, row >= 0 ? factors.left_row(row) : Span{0}, table);
+    store(warp, group, row, table, keys, sums);
     warp.sync();
   }
-};
 
-/// The lanes of a row take one left entry at a time, so no two add to the same place at once. A row that does
-/// not fit in shared memory is summed where it lies.
-template <class T>
-struct ValueTiles {
-  static constexpr int room = product_words / 3;  // entries for each lane
-
-  Factors<T> factors;
-  SparseView<T> product;
-  Index rows;
-  int width;
-
-  CONJURE_HD Index tiles() const { return divide_up(rows, warp_lanes / width); }
-
-  template <class Warp, class Phase>
-  CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
-    const int member = warp.lane() % width;
-    const Index row = t * (warp_lanes / width) + warp.lane() / width;
-    const Index first = row < rows ? product.start[row] : 0;
-    const int length = row < rows ? static_cast<int>(product.length(row)) : 0;
-    const bool on_chip = length <= room * width;
-    const int own = (warp.lane() - member) * room;
-    Local* near_columns = reinterpret_cast<Local*>(warp.template scratch<double>() + room * warp_lanes) + own;
-    const Local* columns = on_chip ? near_columns : product.column + first;
-    T* sums = on_chip ? warp.template scratch<T>() + own : product.value + first;
-    for (int n = member; n < length; n += width) {
-      if (on_chip) near_columns[n] = product.column[first + n];
-      sums[n] = 0;
-    }
-
-    using Range = typename Factors<T>::Range;
-    const Range left = row < rows ? factors.left_row(row) : Range{};
-    Range next = left.first < left.last ? factors.right_row(left.first) : Range{};
-    for (Index k = left.first; warp.ballot(k < left.last) != 0; ++k) {
+  template <class Warp>
+  CONJURE_DEVICE void gather(const Warp& warp, Span left, Table& table) const {
+    const int width = 1 << crew_bits;
+    const int member = warp.lane() & (width - 1);
+    const unsigned crew_lanes = ~0U >> (warp_lanes - width) << (warp.lane() - member);
+    Index k = left.first() + member;
+    int rest = left.length();
+    Local next = member < rest ? load_constant(factors.left.column + k) : vacant_column;
+    warp.sync();
+    CONJURE_NO_UNROLL
+    while (warp.ballot(rest > 0) != 0) {
+      const Span own = next != vacant_column ? factors.right[next] : Span{0};
+      const T own_factor = next != vacant_column ? load_constant(factors.left.value + k) : 0;
+      k += width;
+      next = member + width < rest ? load_constant(factors.left.column + k) : vacant_column;
+      Cursor cursor{warp.ballot(own.length() > 0) & crew_lanes, member};
+      CONJURE_NO_UNROLL
+      while (warp.ballot(cursor.waiting != 0) != 0) add_batch(warp, cursor, own, own_factor, table);
+      // Probes grow long well before a table is full.
+      const int found = WarpCrew<Warp>{warp, member, width}.sum(table.found);
+      if (4 * found > 3 * static_cast<int>(table.homes) && rest > width && member == 0)
+        table.keys[table.last] = 0;
       warp.sync();
-      const Range right = next;
-      next = k + 1 < left.last ? factors.right_row(k + 1) : Range{};
-      for (Index e = right.first + member; e < right.last; e += width) {
-        const Local j = factors.right.column[e];
-        const T term = factors.left.value[k] * factors.right.value[e];
-        int at = 0;
-        for (int rest = length; rest > 1; rest -= rest / 2) at += columns[at + rest / 2] <= j ? rest / 2 : 0;
-        sums[at] += term;
+      rest = table.overflowed() ? 0 : rest - width;
+      if (rest <= 0) next = vacant_column;
+    }
+  }
+
+  /// Adds the next few pieces of right rows, each as wide as the crew. A row is finished before the next
+  /// begins, so the order of a column's terms does not depend on where it lies in them.
+  template <class Warp>
+  CONJURE_DEVICE void add_batch(const Warp& warp, Cursor& cursor, Span own, T factor, Table& table) const {
+    const int width = 1 << crew_bits;
+    unsigned key[batch];
+    T term[batch];
+    unsigned sources = 0;  // a byte for each
+    CONJURE_UNROLL
+    for (int u = 0; u < batch; ++u) {
+      const int from = lowest_set_bit(cursor.waiting | 1U << (warp_lanes - 1));
+      const Span span{warp.shuffle(own.word, from)};
+      const bool takes = cursor.waiting != 0 && cursor.place < span.length();
+      const Index k = span.first() + cursor.place;
+      key[u] = takes ? static_cast<unsigned>(load_constant(factors.right.column + k)) : vacant;
+      term[u] = takes ? load_constant(factors.right.value + k) : 0;
+      sources |= static_cast<unsigned>(from) << 8 * u;
+      const bool goes_on = (cursor.place | (width - 1)) + 1 < span.length();
+      cursor.place = goes_on ? cursor.place + width : cursor.place & (width - 1);
+      cursor.waiting &= goes_on ? ~0U : cursor.waiting - 1;
+    }
+    unsigned slot[batch];
+    table.find(warp, key, slot);
+    CONJURE_UNROLL
+    for (int u = 0; u < batch; ++u) {
+      term[u] *= warp.shuffle(factor, static_cast<int>(sources >> 8 * u & 0xffU));
+      if (key[u] != vacant && slot[u] != table.last) table.sums[slot[u]] += term[u];
+      warp.sync();
+    }
+  }
+
+  /// The warp's rows go end to end, in the order of their slots.
+  template <class Warp>
+  CONJURE_DEVICE void store(const Warp& warp, Index group, Index row, const Table& table,
+                            const unsigned* keys, const T* sums) const {
+    const int width = 1 << crew_bits;
+    const int leader = warp.lane() & -width;
+    const bool fails = table.overflowed();
+    const int own = fails ? 0 : table.found;
+    const int through = running_sum(warp, own);
+    const int length = warp.shuffle(through, leader + width - 1) - (through - own);
+    Index at = warp.lane() == warp_lanes - 1 ? room.reserve(group, through) : 0;
+    warp.sync();
+    CONJURE_NO_UNROLL
+    for (int slot = warp.lane() - leader; fails && slot < 1 << table_bits; slot += width)
+      table.keys[table.first + static_cast<unsigned>(slot)] = vacant;
+    warp.sync();
+    at = warp.shuffle(at, warp_lanes - 1);
+    if (row >= 0 && warp.lane() == leader) {
+      if (fails) overflowed[atomic_add(&room.counts->overflows, 1)] = static_cast<Local>(row);
+      if (at >= 0) room.spans[row] = Span::of(at + through - own, length);
+      atomic_min(&room.counts->minus_longest, -Index{length});
+    }
+    if (at < 0) return;
+    Local* columns = held(room.column + at);
+    T* values = held(room.value + at);
+    const unsigned lanes_before = (1U << warp.lane()) - 1;
+    unsigned done = 0;
+    CONJURE_NO_UNROLL
+    for (int first = warp.lane(), slots = (warp_lanes >> crew_bits) << table_bits; first < slots;
+         first += 4 * warp_lanes) {
+      CONJURE_UNROLL
+      for (int u = 0; u < 4; ++u) {
+        const unsigned key = keys[first + u * warp_lanes];
+        const T sum = sums[first + u * warp_lanes];
+        const unsigned holding = warp.ballot(key != vacant);
+        const unsigned place = done + static_cast<unsigned>(set_bits(holding & lanes_before));
+        if (key != vacant) columns[place] = static_cast<Local>(key);
+        if (key != vacant) values[place] = sum;
+        done += static_cast<unsigned>(set_bits(holding));
       }
     }
-    warp.sync();
-    for (int n = member; on_chip && n < length; n += width) product.value[first + n] = sums[n];
-    warp.sync();
   }
 };
 
 template <class T>
-inline constexpr int scratch_bytes<PatternTiles<T>> = 4 * product_words * warp_lanes;
+inline constexpr int scratch_bytes<ProductTiles<T, true>> = product_slots * (sizeof(T) + sizeof(unsigned));
 
-template <class T>
-inline constexpr int scratch_bytes<ValueTiles<T>> = 4 * product_words * warp_lanes;
+template <class T, class Phase>
+struct Launch<ProductTiles<T, true>, Phase>
+    : LaunchWith<sizeof(T) == 4 ? fewer_registers : few_registers, all_blocks> {};
 
 }  // namespace conjure::detail

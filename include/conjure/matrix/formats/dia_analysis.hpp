@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -55,8 +56,10 @@ struct NoteDiagonals {
   int* count;
   Index capacity;
   Local* offsets;
+  Index enough;  // beyond this count, the rest does not matter
 
   CONJURE_HD void operator()(Index item) const {
+    if (peek(count) > enough) return;
     const Index row = chosen_rows != nullptr ? chosen_rows[item] : item;
     for (Index k = csr.start(row), end = csr.start(row + 1); k < end; ++k) {
       const Index offset = csr.column(k) - row;
@@ -79,8 +82,10 @@ struct DiaSurvey {
   bool explodes() const { return plain_bytes > most_bytes; }
 };
 
+/// It may stop counting above `enough`.
 template <class T, class Space>
-CONJURE_COLD DiaSurvey survey_diagonals(const Space& space, const CsrData<T>& csr, bool compress) {
+CONJURE_COLD DiaSurvey survey_diagonals(const Space& space, const CsrData<T>& csr, bool compress,
+                                        Index enough = std::numeric_limits<Index>::max()) {
   DiaSurvey survey;
   if (compress) survey.rows = classify(space, csr.rows, WholeRows<T>{csr.view()}, most_row_classes(csr.rows));
   const auto diagonal_bytes = static_cast<double>(greater<Index>(csr.rows, 1) * Index{sizeof(T)});
@@ -91,9 +96,13 @@ CONJURE_COLD DiaSurvey survey_diagonals(const Space& space, const CsrData<T>& cs
   const auto seen = filled<unsigned>(space, (csr.rows + csr.columns) / 32 + 1, 0);
   int* count = static_cast<int*>(space.mailbox());
   space.fill_bytes(count, 0, sizeof(int));
-  space.for_each(survey.rows ? survey.rows->count() : csr.rows,
-                 NoteDiagonals<T>{csr.view(), survey.rows ? survey.rows->members.data() : nullptr,
-                                  seen.data(), count, offsets.size(), offsets.data()});
+  const NoteDiagonals<T> note{csr.view(),     survey.rows ? survey.rows->members.data() : nullptr,
+                              seen.data(),    count,
+                              offsets.size(), offsets.data(),
+                              enough};
+  const Index items = survey.rows ? survey.rows->count() : csr.rows;
+  if (items > 65'536) space.for_each(16'384, note);  // which often settles it
+  space.for_each(items, note);
   survey.count = static_cast<unsigned>(fetch(space, count));
   survey.plain_bytes = static_cast<double>(survey.count) * diagonal_bytes;
   if (!survey.explodes()) {
@@ -155,8 +164,10 @@ struct InspectRow {
   PlainDiagonals<T> plain;
   DiagonalContent* content;
   Index count;
+  Index stride;
 
-  CONJURE_HD void operator()(Index row) const {
+  CONJURE_HD void operator()(Index item) const {
+    const Index row = item * stride;
     for (Index k = 0; k < count; ++k) {
       DiagonalContent& own = content[k];
       const auto word = bits(plain(k, row));
@@ -190,7 +201,10 @@ CONJURE_COLD std::vector<DiagonalContent> inspect_diagonals(const Space& space, 
     std::fill_n(content.back().distinct, DiagonalContent::few, -1);
   }
   const auto in_space = copy_of(space, content);
-  space.for_each(plain.rows, InspectRow<T>{plain, in_space.data(), in_space.size()});
+  // A few rows go first, so that the rest seldom need an atomic.
+  for (const Index stride : {plain.rows / 256 + 1, Index{1}})
+    space.for_each(divide_up(plain.rows, stride),
+                   InspectRow<T>{plain, in_space.data(), in_space.size(), stride});
   return fetch(space, in_space.data(), in_space.size());
 }
 

@@ -224,8 +224,11 @@ struct DiaLayout {
 };
 
 template <class T, class Phase>
-struct Launch<DiaLayout<T>, Phase> : LaunchWith<InputIsExpression<Phase> ? many_registers : stencil_registers,
-                                                Phase::sums == 0 ? max_blocks : one_wave> {};
+struct Launch<DiaLayout<T>, Phase>
+    : LaunchWith<(InputIsExpression<Phase>                          ? many_registers
+                  : sizeof(InputOf<Phase>) == 4 && Phase::sums == 0 ? few_registers
+                                                                    : stencil_registers),
+                 Phase::sums == 0 ? max_blocks : one_wave> {};
 
 /// A thread for each row, with all its loads in flight at once. The first diagonals are described in the
 /// kernel's arguments, which saves a trip to memory.

@@ -91,6 +91,16 @@ void run_product(const Space& space, const Layout& layout, const Phase& phase, S
   space.run(layout, phase, state);
 }
 
+/// The rows in the order in which they are stored, so that neighbouring threads read neighbouring entries.
+template <class Layout>
+CONJURE_HD Index stored_row([[maybe_unused]] const Layout& layout, Index item) {
+  if constexpr (requires { layout.row_in(item); }) {
+    return layout.row_in(item);
+  } else {
+    return item;
+  }
+}
+
 template <class Layout>
 CONJURE_HD auto find_on_diagonal(const Layout& layout, Index row) {
   typename Layout::Value found = 0;

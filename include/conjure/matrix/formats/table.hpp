@@ -44,6 +44,7 @@ template <class T, int Lanes>
 class AnyStorage {
  public:
   using Options = FormatOptions;
+  using Choice = Formats<T, Lanes>;
 
   template <class Space>
   AnyStorage(const Space& space, const CsrData<T>& csr, Options options)
@@ -56,6 +57,11 @@ class AnyStorage {
   template <class Visit>
   void visit(const Visit& with) const {
     std::visit([&](const auto& storage) { storage.visit(with); }, chosen_);
+  }
+
+  template <class Visit>
+  void visit_chosen(const Visit& with) const {
+    std::visit(with, chosen_);
   }
 
   template <class Space>
@@ -81,8 +87,6 @@ class AnyStorage {
   }
 
  private:
-  using Choice = Formats<T, Lanes>;
-
   explicit AnyStorage(Choice&& chosen) : chosen_(std::move(chosen)) {}
 
   /// Builds what `auto` would, to learn its bytes, and drops it.

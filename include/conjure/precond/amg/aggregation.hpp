@@ -1,9 +1,10 @@
 // Groups a rank's nodes into aggregates along strong links. Their roots are a maximal set of nodes that lie
 // at least three links apart, found in rounds by seeded priorities; the others join the nearest root. No pass
-// reads what it writes, so the result does not depend on the order of the threads.
+// reads what another thread writes in it, so the result does not depend on their order.
 #pragma once
 
 #include "conjure/precond/amg/strength.hpp"
+#include "conjure/precond/amg/tally.hpp"
 
 namespace conjure::detail {
 
@@ -14,14 +15,18 @@ struct Graph {
   const Local* column;
   const std::uint8_t* strength;
 
-  CONJURE_HD bool links(Index k, Strength least = strong) const {
-    return strength[k] >= least && column[k] < nodes;
+  /// Of entry k in row i; i itself if that is no such link.
+  CONJURE_HD Index other_end(Index k, Index i, Strength least = strong) const {
+    const Local j = column[k];
+    return strength[k] >= least && j < nodes ? j : i;
   }
 };
 
-/// An undecided node's priority lies between these two.
+/// An undecided node's priority lies between these two, and below `planted`.
 inline constexpr unsigned no_root = 0;
 inline constexpr unsigned root = ~0U;
+/// Marks a root and its neighbours, together with the root's number.
+inline constexpr unsigned planted = 1U << 31U;
 
 /// A node without a strong link is no root.
 struct Priority {
@@ -32,58 +37,81 @@ struct Priority {
     while (k < graph.start[i + 1] && graph.strength[k] != strong) ++k;
     if (k == graph.start[i + 1]) return no_root;
     // Each step is one to one on 31 bits, so no two priorities are equal.
-    constexpr unsigned mask = 0x7fffffffU;
-    unsigned key = static_cast<unsigned>(i) * 0x2c1b3c6dU & mask;
+    constexpr unsigned mask = planted - 1;
+    unsigned key = static_cast<unsigned>(i + 1) * 0x2c1b3c6dU & mask;
     key = (key ^ key >> 15U) * 0x297a2d39U & mask;
     key = (key ^ key >> 13U) * 0x6b43a9b5U & mask;
-    return (key ^ key >> 16U) + 1;
+    return key ^ key >> 16U;
   }
 };
 
-CONJURE_HD unsigned highest_around(const Graph& graph, const unsigned* keys, Index i) {
-  unsigned highest = keys[i];
-  for (Index k = graph.start[i], end = graph.start[i + 1]; k < end; ++k)
-    highest = greater(highest, keys[graph.links(k) ? graph.column[k] : i]);
-  return highest;
-}
-
-struct LookAround {
+/// What the passes of a round share.
+struct Planting : RowPass {
   Graph graph;
-  const unsigned* priority;
-  unsigned* highest;
-
-  CONJURE_HD void operator()(Index i) const {
-    if (highest[i] == root || highest[i] == no_root) return;
-    highest[i] = highest_around(graph, priority, i);
-  }
-};
-
-/// True where the node stays undecided.
-struct Decide {
-  Graph graph;
-  const unsigned* highest;
   unsigned* priority;
+  unsigned* highest;  // among each node and its neighbours, until it is `planted`
+  unsigned* claim;    // the mark of a root that links to the node, or 0
 
-  CONJURE_HD bool operator()(Index i) const {
-    if (priority[i] == root || priority[i] == no_root) return false;
-    const unsigned within_two = highest[i] == root ? root : highest_around(graph, highest, i);
-    if (within_two != root && within_two != priority[i]) return true;
-    priority[i] = within_two == root ? no_root : root;
-    return false;
+  CONJURE_HD static bool undecided(unsigned key) { return key != no_root && key < planted; }
+
+  template <class Crew, class Key>
+  CONJURE_HD unsigned highest_around(const Crew& crew, Index i, bool wanted, const Key& key) const {
+    unsigned most = 0;
+    if (wanted) {
+      most = key(i);
+      crew.each(graph.start[i], graph.start[i + 1],
+                [&](Index k) { most = greater(most, key(graph.other_end(k, i))); });
+    }
+    return crew.most(most);
   }
 };
 
-/// A root, or its neighbour, points at it.
-struct Seed {
-  Graph graph;
-  const unsigned* priority;
+struct LookAround : Planting {
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
+    const bool open = crew.exists() && undecided(highest[i]);
+    const unsigned claimed = open ? claim[i] : 0;
+    const auto key = [&](Index j) {
+      const unsigned own = priority[j];
+      return own == root ? planted | static_cast<unsigned>(j) : own;
+    };
+    const unsigned most = highest_around(crew, i, open && claimed == 0, key);
+    if (open && crew.leads()) highest[i] = priority[i] == root ? key(i) : greater(most, claimed);
+  }
+};
 
-  CONJURE_HD Index operator()(Index i) const {
-    if (priority[i] == root) return i;
-    for (Index k = graph.start[i]; k < graph.start[i + 1]; ++k) {
-      if (graph.links(k) && priority[graph.column[k]] == root) return graph.column[k];
-    }
-    return -1;
+struct Decide : Planting {
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
+    const unsigned own = crew.exists() ? priority[i] : no_root;
+    const unsigned within_two = highest_around(crew, i, undecided(own), [&](Index j) { return highest[j]; });
+    if (!undecided(own) || (within_two != own && within_two < planted)) return;
+    if (crew.leads()) priority[i] = within_two == own ? root : no_root;
+    if (within_two != own) return;
+    const unsigned mark = planted | static_cast<unsigned>(i);
+    crew.each(graph.start[i], graph.start[i + 1],
+              [&](Index k) { atomic_max(claim + graph.other_end(k, i), mark); });
+  }
+};
+
+/// Rules out those within two links of a new root, which would otherwise hold others back for a round.
+struct RuleOut : Planting {
+  unsigned* unfinished;
+
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
+    const bool open = crew.exists() && undecided(priority[i]);
+    const bool near = highest_around(crew, i, open, [&](Index j) { return claim[j]; }) != 0;
+    if (!open || !crew.leads()) return;
+    if (near) priority[i] = no_root;
+    if (!near && unfinished != nullptr && peek(unfinished) == 0) poke(unfinished, 1);
+  }
+};
+
+struct RootOfMark {
+  const unsigned* highest;
+  CONJURE_HD Local operator()(Index i) const {
+    return highest[i] >= planted ? static_cast<Local>(highest[i] - planted) : -1;
   }
 };
 
@@ -95,22 +123,13 @@ struct Join {
   const Local* before;
 
   CONJURE_HD Local operator()(Index i) const {
-    Local best = before[i];
-    if (best >= 0) return best;
-    T most = 0;
-    const Index first = graph.start[i];
-    const Index last = graph.start[i + 1];
-    for (Index k = first; k < last; ++k) {
-      const Local own = graph.links(k, leaning) ? before[graph.column[k]] : -1;
-      if (own < 0 || own == best) continue;
-      T weight = 0;
-      for (Index e = k; e < last; ++e)
-        weight += graph.links(e, leaning) && before[graph.column[e]] == own ? magnitude(value[e]) : 0;
-      if (weight <= most) continue;
-      most = weight;
-      best = own;
+    if (before[i] >= 0) return before[i];
+    Tally<T> tally;
+    for (Index k = graph.start[i], end = graph.start[i + 1]; k < end; ++k) {
+      const Local own = before[graph.other_end(k, i, leaning)];
+      if (own >= 0) tally.add(own, magnitude(value[k]));
     }
-    return best;
+    return tally.take_heaviest().aggregate;
   }
 };
 
@@ -130,21 +149,30 @@ struct Aggregates {
   Buffer<Local> of_node;  // -1 for none
 };
 
+/// The root of each node that is one, or is next to one.
 template <class Space>
-CONJURE_COLD Buffer<Local> plant(const Space& space, const Graph& graph) {
-  const Index n = graph.nodes;
-  const auto priority = tabulate<unsigned>(space, n, Priority{graph});
-  const auto highest = filled<unsigned>(space, n, 1);
-  do {
-    space.for_each(n, LookAround{graph, priority.data(), highest.data()});
-  } while (first_where(space, n, Decide{graph, highest.data(), priority.data()}) < n);
-  return tabulate<Local>(space, n, Seed{graph, priority.data()});
+CONJURE_COLD Buffer<Local> plant(const Space& space, const Graph& graph, const Crews& crews) {
+  const auto priority = tabulate<unsigned>(space, graph.nodes, Priority{graph});
+  const auto highest = filled<unsigned>(space, graph.nodes, 1);
+  const auto claim = filled<unsigned>(space, graph.nodes, 0);
+  const Planting state{{}, graph, priority.data(), highest.data(), claim.data()};
+  auto* unfinished = static_cast<unsigned*>(space.mailbox());
+  for (int round = 1, left = 1;; ++round) {
+    run_plain(space, crews, LookAround{state});
+    if (left == 0) break;
+    run_plain(space, crews, Decide{state});
+    const bool asks = round >= 4;  // few graphs need fewer
+    if (asks) space.fill_bytes(unfinished, 0, sizeof(unsigned));
+    run_plain(space, crews, RuleOut{state, asks ? unfinished : nullptr});
+    if (asks) left = static_cast<int>(fetch(space, unfinished));
+  }
+  return tabulate<Local>(space, graph.nodes, RootOfMark{highest.data()});
 }
 
 template <class T, class Space>
 CONJURE_COLD Aggregates aggregate(const Space& space, const CsrData<T>& a, const std::uint8_t* strength) {
   const Graph graph{a.rows, a.start().data(), a.column.data(), strength};
-  Buffer<Local> roots = plant(space, graph);
+  Buffer<Local> roots = plant(space, graph, Crews(a.rows, a.entries()));
   // The second pass is for the nodes that only lean on others.
   for (int pass = 0; pass < 2; ++pass)
     roots = tabulate<Local>(space, a.rows, Join<T>{graph, a.value.data(), roots.data()});

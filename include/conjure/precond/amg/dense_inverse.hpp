@@ -1,10 +1,14 @@
-// The coarsest level's solve: its inverse, by Gauss-Jordan elimination in the space.
+// The coarsest level's solve: its inverse, by Gauss-Jordan elimination on the host. It stays in double
+// precision, since the smoothest error of all is its largest part.
 #pragma once
 
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <vector>
 
-#include "conjure/matrix/algebra/sparse_rows.hpp"
+#include "conjure/matrix/csr_data.hpp"
+#include "conjure/space/crews.hpp"
 
 namespace conjure::detail {
 
@@ -14,109 +18,173 @@ inline constexpr Index most_dense_rows = 128;
 template <class T>
 inline constexpr T rounding_of_entry = 32 * std::numeric_limits<T>::epsilon();
 
-/// Into a zeroed square, scaled to a unit diagonal. A row whose `inverse` is 0 takes no part.
-template <class T>
-struct SpreadDense {
-  SparseView<T> a;
-  const T* inverse;
-  double* dense;
+/// A square that is scaled to a unit diagonal, and turns into its inverse. A pivot that is only rounding is
+/// replaced, so a singular matrix gets a definite inverse that still solves what can be solved. The largest
+/// diagonal entry goes next: in any other order, a nonsymmetric matrix can magnify that rounding past
+/// recognition.
+class Elimination {
+ public:
+  struct Row {
+    double inverse;   // of the diagonal entry; a row with 0 takes no part
+    double rounding;  // a bound on that entry's error
+  };
 
-  CONJURE_HD double scale(Index i) const { return sqrt(magnitude<double>(inverse[i])); }
-
-  CONJURE_HD void operator()(Index i) const {
-    for (Index k = a.start[i]; k < a.start[i + 1]; ++k)
-      dense[i * most_dense_rows + a.column[k]] = a.value[k] * scale(i) * scale(a.column[k]);
-  }
-};
-
-/// One pivot's step. A pivot that is only rounding is replaced, so a singular matrix gets a definite inverse
-/// that still solves what can be solved. The largest diagonal entry goes next: in any other order, a
-/// nonsymmetric matrix can magnify that rounding past recognition.
-template <class T>
-struct Eliminate {
-  const double* from;
-  double* to;
-  Local* order;
-  Index step;
-  Index rows;
-  const T* inverse;
-  const T* rounding;
-
-  /// The error of a small pivot, which has that of every row that was eliminated into it.
-  CONJURE_HD double error_of(Index p) const {
-    double sum = magnitude(rounding[p] * inverse[p]);
-    for (Index s = 0; s < step && magnitude(from[p * most_dense_rows + p]) < 1e-3; ++s) {
-      const Index k = order[s];
-      sum +=
-          magnitude(from[k * most_dense_rows + p] * from[p * most_dense_rows + k] * rounding[k] * inverse[k]);
+  /// `entry_error` is the relative one of the caller's entries.
+  Elimination(std::vector<double> square, std::vector<Row> rows, double entry_error)
+      : cells_(std::move(square)), rows_(std::move(rows)), entry_error_(entry_error) {
+    scale();
+    std::vector<std::size_t> order(rows_.size());
+    std::iota(order.begin(), order.end(), 0);
+    for (auto next = order.begin(); next != order.end(); ++next) {
+      if (next != order.begin()) {
+        std::iter_swap(next, std::max_element(next, order.end(), [&](std::size_t i, std::size_t j) {
+                         return magnitude(at(i, i)) < magnitude(at(j, j));
+                       }));
+      }
+      eliminate(*next);
     }
-    return sum;
+    scale();
   }
 
-  CONJURE_HD double pivot_of(Index p) const {
-    const double sign = inverse[p] < 0 ? -1 : 1;
-    const double pivot = from[p * most_dense_rows + p];
-    const double error = error_of(p);
+  const std::vector<double>& inverse() const { return cells_; }
+  /// The largest part of a pivot that may be rounding, among those that stayed; 1 if one has the wrong sign.
+  double doubt() const { return doubt_; }
+
+ private:
+  double& at(std::size_t i, std::size_t j) { return cells_[i * rows_.size() + j]; }
+
+  void scale() {
+    std::vector<double> factors;
+    factors.reserve(rows_.size());
+    for (const Row& row : rows_) factors.push_back(std::sqrt(magnitude(row.inverse)));
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      for (std::size_t j = 0; j < rows_.size(); ++j) at(i, j) = at(i, j) * factors[i] * factors[j];
+    }
+  }
+
+  double pivot_of(std::size_t p) {
+    const double sign = rows_[p].inverse < 0 ? -1 : 1;
+    const double pivot = at(p, p);
+    // A small pivot has the error of every row that was eliminated into it.
+    double error = magnitude(rows_[p].rounding * rows_[p].inverse);
+    for (const std::size_t k : done_)
+      error +=
+          magnitude(pivot) < 1e-3 ? magnitude(at(k, p) * at(p, k) * rows_[k].rounding * rows_[k].inverse) : 0;
     if (magnitude(pivot) <= error) return sign;
+    doubt_ = greater(doubt_, sign * pivot < 0 ? 1 : error / magnitude(pivot));
     // A singular matrix that was saved with six digits may end on a small pivot of the wrong sign. A large
     // one in its place holds that unknown, and leaves the eigenvalue as small as CG can get past.
-    constexpr double saved = 1e-5 / rounding_of_entry<T>;
-    const bool wrong = step + 1 == rows && sign * pivot < 0 && magnitude(pivot) < lesser(0.1, saved * error);
+    const bool wrong = done_.size() + 1 == rows_.size() && sign * pivot < 0 &&
+                       magnitude(pivot) < lesser(0.1, 1e-5 / entry_error_ * error);
     return wrong ? -1e5 * pivot : pivot;
   }
 
-  CONJURE_HD double next(Index i, Index j) const {
-    const Index p = order[step];
+  void eliminate(std::size_t p) {
+    const std::size_t n = rows_.size();
     const double pivot = pivot_of(p);
-    const double in_row = (j == p ? 1 : from[p * most_dense_rows + j]) / pivot;
-    if (i == p) return in_row;
-    return (j == p ? 0 : from[i * most_dense_rows + j]) - from[i * most_dense_rows + p] * in_row;
+    double* own = &at(p, 0);
+    own[p] = 1;
+    for (std::size_t j = 0; j < n; ++j) own[j] /= pivot;
+    for (std::size_t i = 0; i < n; ++i) {
+      if (i == p) continue;
+      double* other = &at(i, 0);
+      const double factor = std::exchange(other[p], 0);
+      CONJURE_SIMD
+      for (std::size_t j = 0; j < n; ++j) other[j] -= factor * own[j];
+    }
+    done_.push_back(p);
   }
 
-  CONJURE_HD void operator()(Index cell) const {
-    to[cell] = next(cell / most_dense_rows, cell % most_dense_rows);
-    if (cell > 0 || step + 1 == rows) return;
-    Index best = step + 1;
-    double largest = 0;
-    for (Index k = step + 1; k < rows; ++k) {
-      const double size = magnitude(next(order[k], order[k]));
-      best = size > largest ? k : best;
-      largest = greater(largest, size);
-    }
-    const Local chosen = order[best];
-    order[best] = order[step + 1];
-    order[step + 1] = chosen;
+  std::vector<double> cells_;
+  std::vector<Row> rows_;
+  double entry_error_;
+  std::vector<std::size_t> done_;
+  double doubt_ = 0;
+};
+
+/// Each row of a square, and after it the inverse of its diagonal entry and that entry's error.
+template <class T>
+struct SpreadDense : RowPass {
+  SparseView<T> a;
+  const T* row_sums;  // null for none
+  const T* inverse;
+  const T* rounding;
+  Index rows;
+  double* out;
+
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
+    double* own = out + i * (rows + 2);
+    double sum = 0;
+    crew.each(a.start[i], a.start[i + 1], [&](Index k) {
+      own[a.column[k]] = a.value[k];
+      sum += a.value[k];
+    });
+    sum = crew.sum(sum);
+    crew.sync();
+    if (!crew.leads()) return;
+    // The digits that the diagonal entry could not hold.
+    if (row_sums != nullptr && magnitude(row_sums[i] - sum) <= 1e-6 * magnitude(own[i]))
+      own[i] += row_sums[i] - sum;
+    own[rows] = inverse[i];
+    own[rows + 1] = rounding[i];
   }
 };
 
 template <class T>
-struct WriteInverse : SpreadDense<T> {
+struct MultiplyDense : RowPass {
+  const double* square;
   Index rows;
+  const T* b;
+  T* x;
+  Gate gate;
 
-  CONJURE_HD void operator()(Index k) const {
-    const Index i = k / rows;
-    const Index j = k % rows;
-    this->a.column[k] = static_cast<Local>(j);
-    this->a.value[k] = static_cast<T>(this->dense[i * most_dense_rows + j] * this->scale(i) * this->scale(j));
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
+    double sum = 0;
+    crew.each(0, rows, [&](Index j) { sum += square[i * rows + j] * b[j]; });
+    sum = crew.sum(sum);
+    if (crew.leads()) x[i] = static_cast<T>(sum);
   }
 };
 
-/// `inverse` is that of the diagonal, and `rounding` bounds each diagonal entry's error.
-template <class T, class Space>
-CONJURE_COLD CsrData<T> dense_inverse(const Space& space, const CsrData<T>& a, const T* inverse,
-                                      const T* rounding) {
-  const Index n = a.rows;
-  const Index cells = n * most_dense_rows;
-  const auto memory = filled<double>(space, 2 * cells, 0);
-  const auto square = [&](Index p) { return memory.data() + p % 2 * cells; };
-  space.for_each(n, SpreadDense<T>{a.plain(), inverse, square(0)});
-  const auto order = tabulate<Local>(space, n, Itself{});
-  for (Index step = 0; step < n; ++step)
-    space.for_each(cells,
-                   Eliminate<T>{square(step), square(step + 1), order.data(), step, n, inverse, rounding});
-  const auto made = rows_from<T>(space, tabulate<Index>(space, n + 1, Stepped{{}, n}), n);
-  space.for_each(n * n, WriteInverse<T>{{made.plain(), inverse, square(n)}, n});
-  return made;
-}
+template <class T>
+class DenseInverse {
+ public:
+  DenseInverse() = default;
+
+  /// `source` is complete but for `rows` and `out`.
+  template <class Space>
+  CONJURE_COLD DenseInverse(const Space& space, Index rows, SpreadDense<T> source, double entry_error)
+      : rows_(rows) {
+    const auto spread = filled<double>(space, rows * (rows + 2), 0);
+    source.rows = rows;
+    source.out = spread.data();
+    run_plain(space, Crews(rows, rows * rows), source);
+    const std::vector<double> all = fetch(space, spread.data(), spread.size());
+    std::vector<double> square;
+    std::vector<Elimination::Row> about;
+    for (auto row = all.begin(); row != all.end(); row += rows + 2) {
+      square.insert(square.end(), row, row + rows);
+      about.push_back({row[rows], row[rows + 1]});
+    }
+    const Elimination elimination(std::move(square), std::move(about), entry_error);
+    square_ = copy_of(space, elimination.inverse());
+    doubt_ = elimination.doubt();
+  }
+
+  Index bytes() const { return square_.bytes(); }
+  double doubt() const { return doubt_; }
+
+  template <class Space>
+  void solve(const Space& space, const T* b, T* x, Gate gate) const {
+    run_plain(space, Crews(rows_, rows_ * rows_), MultiplyDense<T>{{}, square_.data(), rows_, b, x, gate});
+  }
+
+ private:
+  Index rows_ = 0;
+  Buffer<double> square_;
+  double doubt_ = 0;
+};
 
 }  // namespace conjure::detail

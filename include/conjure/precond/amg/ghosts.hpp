@@ -22,6 +22,15 @@ struct Numbering {
   Index global(Index column) const {
     return column < own ? first + column : ghosts[static_cast<std::size_t>(column - own)];
   }
+
+  /// Whether the ghosts come node by node, and each node whole.
+  bool has_whole_ghosts(Index block_size) const {
+    for (Index column = own; column < size(); ++column) {
+      const Index within = column % block_size;
+      if (global(column) != global(column - within) / block_size * block_size + within) return false;
+    }
+    return size() % block_size == 0;
+  }
 };
 
 template <class T>
@@ -55,6 +64,13 @@ struct WantedLength : CopyWantedRow<T> {
   CONJURE_HD Index operator()(Index r) const { return this->length(r); }
 };
 
+/// A dry run for several ranks has no ghosts, but must make the copies that they would need.
+template <class Space>
+bool models_ranks(const Space& space) {
+  const MemoryWatch* watch = space.ledger().activity().watch;
+  return watch != nullptr && watch->among_ranks;
+}
+
 /// On one rank alone it does nothing.
 template <class T, class Space>
 class Ghosts {
@@ -62,7 +78,7 @@ class Ghosts {
   /// Collective, inside `agree`, like all that follows but `extend`.
   CONJURE_COLD Ghosts(const Team<Space>& team, const Numbering& numbering)
       : space_(team.space), comm_(team.comm), own_(numbering.own) {
-    if (models_ranks()) extended_ = {space_, numbering.size()};
+    if (models_ranks(space_)) extended_ = {space_, numbering.size()};
     if (comm_.size() == 1) return;
     std::vector<Index> sorted = numbering.ghosts;
     std::sort(sorted.begin(), sorted.end());
@@ -81,6 +97,9 @@ class Ghosts {
     meet();
     transport_ = team.open({routes_, sizeof(T)});
   }
+
+  /// Whether it never adds anything, on any rank.
+  bool alone() const { return !transport_ && !models_ranks(space_); }
 
   /// The vector with its ghosts, until the next call. It only enqueues.
   const T* extend(const T* own) const {
@@ -103,7 +122,7 @@ class Ghosts {
 
   /// The matrix with the ghosts' rows below its own. Columns that are new to this rank join `columns`.
   CONJURE_COLD CsrData<T> extended(const CsrData<T>& own, Numbering& columns) const {
-    if (models_ranks())
+    if (models_ranks(space_))
       return {own.rows,
               own.columns,
               {{}, joined(own.start(), {})},
@@ -146,12 +165,6 @@ class Ghosts {
     std::vector<Index> column;
     std::vector<T> value;
   };
-
-  /// A dry run has no ghosts, but must make the copies that they would need.
-  bool models_ranks() const {
-    const MemoryWatch* watch = space_.ledger().activity().watch;
-    return watch != nullptr && watch->among_ranks;
-  }
 
   void meet() const {
     comm_.agree([] {});

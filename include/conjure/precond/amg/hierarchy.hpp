@@ -1,5 +1,4 @@
-// The levels, and the V-cycle through them. It smooths with the same polynomial before and after, so it is a
-// fixed symmetric operator.
+// The levels in one precision: how they are numbered, how far each may grow, and which smoother it gets.
 #pragma once
 
 #include <iomanip>
@@ -8,205 +7,177 @@
 #include <string>
 #include <vector>
 
-#include "conjure/precond/amg/level.hpp"
-#include "conjure/precond/built_in.hpp"
+#include "conjure/matrix/algebra/ordering.hpp"
+#include "conjure/precond/amg/cycle.hpp"
 
 namespace conjure::detail {
 
+/// The matrix that a hierarchy starts from, in its precision.
+template <class T>
+struct Finest {
+  Descent<T> descent;
+  Origin<T> origin;
+  std::function<CsrData<T>()> matrix_again;
+  bool needs_digits;  // far lighter fixed rows make the stopping test ask for many more
+};
+
+/// In the order of the words of -pc_amg_renumber.
+enum class Renumber : std::uint8_t { if_scattered, always, never };
+
+/// Beyond these, a hierarchy is not worth finishing.
+struct Limits {
+  double doubt;    // as `Level` has it
+  double inverse;  // of a diagonal entry
+};
+
+/// Its set-up is collective, inside `agree`.
 template <class T, class Space>
-class Hierarchy final : public BuiltIn<T, Space> {
+class Hierarchy {
   using Level = detail::Level<T, Space>;
-  using BuiltIn<T, Space>::matrix, BuiltIn<T, Space>::team;
 
  public:
-  Hierarchy(const AnyMatrix<T, Space>& a, const Modes<T>& modes, bool reuse)
-      : BuiltIn<T, Space>(a), modes_(modes), reuse_(reuse) {}
-
-  const char* name() const override { return "amg"; }
-  std::optional<int> passes() const override { return 32; }
-
-  void apply(View<const T> r, View<T> z, Gate gate) override {
-    if (!whole_) fail("multigrid's last update failed: update it again");
-    cycle(0, r.data(), z.data(), gate);
-    fixed_.solve(team().space, r.data(), z.data());
+  /// `kept` has the aggregates of all levels, or of none.
+  CONJURE_COLD Hierarchy(const Team<Space>& team, Finest<T> finest, const std::vector<Aggregates>& kept,
+                         Renumber renumber, std::optional<Limits> limits)
+      : limits_(limits) {
+    Descent<T>& descent = finest.descent;
+    const Index block_size = descent.modes.block_size;
+    const bool distributed = team.transport || models_ranks(team.space);
+    if (distributed && renumber == Renumber::always)
+      numbering_ = "\n    not renumbered, since the matrix is distributed";
+    if (!distributed && renumber != Renumber::never &&
+        (renumber == Renumber::always || is_scattered(team.space, descent.a, block_size))) {
+      ordering_.emplace(team.space, descent.a, block_size);
+      ordered_ = filled<T>(team.space, 2 * team.rows, 0);
+      numbering_ = renumber == Renumber::always
+                       ? "\n    renumbered, since -pc_amg_renumber says so"
+                       : "\n    renumbered, since the matrix's own order scatters the reads";
+    }
+    prepare(team, finest);
+    levels_.push_back(std::make_unique<Level>(team, descent.columns, true));
+    levels_.back()->take(descent, finest.origin);
+    const bool opposed = has_opposed_links(*levels_.front());
+    // Then the coarse spaces suit the matrix, and on the two largest levels a second pass costs more than it
+    // saves.
+    const bool light =
+        !opposed && block_size == 1 && !finest.needs_digits && levels_.front()->role() == Role::coarsens;
+    double allowed = most_complexity * static_cast<double>(levels_.front()->entries());
+    for (std::size_t depth = 0; !out_of_range() && !too_doubtful(); ++depth) {
+      Level& level = *levels_.back();
+      if (depth < 2 && light) level.smooth_with({1, 8});
+      if (depth >= 2 && 100 * level.entries() < levels_.front()->entries())
+        level.smooth_with({3, 15});  // nearly free
+      if (level.role() != Role::collects) allowed -= static_cast<double>(level.entries());
+      Coarsening<T> how{};
+      how.most_entries = greater(0.7 * allowed, 1e4);  // which leaves some for the levels below it
+      how.matrix_again = finest.matrix_again;
+      // The second level has far more links than the first, and would get aggregates too large for its
+      // smoother.
+      level.coarsen(descent, depth < kept.size() ? &kept[depth] : nullptr,
+                    {depth == 1 ? 0.2 : 0.1, depth == 0 || opposed}, std::move(how));
+      if (!level.transfer()) return;
+      levels_.push_back(std::make_unique<Level>(level.next_team(), descent.columns, false));
+      // A small matrix reaches rank 0 as it is, one level down.
+      levels_.back()->take(descent,
+                           {finest.origin.entry_error, depth == 0 && level.role() == Role::collects});
+    }
   }
 
-  /// Aggregates that were chosen for other values may not suit these, which shows in the iterations. Coarse
-  /// levels that are reused whole wear out sooner, so they get less slack.
-  void note_result(const Result& result) override {
-    if (!first_iterations_ && result.iterations > 0) first_iterations_ = result.iterations;
-    const Index most = (reuse_ ? 3 : 6) * first_iterations_.value_or(0) / 2 + 1;
-    const bool broke = result.reason == Reason::diverged_indefinite_pc ||
-                       result.reason == Reason::diverged_nanorinf || result.reason == Reason::diverged_dtol;
-    outgrown_ = outgrown_ || broke || result.iterations > most;
+  /// Renews the finest smoother alone: with one that suits the new matrix, the cycle stays definite whatever
+  /// the coarse levels hold.
+  CONJURE_COLD void follow(Finest<T> finest) {
+    prepare(team(), finest);
+    levels_.front()->take(finest.descent, finest.origin);
+    levels_.front()->keep_coarsening();
   }
 
-  CONJURE_COLD std::string description() const override {
-    if (!whole_) return "amg, whose last update failed";
+  bool has_finest_smoother() const {
+    return levels_.front()->role() == Role::coarsens || levels_.front()->role() == Role::smooths;
+  }
+
+  /// Whether it stopped at a limit, and so cannot be applied.
+  bool too_doubtful() const { return limits_ && !(levels_.back()->doubt() <= limits_->doubt); }
+
+  bool out_of_range() const {
+    const Index largest = lesser(levels_.front()->facts().inverse, levels_.back()->facts().inverse);
+    return limits_ && !(size_of_descending(largest) <= limits_->inverse);
+  }
+
+  std::vector<Aggregates> aggregates() const {
+    std::vector<Aggregates> all;
+    all.reserve(levels_.size());
+    for (const auto& level : levels_) all.push_back(level->aggregates());
+    return all;
+  }
+
+  /// Whether the last pass of `apply` can write to an outlet.
+  bool takes_outlet() const {
+    return levels_.front()->has_callers_format() && levels_.front()->role() == Role::coarsens;
+  }
+
+  void apply(const T* b, T* x, Gate gate, Outlet outlet = {}) const {
+    const VCycle<T, Space> cycle(levels_);
+    if (!ordering_) return cycle.run(0, b, x, gate, outlet);
+    const Space& space = team().space;
+    T* own_x = ordered_.data() + team().rows;
+    const Operation pass{"MGPermute", team().rows * Index{2 * sizeof(T) + sizeof(Local)}};
+    {
+      const Timed timed(space, pass);
+      ordering_->enter(space, b, ordered_.data(), gate);
+    }
+    cycle.run(0, ordered_.data(), own_x, gate);
+    const Timed timed(space, pass);
+    ordering_->leave(space, own_x, x, gate);
+  }
+
+  /// The rest of the first line, with `more` at its end, and a line for each level.
+  CONJURE_COLD std::string description(const std::string& more) const {
     std::string lines;
     double all_entries = 0;
     int number = 0;
     for (const auto& level : levels_) {
       const int ranks = level->team().comm.size();
       if (level->role() == Role::collects) continue;
-      const bool is_finest = level == levels_.front() && level->role() != Role::inverts;
       all_entries += static_cast<double>(level->entries());
       lines += text("\n    level ", number++, ": ", level->team().global_rows, " rows, ", level->entries(),
-                    " entries, ", is_finest ? matrix().model().format() : level->format(), ", ",
-                    is_finest ? matrix().cost().bytes : level->bytes(), " bytes");
+                    " entries, ", level->format(), ", ", level->bytes(), " bytes");
       if (team().comm.size() > 1) lines += ranks > 1 ? text(" here, on ", ranks, " ranks") : ", on rank 0";
       if (level->transfer() && !level->transfer()->smoothed()) lines += ", plain aggregation";
       if (level->role() == Role::smooths) lines += "; coarsening stalls here, so it ends with a smoother";
     }
     const auto entries = static_cast<double>(levels_.front()->entries());
-    return text("amg, smoothed aggregation, ", number, number == 1 ? " level" : " levels",
-                ", operator complexity ", std::setprecision(3), entries > 0 ? all_entries / entries : 1, ", ",
-                last_update_, lines);
+    return text(number, number == 1 ? " level" : " levels", ", operator complexity ", std::setprecision(3),
+                entries > 0 ? all_entries / entries : 1, ", ", more, numbering_, lines);
   }
 
  private:
-  /// A small matrix reaches rank 0 as it is, one level down.
-  bool has_callers_matrix(const Level& level) const {
-    return &level == levels_.front().get() ||
-           (levels_.front()->role() == Role::collects && &level == levels_[1].get());
+  static constexpr double most_complexity = 3;
+
+  const Team<Space>& team() const { return levels_.front()->team(); }
+
+  CONJURE_COLD void prepare(const Team<Space>& team, Finest<T>& finest) const {
+    const Space& space = team.space;
+    Descent<T>& descent = finest.descent;
+    descent.rounding = {space, team.rows};
+    if (!ordering_) return;
+    descent.a = ordering_->apply(space, descent.a, !descent.modes.constant);
+    descent.modes.values = ordering_->apply(space, descent.modes.values);
+    descent.row_sums = ordering_->apply(space, descent.row_sums);
+    finest.origin = {finest.origin.entry_error, true, ordering_->places_of(space, finest.origin.fixed)};
   }
 
-  FixedRows<T> fixed_of(const Level& level) const {
-    return &level == levels_.front().get() ? fixed_ : FixedRows<T>();
+  /// Whether entries of the diagonal's sign are more than a trace.
+  static bool has_opposed_links(const Level& finest) {
+    double sums[] = {finest.facts().opposed, finest.facts().linked};
+    finest.team().comm.sum(sums, 2);
+    return sums[0] > 1e-3 * sums[1];
   }
 
-  /// If it fails, the next call starts afresh.
-  CONJURE_COLD void build() override {
-    const bool whole = std::exchange(whole_, false);
-    team().comm.agree([&] {
-      const Timed timed(team().space, {"MGSetUp"});
-      const double before = fixed_.fingerprint();
-      fixed_ = FixedRows<T>(matrix());
-      if (!whole || outgrown_ || fixed_.fingerprint() != before) return coarsen();
-      return reuse_ ? follow_finest() : recompute();
-    });
-    whole_ = true;
-  }
-
-  CONJURE_COLD void coarsen() {
-    levels_.clear();
-    first_iterations_.reset();
-    outgrown_ = false;
-    last_update_ = "newly built";
-    levels_.push_back(std::make_unique<Level>(
-        team(), Numbering{team().first_row, team().rows, matrix().entries()->ghosts()},
-        matrix().relaxation()));
-    CsrData<T> a = matrix().entries()->rows();
-    Buffer<T> rounding(team().space, a.rows);
-    for (Modes<T> modes = modes_;;) {
-      Level& level = *levels_.back();
-      if (levels_.size() == 2 && levels_.front()->polynomial().degree == 1) level.smooth_lightly();
-      level.take(a, rounding, has_callers_matrix(level), fixed_of(level));
-      level.coarsen(std::move(a), modes, fixed_of(level));
-      if (!level.transfer()) return;
-      a = level.transfer()->coarse();
-      rounding = level.transfer()->coarse_rounding(rounding);
-      levels_.push_back(
-          std::make_unique<Level>(level.next_team(), level.transfer()->coarse_columns(), nullptr));
-    }
-  }
-
-  CONJURE_COLD void recompute() {
-    last_update_ = "numbers recomputed";
-    CsrData<T> a = matrix().entries()->rows();
-    Buffer<T> rounding(team().space, a.rows);
-    for (const auto& level : levels_) {
-      level->take(a, rounding, has_callers_matrix(*level), fixed_of(*level));
-      if (!level->transfer()) return;
-      level->compute(std::move(a));
-      a = level->transfer()->coarse();
-      rounding = level->transfer()->coarse_rounding(rounding);
-    }
-  }
-
-  /// With a smoother that suits the new matrix, the cycle stays definite whatever the coarse levels hold.
-  CONJURE_COLD void follow_finest() {
-    last_update_ = "coarse levels kept";
-    Level& level = *levels_.front();
-    if (level.role() == Role::collects || level.role() == Role::inverts) return recompute();
-    matrix().model().diagonal(level.smoother().inverse().data());
-    team().space.for_each(team().rows, Invert<T>{level.smoother().inverse().data()});
-    fixed_.clear(team().space, level.smoother().inverse().data());
-    level.smoother().estimate();
-  }
-
-  /// What the cycle moves and computes on this rank, on one level.
-  Operation cost(std::size_t depth, const char* name, Index products, Index vectors, Index transfers) const {
-    const Level& level = *levels_[depth];
-    const Index matrix_bytes =
-        depth == 0 && level.role() != Role::inverts ? matrix().cost().bytes : level.bytes();
-    Operation all{name, products * matrix_bytes + vectors * level.team().rows * Index{sizeof(T)},
-                  2 * products * level.own_entries()};
-    if (level.transfer()) {
-      all.bytes += transfers * level.transfer()->bytes();
-      all.flops += 2 * transfers * level.transfer()->entries();
-    }
-    return all;
-  }
-
-  /// The same for all levels from this one.
-  Operation cost_from(std::size_t depth) const {
-    Operation all{"MGCoarse"};
-    for (; depth < levels_.size(); ++depth) {
-      const Role role = levels_[depth]->role();
-      const Index degree = levels_[depth]->polynomial().degree;
-      const Index products = role == Role::coarsens ? 2 * degree : role == Role::smooths ? degree - 1 : 0;
-      const Operation own = cost(depth, "", role == Role::inverts ? 1 : products, 5 * products + 2, 2);
-      all.bytes += own.bytes;
-      all.flops += own.flops;
-    }
-    return all;
-  }
-
-  void cycle(std::size_t depth, const T* b, T* x, Gate gate) const {  // NOLINT(misc-no-recursion)
-    const Level& level = *levels_[depth];
-    // The profile has lines for the finest level, and one for the rest, whose kernels are too short to time.
-    std::optional<Timed> timed;
-    const bool splits = depth == 0 && team().space.ledger().recorder() != nullptr;
-    const auto name = [&](const char* line, Index products, Index vectors, Index transfers) {
-      if (splits)
-        timed.emplace(team().space, line != nullptr ? cost(0, line, products, vectors, transfers)
-                                                    : cost_from(level.role() == Role::coarsens ? 1 : 0));
-    };
-    const auto descend = [&](const T* residual, T keep) {  // NOLINT(misc-no-recursion)
-      const Level& next = *levels_[depth + 1];
-      if (keep != 0) name("MGRestrict", 0, 1, 1);
-      level.transfer()->restrict_to(next.b(), residual, gate);
-      if (keep != 0) name(nullptr, 0, 0, 0);
-      cycle(depth + 1, next.b(), next.x(), gate);
-      if (keep != 0) name("MGInterp", 0, 2, 1);
-      level.transfer()->prolong(next.x(), x, keep, gate);
-    };
-
-    const Smoother<T, Space>& smoother = level.smoother();
-    const Polynomial p = level.polynomial();
-    T* other = smoother.spare();
-    if (level.role() != Role::coarsens) name(nullptr, 0, 0, 0);
-    if (level.role() == Role::inverts) return level.invert(b, x, gate);
-    if (level.role() == Role::smooths) return smoother.start(p, b, x, other, gate);
-    if (level.role() == Role::collects) return descend(b, 0);
-    if (p.degree % 2 == 1) std::swap(x, other);
-    name("MGSmoothResid", p.degree, 2 + 4 * Index{p.degree}, 0);
-    smoother.start(p, b, x, other, gate);
-    smoother.relax({x, other, gate, b});
-    descend(other, 1);
-    name("MGSmooth", p.degree, 5 * Index{p.degree} - 1, 0);
-    smoother.improve(p, b, x, other, gate);
-  }
-
-  Modes<T> modes_;
-  bool reuse_;
-  FixedRows<T> fixed_;  // which the cycle leaves out
+  std::optional<Limits> limits_;
+  std::optional<Ordering> ordering_;
+  const char* numbering_ = "";
+  Buffer<T> ordered_;  // b and x in its numbering
   std::vector<std::unique_ptr<Level>> levels_;
-  bool whole_ = false;
-  const char* last_update_ = "";
-  std::optional<Index> first_iterations_;  // since the levels were built
-  bool outgrown_ = false;
 };
 
 }  // namespace conjure::detail

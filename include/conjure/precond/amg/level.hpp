@@ -1,35 +1,16 @@
 // One level of the hierarchy: its matrix, its smoother, and the way to the next.
 #pragma once
 
-#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "conjure/matrix/formats/table.hpp"
 #include "conjure/precond/amg/dense_inverse.hpp"
+#include "conjure/precond/amg/nodes.hpp"
 #include "conjure/precond/amg/transfer.hpp"
 #include "conjure/precond/smoothers/polynomial.hpp"
-#include "conjure/solver/fixed_rows.hpp"
 
 namespace conjure::detail {
-
-/// The reciprocal of each diagonal entry. In the caller's matrix, for which `rounding` is written, that of a
-/// zero is 1. In a coarse one, an entry that is only rounding stands for a null vector, and gets 0.
-template <class T>
-struct InvertDiagonal {
-  SparseView<T> a;
-  T* inverse;
-  T* rounding;
-  T epsilon;  // 0 for a coarse matrix
-
-  CONJURE_HD void operator()(Index i) const {
-    const Index k = bisect(a.start[i], a.start[i + 1], [&](Index entry) { return a.column[entry] >= i; });
-    const T d = k < a.start[i + 1] && a.column[k] == i ? a.value[k] : 0;
-    if (epsilon != 0) rounding[i] = epsilon * magnitude(d);
-    inverse[i] = magnitude(d) > rounding[i] ? 1 / d : (epsilon != 0 ? 1 : 0);
-  }
-};
 
 enum class Role : std::uint8_t {
   coarsens,
@@ -38,113 +19,140 @@ enum class Role : std::uint8_t {
   smooths,  // and is the last, since coarsening has stalled
 };
 
+template <class T>
+struct SetRows {
+  const Local* rows;
+  T* out;
+  T value;
+  CONJURE_HD void operator()(Index k) const { out[rows[k]] = value; }
+};
+
+template <class T, class Space>
+void set_rows(const Space& space, const Buffer<Local>& rows, T* out, T value) {
+  space.for_each(rows.size(), SetRows<T>{rows.data(), out, value});
+}
+
+/// Where a level's matrix comes from.
+template <class T>
+struct Origin {
+  double entry_error = 0;  // relative, of the caller's entries
+  bool is_callers = false;
+  Buffer<Local> fixed{};  // rows, which get the inverse 0 and so take no part in anything
+  Relaxation<T> relax{};  // in the caller's format; without it, the level keeps the rows
+  Index bytes = 0;
+  std::string format = "csr";
+};
+
 /// Its set-up is collective, inside `agree`.
 template <class T, class Space>
 class Level : Immovable {
  public:
-  /// `columns` numbers those of the matrix. The finest level relaxes with the caller's matrix; the others
-  /// store their own.
-  CONJURE_COLD Level(const Team<Space>& team, Numbering columns, const Relaxation<T>& finest)
+  /// `columns` numbers those of the matrix. The finest level works in the caller's vectors.
+  CONJURE_COLD Level(const Team<Space>& team, Numbering columns, bool finest)
       : team_(team),
         role_(role_for(team)),
         ghosts_(team, role_ == Role::collects ? with_all_rows(std::move(columns)) : columns),
-        finest_(finest != nullptr),
-        smoother_(team, finest_ ? finest : own_relaxation()),
-        b_(filled<T>(team.space, finest_ ? 0 : team.rows, 0)),
+        smoother_(team, [this](const Relax<T>& phase) { relax(phase); }),
+        b_(filled<T>(team.space, finest ? 0 : team.rows, 0)),
         x_(filled<T>(team.space, b_.size(), 0)) {}
 
   const Team<Space>& team() const { return team_; }
   Polynomial polynomial() const { return polynomial_; }
   Role role() const { return role_; }
   const Smoother<T, Space>& smoother() const { return smoother_; }
-  Smoother<T, Space>& smoother() { return smoother_; }
   const std::optional<Transfer<T, Space>>& transfer() const { return transfer_; }
+  const Aggregates& aggregates() const { return aggregates_; }
+  bool has_callers_format() const { return origin_.relax != nullptr; }
+  const RowFacts& facts() const { return facts_; }
   /// The right-hand side and the correction of a coarse level.
   T* b() const { return b_.data(); }
   T* x() const { return x_.data(); }
 
   /// Of all ranks.
   Index entries() const { return entries_; }
-  /// What a product with a coarse level's matrix, or its inverse, reads on this rank.
-  Index bytes() const { return storage_ ? storage_->cost().bytes : 0; }
   Index own_entries() const { return own_entries_; }
-  std::string format() const { return role_ == Role::inverts ? "dense inverse" : storage_->format(); }
+  /// What a product with the matrix, or its inverse, reads on this rank.
+  Index bytes() const {
+    return role_ == Role::inverts ? dense_.bytes() : origin_.relax ? origin_.bytes : matrix_.bytes();
+  }
+  std::string format() const { return role_ == Role::inverts ? "dense inverse" : origin_.format; }
 
-  /// Without opposed links the coarse spaces suit the matrix, and on the two largest levels a second pass
-  /// costs more than it saves.
-  void smooth_lightly() { polynomial_.degree = 1; }
+  /// The largest part of a diagonal entry or pivot that may be the rounding of the caller's entries.
+  double doubt() const { return greater(size_of_descending(facts_.doubt), dense_.doubt()); }
 
-  /// Takes the matrix's numbers. `rounding` bounds the errors of its diagonal, and is written if the
-  /// matrix is still the caller's. Fixed rows get the inverse 0, and so take no part in anything.
-  CONJURE_COLD void take(const CsrData<T>& a, const Buffer<T>& rounding, bool is_callers,
-                         const FixedRows<T>& fixed) {
+  void smooth_with(Polynomial p) { polynomial_ = p; }
+
+  /// Takes the matrix's numbers. It writes the bounds on their rounding if they are the caller's.
+  CONJURE_COLD void take(const Descent<T>& descent, const Origin<T>& origin) {
     const Space& space = team_.space;
+    const CsrData<T>& a = descent.a;
+    origin_ = origin;
     own_entries_ = a.entries();
-    auto entries = static_cast<double>(a.entries());
-    team_.comm.sum(&entries, 1);
-    entries_ = static_cast<Index>(entries);
+    entries_ = sum_over_ranks(a.entries());
     T* inverse = smoother_.inverse().data();
-    space.for_each(a.rows, InvertDiagonal<T>{a.plain(), inverse, rounding.data(),
-                                             is_callers ? rounding_of_entry<T> : 0});
-    fixed.clear(space, inverse);
-    if (role_ == Role::collects) return;
+    if (!origin.fixed.empty()) space.for_each(a.rows, Fill<T>{inverse, 1});
+    set_rows<T>(space, origin.fixed, inverse, 0);
+    scale_ = {space, a.rows};
+    facts_ =
+        survey_rows<T>(space, a,
+                       {a.plain(), origin.is_callers ? nullptr : descent.row_sums.data(),
+                        !origin.fixed.empty(), static_cast<T>(origin.is_callers ? origin.entry_error : 0),
+                        longest_coarsened(a), inverse, descent.rounding.data(), scale_.data(), nullptr});
     if (role_ == Role::inverts) {
-      storage_.emplace(space, dense_inverse(space, a, inverse, rounding.data()),
-                       FormatOptions{{}, CsrStorage<T>::format()});
-      return;
+      dense_ = DenseInverse<T>(
+          space, a.rows,
+          {{}, a.plain(), descent.row_sums.data(), inverse, descent.rounding.data(), 0, nullptr},
+          origin.entry_error);
+    } else if (role_ != Role::collects) {
+      if (!origin.relax) matrix_ = {space, {a, -facts_.longest}};
+      smoother_.estimate(size_of_descending(team_.comm.least(facts_.bound)));
     }
-    if (!finest_ && !(storage_ && storage_->refill(space, a.value)))
-      storage_.emplace(space, a, FormatOptions{});
-    smoother_.estimate();
   }
 
-  /// After the first `take`: chooses the next level's unknowns, if there is one, and makes `modes` theirs.
-  CONJURE_COLD void coarsen(CsrData<T> a, Modes<T>& modes, const FixedRows<T>& fixed) {
-    if (role_ == Role::collects) return collect(std::move(a), modes, fixed);
+  /// After the first `take`: makes `descent` the next level's, if there is one. The aggregates are `kept`, or
+  /// chosen now.
+  CONJURE_COLD void coarsen(Descent<T>& descent, const Aggregates* kept, StrengthRule rule,
+                            Coarsening<T> how) {
+    const Buffer<T> scale = std::exchange(scale_, {});
+    if (role_ == Role::collects) return collect(descent, std::move(how));
     if (role_ == Role::inverts) return;
     const Space& space = team_.space;
-    Links links{{}, true};
-    const Aggregates aggregates = [&] {
-      if (modes.block_size == 1) {
-        links = links_of(space, a, smoother_.inverse().data(), ghosts_);
-        return aggregate(space, a, links.strength.data());
-      }
-      const NodeMatrix<T> nodes(space, a, smoother_.inverse().data(), modes.block_size);
-      const Ghosts<T, Space> none({space, nodes.rows.rows}, {});
-      return aggregate(space, nodes.rows,
-                       links_of(space, nodes.rows, nodes.inverse.data(), none).strength.data());
-    }();
-    if (finest_ && team_.comm.least(links.any_opposed ? 0 : 1) == 1 && !fixed.outweighed()) smooth_lightly();
-    if (!fixed.empty() && !modes.constant) {  // a node may have fixed and free unknowns
-      modes.values = copy_of(space, modes.values.data(), modes.values.size());
-      for (Index c = 0; c < modes.count; ++c) fixed.clear(space, modes.values.data() + c * a.rows);
-    }
-    const Tentative<T> made = tentative(space, aggregates, modes);
-    auto coarse_rows = static_cast<double>(made.rows.columns);
-    team_.comm.sum(&coarse_rows, 1);
-    if (coarse_rows == 0 || coarse_rows > 0.8 * static_cast<double>(team_.global_rows)) {
+    Modes<T>& modes = descent.modes;
+    const CsrData<T>& a = descent.a;
+    if (modes.block_size > 1 && team_.comm.least(has_whole_blocks(space, a, modes.block_size) &&
+                                                         descent.columns.has_whole_ghosts(modes.block_size)
+                                                     ? 1
+                                                     : 0) == 1)
+      how.whole_size = modes.block_size;
+    if (modes.block_size == 1) how.strength = strength_of(space, a, scale, ghosts_, rule);
+    aggregates_ = kept != nullptr         ? *kept
+                  : modes.block_size == 1 ? aggregate(space, a, how.strength.data())
+                                          : aggregate_nodes(a, modes.block_size, how.whole_size > 1);
+    clear_fixed(modes);
+    const Index own = aggregates_.count * modes.count;
+    check_shape(own, own);
+    const Index all = sum_over_ranks(own);
+    if (all == 0 || static_cast<double>(all) > 0.8 * static_cast<double>(team_.global_rows)) {
       role_ = Role::smooths;
       polynomial_ = {5, 30};
       return;
     }
-    const Index first =
-        team_.comm.size() > 1 ? Partition(team_.comm, made.rows.columns).of(team_.comm.rank()).first : 0;
-    next_ = {first, made.rows.columns, static_cast<Index>(coarse_rows)};
-    // Moving weak links onto the diagonal keeps only the constant vector.
-    transfer_.emplace(team_, ghosts_, made.rows, Numbering{first, made.rows.columns},
-                      modes.constant ? links.strength : Buffer<std::uint8_t>());
-    modes = made.coarse;
-    compute(std::move(a));
+    const Index first = team_.comm.size() > 1 ? Partition(team_.comm, own).of(team_.comm.rank()).first : 0;
+    next_ = {first, own, all};
+    how.aggregates = aggregates_;
+    how.columns = {first, own};
+    how.inverse = smoother_.inverse().data();
+    // A little more than the classical 4/3, which suits aggregates this large.
+    how.omega = static_cast<T>(1.5 / smoother_.largest_eigenvalue());
+    if (!origin_.relax) how.matrix_again = [a] { return a; };
+    transfer_.emplace(team_, ghosts_, descent, std::move(how));
   }
 
-  /// After `take`: the next level's numbers. It lets go of the matrix as early as it can.
-  void compute(CsrData<T> a) {
-    if (role_ == Role::collects) return transfer_->compute(std::move(a), {});
-    transfer_->compute(std::move(a), {smoother_.inverse().data(), smoother_.largest_eigenvalue()});
-  }
+  /// After a later `take`, which no `coarsen` follows.
+  void keep_coarsening() { scale_ = {}; }
 
   Team<Space> next_team() const {
-    if (role_ == Role::collects) return {team_.space, transfer_->coarse().rows};
+    if (role_ == Role::collects) return {team_.space, next_.rows};
     Team<Space> next = team_;
     next.first_row = next_.first;
     next.rows = next_.rows;
@@ -152,7 +160,7 @@ class Level : Immovable {
     return next;
   }
 
-  void invert(const T* b, T* x, Gate gate) const { relax_with(team_.space, *storage_, Relax<T>{b, x, gate}); }
+  void invert(const T* b, T* x, Gate gate) const { dense_.solve(team_.space, b, x, gate); }
 
  private:
   struct Share {
@@ -168,6 +176,12 @@ class Level : Immovable {
                                                                                   : Role::coarsens;
   }
 
+  Index sum_over_ranks(Index own) const {
+    auto all = static_cast<double>(own);
+    team_.comm.sum(&all, 1);
+    return static_cast<Index>(all);
+  }
+
   /// Rank 0 reads every row.
   CONJURE_COLD Numbering with_all_rows(Numbering columns) const {
     if (team_.comm.rank() > 0) return columns;
@@ -179,43 +193,67 @@ class Level : Immovable {
     return columns;
   }
 
-  Relaxation<T> own_relaxation() const {
-    return [this](Relax<T> phase) {
-      phase.x = ghosts_.extend(phase.x);
-      relax_with(team_.space, *storage_, phase);
-    };
+  void relax(Relax<T> phase) const {
+    if (origin_.relax) return origin_.relax(phase);
+    phase.x = ghosts_.extend(phase.x);
+    matrix_.relax(team_.space, phase);
+  }
+
+  CONJURE_COLD Aggregates aggregate_nodes(const CsrData<T>& a, Index block_size, bool whole) const {
+    const Space& space = team_.space;
+    const CsrData<T> nodes = node_matrix(space, a, smoother_.inverse().data(), block_size, whole);
+    const Buffer<T> scale(space, nodes.rows);
+    const Buffer<T> unused(space, 2 * nodes.rows);
+    survey_rows<T>(space, nodes,
+                   {nodes.plain(), nullptr, false, rounding_of_entry<T>, longest_coarsened(nodes),
+                    unused.data(), unused.data() + nodes.rows, scale.data(), nullptr});
+    return aggregate(space, nodes,
+                     strength_of(space, nodes, scale, Ghosts<T, Space>({space, nodes.rows}, {}), {}).data());
+  }
+
+  /// A node may have fixed and free unknowns.
+  CONJURE_COLD void clear_fixed(Modes<T>& modes) const {
+    if (origin_.fixed.empty() || modes.constant) return;
+    modes.values = copy_of(team_.space, modes.values.data(), modes.values.size());
+    for (Index c = 0; c < modes.count; ++c)
+      set_rows<T>(team_.space, origin_.fixed, modes.values.data() + c * team_.rows, 0);
   }
 
   /// P is the identity on the free rows, and all its columns are rank 0's.
-  CONJURE_COLD void collect(CsrData<T> a, Modes<T>& modes, const FixedRows<T>& fixed) {
+  CONJURE_COLD void collect(Descent<T>& descent, Coarsening<T> how) {
     const Space& space = team_.space;
-    Numbering columns{0, team_.global_rows};
+    how.columns = {0, team_.global_rows};
     if (team_.comm.rank() > 0) {
-      columns = {team_.global_rows, 0, std::vector<Index>(static_cast<std::size_t>(a.rows))};
-      std::iota(columns.ghosts.begin(), columns.ghosts.end(), team_.first_row);
+      how.columns = {team_.global_rows, 0, std::vector<Index>(static_cast<std::size_t>(team_.rows))};
+      std::iota(how.columns.ghosts.begin(), how.columns.ghosts.end(), team_.first_row);
     }
-    CsrData<T> identity =
-        tentative(space, {a.rows, tabulate<Local>(space, a.rows, Itself{})}, Modes<T>{}).rows;
-    identity.columns = columns.size();
-    fixed.clear(space, identity.value.data());
-    transfer_.emplace(team_, ghosts_, identity, columns, Buffer<std::uint8_t>());
-    compute(std::move(a));
+    next_.rows = how.columns.own;
+    how.aggregates = {team_.rows, tabulate<Local>(space, team_.rows, Itself{})};
+    set_rows<Local>(space, origin_.fixed, how.aggregates.of_node.data(), -1);
+    const Modes<T> modes = std::exchange(descent.modes, {});
+    transfer_.emplace(team_, ghosts_, descent, std::move(how));
+    descent.modes = modes;
     if (modes.constant) return;
-    const Buffer<T> all(space, columns.own * modes.count);
+    descent.modes.values = {space, next_.rows * modes.count};
     team_.comm.agree([] {});
-    for (Index c = 0; c < modes.count; ++c)
-      transfer_->restrict_to(all.data() + c * columns.own, modes.values.data() + c * team_.rows, nullptr);
-    modes.values = all;
+    for (Index c = 0; c < modes.count; ++c) {
+      transfer_->restrict_to(descent.modes.values.data() + c * next_.rows,
+                             modes.values.data() + c * team_.rows, nullptr);
+    }
   }
 
   Team<Space> team_;
   Role role_;
   Ghosts<T, Space> ghosts_;
-  bool finest_;
   Smoother<T, Space> smoother_;
   Buffer<T> b_;
   Buffer<T> x_;
-  std::optional<AnyStorage<T, Space::lanes>> storage_;
+  Origin<T> origin_;
+  PlainMatrix<T> matrix_;
+  DenseInverse<T> dense_;
+  RowFacts facts_{};
+  Buffer<T> scale_;  // from `take` to `coarsen`
+  Aggregates aggregates_{};
   std::optional<Transfer<T, Space>> transfer_;
   Polynomial polynomial_{2, 8};
   Share next_{};

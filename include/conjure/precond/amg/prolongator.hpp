@@ -1,10 +1,11 @@
-// The tentative prolongator, which holds the near-null vectors exactly, piece by piece, and the Jacobi step
-// that smooths it.
+// The prolongator for any near-null vectors: the tentative one, which holds them exactly, piece by piece, and
+// the Jacobi step that smooths it.
 #pragma once
 
 #include <cmath>
 #include <limits>
 
+#include "conjure/matrix/algebra/transpose.hpp"
 #include "conjure/precond/amg/aggregation.hpp"
 
 namespace conjure::detail {
@@ -43,96 +44,101 @@ struct TentativeLength : TentativeRow<T> {
   }
 };
 
-/// Q R of one aggregate's rows, in place: R holds the coarse modes. A column that depends on the others
-/// becomes zero, and so does its row of the coarse matrix.
+/// Q R of each aggregate's rows, in place: R holds the coarse modes. A column that depends on the others
+/// becomes zero, and so does its row of the coarse matrix. A lane keeps the same rows throughout.
 template <class T>
-struct Orthonormalise {
-  const Index* start;  // of each coarse unknown's entries
-  const std::uint32_t* entry;
-  T* q;
+struct Orthonormalise : RowPass {
+  SparseView<T> members;  // the nodes of each aggregate
+  SparseView<T> q;
+  int block_size;
   Index count;
   Index coarse_rows;
   T* coarse_modes;
   double dependent;
 
-  CONJURE_HD void operator()(Index aggregate) const {
-    const Index first = aggregate * count;
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index aggregate) const {
     const auto each_row = [&](const auto& visit) {
-      for (Index e = start[first]; e < start[first + 1]; ++e) visit(q + entry[e]);
+      crew.each(members.start[aggregate], members.start[aggregate + 1], [&](Index k) {
+        T* own = q.value + q.start[Index{members.column[k]} * block_size];
+        for (int r = 0; r < block_size; ++r) visit(own + r * count);
+      });
     };
     const auto dot = [&](Index c, Index d) {
       double sum = 0;
-      each_row([&](const T* row) { sum += static_cast<double>(row[c]) * row[d]; });
-      return sum;
+      each_row([&](const T* own) { sum += static_cast<double>(own[c]) * own[d]; });
+      return crew.sum(sum);
     };
     for (Index c = 0; c < count; ++c) {
-      T* r = coarse_modes + c * coarse_rows + first;
+      T* r = coarse_modes + c * coarse_rows + aggregate * count;
       const double before = dot(c, c);
       for (Index twice = 0; twice < 2 * c; ++twice) {
-        const Index d = twice % c;
+        const Index d = twice < c ? twice : twice - c;
         const auto along = static_cast<T>(dot(c, d));
-        each_row([&](T* row) { row[c] -= along * row[d]; });
-        r[d] += along;
+        each_row([&](T* own) { own[c] -= along * own[d]; });
+        if (crew.leads()) r[d] += along;
       }
       const double rest = dot(c, c);
-      r[c] = rest > dependent * before ? static_cast<T>(sqrt(rest)) : 0;
-      each_row([&](T* row) { row[c] = r[c] != 0 ? row[c] / r[c] : 0; });
+      const T length = rest > dependent * before ? static_cast<T>(sqrt(rest)) : 0;
+      if (crew.leads()) r[c] = length;
+      each_row([&](T* own) { own[c] = length != 0 ? own[c] / length : 0; });
     }
   }
 };
 
 template <class T>
-struct Tentative {
-  CsrData<T> rows;
-  Modes<T> coarse;
-};
+struct Launch<Crews, Orthonormalise<T>> : LaunchWith<few_registers, max_blocks> {};
 
+/// Of the rows, each with `modes.count` entries, or none.
 template <class T, class Space>
-CONJURE_COLD Tentative<T> tentative(const Space& space, const Aggregates& aggregates, const Modes<T>& modes) {
+CONJURE_COLD CsrData<T> cut_into(const Space& space, const Aggregates& aggregates, const Modes<T>& modes) {
   const Index n = aggregates.of_node.size() * modes.block_size;
-  const Index coarse_rows = aggregates.count * modes.count;
-  check_shape(coarse_rows, coarse_rows);
   TentativeRow<T> row{aggregates.of_node.data(), modes.block_size, modes.count, n, modes.values.data(), {}};
-  Tentative<T> made{rows_from<T>(space, offsets_of(space, n, TentativeLength<T>{row}), coarse_rows),
-                    {modes.count, modes.count, modes.constant}};
-  row.out = made.rows.plain();
+  const auto made =
+      rows_from<T>(space, offsets_of(space, n, TentativeLength<T>{row}), aggregates.count * modes.count);
+  row.out = made.plain();
   space.for_each(n, row);
-  if (modes.constant) return made;
-  made.coarse.values = filled<T>(space, coarse_rows * modes.count, 0);
-  const Transposed<T> members(space, made.rows, coarse_rows);
-  space.for_each(aggregates.count,
-                 Orthonormalise<T>{members.rows.start().data(), members.source.data(), made.rows.value.data(),
-                                   modes.count, coarse_rows, made.coarse.values.data(),
-                                   std::pow(std::numeric_limits<T>::epsilon(), 4.0 / 3)});
   return made;
 }
 
-/// Turns a row of A T into that of P = (I - ω D⁻¹A) T. Weak links, which the product has left out, are moved
-/// onto the diagonal, which keeps the row's sum and the prolongator sparse.
+/// `modes` become the coarse ones.
+template <class T, class Space>
+CONJURE_COLD CsrData<T> tentative(const Space& space, const Aggregates& aggregates, Modes<T>& modes) {
+  const CsrData<T> made = cut_into(space, aggregates, modes);
+  const CsrData<T> members =
+      transpose(space, LooseRows<T>::of(cut_into(space, aggregates, Modes<T>{})), aggregates.count);
+  const auto coarse = filled<T>(space, made.columns * modes.count, 0);
+  run_plain(space, Crews(members.rows, members.entries(), 1),
+            Orthonormalise<T>{{},
+                              members.plain(),
+                              made.plain(),
+                              static_cast<int>(modes.block_size),
+                              modes.count,
+                              made.columns,
+                              coarse.data(),
+                              std::pow(std::numeric_limits<T>::epsilon(), 4.0 / 3)});
+  modes = {modes.count, modes.count, false, coarse};
+  return made;
+}
+
+/// Turns the rows of A T into those of P = (I - ω D⁻¹A) T.
 template <class T>
-struct JacobiStep {
-  static constexpr bool walks_rows = true;
-  SparseView<T> a;
-  const std::uint8_t* strength;  // null to keep all
+struct JacobiStep : RowPass {
   const T* inverse;
   T omega;
   SparseView<T> tentative;
   SparseView<T> p;
 
-  CONJURE_HD void operator()(Index i) const {
-    if (p.length(i) == 0) return;
-    T moved = 0;
-    for (Index k = a.start[i], end = strength != nullptr ? a.start[i + 1] : k; k < end; ++k)
-      moved += a.value[k] * static_cast<T>(strength[k] == weak);
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
     const T factor = -omega * inverse[i];
     const Index own = tentative.start[i];
     const Index count = tentative.length(i);
     const Index first_column = count > 0 ? tentative.column[own] : 0;
-    for (Index k = p.start[i], end = p.start[i + 1]; k < end; ++k) {
+    crew.each(p.start[i], p.start[i + 1], [&](Index k) {
       const Index c = p.column[k] - first_column;
-      p.value[k] =
-          factor * p.value[k] + (c >= 0 && c < count ? (1 + factor * moved) * tentative.value[own + c] : 0);
-    }
+      p.value[k] = factor * p.value[k] + (c >= 0 && c < count ? tentative.value[own + c] : 0);
+    });
   }
 };
 

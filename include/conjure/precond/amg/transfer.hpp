@@ -1,172 +1,230 @@
-// The way from a level to the next: the prolongator P, its transpose R, and the coarse matrix R A P. The
-// first `compute` finds their patterns, and later ones only their numbers.
+// The way from a level to the next: the prolongator P, its transpose R, and the coarse matrix R A P.
 #pragma once
 
+#include <functional>
 #include <optional>
 
-#include "conjure/matrix/csr.hpp"
-#include "conjure/matrix/relax.hpp"
+#include "conjure/matrix/algebra/block_product.hpp"
+#include "conjure/precond/amg/constant_prolongator.hpp"
 #include "conjure/precond/amg/prolongator.hpp"
 
 namespace conjure::detail {
 
-template <class Space, class Storage, class T>
-void relax_with(const Space& space, const Storage& storage, const Relax<T>& phase) {
-  storage.visit(
-      [&](const auto& layout) { run_product(space, layout, phase, static_cast<Nothing*>(nullptr)); });
-}
-
-/// The sum of p² times the fine row's, for each coarse row.
+/// What the set-up hands from each level to the next.
 template <class T>
-struct CarryRounding {
-  static constexpr bool walks_rows = true;
+struct Descent {
+  CsrData<T> a;
+  Numbering columns;
+  Modes<T> modes;
+  Buffer<T> rounding;  // bounds the error of each diagonal entry
+  Buffer<T> row_sums;  // free of the entries' rounding; empty where they are not followed
+};
+
+/// What a level has decided about the next.
+template <class T>
+struct Coarsening {
+  Aggregates aggregates;
+  Numbering columns;                // of the coarse unknowns
+  Buffer<std::uint8_t> strength{};  // of each entry, for the constant vector
+  const T* inverse = nullptr;
+  T omega = 0;              // of the Jacobi step; 0 for none
+  Index whole_size = 1;     // of the matrix's blocks, if they are whole on all ranks
+  double most_entries = 0;  // of a smoothed level, on all ranks; beyond, P stays tentative
+  std::function<CsrData<T>()> matrix_again{};
+};
+
+/// Restricts the bounds on rounding with R's squares, and the row sums with R.
+template <class T>
+struct CarryDown : RowPass {
   SparseView<T> r;
-  const T* fine;
+  const T* rounding;
+  const T* row_sums;
+  T* coarse_rounding;
+  T* coarse_sums;
 
-  CONJURE_HD T operator()(Index c) const {
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index c) const {
+    T error = 0;
     T sum = 0;
-    for (Index k = r.start[c]; k < r.start[c + 1]; ++k) sum += r.value[k] * r.value[k] * fine[r.column[k]];
-    return sum;
+    crew.each(r.start[c], r.start[c + 1], [&](Index k) {
+      const T weight = r.value[k];
+      const Local i = r.column[k];
+      error += weight * weight * rounding[i];
+      sum += row_sums != nullptr ? weight * row_sums[i] : 0;
+    });
+    error = crew.sum(error);
+    sum = crew.sum(sum);
+    if (crew.leads()) coarse_rounding[c] = error;
+    if (crew.leads() && row_sums != nullptr) coarse_sums[c] = sum;
   }
 };
 
-/// A bound on the terms of R A P, where neighbouring rows are alike.
 template <class T>
-struct CoarseWork {
-  static constexpr int sums = 1;
+struct OnlyColumn {
   SparseView<T> a;
-  SparseView<T> p;
-
-  CONJURE_HD double read(Index i) const {
-    return static_cast<double>(a.length(i) * p.length(i) * p.length(i));
-  }
-  CONJURE_HD static Sums<1> write(Index /*i*/, double work) { return term(work); }
+  CONJURE_HD Local operator()(Index i) const { return a.length(i) > 0 ? a.column[a.start[i]] : -1; }
 };
 
-/// Its set-up is collective, inside `agree`.
 template <class T, class Space>
 class Transfer {
  public:
-  /// What P is smoothed with. With the eigenvalue 0, it stays tentative.
-  struct Smoothing {
-    const T* inverse = nullptr;
-    double largest_eigenvalue = 0;
-  };
+  /// Collective, inside `agree`. It turns `descent` into the next level's, and lets go of the matrix as early
+  /// as it can.
+  CONJURE_COLD Transfer(const Team<Space>& team, const Ghosts<T, Space>& fine, Descent<T>& descent,
+                        Coarsening<T> how)
+      : team_(team), fine_(fine) {
+    const auto attempt = [&] {
+      columns_ = how.columns;
+      return descent.modes.constant ? for_constant(descent, how) : for_modes(descent, how);
+    };
+    while (!attempt()) {
+      how.omega = 0;
+      descent.a = how.matrix_again();
+    }
+    smoothed_ = how.omega != 0;
+    descent.a.column = drop_idle_ghosts(team.space, descent.a, descent.columns);
+    descent.a.columns = descent.columns.size();
+    p_ghosts_.emplace(team_, columns_);
+  }
 
-  /// `tentative` has this rank's rows, and `columns` numbers its columns. `strength`, unless it is empty,
-  /// filters the smoothing.
-  Transfer(const Team<Space>& team, const Ghosts<T, Space>& fine, const CsrData<T>& tentative,
-           const Numbering& columns, const Buffer<std::uint8_t>& strength)
-      : team_(team), fine_(fine), tentative_(tentative), strength_(strength), columns_(columns) {}
-
-  /// The coarse matrix, whose columns `coarse_columns` numbers.
-  const CsrData<T>& coarse() const { return coarse_; }
-  const Numbering& coarse_columns() const { return coarse_columns_; }
   bool smoothed() const { return smoothed_; }
   /// Of P, on this rank.
-  Index entries() const { return p_.entries(); }
-  Index bytes() const { return p_storage_->cost().bytes; }
-
-  CONJURE_COLD void compute(CsrData<T> a, Smoothing smoothing) {
-    if (!p_storage_) {
-      smoothed_ = smoothing.largest_eigenvalue > 0 && find_smoothed(a, smoothing);
-      if (!smoothed_) p_ = tentative_;
-    } else if (smoothed_) {
-      smooth(a, smoothing);
-    }
-    multiply(std::move(a));
-  }
-
-  CONJURE_COLD Buffer<T> coarse_rounding(const Buffer<T>& fine) const {
-    return tabulate<T>(team_.space, coarse_.rows,
-                       CarryRounding<T>{r_.rows.plain(), fine_.extended(fine).data()});
-  }
+  Index entries() const { return r_.entries(); }
+  Index bytes() const { return (p_.bytes() + r_.bytes()) / 2; }
 
   /// coarse = R fine.
   void restrict_to(T* coarse, const T* fine, Gate gate) const {
-    relax_with(team_.space, *r_storage_, Relax<T>{fine_.extend(fine), coarse, gate});
+    r_.relax(team_.space, {fine_.extend(fine), coarse, gate});
   }
 
   /// fine = keep fine + P coarse.
   void prolong(const T* coarse, T* fine, T keep, Gate gate) const {
     Relax<T> phase{p_ghosts_->extend(coarse), fine, gate};
     phase.older = keep;
-    relax_with(team_.space, *p_storage_, phase);
+    p_.relax(team_.space, phase);
   }
 
  private:
   using Product = SparseProduct<T, Space>;
 
-  /// False where hubs would make the coarse matrix cost far more than this one.
-  CONJURE_COLD bool find_smoothed(const CsrData<T>& a, Smoothing smoothing) {
-    const Numbering own_columns = columns_;
-    const CsrData<T> own = std::exchange(tentative_, fine_.extended(tentative_, columns_));
-    p_ = Product(team_.space, a, tentative_, strength_.data(), longest_coarsened(a)).pattern(false);
-    const double width = static_cast<double>(own.entries()) / static_cast<double>(greater<Index>(a.rows, 1));
-    double sums[] = {total(team_.space, Elements{a.rows}, CoarseWork<T>{a.plain(), p_.plain()})[0],
-                     static_cast<double>(a.entries()) * width * width};
-    team_.comm.sum(sums, 2);
-    if (sums[0] <= 1000 * sums[1] + 1e7) {
-      smooth(a, smoothing);
-      return true;
-    }
-    columns_ = own_columns;
-    tentative_ = own;
-    return false;
+  bool exceeds(Index own_entries, double factor, const Coarsening<T>& how) const {
+    auto entries = static_cast<double>(own_entries);
+    team_.comm.sum(&entries, 1);
+    return how.omega != 0 && entries > factor * how.most_entries;
   }
 
-  CONJURE_COLD void smooth(const CsrData<T>& a, Smoothing smoothing) {
-    Product(team_.space, a, tentative_, strength_.data(), longest_coarsened(a)).fill(p_);
-    // A little more than the classical 4/3, which suits aggregates this large.
-    const auto omega = static_cast<T>(1.5 / smoothing.largest_eigenvalue);
-    team_.space.for_each(a.rows, JacobiStep<T>{a.plain(), strength_.data(), smoothing.inverse, omega,
-                                               tentative_.plain(), p_.plain()});
+  /// With the ghosts' rows, if there are any.
+  CONJURE_COLD LooseRows<T> extended(const LooseRows<T>& own, Numbering& columns) const {
+    return fine_.alone() ? own : LooseRows<T>::of(fine_.extended(sort_rows(team_.space, own), columns));
   }
 
-  CONJURE_COLD void multiply(CsrData<T> a) {
+  CONJURE_COLD CsrData<T> extended_in_order(const CsrData<T>& own, Numbering& columns) const {
+    return fine_.alone() ? own : sort_rows(team_.space, LooseRows<T>::of(fine_.extended(own, columns)));
+  }
+
+  /// False if the coarse matrix would be too large, like the next.
+  CONJURE_COLD bool for_constant(Descent<T>& descent, Coarsening<T>& how) {
     const Space& space = team_.space;
-    const bool fresh = !p_storage_;
-    Numbering columns = columns_;
-    const CsrData<T> p = fine_.extended(p_, columns);
+    const Index n = descent.a.rows;
+    Buffer<Local> aggregate = how.aggregates.of_node;
+    if (!fine_.alone() && how.omega != 0) {
+      const CsrData<T> all = fine_.extended(cut_into(space, how.aggregates, Modes<T>{}), columns_);
+      aggregate = tabulate<Local>(space, all.rows, OnlyColumn<T>{all.plain()});
+    }
+    const Index places = n * padded_width;
+    const LooseRows<T> p{n, columns_.size(), places, {space, places}, {space, places}, {}, {}, padded_width};
+    const Buffer<T> sums(space, descent.row_sums.size());
+    {
+      const Buffer<T> shortfall(space, sums.size());
+      run_plain(space, Crews(n, descent.a.entries(), 32),
+                SmoothConstant<T>{{},
+                                  descent.a.plain(),
+                                  how.strength.data(),
+                                  aggregate.data(),
+                                  how.inverse,
+                                  how.omega,
+                                  longest_coarsened(descent.a),
+                                  descent.row_sums.data(),
+                                  shortfall.data(),
+                                  p.column.data(),
+                                  p.value.data()});
+      how.strength = {};
+      if (!sums.empty()) {
+        run_plain(
+            space, Crews(n, descent.a.entries()),
+            SumsOfProduct<T>{{}, descent.a.plain(), descent.row_sums.data(), shortfall.data(), sums.data()});
+      }
+    }
+    descent.columns = columns_;
+    const LooseRows<T> all_p = extended(p, descent.columns);
+    LooseRows<T> ap =
+        Product(space, descent.a, all_p, how.omega != 0 ? longest_coarsened(descent.a) : Span::longest)
+            .rows();
+    descent.a = {};
+    ap = extended(ap, descent.columns);
+    const SortedRows<T> r = transpose(space, all_p, columns_.own);
+    Product second(space, r, ap);
+    if (exceeds(second.estimate(), 1, how)) return false;
+    const LooseRows<T> rap = second.rows();
+    ap = {};
+    descent.a = sort_rows(space, rap);
+    p_ = p.columns > 0 ? PlainMatrix<T>(p) : PlainMatrix<T>(space, sort_rows(space, p));
+    take_restriction(r, descent, sums);
+    return true;
+  }
 
-    const Product first(space, a, p, nullptr, smoothed_ ? longest_coarsened(a) : max_local_size);
-    if (fresh) ap_ = first.pattern(false);
-    CsrData<T> ap = ap_;
-    first.fill(ap);
-    a = {};
-    ap = fine_.extended(ap, columns);
-    if (fresh) r_ = Transposed<T>(space, p, columns.own);
-    r_.take_values(space, p);
+  CONJURE_COLD bool for_modes(Descent<T>& descent, const Coarsening<T>& how) {
+    const Space& space = team_.space;
+    Modes<T> modes = descent.modes;
+    const auto size = static_cast<int>(how.whole_size);
+    const auto count = static_cast<int>(modes.count);
+    const Index longest = how.omega != 0 ? longest_coarsened(descent.a) : Span::longest;
+    SortedRows<T> p{tentative(space, how.aggregates, modes), count};
+    if (how.omega != 0) {
+      const CsrData<T> cut = fine_.extended(p, columns_);
+      p = BlockProduct<T, Space>(space, descent.a, cut, {size, size, count}, longest).rows();
+      run_plain(space, Crews(p.rows, p.entries(), 2),
+                JacobiStep<T>{{}, how.inverse, how.omega, cut.plain(), p.plain()});
+    }
+    descent.columns = columns_;
+    const CsrData<T> all_p = extended_in_order(p, descent.columns);
+    CsrData<T> ap;
+    {
+      BlockProduct<T, Space> first(space, descent.a, all_p, {size, size, count}, longest);
+      if (exceeds(first.estimate(), 16, how)) return false;
+      ap = first.rows();
+    }
+    descent.a = {};
+    ap = extended_in_order(ap, descent.columns);
+    const SortedRows<T> r = transpose(space, LooseRows<T>::of(all_p), columns_.own);
+    BlockProduct<T, Space> second(space, r, ap, {count, size, count});
+    if (exceeds(second.estimate(), 1, how)) return false;
+    descent.a = second.rows();
+    descent.modes = modes;
+    p_ = {space, p};
+    take_restriction(r, descent, {});
+    return true;
+  }
 
-    const Product second(space, r_.rows, ap);
-    if (fresh) rap_ = second.pattern();
-    second.fill(rap_);
-    if (!fresh) return;
-
-    coarse_ = rap_;
-    coarse_columns_ = columns;
-    coarse_.column = drop_idle_ghosts(space, rap_, coarse_columns_);
-    coarse_.columns = coarse_columns_.size();
-    p_ghosts_.emplace(team_, columns_);
-    r_storage_.emplace(space, r_.rows, MatrixOptions{});
-    p_storage_.emplace(space, p_, MatrixOptions{});
+  /// `sums` are those of A P's rows.
+  CONJURE_COLD void take_restriction(const SortedRows<T>& r, Descent<T>& descent, const Buffer<T>& sums) {
+    const Space& space = team_.space;
+    r_ = {space, r};
+    const Buffer<T> rounding = fine_.extended(std::exchange(descent.rounding, {space, r.rows}));
+    descent.row_sums = {space, sums.empty() ? 0 : r.rows};
+    run_plain(
+        space, Crews(r.rows, r.entries(), 4),
+        CarryDown<T>{
+            {}, r.plain(), rounding.data(), sums.data(), descent.rounding.data(), descent.row_sums.data()});
   }
 
   Team<Space> team_;
   const Ghosts<T, Space>& fine_;
-  CsrData<T> tentative_;  // with the ghosts' rows, if P is smoothed
-  Buffer<std::uint8_t> strength_;
   Numbering columns_;  // of P
   bool smoothed_ = false;
-  CsrData<T> p_;
-  Transposed<T> r_;
-  CsrData<T> ap_;  // its pattern alone
-  CsrData<T> rap_;
-  CsrData<T> coarse_;  // the same values
-  Numbering coarse_columns_;
   std::optional<Ghosts<T, Space>> p_ghosts_;
-  std::optional<CsrStorage<T>> p_storage_;  // which share the arrays above
-  std::optional<CsrStorage<T>> r_storage_;
+  PlainMatrix<T> p_;
+  PlainMatrix<T> r_;
 };
 
 }  // namespace conjure::detail

@@ -13,7 +13,7 @@
 
 namespace conjure::detail {
 
-/// w -= α v, and then w·|D|v and w·|D|w.
+/// w·|D|v and w·|D|w.
 template <class T>
 struct LanczosSums {
   static constexpr int sums = 2;
@@ -21,18 +21,31 @@ struct LanczosSums {
     T w, v, inverse;
   };
 
-  T* w;
+  const T* w;
   const T* v;
   const T* inverse;
-  T alpha;
 
   CONJURE_HD Loaded read(Index i) const { return {w[i], v[i], inverse[i]}; }
 
-  CONJURE_HD Sums<2> write(Index i, Loaded own) const {
-    const T wi = own.w - alpha * own.v;
-    if (alpha != 0) w[i] = wi;
-    const double weighted = own.inverse != 0 ? wi / magnitude<double>(own.inverse) : 0;
-    return {{weighted * own.v, weighted * wi}};
+  CONJURE_HD static Sums<2> write(Index /*i*/, Loaded own) {
+    const double weighted = own.inverse != 0 ? own.w / magnitude(own.inverse) : 0;
+    return {{weighted * own.v, weighted * own.w}};
+  }
+};
+
+/// w -= α v.
+template <class T>
+struct Subtract {
+  static constexpr int sums = 0;
+  T* w;
+  const T* v;
+  T alpha;
+
+  CONJURE_HD T read(Index i) const { return w[i] - alpha * v[i]; }
+
+  CONJURE_HD Sums<0> write(Index i, T difference) const {
+    w[i] = difference;
+    return {};
   }
 };
 
@@ -77,31 +90,40 @@ class Smoother {
   void relax(const Relax<T>& phase) const { relax_(phase); }
 
   /// Collective. A few steps of Lanczos from a seeded vector, which end early where they span an invariant
-  /// space.
-  CONJURE_COLD void estimate() {
+  /// space, or come close to a `bound` that is known.
+  CONJURE_COLD void estimate(double bound = std::numeric_limits<double>::max()) {
     constexpr int most_steps = 10;
     const auto start =
         tabulate<T>(team_.space, team_.rows, LanczosStart<T>{inverse_.data(), team_.first_row});
     T* v = start.data();
     T* w = spare();
-    const auto sums = [&](double alpha) {
-      return team_.total(LanczosSums<T>{w, v, inverse_.data(), static_cast<T>(alpha)});
-    };
     Tridiagonal lanczos;
-    double length = std::sqrt(team_.total(LanczosSums<T>{v, v, inverse_.data(), 0})[1]);
-    for (double before = 0; std::ssize(lanczos.diagonal) < most_steps && length > 0;) {
+    largest_ = 1;
+    const auto squared_length = [&](const T* u) {
+      return team_.total(LanczosSums<T>{u, u, inverse_.data()})[1];
+    };
+    double length = std::sqrt(squared_length(v));
+    for (double before = 0; length > 0;) {
       // v is stored at its `length`, and the vector before it, in w, at `before`.
       const auto older = static_cast<T>(before > 0 ? -length / before : 0);
       relax_({v, w, nullptr, nullptr, static_cast<T>(-1 / length), inverse_.data(), 0, older});
-      const double alpha = sums(0)[0] / length;
-      const double beta = std::sqrt(sums(alpha / length)[1]);
-      if (!is_finite(alpha) || !is_finite(beta)) break;
+      const Sums<2> sums = team_.total(LanczosSums<T>{w, v, inverse_.data()});
+      const double alpha = sums[0] / length;
+      const double beta_squared = sums[1] - alpha * alpha;
+      if (!is_finite(alpha) || !is_finite(beta_squared)) break;
       lanczos.add(alpha, before > 0 ? length : 0);
-      if (beta <= std::sqrt(std::numeric_limits<T>::epsilon()) * magnitude(alpha)) break;
+      largest_ = greater(1.0, lanczos.largest_eigenvalue());
+      // The first estimates are the farthest below.
+      if (largest_ >= (lanczos.diagonal.size() <= 3 ? 0.84 : 0.88) * bound)
+        largest_ = greater(largest_, 0.98 * bound);
+      if (largest_ >= 0.98 * bound || std::ssize(lanczos.diagonal) == most_steps) break;
+      team_.run(Subtract<T>{w, v, static_cast<T>(alpha / length)});
+      // Where the difference has lost its digits, what is left may be all that shows of a few stiff rows.
+      const double beta = std::sqrt(beta_squared > 0.01 * alpha * alpha ? beta_squared : squared_length(w));
+      if (beta <= 100 * std::numeric_limits<T>::epsilon() * magnitude(alpha)) break;
       before = std::exchange(length, beta);
       std::swap(v, w);
     }
-    largest_ = lanczos.diagonal.empty() ? 1 : greater(1.0, lanczos.largest_eigenvalue());
     team_.space.fill_bytes(spare(), 0, spare_.bytes());
   }
 
@@ -109,13 +131,14 @@ class Smoother {
   void start(Polynomial p, const T* b, T* x, T* other, Gate gate) const {
     if (p.degree % 2 == 0) std::swap(x, other);
     team_.run(Relax<T>{b, x, gate, b, static_cast<T>(1 / centre(p)), inverse_.data()});
-    steps(p, b, x, other, gate, true);
+    steps(p, b, x, other, gate, true, {});
   }
 
-  /// Improves x. The result is in `other` if the degree is odd.
-  void improve(Polynomial p, const T* b, T* x, T* other, Gate gate) const {
-    relax_({x, other, gate, b, static_cast<T>(1 / centre(p)), inverse_.data(), 1});
-    steps(p, b, other, x, gate, false);
+  /// Improves x. The result is in `other` if the degree is odd, unless there is an outlet.
+  void improve(Polynomial p, const T* b, T* x, T* other, Gate gate, Outlet outlet) const {
+    relax_({x, other, gate, b, static_cast<T>(1 / centre(p)), inverse_.data(), 1, 0, nullptr,
+            p.degree == 1 ? outlet : Outlet{}});
+    steps(p, b, other, x, gate, false, outlet);
   }
 
  private:
@@ -125,14 +148,14 @@ class Smoother {
 
   /// The three-term recurrence, from its second step. Each iterate takes the place of the one before the
   /// last.
-  void steps(Polynomial p, const T* b, T* x, T* before, Gate gate, bool from_zero) const {
+  void steps(Polynomial p, const T* b, T* x, T* before, Gate gate, bool from_zero, Outlet outlet) const {
     const double half_width = upper() - centre(p);
     double rho = half_width / centre(p);
     for (int k = 1; k < p.degree; ++k) {
       const double next = 1 / (2 * centre(p) / half_width - rho);
       const auto momentum = static_cast<T>(next * rho);
       relax_({x, before, gate, b, static_cast<T>(2 * next / half_width), inverse_.data(), 1 + momentum,
-              from_zero && k == 1 ? 0 : -momentum});
+              from_zero && k == 1 ? 0 : -momentum, nullptr, k + 1 == p.degree ? outlet : Outlet{}});
       rho = next;
       std::swap(x, before);
     }

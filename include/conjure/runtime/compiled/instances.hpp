@@ -69,7 +69,8 @@
   PREFIX template BuiltInPointer<T, SPACE> make_jacobi(const AnyMatrix<T, SPACE>&);                          \
   PREFIX template BuiltInPointer<T, SPACE> make_block_jacobi(const AnyMatrix<T, SPACE>&, Index);             \
   PREFIX template BuiltInPointer<T, SPACE> make_chebyshev(const AnyMatrix<T, SPACE>&, int);                  \
-  PREFIX template BuiltInPointer<T, SPACE> make_amg(const AnyMatrix<T, SPACE>&, const AmgOptions<T>&);
+  PREFIX template BuiltInPointer<T, SPACE> make_amg(const AnyMatrix<T, SPACE>&, const AmgOptions<T>&,        \
+                                                    const LevelChoices<T, SPACE>&);
 
 // NOLINTEND(bugprone-macro-parentheses)
 

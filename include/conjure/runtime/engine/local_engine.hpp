@@ -101,6 +101,9 @@ class LocalEngine final : public Engine<T> {
     }
     if (goal == Goal::linear_solves ? linear_->is_current() : owner_.is_current()) return;
     const auto call = begin_call(&site_, Stage::setup, Purpose::method);
+    // The method's vectors can take the place of what multigrid's set-up frees.
+    const auto arena =
+        choices_.preconditioner.kind.reads == Reads::near_null_space ? open_arena(space_) : nullptr;
     if (goal == Goal::linear_solves) {
       linear_->update();
     } else {

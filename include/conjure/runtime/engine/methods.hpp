@@ -23,6 +23,9 @@ struct MethodKind {
   Sides sides = Sides::none;
   Few<Flag> flags{};  // read only if the method is chosen
   bool can_unfuse = false;
+  /// x and the residual take their steps from the same result of the preconditioner, so its rounding parts
+  /// them no further.
+  bool allows_rounding = false;
 };
 
 /// Calls row(kind, factory) for each method; the first is the default. A factory gets the `System`, the
@@ -32,9 +35,10 @@ CONJURE_COLD void for_each_method(const Row& row) {
   const Flag restart{"-ksp_gmres_restart", GmresOptions{}.restart, 1, max_restart,
                      "iterations between restarts"};
 
-  row(
-      MethodKind{
-          .name = "cg", .help = "conjugate gradients, for symmetric definite matrices", .can_unfuse = true},
+  row(MethodKind{.name = "cg",
+                 .help = "conjugate gradients, for symmetric definite matrices",
+                 .can_unfuse = true,
+                 .allows_rounding = true},
       [](const auto& system, const auto& choice, const auto& products) {
         return choice.fused ? make_cg(system, products) : make_unfused_cg(system);
       });
@@ -47,12 +51,14 @@ CONJURE_COLD void for_each_method(const Row& row) {
         return make_gmres(system, {choice.flags["-ksp_gmres_restart"], choice.side, false});
       });
 
-  row(MethodKind{"fgmres", "the same for a preconditioner that varies", Sides::right, {restart}},
+  row(MethodKind{"fgmres", "the same for a preconditioner that varies", Sides::right, {restart}, false, true},
       [](const auto& system, const auto& choice, const auto&...) {
         return make_gmres(system, {choice.flags["-ksp_gmres_restart"], choice.side, true});
       });
 
-  row(MethodKind{"bcgs", "BiCGStab, for nonsymmetric matrices, in seven vectors", Sides::both},
+  row(
+      MethodKind{
+          "bcgs", "BiCGStab, for nonsymmetric matrices, in seven vectors", Sides::both, {}, false, true},
       [](const auto& system, const auto& choice, const auto&...) {
         return make_bicgstab(system, {choice.side});
       });
@@ -76,6 +82,8 @@ struct MethodChoice {
     flags.read(options, kind.flags);
     if (!fused && !kind.can_unfuse) fail("-ksp_fuse false is for -ksp_type cg, not ", kind.name);
   }
+
+  bool allows_rounding() const { return kind.allows_rounding && side == Side::right; }
 
   /// Lets the method correct, or refuse, the settings that the other flags have given. The side and the norm
   /// follow from each other.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "conjure/precond/amg.hpp"
+#include "conjure/precond/amg/precision.hpp"
 #include "conjure/precond/block_jacobi.hpp"
 #include "conjure/precond/chebyshev.hpp"
 #include "conjure/precond/jacobi.hpp"
@@ -55,11 +56,25 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
            Reads::near_null_space,
            {"gamg", "hypre"},
            {Flag{"-pc_amg_reuse", 0, 0, 1,
-                 "keep the coarse levels after new values, until the iterations have grown"}},
+                 "keep the coarse levels after new values, until the iterations have grown"},
+            Flag{"-pc_amg_precision",
+                 0,
+                 0,
+                 2,
+                 "of the levels, under a solve in double",
+                 {"auto", "single", "double"}},
+            Flag{"-pc_amg_renumber",
+                 0,
+                 0,
+                 2,
+                 "the rows inside multigrid, to keep linked ones together",
+                 {"auto", "always", "never"}}},
            "multigrid"},
       [](const auto& a, const auto& choice, const auto& near_null) {
-        return make_amg(
-            a, {choice.block_size, {near_null.begin(), near_null.end()}, choice.flags["-pc_amg_reuse"] != 0});
+        return make_amg_in(
+            static_cast<AmgPrecision>(choice.flags["-pc_amg_precision"]), choice.may_round,
+            static_cast<Renumber>(choice.flags["-pc_amg_renumber"]), a,
+            {choice.block_size, {near_null.begin(), near_null.end()}, choice.flags["-pc_amg_reuse"] != 0});
       });
 }
 
@@ -85,6 +100,7 @@ struct PreconditionerChoice {
   PreconditionerKind kind;
   FlagValues flags;
   Index block_size;
+  bool may_round = false;  // as far as the method goes
 
   CONJURE_COLD explicit PreconditionerChoice(const Options& options)
       : kind(chosen(options)), block_size(options.integer("-mat_block_size").value_or(1)) {

@@ -17,8 +17,9 @@ struct WordList {
   std::vector<std::string> words;
 
   /// Any other word is an error that lists them.
+  std::size_t place(const Options& options, const char* flag) const { return options.position(flag, words); }
   const std::string& read(const Options& options, const char* flag) const {
-    return words[options.position(flag, words)];
+    return words[place(options, flag)];
   }
 
   std::string alternatives() const {
@@ -43,23 +44,30 @@ class Few {
   std::size_t size_;
 };
 
-/// A whole number in a range, or a switch if that is 0 to 1.
+/// A whole number in a range, a switch if that is 0 to 1, or the place of a word in a list.
 struct Flag {
   const char* name;
   Index otherwise;
   Index least;
   Index most;
   const char* help;
+  Few<const char*> words{};
 
   bool is_switch() const { return least == 0 && most == 1; }
+  WordList word_list() const { return {{words.begin(), words.end()}}; }
+
+  CONJURE_COLD Index read(const Options& options) const {
+    if (words.begin() != words.end()) return static_cast<Index>(word_list().place(options, name));
+    if (is_switch()) return options.flag(name, otherwise != 0) ? 1 : 0;
+    return options.integer(name).value_or(otherwise);
+  }
 };
 
 class FlagValues {
  public:
   CONJURE_COLD void read(const Options& options, const Few<Flag>& flags) {
     for (const Flag& flag : flags) {
-      const Index value = flag.is_switch() ? Index{options.flag(flag.name, flag.otherwise != 0) ? 1 : 0}
-                                           : options.integer(flag.name).value_or(flag.otherwise);
+      const Index value = flag.read(options);
       if (value < flag.least || value > flag.most)
         fail(flag.name, " must be from ", flag.least, " to ", flag.most, ", not ", value);
       values_.emplace_back(flag.name, value);
@@ -109,9 +117,11 @@ CONJURE_COLD std::string table_help(const char* flag, const std::vector<Kind>& k
   for (const Kind& kind : kinds) {
     rows += help_line(text("    ", kind.name), kind.help);
     for (const Flag& own : kind.flags) {
+      const std::string words = own.word_list().alternatives();
       const std::string line =
-          own.is_switch() ? help_line(own.name, own.help)
-                          : help_line(text(own.name, " N"), text(own.help, " (", own.otherwise, ")"));
+          !words.empty()    ? help_line(text(own.name, " ", words), own.help)
+          : own.is_switch() ? help_line(own.name, own.help)
+                            : help_line(text(own.name, " N"), text(own.help, " (", own.otherwise, ")"));
       if (flags.find(line) == std::string::npos) flags += line;
     }
   }

@@ -1,0 +1,232 @@
+// The product of matrices whose entries come in small dense blocks. They are CSR like any other, but the
+// pattern is found once for each block, and no entry's column is read.
+#pragma once
+
+#include "conjure/matrix/algebra/sort_rows.hpp"
+#include "conjure/matrix/algebra/sparse_product.hpp"
+
+namespace conjure::detail {
+
+/// CSR in which each `height` rows have the same columns, in aligned runs of `width`.
+template <class T>
+struct BlockView {
+  const Index* start;  // of the blocks' pattern
+  const Local* column;
+  T* value;
+  int height;
+  int width;
+
+  /// A block's first entry, and the distance to the one below it.
+  CONJURE_HD T* block(Index row, Index k) const { return value + (start[row] * (height - 1) + k) * width; }
+  CONJURE_HD int pitch(Index row) const { return static_cast<int>(start[row + 1] - start[row]) * width; }
+};
+
+/// Sums the rows whose columns break that form.
+template <class T>
+struct CountBroken {
+  static constexpr int sums = 1;
+  SparseView<T> a;
+  int size;
+
+  template <class Crew>
+  CONJURE_HD Sums<1> row(const Crew& crew, Index i) const {
+    const Index top = i - i % size;
+    const Index first = a.start[i];
+    const bool alike = a.length(i) == a.length(top) && a.length(i) % size == 0;
+    int broken = alike ? 0 : 1;
+    crew.each(0, alike ? a.length(i) : 0, [&](Index n) {
+      const int within = static_cast<int>(n) % size;
+      const Local leading = a.column[a.start[top] + n - within];
+      broken |= a.column[first + n] != leading + within || leading % size != 0 ? 1 : 0;
+    });
+    return term(crew.most(broken));
+  }
+};
+
+template <class T, class Space>
+bool has_whole_blocks(const Space& space, const CsrData<T>& a, Index size) {
+  return a.columns % size == 0 &&
+         total(space, Crews(a.rows, a.entries()), CountBroken<T>{a.plain(), static_cast<int>(size)})[0] == 0;
+}
+
+struct BlockStart {
+  const Index* start;
+  int height;
+  int width;
+
+  CONJURE_HD Index operator()(Index row) const { return start[row * height] / (Index{height} * width); }
+};
+
+template <class T>
+struct CopyPattern : RowPass {
+  SparseView<T> from;
+  SparseView<T> to;
+  int height;
+  int width;
+
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
+    crew.each(0, to.length(i), [&](Index n) {
+      to.column[to.start[i] + n] = from.column[from.start[i * height] + n * width] / width;
+      to.value[to.start[i] + n] = 0;
+    });
+  }
+};
+
+/// A zero for each block.
+template <class T, class Space>
+CONJURE_COLD CsrData<T> block_pattern(const Space& space, const CsrData<T>& a, int height, int width) {
+  const Index count = a.entries() / height / width;
+  const CsrData<T> pattern{
+      a.rows / height,
+      a.columns / width,
+      {{}, tabulate<Index>(space, a.rows / height + 1, BlockStart{a.start().data(), height, width})},
+      {space, count},
+      {space, count}};
+  run_plain(space, Crews(pattern.rows, count, 2),
+            CopyPattern<T>{{}, a.plain(), pattern.plain(), height, width});
+  return pattern;
+}
+
+struct StartInBlocks {
+  const Index* start;
+  int height;
+  int width;
+
+  CONJURE_HD Index operator()(Index i) const {
+    const Index row = i / height;
+    const Index below = i % height;
+    return (start[row] * height + (below > 0 ? below * (start[row + 1] - start[row]) : 0)) * width;
+  }
+};
+
+/// A thread computes a 3 × 3 piece of a block in its registers. It looks for its column in each right row.
+template <class T>
+struct MultiplyPieces {
+  static constexpr int side = 3;
+  BlockView<T> left;
+  BlockView<T> right;
+  BlockView<T> out;
+  const Local* row_of_block;
+  Local* columns;  // of the entries
+
+  CONJURE_HD int pieces_across() const { return (out.width + side - 1) / side; }
+  CONJURE_HD int pieces() const { return pieces_across() * ((out.height + side - 1) / side); }
+
+  CONJURE_HD void operator()(Index item) const {
+    const Index place = item / pieces();
+    const auto piece = static_cast<int>(item - place * pieces());
+    compute(row_of_block[place], place, piece / pieces_across() * side, piece % pieces_across() * side);
+  }
+
+  CONJURE_HD void compute(Index i, Index place, int top, int first) const {
+    const Local wanted = out.column[place];
+    int down[side];
+    int across[side];
+    CONJURE_UNROLL
+    for (int u = 0; u < side; ++u) {
+      down[u] = lesser(top + u, out.height - 1) * left.pitch(i);
+      across[u] = lesser(first + u, out.width - 1);
+    }
+    T sum[side][side] = {};
+    const T* a = left.block(i, left.start[i]);
+    for (Index k = left.start[i], end = left.start[i + 1]; k < end; ++k, a += left.width) {
+      const Local j = left.column[k];
+      const Local* others = right.column + right.start[j];
+      const auto length = static_cast<int>(right.start[j + 1] - right.start[j]);
+      int at = 0;
+      for (int rest = length; rest > 1; rest -= rest / 2)
+        at += others[at + rest / 2] <= wanted ? rest / 2 : 0;
+      if (length == 0 || others[at] != wanted) continue;
+      const T* b = right.block(j, right.start[j] + at);
+      for (int m = 0; m < left.width; ++m, b += length * right.width) {
+        CONJURE_UNROLL
+        for (int r = 0; r < side; ++r) {
+          CONJURE_UNROLL
+          for (int c = 0; c < side; ++c) sum[r][c] += a[down[r] + m] * b[across[c]];
+        }
+      }
+    }
+    const Index corner = out.block(i, place) - out.value;
+    CONJURE_UNROLL
+    for (int r = 0; r < side; ++r) {
+      CONJURE_UNROLL
+      for (int c = 0; c < side; ++c) {
+        if (top + r >= out.height || first + c >= out.width) continue;
+        const Index k = corner + Index{top + r} * out.pitch(i) + first + c;
+        out.value[k] = sum[r][c];
+        columns[k] = wanted * out.width + first + c;
+      }
+    }
+  }
+};
+
+struct NoteRows : RowPass {
+  const Index* start;
+  Local* row_of_entry;
+
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
+    crew.each(start[i], start[i + 1], [&](Index k) { row_of_entry[k] = static_cast<Local>(i); });
+  }
+};
+
+/// The left factor's blocks are `height` × `inner`, and the right one's `inner` × `width`.
+struct BlockSizes {
+  int height;
+  int inner;
+  int width;
+};
+
+/// It borrows its factors, of which the right one must be sorted.
+template <class T, class Space>
+class BlockProduct : Immovable {
+ public:
+  CONJURE_COLD BlockProduct(const Space& space, const CsrData<T>& left, const CsrData<T>& right,
+                            BlockSizes sizes, Index longest = Span::longest)
+      : space_(space),
+        left_(left),
+        right_(right),
+        sizes_(sizes),
+        left_pattern_(block_pattern(space, left, sizes.height, sizes.inner)),
+        right_pattern_(LooseRows<T>::of(block_pattern(space, right, sizes.inner, sizes.width))),
+        patterns_(space, left_pattern_, right_pattern_, longest / sizes.inner) {}
+
+  Index estimate() const { return patterns_.estimate() * sizes_.height * sizes_.width; }
+
+  /// Call it once.
+  CONJURE_COLD SortedRows<T> rows() {
+    const auto [height, inner, width] = sizes_;
+    const SortedRows<T> pattern = sort_rows(space_, patterns_.rows());
+    const Index n = pattern.entries() * height * width;
+    const SortedRows<T> c{
+        {left_.rows,
+         right_.columns,
+         {{}, tabulate<Index>(space_, left_.rows + 1, StartInBlocks{pattern.start().data(), height, width})},
+         {space_, n},
+         {space_, n}},
+        pattern.longest * width};
+    const Buffer<Local> row_of_block(space_, pattern.entries());
+    run_plain(space_, Crews(pattern.rows, pattern.entries(), 2),
+              NoteRows{{}, pattern.start().data(), row_of_block.data()});
+    const MultiplyPieces<T> phase{
+        {left_pattern_.start().data(), left_pattern_.column.data(), left_.value.data(), height, inner},
+        {right_pattern_.start.data(), right_pattern_.column.data(), right_.value.data(), inner, width},
+        {pattern.start().data(), pattern.column.data(), c.value.data(), height, width},
+        row_of_block.data(),
+        c.column.data()};
+    space_.for_each(pattern.entries() * phase.pieces(), phase);
+    return c;
+  }
+
+ private:
+  const Space& space_;
+  const CsrData<T>& left_;
+  const CsrData<T>& right_;
+  BlockSizes sizes_;
+  CsrData<T> left_pattern_;
+  LooseRows<T> right_pattern_;
+  SparseProduct<T, Space> patterns_;
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,201 @@
+// A numbering that keeps linked rows together, for a matrix whose own scatters the reads of a product. Seeded
+// rows grow into cells, all at once, and each cell is numbered from the inside out. That takes about two
+// passes over the matrix, where an ordering of the whole graph would take hundreds of steps one after the
+// other.
+#pragma once
+
+#include "conjure/matrix/algebra/sort_rows.hpp"
+
+namespace conjure::detail {
+
+/// Of a seeded sample's entries, sums all, and those that lie neither near the diagonal nor next to one of
+/// the node before.
+template <class T>
+struct CountScattered {
+  static constexpr int sums = 2;
+  static constexpr Index most_of_row = 64;
+  SparseView<T> a;
+  Index nodes;
+  Index block_size;
+
+  template <class Crew>
+  CONJURE_HD Sums<2> row(const Crew& crew, Index item) const {
+    const auto node =
+        static_cast<Index>(uniform(static_cast<std::uint64_t>(item)) * static_cast<double>(nodes - 1));
+    const Index before = node * block_size;
+    const Index i = before + block_size;
+    const Index length = lesser(a.length(i), most_of_row);
+    int scattered = 0;
+    crew.each(a.start[i], a.start[i] + length, [&](Index k) {
+      bool near = magnitude(a.column[k] - i) < 4096;
+      for (Index e = 0; e < lesser(a.length(before), most_of_row); ++e)
+        near = near || magnitude(a.column[a.start[before] + e] - a.column[k]) < 32;
+      scattered += near ? 0 : 1;
+    });
+    return {{static_cast<double>(length), static_cast<double>(crew.sum(scattered))}};
+  }
+};
+
+template <class T, class Space>
+CONJURE_COLD bool is_scattered(const Space& space, const CsrData<T>& a, Index block_size) {
+  constexpr Index least_rows = 100'000;  // a shorter vector stays in the nearest caches
+  constexpr Index sample = 1024;
+  if (a.rows < least_rows) return false;
+  const Sums<2> found = total(space, Crews(sample, 16 * sample, 1),
+                              CountScattered<T>{a.plain(), a.rows / block_size, block_size});
+  return found[1] > 0.4 * found[0];
+}
+
+/// A row's mark has its distance from a seed above these bits, and the seed's number in them.
+inline constexpr unsigned cell_bits = 25;
+inline constexpr unsigned unreached = ~0U;
+
+/// One row in each run of `cell_rows` is a seed.
+struct SeedCells {
+  Index cell_rows;
+
+  CONJURE_HD unsigned operator()(Index i) const {
+    const Index cell = i / cell_rows;
+    const auto chosen = static_cast<Index>(splitmix64(static_cast<std::uint64_t>(cell)) >> 33U) % cell_rows;
+    return i % cell_rows == chosen ? static_cast<unsigned>(cell) : unreached;
+  }
+};
+
+/// The rows at one distance hand their cells on. The least mark wins, whichever thread comes first.
+template <class T>
+struct GrowCells {
+  SparseView<T> a;
+  unsigned* mark;
+  unsigned distance;
+  unsigned* grew;
+
+  CONJURE_HD void operator()(Index i) const {
+    const unsigned own = peek(mark + i);
+    if (own >> cell_bits != distance) return;
+    if (peek(grew) == 0) poke(grew, 1);
+    for (Index k = a.start[i], end = lesser(a.start[i + 1], k + 256); k < end; ++k)
+      atomic_min(mark + a.column[k], own + (1U << cell_bits));
+  }
+};
+
+/// By cell, and then by distance. A node's rows go with its first.
+struct CellOrder {
+  static constexpr unsigned distance_bits = 32 - cell_bits;
+  const unsigned* mark;
+  Index block_size;
+
+  CONJURE_HD std::uint64_t operator()(Index i) const {
+    const unsigned own = mark[i - i % block_size];
+    return own << distance_bits | own >> cell_bits;
+  }
+};
+
+struct NotePlaces {
+  const std::uint32_t* row_at;
+  Local* place_of;
+  CONJURE_HD void operator()(Index place) const { place_of[row_at[place]] = static_cast<Local>(place); }
+};
+
+struct LengthAt {
+  const Index* start;
+  const std::uint32_t* row_at;
+  CONJURE_HD Index operator()(Index place) const { return start[row_at[place] + 1] - start[row_at[place]]; }
+};
+
+template <class T>
+struct MoveRows : RowPass {
+  SparseView<T> from;
+  const std::uint32_t* row_at;
+  const Local* place_of;
+  SparseView<T> to;
+
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index place) const {
+    const Index shift = from.start[row_at[place]] - to.start[place];
+    crew.each(to.start[place], to.start[place + 1], [&](Index k) {
+      to.column[k] = place_of[from.column[k + shift]];
+      to.value[k] = from.value[k + shift];
+    });
+  }
+};
+
+/// out = in, at these positions.
+template <class T, class Position>
+struct PickElements {
+  static constexpr int sums = 0;
+  const T* in;
+  const Position* positions;
+  T* out;
+  Gate gate;
+
+  CONJURE_HD T read(Index i) const { return in[positions[i]]; }
+
+  CONJURE_HD Sums<0> write(Index i, T own) const {
+    out[i] = own;
+    return {};
+  }
+};
+
+/// Of a square matrix. It follows from the pattern alone.
+class Ordering {
+ public:
+  template <class T, class Space>
+  CONJURE_COLD Ordering(const Space& space, const CsrData<T>& a, Index block_size)
+      : row_at_(tabulate<std::uint32_t>(space, a.rows, Itself{})), place_of_(space, a.rows) {
+    constexpr unsigned farthest = (1U << CellOrder::distance_bits) - 2;
+    const auto mark = tabulate<unsigned>(space, a.rows, SeedCells{512 * block_size});
+    auto* grew = static_cast<unsigned*>(space.mailbox());
+    for (unsigned distance = 0; distance < farthest; ++distance) {
+      const bool asks = distance % 4 == 3 && distance > 4;
+      if (asks) space.fill_bytes(grew, 0, sizeof(unsigned));
+      space.for_each(a.rows, GrowCells<T>{a.plain(), mark.data(), distance, grew});
+      if (asks && fetch(space, grew) == 0) break;
+    }
+    const auto keys = tabulate<std::uint64_t>(space, a.rows, CellOrder{mark.data(), block_size});
+    space.sort(keys.data(), row_at_.data(), a.rows, 32);
+    space.for_each(a.rows, NotePlaces{row_at_.data(), place_of_.data()});
+  }
+
+  template <class T, class Space>
+  CONJURE_COLD CsrData<T> apply(const Space& space, const CsrData<T>& a, bool sorted) const {
+    const CsrData<T> moved{a.rows,
+                           a.rows,
+                           {{}, offsets_of(space, a.rows, LengthAt{a.start().data(), row_at_.data()})},
+                           {space, a.entries()},
+                           {space, a.entries()}};
+    run_plain(space, Crews(a.rows, a.entries(), 2),
+              MoveRows<T>{{}, a.plain(), row_at_.data(), place_of_.data(), moved.plain()});
+    return sorted ? sort_rows(space, LooseRows<T>::of(moved)) : moved;
+  }
+
+  /// Of vectors that lie one after the other.
+  template <class T, class Space>
+  CONJURE_COLD Buffer<T> apply(const Space& space, const Buffer<T>& vectors) const {
+    const Buffer<T> moved(space, vectors.size());
+    for (Index first = 0; first < vectors.size(); first += row_at_.size())
+      enter(space, vectors.data() + first, moved.data() + first, nullptr);
+    return moved;
+  }
+
+  template <class Space>
+  Buffer<Local> places_of(const Space& space, const Buffer<Local>& rows) const {
+    return tabulate<Local>(space, rows.size(), PickAt<Local, Local>{place_of_.data(), rows.data()});
+  }
+
+  template <class T, class Space>
+  void enter(const Space& space, const T* given, T* own, Gate gate) const {
+    run_plain(space, Elements{row_at_.size()},
+              PickElements<T, std::uint32_t>{given, row_at_.data(), own, gate});
+  }
+
+  template <class T, class Space>
+  void leave(const Space& space, const T* own, T* given, Gate gate) const {
+    run_plain(space, Elements{place_of_.size()}, PickElements<T, Local>{own, place_of_.data(), given, gate});
+  }
+
+ private:
+  Buffer<std::uint32_t> row_at_;
+  Buffer<Local> place_of_;
+};
+
+}  // namespace conjure::detail

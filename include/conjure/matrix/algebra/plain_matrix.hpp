@@ -1,0 +1,156 @@
+// Products with plain CSR as it is, for matrices that are made and used too briefly to choose a format for.
+#pragma once
+
+#include <optional>
+
+#include "conjure/matrix/algebra/sort_rows.hpp"
+#include "conjure/matrix/csr.hpp"
+#include "conjure/matrix/relax.hpp"
+
+namespace conjure::detail {
+
+/// A crew for each row.
+template <class T>
+struct CrewLayout : CrewShape {
+  SparseView<T> a;
+
+  template <class Warp, class Phase>
+  CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
+    constexpr int batch = 5;
+    const Index row = lesser(row_of(warp, t), rows - 1);
+    const auto crew = crew_of(warp, row_of(warp, t));
+    const Index first = load_constant(a.start + row);
+    const auto length = static_cast<int>(load_constant(a.start + row + 1) - first);
+    decltype(phase.read(0)) loaded{};
+    if (crew.leads()) loaded = phase.read(row);
+    const T* values = a.value + first;
+    const Local* columns = a.column + first;
+    InputOf<Phase> sum = 0;
+    CONJURE_NO_UNROLL
+    for (int n = crew.member(); n < length; n += batch << shift) {
+      T value[batch];
+      Local column[batch];
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) {
+        const int k = n + (u << shift);
+        value[u] = k < length ? load_constant(values + k) : 0;
+        column[u] = k < length ? load_constant(columns + k) : vacant_column;
+      }
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u)
+        sum += value[u] * (column[u] != vacant_column ? phase.input(column[u]) : 0);
+    }
+    sum = crew.sum(sum);
+    if (crew.leads()) sums += phase.write(row, loaded, sum);
+  }
+
+  template <class Phase>
+  void strip(Index s, const Phase phase, SumsOf<Phase>& sums) const {
+    const Index first = s * rows_in_strip();
+    const auto count = static_cast<int>(lesser(rows_in_strip(), rows - first));
+    InputOf<Phase> product[strip_rows];
+    for (int r = 0; r < count; ++r) {
+      InputOf<Phase> part[4] = {};  // chains of additions, which hide each other's latency
+      Index k = a.start[first + r];
+      const Index end = a.start[first + r + 1];
+      for (; k + 3 < end; k += 4) {
+        for (int u = 0; u < 4; ++u) part[u] += a.value[k + u] * phase.input(a.column[k + u]);
+      }
+      for (; k < end; ++k) part[0] += a.value[k] * phase.input(a.column[k]);
+      product[r] = (part[0] + part[1]) + (part[2] + part[3]);
+    }
+    finish_rows(first, count, product, phase, sums);
+  }
+};
+
+template <class T, class Phase>
+struct Launch<CrewLayout<T>, Phase> : LaunchWith<fewest_registers, max_blocks> {};
+
+/// A thread for each padded row.
+template <class T>
+struct PaddedLayout {
+  static_assert(padded_width == 4);
+  static constexpr int per_lane = 2;
+  Index rows;
+  const Local* column;
+  const T* value;
+
+  Index work() const { return 8 * rows; }
+  CONJURE_HD Index tiles() const { return divide_up(rows, Index{per_lane} * warp_lanes); }
+  Index strips() const { return divide_up(rows, strip_rows); }
+
+  template <class Phase>
+  CONJURE_HD InputOf<Phase> product(Index row, const Phase& phase) const {
+    const auto columns = load_aligned<Four<Local>>(column + row * padded_width);
+    const auto values = load_aligned<Four<T>>(value + row * padded_width);
+    InputOf<Phase> sum = 0;
+    CONJURE_UNROLL
+    for (int u = 0; u < padded_width; ++u) sum += values.place[u] * phase.input(greater(columns.place[u], 0));
+    return sum;
+  }
+
+  template <class Warp, class Phase>
+  CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
+    const Index first = t * per_lane * warp_lanes + warp.lane();
+    decltype(phase.read(0)) loaded[per_lane];
+    InputOf<Phase> sum[per_lane];
+    CONJURE_UNROLL
+    for (Index r = 0; r < per_lane; ++r) {
+      const Index row = lesser(first + r * warp_lanes, rows - 1);
+      if (first + r * warp_lanes < rows) loaded[r] = phase.read(row);
+      sum[r] = product(row, phase);
+    }
+    CONJURE_UNROLL
+    for (Index r = 0; r < per_lane; ++r) {
+      if (first + r * warp_lanes < rows) sums += phase.write(first + r * warp_lanes, loaded[r], sum[r]);
+    }
+  }
+
+  template <class Phase>
+  void strip(Index s, const Phase phase, SumsOf<Phase>& sums) const {
+    const Index first = s * strip_rows;
+    finish_strip(static_cast<int>(lesser<Index>(strip_rows, rows - first)), sums, [&](int k) {
+      return phase.write(first + k, phase.read(first + k), product(first + k, phase));
+    });
+  }
+};
+
+/// A matrix that only relaxes. It shares the arrays that it is given.
+template <class T>
+class PlainMatrix {
+ public:
+  PlainMatrix() = default;
+  /// It must have a column.
+  explicit PlainMatrix(const LooseRows<T>& padded) : rows_(padded) {}
+
+  template <class Space>
+  CONJURE_COLD PlainMatrix(const Space& space, const SortedRows<T>& a)
+      : rows_(LooseRows<T>::of(a)), shape_(a.rows, a.entries(), 10) {
+    // One crew must not hold up the rest.
+    if (Space::lanes == warp_lanes && a.longest >> shape_.shift > greater<Index>(256, a.entries() >> 17))
+      tiled_.emplace(space, a, MatrixOptions{});
+  }
+
+  const LooseRows<T>& rows() const { return rows_; }
+  Index entries() const { return rows_.entries; }
+  Index bytes() const { return rows_.column.bytes() + rows_.value.bytes() + rows_.start.bytes(); }
+
+  template <class Space>
+  void relax(const Space& space, const Relax<T>& phase) const {
+    if (rows_.rows == 0) return;
+    if (rows_.view().padded())
+      return run_plain(space, PaddedLayout<T>{rows_.rows, rows_.column.data(), rows_.value.data()}, phase);
+    if (!tiled_) {
+      return run_plain(
+          space, CrewLayout<T>{shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}}, phase);
+    }
+    if constexpr (Space::lanes == warp_lanes) relax_with(space, *tiled_, phase);
+  }
+
+ private:
+  LooseRows<T> rows_;
+  CrewShape shape_;
+  std::optional<CsrStorage<T>> tiled_;
+};
+
+}  // namespace conjure::detail

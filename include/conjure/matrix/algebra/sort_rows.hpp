@@ -1,0 +1,98 @@
+// Loose rows as CSR.
+#pragma once
+
+#include <bit>
+#include <limits>
+
+#include "conjure/matrix/algebra/loose_rows.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+struct LooseLength {
+  LooseView<T> rows;
+
+  CONJURE_HD Index operator()(Index row) const {
+    const Span span = rows[row];
+    int length = span.length();
+    while (rows.padded() && length > 0 && rows.column[span.first() + length - 1] == vacant_column) --length;
+    return length;
+  }
+};
+
+struct MinusLength {
+  const Index* start;
+  CONJURE_HD Index operator()(Index row) const { return start[row] - start[row + 1]; }
+};
+
+/// An entry's place is the number of smaller columns in its row, which takes no branch and no barrier. Rows
+/// for which that is too slow are only copied, and get keys for a sort.
+template <class T>
+struct RankColumns : RowPass {
+  static constexpr Index longest = 1024;
+  LooseView<T> from;
+  SparseView<T> to;
+  std::uint64_t* keys;
+
+  template <class Crew>
+  CONJURE_HD void row(const Crew& crew, Index i) const {
+    constexpr int batch = 4;
+    const Index first = from[i].first();
+    const Local* column = from.column + first;
+    const Index start = to.start[i];
+    const auto length = static_cast<int>(to.length(i));
+    for (int n = crew.member(); n < length; n += batch * crew.width()) {
+      Local own[batch];
+      int rank[batch];
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) {
+        own[u] = column[lesser(n + u * crew.width(), length - 1)];
+        rank[u] = keys != nullptr ? n + u * crew.width() : 0;
+      }
+      for (int other = 0, end = keys != nullptr ? 0 : length; other < end; ++other) {
+        const Local j = column[other];
+        CONJURE_UNROLL
+        for (int u = 0; u < batch; ++u) rank[u] += j < own[u] ? 1 : 0;
+      }
+      CONJURE_UNROLL
+      for (int u = 0; u < batch; ++u) {
+        if (n + u * crew.width() >= length) continue;
+        to.column[start + rank[u]] = own[u];
+        to.value[start + rank[u]] = from.value[first + n + u * crew.width()];
+        if (keys != nullptr)
+          keys[start + rank[u]] = static_cast<std::uint64_t>(i) << 31U | static_cast<std::uint64_t>(own[u]);
+      }
+    }
+  }
+};
+
+/// CSR, and the length of its longest row.
+template <class T>
+struct SortedRows : CsrData<T> {
+  Index longest = 0;
+};
+
+/// No column may repeat in a row.
+template <class T, class Space>
+CONJURE_COLD SortedRows<T> sort_rows(const Space& space, const LooseRows<T>& loose) {
+  const auto start =
+      loose.start.empty() ? offsets_of(space, loose.rows, LooseLength<T>{loose.view()}) : loose.start;
+  const Index n = loose.view().padded() ? last_of(space, start) : loose.entries;
+  SortedRows<T> sorted{
+      {loose.rows, loose.columns, {{}, start}, {space, n}, {space, n}},
+      loose.longest >= 0 ? loose.longest : -least(space, loose.rows, 0, MinusLength{start.data()})};
+  const Buffer<std::uint64_t> keys(space, sorted.longest > RankColumns<T>::longest ? n : 0);
+  if (keys.size() > Index{std::numeric_limits<std::uint32_t>::max()})
+    fail("a level of multigrid has ", n, " entries on one rank, in very long rows; the limit is 2^32");
+  run_plain(space, Crews(loose.rows, n, 6), RankColumns<T>{{}, loose.view(), sorted.plain(), keys.data()});
+  if (keys.empty()) return sorted;
+  const auto source = tabulate<std::uint32_t>(space, n, Itself{});
+  space.sort(keys.data(), source.data(), n,
+             31 + static_cast<int>(std::bit_width(static_cast<std::uint64_t>(loose.rows))));
+  sorted.column =
+      tabulate<Local>(space, n, PickAt<Local, std::uint32_t>{sorted.column.data(), source.data()});
+  sorted.value = tabulate<T>(space, n, PickAt<T, std::uint32_t>{sorted.value.data(), source.data()});
+  return sorted;
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,151 @@
+// Any layout's rows as CSR, exactly or rounded to single precision.
+#pragma once
+
+#include "conjure/matrix/csr_data.hpp"
+
+namespace conjure::detail {
+
+template <class Layout>
+struct CountRow {
+  Layout layout;
+  Index* lengths;
+
+  CONJURE_HD void operator()(Index item) const {
+    const Index row = stored_row(layout, item);
+    Index length = 0;
+    layout.for_each_entry(row, [&](Index /*column*/, typename Layout::Value /*value*/) { ++length; });
+    lengths[row] = length;
+  }
+};
+
+/// Where each row would start in CSR.
+template <class Layout, class Space>
+Buffer<Index> row_offsets(const Space& space, const Layout& layout) {
+  const Buffer<Index> offsets(space, layout.rows + 1);
+  space.for_each(layout.rows, CountRow<Layout>{layout, offsets.data()});
+  space.fill_bytes(offsets.data() + layout.rows, 0, sizeof(Index));
+  space.scan(offsets.data(), offsets.size());
+  return offsets;
+}
+
+/// Scales by a power of two and rounds. What leaves the range stops at its edge, so that a zero, and the sign
+/// of one, still mean what they did.
+struct ToSingle {
+  static constexpr double smallest = 1e-35;
+  static constexpr double largest = 1e30;
+  double scale;
+
+  CONJURE_HD float operator()(double value) const {
+    if (value == 0) return static_cast<float>(value);
+    const double size = lesser(greater(magnitude(value * scale), smallest), largest);
+    return static_cast<float>(value < 0 ? -size : size);
+  }
+};
+
+struct RoundedAt {
+  const double* values;
+  ToSingle round;
+  CONJURE_HD float operator()(Index k) const { return round(values[k]); }
+};
+
+template <class Space>
+Buffer<float> rounded(const Space& space, const Buffer<double>& values, ToSingle round) {
+  return tabulate<float>(space, values.size(), RoundedAt{values.data(), round});
+}
+
+/// A thread walks each row. On a GPU, a warp's rows pass through shared memory, so that it writes whole
+/// lines.
+template <class Layout, class Out>
+struct ExportLoop {
+  using Value = typename Layout::Value;
+  static constexpr int room = 512;
+  static constexpr bool rounds = !std::same_as<Value, Out>;
+
+  Layout layout;
+  SparseView<Out> out;  // without values for the pattern alone
+  ToSingle round{1};
+  Out* row_sums = nullptr;  // taken before the rounding
+
+  Index work() const { return 16 * layout.rows; }
+  CONJURE_HD Index tiles() const { return divide_up(layout.rows, warp_lanes); }
+  Index strips() const { return divide_up(layout.rows, strip_rows); }
+
+  template <class Warp, class Phase>
+  CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
+    const Index row = t * warp_lanes + warp.lane();
+    const Index first = out.start[t * warp_lanes];
+    const Index last = out.start[lesser((t + 1) * warp_lanes, layout.rows)];
+    if (last - first > 4 * room || last == first) return row < layout.rows ? write(row) : void();
+    const auto begin = static_cast<int>(out.start[lesser(row, layout.rows)] - first);
+    const auto end = static_cast<int>(out.start[lesser(row + 1, layout.rows)] - first);
+    Out* values = warp.template scratch<Out>();
+    auto* columns = reinterpret_cast<Local*>(values + room);
+    for (int at = 0; at < last - first; at += room) {
+      if (row < layout.rows && begin <= at + room && end >= at) {
+        walk(row, begin - at, [&](int k, Local column, Out value) {
+          if (k < 0 || k >= room) return;
+          columns[k] = column;
+          values[k] = value;
+        });
+      }
+      warp.sync();
+      for (int k = warp.lane(); k < lesser<Index>(room, last - first - at); k += warp_lanes) {
+        out.column[first + at + k] = columns[k];
+        if (out.value != nullptr) out.value[first + at + k] = values[k];
+      }
+      warp.sync();
+    }
+  }
+
+  template <class Phase>
+  void strip(Index s, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
+    for (Index row = s * strip_rows; row < lesser((s + 1) * strip_rows, layout.rows); ++row) write(row);
+  }
+
+ private:
+  template <class Place, class Put>
+  CONJURE_HD void walk(Index row, Place k, const Put& put) const {
+    [[maybe_unused]] double sum = 0;
+    layout.for_each_entry(row, [&](Index column, Value value) {
+      if constexpr (rounds) {
+        sum += value;
+        put(k++, static_cast<Local>(column), round(value));
+      } else {
+        put(k++, static_cast<Local>(column), value);
+      }
+    });
+    if constexpr (rounds) row_sums[row] = round(sum);
+  }
+
+  CONJURE_HD void write(Index row) const {
+    walk(row, out.start[row], [&](Index k, Local column, Out value) {
+      out.column[k] = column;
+      if (out.value != nullptr) out.value[k] = value;
+    });
+  }
+};
+
+template <class Layout, class Out>
+inline constexpr int scratch_bytes<ExportLoop<Layout, Out>> =
+    ExportLoop<Layout, Out>::room * (sizeof(Out) + sizeof(Local));
+
+enum class Export : std::uint8_t { pattern, everything };
+
+template <class Layout, class Out, class Space>
+CsrData<Out> export_with(const Space& space, ExportLoop<Layout, Out> loop, Index columns, Export what) {
+  const Index rows = loop.layout.rows;
+  CsrData<Out> csr{rows, columns, {{}, row_offsets(space, loop.layout)}, {}, {}};
+  csr.column = {space, last_of(space, csr.start())};
+  if (what == Export::everything) csr.value = {space, csr.entries()};
+  loop.out = csr.plain();
+  run_plain(space, loop, AnyBody{});
+  return csr;
+}
+
+template <class Layout, class Space>
+CsrData<typename Layout::Value> export_rows(const Space& space, const Layout& layout, Index columns,
+                                            Export what) {
+  return export_with(space, ExportLoop<Layout, typename Layout::Value>{layout, {}}, columns, what);
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,100 @@
+// A level's first pass over its matrix: the diagonal, and what the rows' sizes say.
+#pragma once
+
+#include <cmath>
+
+#include "conjure/matrix/csr_data.hpp"
+#include "conjure/matrix/row_walks.hpp"
+#include "conjure/space/crews.hpp"
+
+namespace conjure::detail {
+
+/// A row this long would make the coarse matrix dense around it, so it is left to the smoother.
+template <class T>
+Index longest_coarsened(const CsrData<T>& a) {
+  return 2000 + 32 * a.entries() / greater<Index>(a.rows, 1);
+}
+
+/// Over the free rows of one rank. The first four are maxima, as `descending` has them.
+struct RowFacts {
+  Index bound;     // on the eigenvalues of D⁻¹A, by Gershgorin's circles
+  Index inverse;   // of the diagonal
+  Index doubt;     // the part of a diagonal entry that may be rounding, among those that are more than that
+  Index longest;   // minus the length
+  double opposed;  // Σ a_ij / a_ii, over entries that have the diagonal's sign
+  double linked;   // Σ |a_ij / a_ii|
+};
+
+/// `inverse` gets the reciprocal of each diagonal entry. In the caller's matrix, for which `rounding` is
+/// written, that of a zero is 1. In a coarse one, an entry that is only rounding stands for a null vector,
+/// and gets 0. `scale` gets 1 / √|a_ii| with the diagonal's sign, or 0 for a row that needs no coarse level.
+template <class T>
+struct SurveyRows {
+  static constexpr int sums = 2;
+  SparseView<T> a;
+  const T* row_sums;  // which a coarse matrix's diagonal is made to keep; null for none
+  bool marked;        // `inverse` is 0 in the fixed rows already, and nowhere else
+  T epsilon;          // 0 for a coarse matrix
+  Index longest;
+  T* inverse;
+  T* rounding;
+  T* scale;
+  RowFacts* facts;
+
+  template <class Crew>
+  CONJURE_HD Sums<2> row(const Crew& crew, Index i) const {
+    const Index first = a.start[i];
+    const Index last = a.start[i + 1];
+    T d = 0;
+    double above = 0;
+    double below = 0;
+    int place = -1;
+    crew.each(first, last, [&](Index k) {
+      const bool on_diagonal = a.column[k] == i;
+      const T value = a.value[k];
+      place = on_diagonal ? static_cast<int>(k - first) : place;
+      d += on_diagonal ? value : 0;
+      above += on_diagonal ? 0 : greater<T>(value, 0);
+      below += on_diagonal ? 0 : lesser<T>(value, 0);
+    });
+    d = crew.sum(d);
+    above = crew.sum(above);
+    below = crew.sum(below);
+    place = crew.most(place);
+    if (!crew.leads()) return {};
+    if (row_sums != nullptr && place >= 0) {
+      const double exact = row_sums[i] - (above + below);
+      if (above - below <= 100 * magnitude(exact)) a.value[first + place] = d = static_cast<T>(exact);
+    }
+    const T error = epsilon != 0 ? epsilon * magnitude(d) : rounding[i];
+    if (epsilon != 0) rounding[i] = error;
+    const bool fixed = marked && inverse[i] == 0;
+    const T reciprocal = fixed ? 0 : magnitude(d) > error ? 1 / d : (epsilon != 0 ? 1 : 0);
+    const double size = magnitude(reciprocal);
+    const double linked = (above - below) * size;
+    const bool coarsened = last - first <= longest && d != 0 && linked > 0.2;
+    inverse[i] = reciprocal;
+    scale[i] = coarsened ? static_cast<T>(d < 0 ? -sqrt(size) : sqrt(size)) : 0;
+    atomic_min(&facts->bound, descending(1 + linked));
+    atomic_min(&facts->inverse, descending(size));
+    if (epsilon == 0) atomic_min(&facts->doubt, descending(error * size));
+    atomic_min(&facts->longest, first - last);
+    return coarsened ? Sums<2>{{(d < 0 ? -below : above) * size, linked}} : Sums<2>{};
+  }
+
+  CONJURE_HD static void step(RowFacts& all, const Sums<2>& totals) {
+    all.opposed = totals[0];
+    all.linked = totals[1];
+  }
+};
+
+template <class T, class Space>
+CONJURE_COLD RowFacts survey_rows(const Space& space, const CsrData<T>& a, SurveyRows<T> phase) {
+  static_assert(sizeof(RowFacts) <= mailbox_bytes);
+  phase.facts = static_cast<RowFacts*>(space.mailbox());
+  space.fill_bytes(phase.facts, 0, sizeof(RowFacts));
+  space.run(Crews(a.rows, a.entries()), phase, phase.facts);
+  return fetch(space, phase.facts);
+}
+
+}  // namespace conjure::detail

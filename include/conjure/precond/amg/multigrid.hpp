@@ -1,0 +1,105 @@
+// The preconditioner around the levels. It decides what new values rebuild, and in which precision.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "conjure/precond/amg/levels.hpp"
+#include "conjure/precond/built_in.hpp"
+#include "conjure/space/arena.hpp"
+
+namespace conjure::detail {
+
+/// What a `Solver` may choose beyond `AmgOptions`.
+template <class T, class Space>
+struct LevelChoices {
+  /// Tries levels in single precision. Only a program that may do so compiles them.
+  std::unique_ptr<Levels<T>> (*make_single)(const LevelsInput<T, Space>&) = nullptr;
+  const char* why_double = nullptr;
+  Renumber renumber = Renumber::if_scattered;
+};
+
+template <class T, class Space>
+class Multigrid final : public BuiltIn<T, Space> {
+  using BuiltIn<T, Space>::matrix, BuiltIn<T, Space>::team;
+
+ public:
+  Multigrid(const AnyMatrix<T, Space>& a, const Modes<T>& modes, bool reuse, LevelChoices<T, Space> choices)
+      : BuiltIn<T, Space>(a), modes_(modes), reuse_(reuse), choices_(choices) {}
+
+  const char* name() const override { return "amg"; }
+  std::optional<int> passes() const override { return 32; }
+
+  void apply(View<const T> r, View<T> z, Gate gate) override {
+    if (!whole_) fail("multigrid's last update failed: update it again");
+    levels_->apply(r.data(), z.data(), gate);
+    fixed_.solve(team().space, r.data(), z.data());
+  }
+
+  /// Aggregates that were chosen for other values may not suit these, which shows in the iterations. Coarse
+  /// levels that are reused whole wear out sooner, so they get less slack.
+  void note_result(const Result& result) override {
+    if (!first_iterations_ && result.iterations > 0) first_iterations_ = result.iterations;
+    const Index most = (reuse_ ? 3 : 6) * first_iterations_.value_or(0) / 2 + 1;
+    const bool broke = result.reason == Reason::diverged_indefinite_pc ||
+                       result.reason == Reason::diverged_nanorinf || result.reason == Reason::diverged_dtol;
+    outgrown_ = outgrown_ || broke || result.iterations > most;
+  }
+
+  CONJURE_COLD std::string description() const override {
+    if (!whole_) return "amg, whose last update failed";
+    const std::string precision =
+        why_double_ != nullptr ? text("\n    in double precision, since ", why_double_) : "";
+    return text("amg, smoothed aggregation, ", levels_->description(text(last_update_, precision)));
+  }
+
+ private:
+  /// If it fails, the next call starts afresh.
+  CONJURE_COLD void build() override {
+    const bool whole = std::exchange(whole_, false);
+    team().comm.agree([&] {
+      const Timed timed(team().space, {"MGSetUp"});
+      const auto arena = open_arena(team().space);
+      const double before = fixed_.fingerprint();
+      fixed_ = FixedRows<T>(matrix());
+      const bool afresh = !whole || outgrown_ || fixed_.fingerprint() != before;
+      last_update_ = "coarse levels kept";
+      if (!afresh && reuse_ && levels_->follow()) return;
+      last_update_ = afresh ? "newly built" : "numbers recomputed";
+      if (afresh) {
+        first_iterations_.reset();
+        outgrown_ = false;
+        why_double_ = choices_.why_double;
+      }
+      make_levels(afresh ? std::vector<Aggregates>() : levels_->aggregates());
+    });
+    whole_ = true;
+  }
+
+  CONJURE_COLD void make_levels(const std::vector<Aggregates>& kept) {
+    const LevelsInput<T, Space> input{matrix(), fixed_, modes_, kept, choices_.renumber};
+    levels_.reset();
+    if (choices_.make_single != nullptr && why_double_ == nullptr) {
+      levels_ = choices_.make_single(input);
+      why_double_ = levels_->objection();
+      if (why_double_ == nullptr) return;
+      levels_.reset();
+    }
+    levels_ = std::make_unique<ExactLevels<T, Space>>(input);
+  }
+
+  Modes<T> modes_;
+  bool reuse_;
+  LevelChoices<T, Space> choices_;
+  FixedRows<T> fixed_;  // which the cycle leaves out
+  std::unique_ptr<Levels<T>> levels_;
+  bool whole_ = false;
+  const char* last_update_ = "";
+  const char* why_double_ = nullptr;
+  std::optional<Index> first_iterations_;  // since the levels were built
+  bool outgrown_ = false;
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "conjure/core/types.hpp"
+
+namespace conjure::detail {
+
+/// A row's weights, added up for the first few aggregates that it meets. It stays in registers.
+template <class T>
+struct Tally {
+  static constexpr int size = 8;
+  Local aggregate[size] = {-1, -1, -1, -1, -1, -1, -1, -1};
+  T weight[size] = {};
+
+  /// False if there is no place for it.
+  CONJURE_HD bool add(Local to, T value) {
+    bool placed = false;
+    CONJURE_UNROLL
+    for (int u = 0; u < size; ++u) {
+      const bool here = !placed && (aggregate[u] == to || aggregate[u] < 0);
+      aggregate[u] = here ? to : aggregate[u];
+      weight[u] += here ? value : 0;
+      placed = placed || here;
+    }
+    return placed;
+  }
+
+  /// Makes this the tally of the whole crew. Returns this lane's weight that has found no place. `scale`
+  /// brings the weights near 1.
+  template <class Crew>
+  CONJURE_HD T merge(const Crew& crew, T scale) {
+    if (crew.width() == 1) return 0;
+    Tally own = *this;
+    CONJURE_UNROLL
+    for (int place = 0; place < size; ++place) {
+      std::uint64_t heaviest = 0;  // its size, and then its aggregate
+      CONJURE_UNROLL
+      for (int u = 0; u < size; ++u) {
+        const std::uint64_t size_bits = bits(static_cast<float>(own.weight[u] * scale))
+                                        << 1U;  // without the sign
+        heaviest = greater(heaviest, size_bits << 32U | static_cast<unsigned>(own.aggregate[u] + 1));
+      }
+      aggregate[place] = static_cast<Local>(static_cast<unsigned>(crew.most(heaviest))) - 1;
+      T sum = 0;
+      CONJURE_UNROLL
+      for (int u = 0; u < size; ++u) {
+        const bool here = own.aggregate[u] == aggregate[place];
+        sum += here ? own.weight[u] : 0;
+        own.weight[u] = here ? 0 : own.weight[u];
+        own.aggregate[u] = here ? -1 : own.aggregate[u];
+      }
+      weight[place] = crew.sum(sum);
+    }
+    return own.total();
+  }
+
+  CONJURE_HD T total() const {
+    T sum = 0;
+    CONJURE_UNROLL
+    for (const T own : weight) sum += own;
+    return sum;
+  }
+
+  struct Item {
+    Local aggregate;
+    T weight;
+  };
+
+  /// Removes the heaviest. Its aggregate is -1 if none is left.
+  CONJURE_HD Item take_heaviest() {
+    Item best{-1, 0};
+    CONJURE_UNROLL
+    for (int u = 0; u < size; ++u) {
+      if (magnitude(weight[u]) > magnitude(best.weight)) best = {aggregate[u], weight[u]};
+    }
+    CONJURE_UNROLL
+    for (int u = 0; u < size; ++u) weight[u] = aggregate[u] == best.aggregate ? 0 : weight[u];
+    return best;
+  }
+};
+
+}  // namespace conjure::detail
