@@ -1,7 +1,7 @@
-// Memory for work that allocates and frees many arrays in a row. Asking a GPU's driver for one takes about as
-// long as a pass over it, and giving one back waits for the device. So while the arena is open, arrays are
-// cut from blocks, and what is freed serves the next. A block goes back when it is empty and the arena is
-// closed, or when it would only add to the peak.
+// Memory for work that allocates and frees many arrays in a row. A fresh array takes about as long as a pass
+// over it, in a GPU's driver or a CPU's page faults. So while the arena is open, arrays are cut from blocks,
+// and what is freed serves the next. A block goes back when it is empty and the arena is closed, or when it
+// would only add to the peak.
 #pragma once
 
 #include <algorithm>
@@ -45,7 +45,7 @@ class Arena : Immovable {
 
   CONJURE_COLD void give_back(void* memory, Index bytes) {
     const std::scoped_lock lock(mutex_);
-    const std::less<const void*> before;
+    const std::less<> before;
     Block& block = *std::find_if(blocks_.begin(), blocks_.end(), [&](const Block& own) {
       return !before(memory, own.memory) && before(memory, own.memory + own.size);
     });

@@ -21,6 +21,7 @@
 #include "conjure/core/ledger.hpp"
 #include "conjure/core/processor.hpp"
 #include "conjure/core/shared.hpp"
+#include "conjure/space/arena.hpp"
 #include "conjure/space/crowding.hpp"
 #include "conjure/space/execution_space.hpp"
 
@@ -63,7 +64,7 @@ class Host {
   static void* outbox() { return mailbox(); }
   static bool is_managed(const void* /*pointer*/) { return false; }
   static std::unique_ptr<detail::Clock> clock() { return std::make_unique<detail::HostClock>(); }
-  detail::Capacity capacity() const { return {detail::installed_host_bytes(), free_bytes()}; }
+  detail::Capacity capacity() const { return {detail::installed_host_bytes(), shared_->free_bytes()}; }
 
   CONJURE_COLD detail::Processor processor() const {
     detail::Processor about;
@@ -85,26 +86,23 @@ class Host {
 
   CONJURE_OUT_OF_LINE std::shared_ptr<void> allocate(Index bytes) const {
     if (bytes == 0) return {};
-    const Index available = bytes >= 16 * huge_page ? free_bytes() : bytes;
-    const Index alignment = bytes >= 2 * huge_page ? huge_page : 64;
+    const bool large = bytes >= 2 * huge_page;
+    const bool in_arena = large && arena().is_open();  // malloc reuses small arrays by itself
     // Huge pages would put element i of every vector into the same cache set; a varying start spreads them.
-    const Index skew = alignment == huge_page ? shared_->large_allocations++ % 16 * (4096 + 192) : 0;
-    const auto size = static_cast<std::size_t>(detail::divide_up(bytes + skew, alignment) * alignment);
-    void* block =
-        bytes <= available ? std::aligned_alloc(static_cast<std::size_t>(alignment), size) : nullptr;
+    const Index skew = large ? shared_->large_allocations++ % 16 * (4096 + 192) : 0;
+    void* block = in_arena ? arena().take(bytes + skew) : shared_->get(bytes + skew);
     if (block == nullptr) {
-      detail::fail("out of host memory: ", bytes, " bytes needed, ", free_bytes(), " bytes free",
+      detail::fail("out of host memory: ", bytes, " bytes needed, ", shared_->free_bytes(), " bytes free",
                    detail::address_limit_note());
     }
-#ifdef MADV_HUGEPAGE
-    if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
-#endif
     return {static_cast<char*>(block) + skew,
-            [shared = shared_, block, entry = ledger().allocated(bytes)](void* /*start*/) {
-              std::free(block);
+            [shared = shared_, block, skew, in_arena, entry = ledger().allocated(bytes)](void* /*start*/) {
+              in_arena ? shared->arena.give_back(block, entry.bytes + skew) : std::free(block);
               shared->ledger.released(entry);
             }};
   }
+
+  detail::Arena& arena() const { return shared_->arena; }
 
   CONJURE_OUT_OF_LINE void copy(void* to, const void* from, Index bytes) const {
     in_blocks(bytes, [=](Index at, std::size_t size) {
@@ -187,15 +185,28 @@ class Host {
     detail::Ledger ledger;
     std::atomic<Index> large_allocations = 0;
     detail::Crowding crowding;
+    detail::Arena arena{[this](Index bytes) { return get(bytes); }, [](void* block) { std::free(block); }};
+
+    /// Linux grants more than it has and kills the process later, so ask first.
+    CONJURE_COLD Index free_bytes() const {
+      return detail::lesser(detail::available_host_bytes(), detail::installed_host_bytes() - ledger.bytes());
+    }
+
+    /// Null if there is no room.
+    CONJURE_OUT_OF_LINE void* get(Index bytes) const {
+      if (bytes >= 16 * huge_page && bytes > free_bytes()) return nullptr;
+      const Index alignment = bytes >= 2 * huge_page ? huge_page : 64;
+      const auto size = static_cast<std::size_t>(detail::divide_up(bytes, alignment) * alignment);
+      void* block = std::aligned_alloc(static_cast<std::size_t>(alignment), size);
+#ifdef MADV_HUGEPAGE
+      if (block != nullptr && alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
+#endif
+      return block;
+    }
   };
 
   static constexpr Index huge_page = Index{1} << 21;
   static constexpr Index max_parts = 960;  // divisible by most core counts
-
-  /// Linux grants more than it has and kills the process later, so ask first.
-  CONJURE_COLD Index free_bytes() const {
-    return detail::lesser(detail::available_host_bytes(), detail::installed_host_bytes() - ledger().bytes());
-  }
 
   /// A thread must have enough to do to pay for waking it.
   int threads_for(Index work) const {

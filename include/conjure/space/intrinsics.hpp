@@ -192,6 +192,21 @@ CONJURE_HD void atomic_min(Index* address, Index value) {
 #endif
 }
 
+/// Calls change(array[index]). A GPU keeps the array in registers only if it tries every constant index.
+template <class T, int Size, class Change>
+CONJURE_HD void at_index(T (&array)[Size], int index, const Change& change) {
+#ifdef __CUDA_ARCH__
+  CONJURE_UNROLL
+  for (int u = 0; u < Size; ++u) {
+    T changed = array[u];
+    change(changed);
+    array[u] = u == index ? changed : array[u];
+  }
+#else
+  change(array[index]);
+#endif
+}
+
 CONJURE_HD unsigned high_product(unsigned a, unsigned b) {
 #ifdef __CUDA_ARCH__
   return __umulhi(a, b);

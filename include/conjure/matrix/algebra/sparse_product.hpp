@@ -104,8 +104,8 @@ class SparseProduct {
     Buffer<Local> overflowed(space_, chosen.count);
     int table_bits =
         usual_ > 0 ? std::clamp(bits_for(1.8 * static_cast<double>(usual_)), 5, chip_bits) : chip_bits;
-    for (bool in_registers = run_in_registers(room, overflowed.data());; in_registers = false) {
-      if (!in_registers) run_in_tables(chosen, room, overflowed.data(), table_bits);
+    for (bool in_registers = run_in_registers(room, overflowed);; in_registers = false) {
+      if (!in_registers) run_in_tables(chosen, room, overflowed, table_bits);
       ProductCounts counts = fetch(space_, room.counts);
       // A sample is worth a second launch only where it shows more than a few such rows.
       const bool guesses = room.spans == nullptr && 64 * Index{counts.overflows} < chosen.count;
@@ -121,32 +121,33 @@ class SparseProduct {
   }
 
   /// False if that does not suit the rows, or their lengths are not known yet.
-  bool run_in_registers(const ProductRoom<T>& room, Local* overflowed) const {
+  bool run_in_registers(const ProductRoom<T>& room, const Buffer<Local>& overflowed) const {
     if (!factors_.right.padded() || usual_ == 0 || estimate_ > 13 * left_.rows) return false;
     if (usual_ <= 10) {
-      run_plain(space_, ProductInRegisters<T, 10>{factors_, left_.rows, room, overflowed}, AnyBody{});
+      run_plain(space_, ProductInRegisters<T, 10>{factors_, left_.rows, room, overflowed.data()}, AnyBody{});
     } else {
-      run_plain(space_, ProductInRegisters<T, 16>{factors_, left_.rows, room, overflowed}, AnyBody{});
+      run_plain(space_, ProductInRegisters<T, 16>{factors_, left_.rows, room, overflowed.data()}, AnyBody{});
     }
     return true;
   }
 
-  void run_in_tables(ChosenRows chosen, const ProductRoom<T>& room, Local* overflowed, int table_bits) const {
+  void run_in_tables(ChosenRows chosen, const ProductRoom<T>& room, const Buffer<Local>& overflowed,
+                     int table_bits) const {
     if (table_bits > chip_bits) {
       constexpr Index far_slots = Index{1} << 23;
       const Index tiles = std::clamp<Index>(far_slots >> table_bits, 1, chosen.count);
       const Buffer<unsigned> keys(space_, tiles << table_bits);
       const Buffer<T> sums(space_, keys.size());
       return run_plain(space_,
-                       ProductTiles<T, false>{factors_, chosen, room, overflowed, warp_bits, table_bits,
-                                              tiles, keys.data(), sums.data()},
+                       ProductTiles<T, false>{factors_, chosen, room, overflowed.data(), warp_bits,
+                                              table_bits, tiles, keys.data(), sums.data()},
                        AnyBody{});
     }
     // A crew takes the usual right row in one step.
     const int wanted = bits_for(factors_.right.padded() ? padded_width : 0.75 * right_mean_);
     const int crew_bits = std::clamp(greater(wanted, table_bits + warp_bits - chip_bits), 2, warp_bits);
     run_plain(space_,
-              ProductTiles<T, true>{factors_, chosen, room, overflowed, crew_bits,
+              ProductTiles<T, true>{factors_, chosen, room, overflowed.data(), crew_bits,
                                     greater(table_bits, crew_bits + 2),
                                     divide_up(chosen.count, warp_lanes >> crew_bits), nullptr, nullptr},
               AnyBody{});

@@ -103,7 +103,7 @@ struct ProductInRegisters {
 
 template <class T, int Most>
 inline constexpr int scratch_bytes<ProductInRegisters<T, Most>> =
-    Most * warp_lanes * (sizeof(T) + sizeof(Local));
+    (sizeof(T) + sizeof(Local)) * Most * warp_lanes;
 
 template <class T, int Most, class Phase>
 struct Launch<ProductInRegisters<T, Most>, Phase> : LaunchWith<(sizeof(T) == 8 ? many_registers

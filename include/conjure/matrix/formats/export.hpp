@@ -1,6 +1,8 @@
 // Any layout's rows as CSR, exactly or rounded to single precision.
 #pragma once
 
+#include <cmath>
+
 #include "conjure/matrix/csr_data.hpp"
 
 namespace conjure::detail {
@@ -36,9 +38,9 @@ struct ToSingle {
   double scale;
 
   CONJURE_HD float operator()(double value) const {
-    if (value == 0) return static_cast<float>(value);
-    const double size = lesser(greater(magnitude(value * scale), smallest), largest);
-    return static_cast<float>(value < 0 ? -size : size);
+    const double size = fabs(value * scale);
+    if (size >= smallest && size <= largest) return static_cast<float>(value * scale);
+    return static_cast<float>(value == 0 ? value : copysign(size < smallest ? smallest : largest, value));
   }
 };
 
@@ -75,7 +77,7 @@ struct ExportLoop {
     const Index row = t * warp_lanes + warp.lane();
     const Index first = out.start[t * warp_lanes];
     const Index last = out.start[lesser((t + 1) * warp_lanes, layout.rows)];
-    if (last - first > 4 * room || last == first) return row < layout.rows ? write(row) : void();
+    if (last - first > Index{4} * room || last == first) return row < layout.rows ? write(row) : void();
     const auto begin = static_cast<int>(out.start[lesser(row, layout.rows)] - first);
     const auto end = static_cast<int>(out.start[lesser(row + 1, layout.rows)] - first);
     Out* values = warp.template scratch<Out>();

@@ -18,7 +18,9 @@ struct Graph {
   /// Of entry k in row i; i itself if that is no such link.
   CONJURE_HD Index other_end(Index k, Index i, Strength least = strong) const {
     const Local j = column[k];
-    return strength[k] >= least && j < nodes ? j : i;
+    const Index links =
+        -static_cast<Index>(strength[k] >= least) & -static_cast<Index>(j < nodes);  // with no branch
+    return i ^ ((i ^ j) & links);
   }
 };
 
@@ -54,13 +56,15 @@ struct Planting : RowPass {
 
   CONJURE_HD static bool undecided(unsigned key) { return key != no_root && key < planted; }
 
+  /// A lane stops looking at a key above `enough`.
   template <class Crew, class Key>
-  CONJURE_HD unsigned highest_around(const Crew& crew, Index i, bool wanted, const Key& key) const {
-    unsigned most = 0;
+  CONJURE_HD unsigned highest_around(const Crew& crew, Index i, bool wanted, unsigned enough,
+                                     const Key& key) const {
+    unsigned most = wanted ? key(i) : 0;
     if (wanted) {
-      most = key(i);
-      crew.each(graph.start[i], graph.start[i + 1],
-                [&](Index k) { most = greater(most, key(graph.other_end(k, i))); });
+      for (Index k = graph.start[i] + crew.member(), end = graph.start[i + 1]; k < end && most <= enough;
+           k += crew.width())
+        most = greater(most, key(graph.other_end(k, i)));
     }
     return crew.most(most);
   }
@@ -75,7 +79,7 @@ struct LookAround : Planting {
       const unsigned own = priority[j];
       return own == root ? planted | static_cast<unsigned>(j) : own;
     };
-    const unsigned most = highest_around(crew, i, open && claimed == 0, key);
+    const unsigned most = highest_around(crew, i, open && claimed == 0, root, key);
     if (open && crew.leads()) highest[i] = priority[i] == root ? key(i) : greater(most, claimed);
   }
 };
@@ -84,7 +88,8 @@ struct Decide : Planting {
   template <class Crew>
   CONJURE_HD void row(const Crew& crew, Index i) const {
     const unsigned own = crew.exists() ? priority[i] : no_root;
-    const unsigned within_two = highest_around(crew, i, undecided(own), [&](Index j) { return highest[j]; });
+    const unsigned within_two =
+        highest_around(crew, i, undecided(own), own, [&](Index j) { return highest[j]; });
     if (!undecided(own) || (within_two != own && within_two < planted)) return;
     if (crew.leads()) priority[i] = within_two == own ? root : no_root;
     if (within_two != own) return;
@@ -101,7 +106,7 @@ struct RuleOut : Planting {
   template <class Crew>
   CONJURE_HD void row(const Crew& crew, Index i) const {
     const bool open = crew.exists() && undecided(priority[i]);
-    const bool near = highest_around(crew, i, open, [&](Index j) { return claim[j]; }) != 0;
+    const bool near = highest_around(crew, i, open, 0, [&](Index j) { return claim[j]; }) != 0;
     if (!open || !crew.leads()) return;
     if (near) priority[i] = no_root;
     if (!near && unfinished != nullptr && peek(unfinished) == 0) poke(unfinished, 1);
@@ -127,7 +132,7 @@ struct Join {
     Tally<T> tally;
     for (Index k = graph.start[i], end = graph.start[i + 1]; k < end; ++k) {
       const Local own = before[graph.other_end(k, i, leaning)];
-      if (own >= 0) tally.add(own, magnitude(value[k]));
+      tally.add(own, magnitude(value[k]));
     }
     return tally.take_heaviest().aggregate;
   }

@@ -25,19 +25,21 @@ struct SmoothConstant : RowPass {
     const bool smooths = omega != 0 && a.length(i) <= longest;
     const Local own = smooths || omega == 0 ? aggregate[i] : -1;
     const T factor = omega != 0 ? -omega * inverse[i] : 0;
-    Tally<T> tally;  // of the other aggregates
-    T inside = 0;    // with the weak links, whose move onto the diagonal keeps P sparse
-    T lost = 0;      // to columns without an aggregate
+    Tally<T> tally;
+    tally.add(own, 0);
+    T inside = 0;  // with the weak links, whose move onto the diagonal keeps P sparse
+    T lost = 0;    // to columns without an aggregate
     crew.each(a.start[i], a.start[smooths ? i + 1 : i], [&](Index k) {
       const Local to = aggregate[a.column[k]];
       const T entry = a.value[k];
       const bool kept = strength[k] != weak;
       if (kept && to < 0) {
         lost += entry;
-      } else if (!kept || to == own || !tally.add(to, entry)) {
+      } else if (!kept || !tally.add(to, entry)) {
         inside += entry;
       }
     });
+    if (own >= 0) inside += tally.take_first();
     inside += tally.merge(crew, factor);
     inside = crew.sum(inside);
     lost = crew.sum(lost);

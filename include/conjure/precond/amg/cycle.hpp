@@ -17,8 +17,8 @@ class VCycle {
  public:
   explicit VCycle(const std::vector<std::unique_ptr<Level>>& levels) : levels_(levels) {}
 
-  void run(std::size_t depth, const T* b, T* x, Gate gate,
-           Outlet outlet = {}) const {  // NOLINT(misc-no-recursion)
+  // NOLINTNEXTLINE(misc-no-recursion)
+  void run(std::size_t depth, const T* b, T* x, Gate gate, Outlet outlet = {}) const {
     const Level& level = *levels_[depth];
     // The profile has lines for the finest level, and one for the rest, whose kernels are too short to time.
     std::optional<Timed> timed;

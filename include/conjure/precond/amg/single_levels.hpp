@@ -34,8 +34,8 @@ struct Enter {
   CONJURE_HD double read(Index i) const { return fixed == nullptr || fixed[i] == 0 ? r[i] : 0; }
 
   CONJURE_HD Sums<1> write(Index i, double own) const {
-    b[i] = static_cast<float>(lesser(greater(own, -ToSingle::largest), ToSingle::largest));
-    return term(magnitude(own));
+    b[i] = static_cast<float>(own);
+    return term(fabs(own));
   }
 
   CONJURE_HD void step(Entrance& entrance, const Sums<1>& totals) const {

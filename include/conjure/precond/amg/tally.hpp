@@ -1,6 +1,6 @@
 #pragma once
 
-#include "conjure/core/types.hpp"
+#include "conjure/space/intrinsics.hpp"
 
 namespace conjure::detail {
 
@@ -11,17 +11,25 @@ struct Tally {
   Local aggregate[size] = {-1, -1, -1, -1, -1, -1, -1, -1};
   T weight[size] = {};
 
-  /// False if there is no place for it.
+  int count = 0;
+
+  /// False if there is no place for it, or `to` is -1.
   CONJURE_HD bool add(Local to, T value) {
-    bool placed = false;
+    int place = count;
     CONJURE_UNROLL
-    for (int u = 0; u < size; ++u) {
-      const bool here = !placed && (aggregate[u] == to || aggregate[u] < 0);
-      aggregate[u] = here ? to : aggregate[u];
-      weight[u] += here ? value : 0;
-      placed = placed || here;
-    }
-    return placed;
+    for (int u = 0; u < size; ++u) place = aggregate[u] == to ? u : place;
+    if (to < 0 || place == size) return false;
+    at_index(aggregate, place, [&](Local& own) { own = to; });
+    at_index(weight, place, [&](T& own) { own += value; });
+    count = greater(count, place + 1);
+    return true;
+  }
+
+  CONJURE_HD T take_first() {
+    const T first = weight[0];
+    aggregate[0] = -1;
+    weight[0] = 0;
+    return first;
   }
 
   /// Makes this the tally of the whole crew. Returns this lane's weight that has found no place. `scale`
