@@ -83,7 +83,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("-seed", type=int, default=0, help="of the random parts (0)")
     parser.add_argument("-scale", type=float, default=1, help="of each grid's side; the peers have figures only for 1")
     parser.add_argument("-jobs", type=int, default=1, help="files to make at once, each in up to 15 GB (1)")
-    parser.add_argument("-csv", type=argparse.FileType("w"), default=os.devnull, help="also write what chart.py draws")
+    parser.add_argument("-csv", type=Path, help="also write what chart.py draws, which needs a GPU and -scale 1")
     options = parser.parse_args()
     if min(options.runs, options.jobs) < 1 or options.seed < 0 or not 0 < options.scale < math.inf:
         parser.error("-runs, -jobs and -scale must be positive, and -seed not negative")
@@ -95,8 +95,7 @@ def main() -> None:
     systems = [system for system in SYSTEMS if not options.only or system.name in options.only]
     with ThreadPoolExecutor(options.jobs) as pool:
         sources = list(pool.map(lambda system: prepare(system, options), systems))
-    table = csv.writer(options.csv)
-    table.writerow(["table", "problem", "series", "value"])
+    table: list[tuple[object, ...]] = [("table", "problem", "series", "value")]
     print(f"Milliseconds to 1e-8\n{'':12}{'rows':>10}{'space':>6}{'its':>5}{'set-up':>9}{'solve':>9}{'both':>9}  hypre   AmgX   lead")
     leads = []
     for system, source in zip(systems, sources, strict=True):
@@ -112,14 +111,19 @@ def main() -> None:
             line += f"{system.hypre:7}{system.amgx:7}{lead:7.2f}"
             leads += [lead] if system.symmetric else []
             for series, value in (("hypre", system.hypre), ("AmgX", system.amgx), ("conjure", both)):
-                table.writerow(["field", system.name, series, value])
+                table.append(("field", system.name, series, value))
         print(line, flush=True)
     if leads:
         print(f"The lead on {len(leads)} symmetric systems is {math.prod(leads) ** (1 / len(leads)):.2f} in the geometric mean")
+    if len(table) == 1:
+        print("The peers have figures only for a GPU and -scale 1")
+    elif options.csv:
+        with options.csv.open("w", newline="") as file:
+            csv.writer(file).writerows(table)
 
 
 if __name__ == "__main__":
     try:
         main()
-    except subprocess.CalledProcessError as error:
+    except (subprocess.CalledProcessError, OSError) as error:
         sys.exit(f"field: {error}")

@@ -101,10 +101,12 @@ class Benchmark {
                 "update_values ms");
     const example::Problem problem{example::Problem::Kind::poisson3d, 256};
     const conjure::Host host;
-    auto given = example::triplets<double>(host, problem, 0, problem.rows());
+    const auto given = example::triplets<double>(host, problem, 0, problem.rows());
     for (const char* order : {"by rows", "shuffled"}) {
-      const auto shuffle = [&]<class T>(detail::Buffer<T>& array) {
-        array = detail::tabulate<T>(host, array.size(), Shuffled<T>{array.data(), array.size()});
+      const auto shuffle = [&]<class T>(const detail::Buffer<T>& array) {
+        const std::vector<T> before = detail::fetch(host, array.data(), array.size());
+        host.for_each(array.size(),
+                      detail::Tabulate<Shuffled<T>, T>{{before.data(), array.size()}, array.data()});
       };
       if (order == std::string("shuffled")) {
         shuffle(given.rows);

@@ -116,7 +116,7 @@ TEST_CASE("levels in single precision cost no iterations, down to 1e-12") {
   const Coo a = rough_grid(GENERATE(1, 2));
   const auto exact = reference_product(a, Random(5).vector<Real>(a.rows));
   const Values b(exact.begin(), exact.end());
-  for (const std::string method : {"cg", "fgmres", "bcgs"}) {
+  for (const std::string method : {"cg", "fgmres"}) {
     if (is_emulated && method != "cg") continue;
     const std::string flags = "-pc_type amg -ksp_rtol 1e-12 -ksp_type " + method;
     const Solved rounded = solve(a, b, flags);
@@ -156,7 +156,8 @@ TEST_CASE("multigrid says why its levels are in double precision") {
   const Coo a = rough_grid();
   CHECK_THAT(solve_by_amg(a, "-pc_amg_precision double").view,
              says("double precision, since -pc_amg_precision"));
-  CHECK_THAT(solve_by_amg(a, "-ksp_type gmres").view, says("since rounding would cost this method"));
+  for (const std::string method : {"gmres", "bcgs"})
+    CHECK_THAT(solve_by_amg(a, "-ksp_type " + method).view, says("since rounding would cost this method"));
   CHECK_THAT(solve_by_amg(a, "-ksp_type gmres -pc_amg_precision single").view, says("in single precision"));
   CHECK_THROWS_WITH(Solver(conjure::Options("-pc_amg_precision half")), says("auto") && says("single"));
 

@@ -116,10 +116,16 @@ class DiaStorage {
   DiaStorage(const Space& space, const DiaStorage<double>& exact, ToSingle round)
       : rows_(exact.rows_),
         columns_(exact.columns_),
-        values_(detail::rounded(space, exact.values_, round)),
+        values_(space, exact.values_.size()),
         classes_(exact.classes_),
         table_width_(exact.table_width_),
         mirrored_(exact.mirrored_) {
+    const auto convert = [&](Index first, Index size) {
+      space.for_each(size,
+                     Tabulate<RoundedAt, T>{{exact.values_.data() + first, round}, values_.data() + first});
+    };
+    for (Index k = 0; k < exact.stored(); ++k) convert(k * pitch(), rows_);
+    convert(exact.stored() * pitch(), classes_.count() * table_width_);
     for (const auto& d : exact.ascending_)
       ascending_.push_back({values_.data() + (d.values - exact.values_.data()), d.offset, d.shift});
     group(space);

@@ -94,7 +94,7 @@ class SingleLevels final : public Levels<double> {
 
   const char* objection() const override {
     if (hierarchy_.out_of_range()) return "the rows' sizes span too many orders";
-    return hierarchy_.too_doubtful() ? "the matrix is too near to singular for single" : nullptr;
+    return hierarchy_.too_doubtful() ? "the matrix is too near to singular, or indefinite" : nullptr;
   }
 
   void apply(const double* r, double* z, Gate gate) const override {

@@ -50,7 +50,7 @@ struct Choices {
                                                             {"natural", Norm::natural}});
     settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
     method.adjust(options, settings);
-    preconditioner.may_round = method.allows_rounding();
+    preconditioner.may_round = method.kind.allows_rounding;
   }
 
   /// The ranks may differ in their formats, and in what they print. Each solve compares its settings.

@@ -23,8 +23,7 @@ struct MethodKind {
   Sides sides = Sides::none;
   Few<Flag> flags{};  // read only if the method is chosen
   bool can_unfuse = false;
-  /// x and the residual take their steps from the same result of the preconditioner, so its rounding parts
-  /// them no further.
+  /// It converges as fast with a preconditioner that is linear only up to single precision.
   bool allows_rounding = false;
 };
 
@@ -56,9 +55,7 @@ CONJURE_COLD void for_each_method(const Row& row) {
         return make_gmres(system, {choice.flags["-ksp_gmres_restart"], choice.side, true});
       });
 
-  row(
-      MethodKind{
-          "bcgs", "BiCGStab, for nonsymmetric matrices, in seven vectors", Sides::both, {}, false, true},
+  row(MethodKind{"bcgs", "BiCGStab, for nonsymmetric matrices, in seven vectors", Sides::both},
       [](const auto& system, const auto& choice, const auto&...) {
         return make_bicgstab(system, {choice.side});
       });
@@ -82,8 +79,6 @@ struct MethodChoice {
     flags.read(options, kind.flags);
     if (!fused && !kind.can_unfuse) fail("-ksp_fuse false is for -ksp_type cg, not ", kind.name);
   }
-
-  bool allows_rounding() const { return kind.allows_rounding && side == Side::right; }
 
   /// Lets the method correct, or refuse, the settings that the other flags have given. The side and the norm
   /// follow from each other.
