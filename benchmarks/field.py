@@ -42,7 +42,7 @@ SYSTEMS = [
     System("bubbles", 200, 211, 177),
     System("tets", 160, 169, 147),
     System("beam", 64, 548, 2926, "-pc_type amg -mat_block_size 3"),
-    System("vortex", 200, 574, 537, "-ksp_type bcgs -pc_type amg", False),
+    System("vortex", 200, 574, 537, "-ksp_type bcgs -pc_type amg -pc_amg_precision single", False),
     System("euler", 100, 2612, 465, "-ksp_type bcgs -pc_type pbjacobi -mat_block_size 5", False),
 ]
 
