@@ -24,8 +24,6 @@ class System:
     n: int
     hypre: int  # milliseconds on one H100, at this size, like the next
     amgx: int
-    flags: str = "-pc_type amg"
-    symmetric: bool = True
 
     def side(self, scale: float) -> int:
         """mesh3d comes only in powers of two."""
@@ -41,9 +39,9 @@ SYSTEMS = [
     System("channel", 200, 696, 341),
     System("bubbles", 200, 211, 177),
     System("tets", 160, 169, 147),
-    System("beam", 64, 548, 2926, "-pc_type amg -mat_block_size 3"),
-    System("vortex", 200, 574, 537, "-ksp_type bcgs -pc_type amg -pc_amg_precision single", False),
-    System("euler", 100, 2612, 465, "-ksp_type bcgs -pc_type pbjacobi -mat_block_size 5", False),
+    System("beam", 64, 548, 2926),
+    System("vortex", 200, 574, 537),
+    System("euler", 100, 2612, 465),
 ]
 
 
@@ -102,19 +100,19 @@ def main() -> None:
         if source is None:
             print(f"{system.name:12}skipped: CONJURE_TEST_DATA names no folder with spe10.npz")
             continue
-        report = measure([options.solve, *source, *system.flags.split(), "-json"], options.runs)
+        report = measure([options.solve, *source, "-pc_type", "auto", "-json"], options.runs)
         both = report["milliseconds"]
         line = f"{system.name:12}{report['rows']:10}{report['space']:>6}{report['iterations']:5}"
         line += f"{1e3 * report['setup_seconds']:9.1f}{1e3 * report['solve_seconds']:9.1f}{both:9.1f}"
         if options.scale == 1 and report["space"] == "cuda":
             lead = min(system.hypre, system.amgx) / both
             line += f"{system.hypre:7}{system.amgx:7}{lead:7.2f}"
-            leads += [lead] if system.symmetric else []
+            leads.append(lead)
             for series, value in (("hypre", system.hypre), ("AmgX", system.amgx), ("conjure", both)):
                 table.append(("field", system.name, series, value))
         print(line, flush=True)
     if leads:
-        print(f"The lead on {len(leads)} symmetric systems is {math.prod(leads) ** (1 / len(leads)):.2f} in the geometric mean")
+        print(f"The lead on {len(leads)} systems is {math.prod(leads) ** (1 / len(leads)):.2f} in the geometric mean")
     if len(table) == 1:
         print("The peers have figures only for a GPU and -scale 1")
     elif options.csv:

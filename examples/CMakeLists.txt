@@ -1,7 +1,8 @@
 # The programs to read.
 add_executable(matrix_free matrix_free.cpp)
 add_executable(time_stepping time_stepping.cpp)
-set(programs matrix_free time_stepping)
+add_executable(stokes stokes.cpp)
+set(programs matrix_free time_stepping stokes)
 if(TARGET conjure::mpi)
   add_executable(mpi_time_stepping mpi_time_stepping.cpp)
   list(APPEND programs mpi_time_stepping)

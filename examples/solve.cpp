@@ -13,7 +13,7 @@ constexpr const char* help = R"(solves A x = b
   -x0 FILE                       the initial guess; the default is zero
   -o FILE                        write x as a Matrix Market array
   -coordinates FILE              a coordinate for each row, whose rigid motions amg keeps on its coarse
-                                 levels; the dimension is -mat_block_size
+                                 levels; the dimension is -mat_block_size, which -pc_type auto finds
 )";
 
 void read_flags(example::Job& job) {
@@ -22,8 +22,8 @@ void read_flags(example::Job& job) {
   job.guess_file = job.options.text("-x0");
   job.coordinates_file = job.options.text("-coordinates");
   if (!job.coordinates_file) return;
-  if (job.block_size() != 2 && job.block_size() != 3)
-    example::fail("-coordinates needs the dimension as -mat_block_size 2 or 3");
+  if (!example::finds_block_size(job.options))
+    example::check_dimension(job.options.integer("-mat_block_size").value_or(1));
   if (job.dry_run) example::fail("-dry_run cannot estimate the memory with -coordinates");
 }
 

@@ -53,6 +53,7 @@ set(in_every_space
     solver/cg.cpp solver/pipe_cg.cpp solver/hard_inputs.cpp solver/gmres.cpp solver/bicgstab.cpp solver/lobpcg.cpp
     solver/fixed_rows.cpp solver/singular.cpp solver/claims.cpp solver/lobpcg_hard.cpp
     precond/jacobi.cpp precond/block_jacobi.cpp precond/chebyshev.cpp precond/amg.cpp precond/amg_choices.cpp
+    precond/amg_flows.cpp precond/incomplete.cpp solver/minres.cpp runtime/automatic.cpp
     solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
 set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
@@ -76,7 +77,7 @@ endif()
 
 set(on_ranks matrix/distributed.cpp solver/nonsymmetric_ranks.cpp solver/lobpcg_ranks.cpp
              precond/amg_ranks.cpp runtime/mpi_solver.cpp profile/profile_ranks.cpp
-             solver/fixed_rows_ranks.cpp runtime/disagreement.cpp)
+             solver/fixed_rows_ranks.cpp runtime/disagreement.cpp runtime/automatic_ranks.cpp)
 if(TARGET conjure::mpi)
   set(launcher ${MPIEXEC_EXECUTABLE})
   add_suite(mpi_host cpp WITH_DATA FILES ${on_ranks} DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host

@@ -21,7 +21,7 @@ std::string shared_help() {
               detail::help_line("-mat_type " + detail::WordList{detail::format_names()}.alternatives(),
                                 "auto takes the one that moves the fewest bytes"),
               R"(  -mat_compress true|false       lossless savings found from the content
-  -mat_block_size B              the unknowns of a cell or node (1)
+  -mat_block_size B              the unknowns of a cell or node (1, or what -pc_type auto finds)
 )",
               detail::table_help("-pc_type", detail::preconditioner_kinds()),
               R"(  -ksp_constant_null_space       the matrix sends the vector of ones to zero
@@ -97,6 +97,7 @@ void print_report(const Program& program, const Job& job, const Report& report) 
   // Last, so that bad input still gets one line alone.
   if (!report.obstacle.empty())
     std::cerr << program.name << ": ran on the host (" << report.obstacle << ")\n";
+  if (!report.advice.empty()) std::cerr << program.name << ": " << report.advice << "\n";
   if (job.json) {
     print_json(job, report);
   } else if (job.dry_run) {
@@ -135,8 +136,15 @@ int run_to_the_end(const Program& program, const conjure::Options& options, cons
 
 }  // namespace
 
+Index Job::rows_of_node(Index rows) const { return detail::PreconditionerChoice(options).rows_of_node(rows); }
+
+bool finds_block_size(const conjure::Options& options) {
+  return detail::PreconditionerChoice(options).finds_block_size();
+}
+
 bool preconditions_on_the_right(const conjure::Options& options) {
-  const detail::Sides sides = detail::MethodChoice(options).kind.sides;
+  const detail::Sides sides =
+      detail::MethodChoice(options, detail::PreconditionerChoice(options).kind.chooses).kind.sides;
   return sides == detail::Sides::right ||
          (sides == detail::Sides::both &&
           detail::lower_case(options.text("-ksp_pc_side").value_or("")) == "right");

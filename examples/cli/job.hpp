@@ -33,8 +33,13 @@ struct Job {
   std::optional<conjure::EigenSettings> eigen{};  // if set, find eigenpairs and do not solve
   std::optional<std::string> mass_file{};
 
-  Index block_size() const { return options.integer("-mat_block_size").value_or(1); }
+  /// Of a matrix with so many rows, those that must stay on one rank.
+  Index rows_of_node(Index rows) const;
 };
+
+inline void check_dimension(Index block_size) {
+  if (block_size != 2 && block_size != 3) fail("-coordinates needs the dimension as -mat_block_size 2 or 3");
+}
 
 /// An even share of whole blocks. Rows that make no whole block go to the last rank.
 template <class Comm>
@@ -65,6 +70,7 @@ struct Report {
   std::string space;
   std::string obstacle;  // to a GPU, where -space auto has taken the host
   std::string format;
+  std::string advice;
   conjure::Result result;
   std::optional<double> error_norm;
   std::vector<double> eigenvalues;
@@ -79,6 +85,9 @@ struct Report {
 
 /// Reads `-f`, or `-problem` and `-n`.
 void read_matrix_flags(Job& job);
+
+/// Whether the preconditioner is to find the block size.
+bool finds_block_size(const conjure::Options& options);
 
 /// Whether the flags put the preconditioner on the right, by the method or by -ksp_pc_side.
 bool preconditions_on_the_right(const conjure::Options& options);

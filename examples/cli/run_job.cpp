@@ -71,6 +71,8 @@ class Run {
 
   Index rows() const { return engine_.summary().rows; }
 
+  conjure::Rows own_share() const { return share_of(comm_, report_.rows, job_.rows_of_node(report_.rows)); }
+
   double seconds(const std::function<void()>& work) const {
     return seconds_on_all(comm_, engine_.site(), work);
   }
@@ -99,7 +101,7 @@ class Run {
       const auto take = [&](conjure::Indices row_indices, conjure::Indices columns,
                             conjure::View<const T> values) {
         making.reset();
-        columns_ = share_of(comm_, report_.rows, job_.block_size()).count;
+        columns_ = own_share().count;
         engine_.assemble(MatrixRole::system, Input::of(columns_, row_indices, columns, values, 0));
       };
       if (job_.matrix_file) {
@@ -107,7 +109,8 @@ class Run {
         detail::check_square(report_.rows = own.rows, own.columns);
         return take(own.row_indices, own.column_indices, own.values);
       }
-      const conjure::Rows share = share_of(comm_, report_.rows = job_.problem.rows(), job_.block_size());
+      report_.rows = job_.problem.rows();
+      const conjure::Rows share = own_share();
       Triplets<T> own;
       comm_.agree([&] { own = triplets<T>(host_, job_.problem, share.first, share.count); });
       take(own.rows, own.columns, own.values);
@@ -157,8 +160,10 @@ class Run {
     if (job_.coordinates_file) {
       const auto coordinates = detail::read_own_elements<T>(comm_, *job_.coordinates_file, rows(), copies);
       std::vector<std::vector<T>> modes;
-      comm_.agree(
-          [&] { modes = conjure::rigid_body_modes(coordinates, static_cast<int>(job_.block_size())); });
+      comm_.agree([&] {
+        check_dimension(engine_.summary().block_size);
+        modes = conjure::rigid_body_modes(coordinates, static_cast<int>(engine_.summary().block_size));
+      });
       engine_.set_near_null_space({modes.begin(), modes.end()});
     }
     if (const double rtol = engine_.settings().rtol.value_or(0); rtol >= 1)
@@ -167,6 +172,7 @@ class Run {
     const Buffer<T> b = job_.rhs_file ? read(*job_.rhs_file) : times_ones();
     Buffer<T> x = job_.guess_file ? read(*job_.guess_file) : filled(rows(), 0);
     report_.solve_seconds = seconds([&] { report_.result = engine_.solve(b, x, engine_.settings()); });
+    report_.advice = engine_.advice();
     if (engine_.site() != nullptr) report_.solve_bytes = engine_.site()->memory.ledger().bytes();
 
     const std::vector<T> answer = on_host(x);

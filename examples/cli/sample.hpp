@@ -23,18 +23,18 @@ struct Sample {
 /// Counts the entries of a rank's rows, and keeps a block of the size that a solver rank would have, or less.
 template <class T>
 struct SampleSink {
-  SampleSink(const conjure::detail::AnyComm& ranks, int solvers, Index unknowns)
-      : comm(ranks), solver_ranks(solvers), block_size(unknowns) {}
+  SampleSink(const conjure::detail::AnyComm& ranks, int solvers, const Job& asked)
+      : comm(ranks), solver_ranks(solvers), job(asked) {}
 
   const conjure::detail::AnyComm& comm;
   int solver_ranks;
-  Index block_size;
+  const Job& job;
   Sample<T> sample{};
   conjure::Rows own{};
   conjure::detail::LeadingBlock<T> block{0, 0, 0};
 
   void begin(const conjure::detail::FileHeader& header) {
-    own = share_of(comm, header.rows, block_size);
+    own = share_of(comm, header.rows, job.rows_of_node(header.rows));
     sample = {{}, header.rows, header.columns, own.count};
     const Index size =
         std::min(header.rows - own.first, conjure::detail::divide_up(header.rows, solver_ranks));
@@ -73,14 +73,14 @@ template <class T>
 CONJURE_COLD Sample<T> sample_of(const Job& job, const conjure::detail::AnyComm& comm, int solver_ranks) {
   namespace detail = conjure::detail;
   if (job.matrix_file) {
-    SampleSink<T> sink{comm, solver_ranks, job.block_size()};
+    SampleSink<T> sink{comm, solver_ranks, job};
     detail::stream_file<T>(*job.matrix_file, detail::FileObject::first, sink);
     sink.sample.block = sink.block.finish();
     return std::move(sink.sample);
   }
   job.problem.check();
   const Index rows = job.problem.rows();
-  const conjure::Rows own = share_of(comm, rows, job.block_size());
+  const conjure::Rows own = share_of(comm, rows, job.rows_of_node(rows));
   const Problem small = coarser(
       job.problem, std::min(rows / solver_ranks, detail::sample_entries() / job.problem.longest_row()));
   Sample<T> sample{{small.rows(), small.rows()}, rows, rows, own.count, count_entries(job.problem, own)};

@@ -240,7 +240,7 @@ class Failures(Case):
                                       ("-n needs a whole number", "laplace2d", "-n 2.5"),
                                       ("-ksp_rtol needs a number", "laplace2d", "-ksp_rtol tight"),
                                       ("-ksp_max_it must be at least 0", "laplace2d", "-ksp_max_it -1 -json"),
-                                      ("auto, csr, dia, ell", "laplace2d", "-mat_type dense"),
+                                      ("auto, csr, dia, bsr, ell", "laplace2d", "-mat_type dense"),
                                       ("-ksp_type .*valid values are cg, pipecg", "laplace2d", "-ksp_type magic"),
                                       ("-pc_type .*valid values are jacobi", "laplace2d", "-pc_type magic"),
                                       ("auto, host, cuda", "laplace2d", "-space moon"),

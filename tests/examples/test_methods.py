@@ -55,6 +55,25 @@ class Linear(QuickCase):
                                      "-solver_ranks all -pc_type", preconditioner, ranks=ranks)
                 self.assertLessEqual(report["relative_residual"], 1e-8)
 
+    def test_auto_finds_the_blocks_on_any_ranks(self):
+        for ranks, solvers in LAYOUTS:
+            done = self.ends(0, "solve", "-problem flow3d -n 8 -pc_type auto -ksp_view -solver_ranks", solvers, ranks=ranks)
+            self.assertIn("with 5 unknowns a node", done.stdout)
+
+    def test_a_slow_solve_recommends_auto(self):
+        self.assertIn("-pc_type auto", self.ends(0, "solve", "-problem laplace2d -n 300").stderr)
+
+    def test_ex2_takes_the_iterations_of_petsc_with_its_factorisations(self):
+        for flags, line in {"-ksp_type gmres -pc_type ilu": "Norm of error 0.000156044 iterations 6\n"}.items():
+            done = self.ends(0, "laplace2d", "-m 8 -n 7 -pc_factor_mat_ordering_type natural", flags)
+            self.assertEqual(done.stdout, line)
+
+    def test_stokes_takes_hardly_more_iterations_on_a_finer_grid(self):
+        found = [re.search(r"(\d+) iterations, velocity at the centre (\S+)", self.ends(0, "stokes", "-n", n).stdout)
+                 for n in ("64", "256")]
+        self.assertLess(int(found[1][1]), 1.3 * int(found[0][1]))
+        self.assertAlmostEqual(float(found[1][2]), -0.2052, delta=2e-4)
+
     def test_coordinates_help_multigrid_on_a_truss(self):
         nodes = {node: k for k, node in enumerate(itertools.product(range(200), range(5)))}
         lines = [f"{i} {i} 1\n" for i in range(1, 11)]  # holds one end
@@ -70,6 +89,9 @@ class Linear(QuickCase):
         without = self.report("solve", *flags)["iterations"]
         for ranks in ON_RANKS:
             self.assertLess(self.report("solve", *flags, "-coordinates", places, ranks=ranks)["iterations"], 0.7 * without)
+        automatic = ("-pc_type auto -ksp_rtol 1e-5 -mat_block_size 2 -f", truss)
+        self.assertIn("looks like elasticity", self.ends(0, "solve", *automatic).stderr)
+        self.assertNotIn("elasticity", self.ends(0, "solve", *automatic, "-coordinates", places).stderr)
         self.refused("-mat_block_size 2 or 3", "solve", "-f", truss, "-coordinates", places)
         self.refused("has 2 elements", "solve", *flags, "-coordinates", self.vector("few.mtx", [0, 0]))
 
@@ -155,7 +177,7 @@ class Eigen(QuickCase):
     def test_help_lists_what_each_program_reads(self):
         self.assertIn("-ksp_gmres_restart", self.ends(0, "solve", "-help").stdout)
         own = self.ends(0, "eigen", "-help").stdout
-        self.assertIn("chebyshev|amg", own)
+        self.assertIn("chebyshev|ilu|icc|sor|amg", own)
         self.assertNotRegex(own, "-ksp_type|-ksp_rtol|-dry_run")
 
 

@@ -120,7 +120,7 @@ class DuringTheSolve(Case):
         while seconds < 1.4:  # which takes a grid that depends on the machine
             n = int(n * min(4, (1.8 / seconds) ** (1 / 3)))
             seconds, shown = self.watch(n)
-        self.assertRegex(shown, r"\A(\riteration \d+, residual \S+, [^\r\n]*left[^\r\n]*)+\r +\r\{")
+        self.assertRegex(shown, r"\A(\riteration \d+, residual \S+, [^\r\n]*left[^\r\n]*)+\r +\r(solve: .*\n)?\{")
         for piped in ("stdout", "stderr"):
             self.assertNotIn("left", self.watch(n, piped=piped)[1])
         self.assertNotIn("left", self.watch(n, "-ksp_monitor")[1])

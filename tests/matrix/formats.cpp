@@ -195,6 +195,31 @@ TEST_CASE("new values may break or bring a saving") {
   check_matrix(matrix, constant, random);
 }
 
+TEST_CASE("the block format finds its blocks, whole or not, and takes new values") {
+  const Index size = GENERATE(2, 3, 5, 8);
+  const bool whole = GENERATE(true, false);
+  Random random(static_cast<int>(size));
+  const Coo nodes = tidy(random.scattered<Real>(101, 101, [&](Index) { return 1 + random.below(9); }));
+  Coo a{101 * size, 101 * size};
+  for (std::size_t n = 0; n < nodes.values.size(); ++n) {
+    for (Index k = 0; k < size * size; ++k) {
+      if (whole || random.below(10) > 0)
+        a.add(nodes.row_indices[n] * size + k / size, nodes.column_indices[n] * size + k % size, 1);
+    }
+  }
+  Solver solver{conjure::Options("-mat_type bsr")};
+  solver.assemble(a);
+  CHECK_THAT(solver.description(), says("blocks of " + std::to_string(size)));
+  for (int round = 0; round < 2; ++round) {
+    const Values x = random.vector<Real>(a.rows);
+    Values y(x.size(), nan);
+    solver.apply(x, y);
+    check_product(y, a, x);
+    a.values = random.vector<Real>(std::ssize(a.values));
+    solver.update_values(a.values);
+  }
+}
+
 TEST_CASE("auto takes the format that moves the fewest bytes") {
   Random random(1);
   const auto chosen = [](const Coo& a, const std::string& flags = "") {

@@ -133,7 +133,8 @@ TEST_CASE("a shuffled grid counts as scattered, and is not once it is renumbered
   CHECK_FALSE(is_scattered(space, plain_rows_of(space, tidy_grid), 1));
   const PlainRows given = plain_rows_of(space, renumbered(tidy_grid, shuffled_nodes(tidy_grid.rows, 1)));
   CHECK(is_scattered(space, given, 1));
-  CHECK_FALSE(is_scattered(space, conjure::detail::Ordering(space, given, 1).apply(space, given, false), 1));
+  CHECK_FALSE(
+      is_scattered(space, conjure::detail::order_by_cells(space, given, 1).apply(space, given, false), 1));
 }
 
 }  // namespace test

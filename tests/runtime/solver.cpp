@@ -96,7 +96,9 @@ TEST_CASE("every row of the tables solves, and -ksp_view shows it") {
       CHECK(solver.solve(b, x, {.rtol = 1e-4}).converged);
       CHECK(relative_residual(a, b, x) < 1.01e-4);
       CHECK_THAT(solver.description(), says(std::string("KSP Object:\n  type: ") + method.name) &&
-                                           says(std::string("PC Object:\n  type: ") + preconditioner.name));
+                                           says(preconditioner.chooses ? "Chosen by"
+                                                                       : std::string("PC Object:\n  type: ") +
+                                                                             preconditioner.name));
     }
   }
 }
@@ -109,7 +111,7 @@ TEST_CASE("PETSc's names for multigrid choose ours") {
 }
 
 TEST_CASE("misuse of a solver is named, and loses nothing") {
-  CHECK_THROWS_WITH(Solver(conjure::Options("-mat_type aij")), says("auto, csr, dia, ell"));
+  CHECK_THROWS_WITH(Solver(conjure::Options("-mat_type aij")), says("auto, csr, dia, bsr, ell"));
   CHECK_THROWS_WITH(Solver(conjure::Options("-ksp_rtol -1")), says("-ksp_rtol must be at least 0"));
   Solver solver;
   Values x{1, 2, 3};

@@ -152,6 +152,18 @@ TEST_CASE("multigrid solves the public SPD matrices in no more iterations than J
     CHECK(relative_residual(a, b, solved.x) <= 1.001e-8);
   }
 }
+
+TEST_CASE("-pc_type auto solves the public matrices", "[data]") {
+  for (const auto& row : manifest("matrices")) {
+    INFO(row.at("file"));
+    const Coo a = conjure::read_matrix<Real>(data_folder() / "matrices" / row.at("file"));
+    const Values b = times_ones(a);
+    const Solved solved = solve(a, b, "-pc_type auto");
+    // The tolerance lies at the rounding floor of this one.
+    CHECK((solved.converged || row.at("file") == "nos7.mtx"));
+    CHECK(relative_residual(a, b, solved.x) <= (row.at("file") == "nos7.mtx" ? 3e-8 : 1.001e-8));
+  }
+}
 #endif
 
 }  // namespace test

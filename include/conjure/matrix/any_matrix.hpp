@@ -9,6 +9,7 @@
 #include "conjure/matrix/algebra/sparse_rows.hpp"
 #include "conjure/matrix/relax.hpp"
 #include "conjure/matrix/rounded.hpp"
+#include "conjure/matrix/row_sample.hpp"
 #include "conjure/matrix/stored.hpp"
 
 namespace conjure::detail {
@@ -54,6 +55,9 @@ struct Entries : Immovable {
   virtual CsrData<T> rows() const = 0;
   /// Only of a matrix in double precision on one rank.
   virtual RoundedMatrix rounded(ToSingle round) const = 0;
+  /// Of this rank's rows.
+  virtual RowSample sample() const = 0;
+
   /// The global number of each ghost.
   virtual std::vector<Index> ghosts() const = 0;
   /// Adds the entries of the square blocks on the diagonal to these.
@@ -82,6 +86,15 @@ class EntriesOf final : public Entries<T> {
     } else {
       return round_storage(parts_, parts_.storage, round);
     }
+  }
+
+  CONJURE_COLD RowSample sample() const override {
+    std::function<void(const Buffer<SampledRow>&)> complete;
+    if constexpr (Parts::distributed) complete = std::bind_front(&Parts::sample_border, &parts_);
+    RowSample taken;
+    parts_.own_block().storage.visit(
+        [&](const auto& layout) { taken = sample_rows(parts_.space(), layout, complete); });
+    return taken;
   }
 
   std::vector<Index> ghosts() const override {

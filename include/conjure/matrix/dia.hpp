@@ -60,6 +60,9 @@ class DiaStorage {
     const Index most = 3 * csr.entries() / greater<Index>(csr.rows, 1);
     const DiaSurvey survey = survey_diagonals(space, csr, options.compress, most);
     if (survey.count > most) return {};
+    // With much padding, only symmetry or a few kinds of row could repay building it.
+    const bool padded = 5 * survey.count * csr.rows > 7 * csr.entries();
+    if (padded && !survey.rows && csr.rows >= 4096 && !may_mirror(space, csr)) return {};
     DiaStorage built(space, csr, options, survey);
     const Index bytes = built.cost().bytes;
     if (bytes > 0 && bytes >= contest.bytes) return {};

@@ -25,12 +25,6 @@ namespace detail {
 
 inline constexpr Index most_modes = 32;
 
-struct OneInEachNode {
-  Index rows;
-  Index block_size;
-  CONJURE_HD int operator()(Index k) const { return k % rows % block_size == k / rows ? 1 : 0; }
-};
-
 /// Collective, inside `agree`.
 template <class T, class Space>
 CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, const AmgOptions<T>& options) {
@@ -46,9 +40,7 @@ CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, const AmgOptions<T>
       .add("the number of near-null vectors", given)
       .add("multigrid's reuse", options.reuse)
       .check(team.comm);
-  if (given == 0 && size == 1) return {};
-  if (given == 0)
-    return {size, size, false, tabulate<T>(team.space, size * team.rows, OneInEachNode{team.rows, size})};
+  if (given == 0) return {size, size};
   const Modes<T> modes{size, given, false, {team.space, given * team.rows}};
   for (Index c = 0; c < given; ++c) {
     const View<const T> vector = options.near_null_space[static_cast<std::size_t>(c)];

@@ -59,7 +59,7 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
   }
 
   Polynomial polynomial_;
-  Smoother<T, Space> smoother_;
+  Polynomials<T, Space> smoother_;
   FixedRows<T> fixed_;  // which the polynomial leaves out
 };
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "conjure/matrix/any_operator.hpp"
+#include "conjure/solver/asymmetry.hpp"
 #include "conjure/solver/fixed_rows.hpp"
 #include "conjure/solver/krylov/driver.hpp"
 #include "conjure/solver/null_space.hpp"
@@ -14,14 +15,6 @@
 #include "conjure/solver/result.hpp"
 
 namespace conjure::detail {
-
-/// Three vectors that a method lends while it is not iterating.
-template <class T>
-struct Workspace {
-  T* r;
-  T* z;
-  T* spare;
-};
 
 /// Describes the residual in the workspace. The vectors there are scaled by a power of two, so that their
 /// squares and products are far from overflow and underflow whatever the units of A and b.
@@ -59,8 +52,7 @@ struct System {
 
   explicit System(const AnyOperator<T, Space>& a) : matrix(a), team(a.team()) {}
 
-  /// Relative differences below this may come from how the caller computed the matrix.
-  static double rounding() { return std::pow(std::numeric_limits<T>::epsilon(), 2.0 / 3); }
+  static double rounding() { return rounding_of_matrix<T>(); }
 
   void apply(const T* x, T* y, Gate gate = nullptr) const {
     matrix.apply(x, y, gate);
@@ -98,7 +90,8 @@ struct System {
   Queue queue() const {
     const std::optional<int> passes = preconditioner.passes();
     if (!matrix.own_kernels() || !passes) return Queue::shallow();
-    return {greater(2, (team.transport ? 16 : 32) / *passes), !team.transport};
+    constexpr int most_recorded = 10'000;  // a larger graph takes longer to build than it saves
+    return {greater(2, (team.transport ? 16 : 32) / *passes), !team.transport && *passes <= most_recorded};
   }
 
   /// For the profile: a pass that moves this many vectors, and perhaps a diagonal, with these flops a row.
@@ -148,21 +141,7 @@ struct System {
     if (!is_finite(both.dot)) found.tested = both.dot;
   }
 
-  /// About ‖A - Aᵀ‖ / ‖A‖, from u·Av and v·Au for two random vectors, which needs nothing but products.
-  double asymmetry(const Workspace<T>& work) const {
-    if (matrix.cost().symmetric) return 0;
-    const Timed timed(team.space, {"MatIsSymmetric"});
-    const auto across = [&](const T* u, const T* v) {
-      matrix.model().apply(v, work.spare, nullptr);
-      fixed.clear(team.space, work.spare);
-      return compare(team, u, static_cast<const T*>(work.spare));
-    };
-    randomise(work.r, 1);
-    randomise(work.z, 2);
-    const Comparison one = across(work.z, work.r);
-    const Comparison other = across(work.r, work.z);
-    return one.dot == other.dot ? 0 : magnitude(one.dot - other.dot) / (one.second_norm + other.second_norm);
-  }
+  double asymmetry(const Workspace<T>& work) const { return probe_asymmetry(matrix, fixed, work); }
 
   bool looks_symmetric(const Workspace<T>& work) const { return !(asymmetry(work) > rounding()); }
 

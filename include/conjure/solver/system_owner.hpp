@@ -61,6 +61,12 @@ class SystemOwner : Immovable {
     has_null_space_ = false;
   }
 
+  /// The recipe would now give another.
+  void drop_preconditioner() {
+    has_preconditioner_ = false;
+    if (system_) system_->preconditioner = {};
+  }
+
   /// The caller's code has changed in a way that the library cannot see.
   void set_changed() {
     changed_ = true;
@@ -70,6 +76,9 @@ class SystemOwner : Immovable {
   bool has_matrix() const { return a_.has_value(); }
   const Matrix& matrix() const { return a_->matrix; }
   const Matrix* preconditioning_matrix() const { return p_ ? &p_->matrix : nullptr; }
+  /// Of the preconditioner.
+  const Matrix& source_matrix() const { return source().matrix; }
+  bool has_own_preconditioner() const { return given_.has_value(); }
   const Vectors& near_null_space() const { return near_null_; }
   const Vectors& null_vectors() const { return null_vectors_; }
   bool has_constant_null_space() const { return constant_; }
@@ -86,7 +95,12 @@ class SystemOwner : Immovable {
   /// pointers that it saw.
   Index revision() const { return revision_; }
 
-  /// It also finds the fixed rows.
+  /// Inside `agree`. The next does this too.
+  void update_fixed_rows() {
+    if (system_->team.comm.any(searched_ != a_->stamp())) system_->fixed = FixedRows<T>(a_->matrix);
+    searched_ = a_->stamp();
+  }
+
   CONJURE_COLD void update_preconditioner();
   /// Checks the null space against the matrix, with three vectors of its own unless some are lent.
   CONJURE_COLD void update_null_space(const std::optional<Workspace<T>>& lent);
@@ -110,11 +124,6 @@ class SystemOwner : Immovable {
   /// One that cannot tell is taken to come from the preconditioning matrix, or else from A.
   bool is_behind(const AnyPreconditioner<T>& m) const {
     return changed_ || m.is_behind().value_or(followed_ != source().stamp());
-  }
-
-  void drop_preconditioner() {
-    has_preconditioner_ = false;
-    if (system_) system_->preconditioner = {};
   }
 
   CONJURE_COLD bool check(const Projector<T>& null_space, const std::optional<Workspace<T>>& lent) const;
@@ -151,8 +160,7 @@ void SystemOwner<T, Space>::update_preconditioner() {
   ++revision_;
   changed_ = changed_ || updates;  // until it has succeeded
   team.comm.agree([&] {
-    if (team.comm.any(searched_ != a_->stamp())) system_->fixed = FixedRows<T>(a_->matrix);
-    searched_ = a_->stamp();
+    update_fixed_rows();
     if (builds) m = recipe_(source().matrix, near_null_);
     if (const Index rows = m.rows().value_or(team.rows); rows != team.rows)
       fail("the preconditioner has ", rows, " rows, but the matrix has ", team.rows);

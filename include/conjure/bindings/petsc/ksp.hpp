@@ -128,7 +128,7 @@ class Ksp {
     if (preconditioner.reads >= Reads::blocks) {
       PetscInt block_size = 1;
       call(MatGetBlockSize(a, &block_size));
-      flags.imply("mat_block_size", text(block_size));
+      if (block_size > 1) flags.imply("mat_block_size", text(block_size));
     }
     if (sides() != Sides::none) {
       const bool left = norm_of(ksp_) == Norm::preconditioned;

@@ -2,6 +2,7 @@
 // pattern is found once for each block, and no entry's column is read.
 #pragma once
 
+#include "conjure/matrix/algebra/node_pattern.hpp"
 #include "conjure/matrix/algebra/sort_rows.hpp"
 #include "conjure/matrix/algebra/sparse_product.hpp"
 
@@ -20,73 +21,6 @@ struct BlockView {
   CONJURE_HD T* block(Index row, Index k) const { return value + (start[row] * (height - 1) + k) * width; }
   CONJURE_HD int pitch(Index row) const { return static_cast<int>(start[row + 1] - start[row]) * width; }
 };
-
-/// Sums the rows whose columns break that form.
-template <class T>
-struct CountBroken {
-  static constexpr int sums = 1;
-  SparseView<T> a;
-  int size;
-
-  template <class Crew>
-  CONJURE_HD Sums<1> row(const Crew& crew, Index i) const {
-    const Index top = i - i % size;
-    const Index first = a.start[i];
-    const bool alike = a.length(i) == a.length(top) && a.length(i) % size == 0;
-    int broken = alike ? 0 : 1;
-    crew.each(0, alike ? a.length(i) : 0, [&](Index n) {
-      const int within = static_cast<int>(n) % size;
-      const Local leading = a.column[a.start[top] + n - within];
-      broken |= a.column[first + n] != leading + within || leading % size != 0 ? 1 : 0;
-    });
-    return term(crew.most(broken));
-  }
-};
-
-template <class T, class Space>
-bool has_whole_blocks(const Space& space, const CsrData<T>& a, Index size) {
-  return a.columns % size == 0 &&
-         total(space, Crews(a.rows, a.entries()), CountBroken<T>{a.plain(), static_cast<int>(size)})[0] == 0;
-}
-
-struct BlockStart {
-  const Index* start;
-  int height;
-  int width;
-
-  CONJURE_HD Index operator()(Index row) const { return start[row * height] / (Index{height} * width); }
-};
-
-template <class T>
-struct CopyPattern : RowPass {
-  SparseView<T> from;
-  SparseView<T> to;
-  int height;
-  int width;
-
-  template <class Crew>
-  CONJURE_HD void row(const Crew& crew, Index i) const {
-    crew.each(0, to.length(i), [&](Index n) {
-      to.column[to.start[i] + n] = from.column[from.start[i * height] + n * width] / width;
-      to.value[to.start[i] + n] = 0;
-    });
-  }
-};
-
-/// A zero for each block.
-template <class T, class Space>
-CONJURE_COLD CsrData<T> block_pattern(const Space& space, const CsrData<T>& a, int height, int width) {
-  const Index count = a.entries() / height / width;
-  const CsrData<T> pattern{
-      a.rows / height,
-      a.columns / width,
-      {{}, tabulate<Index>(space, a.rows / height + 1, BlockStart{a.start().data(), height, width})},
-      {space, count},
-      {space, count}};
-  run_plain(space, Crews(pattern.rows, count, 2),
-            CopyPattern<T>{{}, a.plain(), pattern.plain(), height, width});
-  return pattern;
-}
 
 struct StartInBlocks {
   const Index* start;

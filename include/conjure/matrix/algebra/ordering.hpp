@@ -136,25 +136,19 @@ struct PickElements {
   }
 };
 
-/// Of a square matrix. It follows from the pattern alone.
+/// Of a square matrix's rows and columns.
 class Ordering {
  public:
-  template <class T, class Space>
-  CONJURE_COLD Ordering(const Space& space, const CsrData<T>& a, Index block_size)
-      : row_at_(tabulate<std::uint32_t>(space, a.rows, Itself{})), place_of_(space, a.rows) {
-    constexpr unsigned farthest = (1U << CellOrder::distance_bits) - 2;
-    const auto mark = tabulate<unsigned>(space, a.rows, SeedCells{512 * block_size});
-    auto* grew = static_cast<unsigned*>(space.mailbox());
-    for (unsigned distance = 0; distance < farthest; ++distance) {
-      const bool asks = distance % 4 == 3 && distance > 4;
-      if (asks) space.fill_bytes(grew, 0, sizeof(unsigned));
-      space.for_each(a.rows, GrowCells<T>{a.plain(), mark.data(), distance, grew});
-      if (asks && fetch(space, grew) == 0) break;
-    }
-    const auto keys = tabulate<std::uint64_t>(space, a.rows, CellOrder{mark.data(), block_size});
-    space.sort(keys.data(), row_at_.data(), a.rows, 32);
-    space.for_each(a.rows, NotePlaces{row_at_.data(), place_of_.data()});
+  /// By these keys, which it sorts.
+  template <class Space>
+  CONJURE_COLD Ordering(const Space& space, const Buffer<std::uint64_t>& keys, int key_bits)
+      : row_at_(tabulate<std::uint32_t>(space, keys.size(), Itself{})), place_of_(space, keys.size()) {
+    space.sort(keys.data(), row_at_.data(), keys.size(), key_bits);
+    space.for_each(keys.size(), NotePlaces{row_at_.data(), place_of_.data()});
   }
+
+  const std::uint32_t* row_at() const { return row_at_.data(); }
+  const Local* place_of() const { return place_of_.data(); }
 
   template <class T, class Space>
   CONJURE_COLD CsrData<T> apply(const Space& space, const CsrData<T>& a, bool sorted) const {
@@ -197,5 +191,20 @@ class Ordering {
   Buffer<std::uint32_t> row_at_;
   Buffer<Local> place_of_;
 };
+
+/// It follows from the pattern alone.
+template <class T, class Space>
+CONJURE_COLD Ordering order_by_cells(const Space& space, const CsrData<T>& a, Index block_size) {
+  constexpr unsigned farthest = (1U << CellOrder::distance_bits) - 2;
+  const auto mark = tabulate<unsigned>(space, a.rows, SeedCells{512 * block_size});
+  auto* grew = static_cast<unsigned*>(space.mailbox());
+  for (unsigned distance = 0; distance < farthest; ++distance) {
+    const bool asks = distance % 4 == 3 && distance > 4;
+    if (asks) space.fill_bytes(grew, 0, sizeof(unsigned));
+    space.for_each(a.rows, GrowCells<T>{a.plain(), mark.data(), distance, grew});
+    if (asks && fetch(space, grew) == 0) break;
+  }
+  return {space, tabulate<std::uint64_t>(space, a.rows, CellOrder{mark.data(), block_size}), 32};
+}
 
 }  // namespace conjure::detail

@@ -104,6 +104,12 @@ struct DistributedParts final : OperatorModel<T, Space> {
                 border->columns, " ghosts");
   }
 
+  CONJURE_COLD void sample_border(const Buffer<SampledRow>& rows) const {
+    border->storage.visit([&]<class Layout>(const Layout& layout) {
+      space().for_each(rows.size(), SampleBorder<Layout>{layout, border_rows_.data(), rows.data()});
+    });
+  }
+
   CONJURE_COLD void update_values(View<const T> values);
   CONJURE_COLD CsrData<T> rows_with_ghosts() const;
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "conjure/matrix/algebra/node_pattern.hpp"
 #include "conjure/matrix/csr_data.hpp"
 #include "conjure/matrix/formats/dia_layout.hpp"
 
@@ -110,6 +111,27 @@ CONJURE_COLD DiaSurvey survey_diagonals(const Space& space, const CsrData<T>& cs
     std::sort(survey.offsets.begin(), survey.offsets.end());
   }
   return survey;
+}
+
+/// Whether a seeded entry differs from the one across the diagonal.
+template <class T>
+struct Unmirrored {
+  CsrRows<T> csr;
+
+  CONJURE_HD bool operator()(Index item) const {
+    const auto k = static_cast<Index>(uniform(static_cast<std::uint64_t>(item)) *
+                                      static_cast<double>(csr.start(csr.rows)));
+    const Index row = csr.row_of(k);
+    const Index other = first_from(csr, csr.column(k), row);
+    return other == csr.start(csr.column(k) + 1) || csr.column(other) != row ||
+           csr.values[other] != csr.values[k];
+  }
+};
+
+template <class T, class Space>
+bool may_mirror(const Space& space, const CsrData<T>& csr) {
+  constexpr Index sample = 32;
+  return csr.rows == csr.columns && count_where(space, sample, Unmirrored<T>{csr.view()}) < sample / 4;
 }
 
 /// Writes rows out in full, with padding: entry k of item i goes to out[i * item_step + k * diagonal_step].

@@ -11,6 +11,7 @@
 #include "conjure/matrix/csr.hpp"
 #include "conjure/matrix/dia.hpp"
 #include "conjure/matrix/ell.hpp"
+#include "conjure/matrix/formats/bsr.hpp"
 
 namespace conjure::detail {
 
@@ -18,6 +19,7 @@ namespace conjure::detail {
 template <class T, int Lanes>
 using Formats = std::variant<CsrStorage<T>,  //
                              DiaStorage<T>,  //
+                             BsrStorage<T>,  //
                              EllStorage<T, Lanes>>;
 
 template <class... Storages, class Visit>

@@ -47,8 +47,10 @@ class Elimination {
   }
 
   const std::vector<double>& inverse() const { return cells_; }
-  /// The largest part of a pivot that may be rounding, among those that stayed; 1 if one has the wrong sign.
+  /// The largest part of a pivot that may be rounding, among those that stayed.
   double doubt() const { return doubt_; }
+  /// Whether they all have the diagonal's sign.
+  bool definite() const { return definite_; }
 
  private:
   double& at(std::size_t i, std::size_t j) { return cells_[i * rows_.size() + j]; }
@@ -71,7 +73,8 @@ class Elimination {
       error +=
           magnitude(pivot) < 1e-3 ? magnitude(at(k, p) * at(p, k) * rows_[k].rounding * rows_[k].inverse) : 0;
     if (magnitude(pivot) <= error) return sign;
-    doubt_ = greater(doubt_, sign * pivot < 0 ? 1 : error / magnitude(pivot));
+    doubt_ = greater(doubt_, error / magnitude(pivot));
+    definite_ = definite_ && sign * pivot > 0;
     // A singular matrix that was saved with six digits may end on a small pivot of the wrong sign. A large
     // one in its place holds that unknown, and leaves the eigenvalue as small as CG can get past.
     const bool wrong = done_.size() + 1 == rows_.size() && sign * pivot < 0 &&
@@ -100,6 +103,7 @@ class Elimination {
   double entry_error_;
   std::vector<std::size_t> done_;
   double doubt_ = 0;
+  bool definite_ = true;
 };
 
 /// Each row of a square, and after it the inverse of its diagonal entry and that entry's error.
@@ -155,7 +159,8 @@ class DenseInverse {
 
   /// `source` is complete but for `rows` and `out`.
   template <class Space>
-  CONJURE_COLD DenseInverse(const Space& space, Index rows, SpreadDense<T> source, double entry_error)
+  CONJURE_COLD DenseInverse(const Space& space, Index rows, SpreadDense<T> source, double entry_error,
+                            bool symmetric)
       : rows_(rows) {
     const auto spread = filled<double>(space, rows * (rows + 2), 0);
     source.rows = rows;
@@ -170,7 +175,7 @@ class DenseInverse {
     }
     const Elimination elimination(std::move(square), std::move(about), entry_error);
     square_ = copy_of(space, elimination.inverse());
-    doubt_ = elimination.doubt();
+    doubt_ = symmetric && !elimination.definite() ? 1 : elimination.doubt();
   }
 
   Index bytes() const { return square_.bytes(); }

@@ -25,6 +25,13 @@ struct RowFacts {
   double linked;   // Σ |a_ij / a_ii|
 };
 
+/// The inverse of a diagonal entry, made so small that the row's Gershgorin circle ends at 2. `linked` is the
+/// sum of the row's other magnitudes, times that inverse.
+template <class T>
+CONJURE_HD T damped_inverse(T inverse, double linked) {
+  return linked > 1 ? static_cast<T>(inverse * 2 / (1 + linked)) : inverse;
+}
+
 /// `inverse` gets the reciprocal of each diagonal entry. In the caller's matrix, for which `rounding` is
 /// written, that of a zero is 1. In a coarse one, an entry that is only rounding stands for a null vector,
 /// and gets 0. `scale` gets 1 / √|a_ii| with the diagonal's sign, or 0 for a row that needs no coarse level.
@@ -40,6 +47,7 @@ struct SurveyRows {
   T* rounding;
   T* scale;
   RowFacts* facts;
+  bool damps = false;  // each inverse
 
   template <class Crew>
   CONJURE_HD Sums<2> row(const Crew& crew, Index i) const {
@@ -73,7 +81,7 @@ struct SurveyRows {
     const double size = magnitude(reciprocal);
     const double linked = (above - below) * size;
     const bool coarsened = last - first <= longest && d != 0 && linked > 0.2;
-    inverse[i] = reciprocal;
+    inverse[i] = damps ? damped_inverse(reciprocal, linked) : reciprocal;
     scale[i] = coarsened ? static_cast<T>(d < 0 ? -sqrt(size) : sqrt(size)) : 0;
     atomic_min(&facts->bound, descending(1 + linked));
     atomic_min(&facts->inverse, descending(size));

@@ -9,6 +9,7 @@
 
 #include "conjure/matrix/algebra/ordering.hpp"
 #include "conjure/precond/amg/cycle.hpp"
+#include "conjure/precond/amg/torn.hpp"
 
 namespace conjure::detail {
 
@@ -20,9 +21,6 @@ struct Finest {
   std::function<CsrData<T>()> matrix_again;
   bool needs_digits;  // far lighter fixed rows make the stopping test ask for many more
 };
-
-/// In the order of the words of -pc_amg_renumber.
-enum class Renumber : std::uint8_t { if_scattered, always, never };
 
 /// Beyond these, a hierarchy is not worth finishing.
 struct Limits {
@@ -38,8 +36,9 @@ class Hierarchy {
  public:
   /// `kept` has the aggregates of all levels, or of none.
   CONJURE_COLD Hierarchy(const Team<Space>& team, Finest<T> finest, const std::vector<Aggregates>& kept,
-                         Renumber renumber, std::optional<Limits> limits)
-      : limits_(limits) {
+                         Scheme scheme, std::optional<Limits> limits)
+      : scheme_(scheme), limits_(limits) {
+    const Renumber renumber = scheme.renumber;
     Descent<T>& descent = finest.descent;
     const Index block_size = descent.modes.block_size;
     const bool distributed = team.transport || models_ranks(team.space);
@@ -47,37 +46,50 @@ class Hierarchy {
       numbering_ = "\n    not renumbered, since the matrix is distributed";
     if (!distributed && renumber != Renumber::never &&
         (renumber == Renumber::always || is_scattered(team.space, descent.a, block_size))) {
-      ordering_.emplace(team.space, descent.a, block_size);
+      ordering_ = order_by_cells(team.space, descent.a, block_size);
       ordered_ = filled<T>(team.space, 2 * team.rows, 0);
       numbering_ = renumber == Renumber::always
                        ? "\n    renumbered, since -pc_amg_renumber says so"
                        : "\n    renumbered, since the matrix's own order scatters the reads";
     }
     prepare(team, finest);
-    levels_.push_back(std::make_unique<Level>(team, descent.columns, true));
+    const bool torn = is_torn(team, descent.a, block_size);
+    if (torn)
+      numbering_ =
+          "\n    all on rank 0, since most links join rows of different ranks: partition the mesh first";
+    levels_.push_back(std::make_unique<Level>(team, descent.columns, scheme, true, torn));
     levels_.back()->take(descent, finest.origin);
     const bool opposed = has_opposed_links(*levels_.front());
     // Then the coarse spaces suit the matrix, and on the two largest levels a second pass costs more than it
     // saves.
-    const bool light =
-        !opposed && block_size == 1 && !finest.needs_digits && levels_.front()->role() == Role::coarsens;
+    const bool light = !scheme.nonsymmetric() && !opposed && block_size == 1 && !finest.needs_digits &&
+                       levels_.front()->role() == Role::coarsens;
     double allowed = most_complexity * static_cast<double>(levels_.front()->entries());
+    Index visits = 1;  // of the level, in a cycle
     for (std::size_t depth = 0; !out_of_range() && !too_doubtful(); ++depth) {
       Level& level = *levels_.back();
-      if (depth < 2 && light) level.smooth_with({1, 8});
-      if (depth >= 2 && 100 * level.entries() < levels_.front()->entries())
+      const std::size_t tier = torn && depth > 0 ? depth - 1 : depth;  // as it would be on one rank
+      if (tier < 2 && light) level.smooth_with({1, 8});
+      if (tier >= 2 && 100 * level.entries() < levels_.front()->entries())
         level.smooth_with({3, 15});  // nearly free
       if (level.role() != Role::collects) allowed -= static_cast<double>(level.entries());
       Coarsening<T> how{};
       how.most_entries = greater(0.7 * allowed, 1e4);  // which leaves some for the levels below it
       how.matrix_again = finest.matrix_again;
+      how.smooths_nodes = tier == 1 && levels_[depth - 1]->transfer()->smoothed_by_nodes();
       // The second level has far more links than the first, and would get aggregates too large for its
       // smoother.
       level.coarsen(descent, depth < kept.size() ? &kept[depth] : nullptr,
-                    {depth == 1 ? 0.2 : 0.1, depth == 0 || opposed}, std::move(how));
+                    {tier == 1 ? 0.2 : 0.1, tier == 0 || opposed}, std::move(how));
       if (!level.transfer()) return;
-      levels_.push_back(std::make_unique<Level>(level.next_team(), descent.columns, false));
-      // A small matrix reaches rank 0 as it is, one level down.
+      // With such a P, a first sweep saves a tenth of the iterations, and costs more.
+      if (tier == 0 && level.transfer()->smoothed_by_nodes()) level.smooth_only_after();
+      if (repeats(level, tier, visits, block_size)) {
+        level.visit_twice();
+        visits *= 2;
+      }
+      levels_.push_back(std::make_unique<Level>(level.next_team(), descent.columns, scheme, false));
+      // A small or torn matrix reaches rank 0 as it is, one level down.
       levels_.back()->take(descent,
                            {finest.origin.entry_error, depth == 0 && level.role() == Role::collects});
     }
@@ -112,11 +124,12 @@ class Hierarchy {
 
   /// Whether the last pass of `apply` can write to an outlet.
   bool takes_outlet() const {
-    return levels_.front()->has_callers_format() && levels_.front()->role() == Role::coarsens;
+    const Level& finest = *levels_.front();
+    return finest.has_callers_format() && finest.role() == Role::coarsens && finest.smoother().takes_outlet();
   }
 
   void apply(const T* b, T* x, Gate gate, Outlet outlet = {}) const {
-    const VCycle<T, Space> cycle(levels_);
+    const MultigridCycle<T, Space> cycle(levels_);
     if (!ordering_) return cycle.run(0, b, x, gate, outlet);
     const Space& space = team().space;
     T* own_x = ordered_.data() + team().rows;
@@ -142,6 +155,9 @@ class Hierarchy {
       lines += text("\n    level ", number++, ": ", level->team().global_rows, " rows, ", level->entries(),
                     " entries, ", level->format(), ", ", level->bytes(), " bytes");
       if (team().comm.size() > 1) lines += ranks > 1 ? text(" here, on ", ranks, " ranks") : ", on rank 0";
+      if (level->role() != Role::inverts) lines += ", " + level->smoother().description();
+      if (!level->smooths_before()) lines += ", only after the correction";
+      if (level->visits() > 1) lines += ", visited twice";
       if (level->transfer() && !level->transfer()->smoothed()) lines += ", plain aggregation";
       if (level->role() == Role::smooths) lines += "; coarsening stalls here, so it ends with a smoother";
     }
@@ -160,10 +176,18 @@ class Hierarchy {
     Descent<T>& descent = finest.descent;
     descent.rounding = {space, team.rows};
     if (!ordering_) return;
-    descent.a = ordering_->apply(space, descent.a, !descent.modes.constant);
+    descent.a = ordering_->apply(space, descent.a,
+                                 !descent.modes.constant || scheme_.nonsymmetric() || scheme_.sweeps());
     descent.modes.values = ordering_->apply(space, descent.modes.values);
     descent.row_sums = ordering_->apply(space, descent.row_sums);
     finest.origin = {finest.origin.entry_error, true, ordering_->places_of(space, finest.origin.fixed)};
+  }
+
+  /// Whether the level above visits this one twice. A scalar flow loses most on two levels that cost little.
+  bool repeats(const Level& level, std::size_t depth, Index visits, Index block_size) const {
+    if (depth == 0 || level.role() != Role::coarsens || scheme_.cycle == CycleShape::v) return false;
+    if (scheme_.cycle == CycleShape::w) return visits < 32;
+    return scheme_.nonsymmetric() && block_size == 1 && (depth == 2 || depth == 3);
   }
 
   /// Whether entries of the diagonal's sign are more than a trace.
@@ -173,6 +197,7 @@ class Hierarchy {
     return sums[0] > 1e-3 * sums[1];
   }
 
+  Scheme scheme_;
   std::optional<Limits> limits_;
   std::optional<Ordering> ordering_;
   const char* numbering_ = "";

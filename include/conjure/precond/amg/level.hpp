@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
+#include "conjure/precond/amg/coarsening.hpp"
 #include "conjure/precond/amg/dense_inverse.hpp"
-#include "conjure/precond/amg/nodes.hpp"
-#include "conjure/precond/amg/transfer.hpp"
-#include "conjure/precond/smoothers/polynomial.hpp"
+#include "conjure/precond/amg/scheme.hpp"
+#include "conjure/precond/smoothers/smoother.hpp"
 
 namespace conjure::detail {
 
@@ -47,19 +47,28 @@ struct Origin {
 template <class T, class Space>
 class Level : Immovable {
  public:
-  /// `columns` numbers those of the matrix. The finest level works in the caller's vectors.
-  CONJURE_COLD Level(const Team<Space>& team, Numbering columns, bool finest)
+  /// `columns` numbers those of the matrix. The finest level works in the caller's vectors. A `torn` one
+  /// collects, whatever its size.
+  CONJURE_COLD Level(const Team<Space>& team, Numbering columns, Scheme scheme, bool finest,
+                     bool torn = false)
       : team_(team),
-        role_(role_for(team)),
+        scheme_(scheme),
+        role_(torn ? Role::collects : role_for(team)),
         ghosts_(team, role_ == Role::collects ? with_all_rows(std::move(columns)) : columns),
-        smoother_(team, [this](const Relax<T>& phase) { relax(phase); }),
+        polynomials_(team, relaxation()),
         b_(filled<T>(team.space, finest ? 0 : team.rows, 0)),
-        x_(filled<T>(team.space, b_.size(), 0)) {}
+        x_(filled<T>(team.space, b_.size(), 0)) {
+    smooth_with({2, 8});
+  }
 
   const Team<Space>& team() const { return team_; }
-  Polynomial polynomial() const { return polynomial_; }
+
   Role role() const { return role_; }
-  const Smoother<T, Space>& smoother() const { return smoother_; }
+  /// Only where it coarsens or smooths.
+  const Smoother<T>& smoother() const { return *smoother_; }
+  /// In each cycle of the level above.
+  int visits() const { return visits_; }
+  bool smooths_before() const { return smooths_before_; }
   const std::optional<Transfer<T, Space>>& transfer() const { return transfer_; }
   const Aggregates& aggregates() const { return aggregates_; }
   bool has_callers_format() const { return origin_.relax != nullptr; }
@@ -67,6 +76,7 @@ class Level : Immovable {
   /// The right-hand side and the correction of a coarse level.
   T* b() const { return b_.data(); }
   T* x() const { return x_.data(); }
+  T* spare() const { return polynomials_.spare(); }
 
   /// Of all ranks.
   Index entries() const { return entries_; }
@@ -80,7 +90,11 @@ class Level : Immovable {
   /// The largest part of a diagonal entry or pivot that may be the rounding of the caller's entries.
   double doubt() const { return greater(size_of_descending(facts_.doubt), dense_.doubt()); }
 
-  void smooth_with(Polynomial p) { polynomial_ = p; }
+  void smooth_with(Polynomial p) {
+    polynomial_ = scheme_.smoothing == Smoothing::jacobi ? Polynomial{p.degree, 5, false} : p;
+  }
+  void visit_twice() { visits_ = 2; }
+  void smooth_only_after() { smooths_before_ = false; }
 
   /// Takes the matrix's numbers. It writes the bounds on their rounding if they are the caller's.
   CONJURE_COLD void take(const Descent<T>& descent, const Origin<T>& origin) {
@@ -89,23 +103,31 @@ class Level : Immovable {
     origin_ = origin;
     own_entries_ = a.entries();
     entries_ = sum_over_ranks(a.entries());
-    T* inverse = smoother_.inverse().data();
+    T* inverse = polynomials_.inverse().data();
+    const bool sweeps_nodes = scheme_.sweeps() && descent.modes.constant && descent.modes.block_size > 1;
+    const bool damps = scheme_.nonsymmetric() && !sweeps_nodes;
     if (!origin.fixed.empty()) space.for_each(a.rows, Fill<T>{inverse, 1});
     set_rows<T>(space, origin.fixed, inverse, 0);
     scale_ = {space, a.rows};
-    facts_ =
-        survey_rows<T>(space, a,
-                       {a.plain(), origin.is_callers ? nullptr : descent.row_sums.data(),
-                        !origin.fixed.empty(), static_cast<T>(origin.is_callers ? origin.entry_error : 0),
-                        longest_coarsened(a), inverse, descent.rounding.data(), scale_.data(), nullptr});
+    facts_ = survey_rows<T>(
+        space, a,
+        {a.plain(), origin.is_callers ? nullptr : descent.row_sums.data(), !origin.fixed.empty(),
+         static_cast<T>(origin.is_callers ? origin.entry_error : 0), longest_coarsened(a), inverse,
+         descent.rounding.data(), scale_.data(), nullptr, damps});
     if (role_ == Role::inverts) {
       dense_ = DenseInverse<T>(
           space, a.rows,
           {{}, a.plain(), descent.row_sums.data(), inverse, descent.rounding.data(), 0, nullptr},
-          origin.entry_error);
+          origin.entry_error, !scheme_.nonsymmetric());
     } else if (role_ != Role::collects) {
       if (!origin.relax) matrix_ = {space, {a, -facts_.longest}};
-      smoother_.estimate(size_of_descending(team_.comm.least(facts_.bound)));
+      if (scheme_.nonsymmetric()) {
+        polynomials_.assume(2);
+      } else {
+        polynomials_.estimate(size_of_descending(team_.comm.least(facts_.bound)));
+      }
+      if (!smoother_) make_smoother(descent);
+      smoother_->follow(a, inverse);
     }
   }
 
@@ -116,35 +138,34 @@ class Level : Immovable {
     const Buffer<T> scale = std::exchange(scale_, {});
     if (role_ == Role::collects) return collect(descent, std::move(how));
     if (role_ == Role::inverts) return;
-    const Space& space = team_.space;
     Modes<T>& modes = descent.modes;
-    const CsrData<T>& a = descent.a;
-    if (modes.block_size > 1 && team_.comm.least(has_whole_blocks(space, a, modes.block_size) &&
-                                                         descent.columns.has_whole_ghosts(modes.block_size)
-                                                     ? 1
-                                                     : 0) == 1)
-      how.whole_size = modes.block_size;
-    if (modes.block_size == 1) how.strength = strength_of(space, a, scale, ghosts_, rule);
-    aggregates_ = kept != nullptr         ? *kept
-                  : modes.block_size == 1 ? aggregate(space, a, how.strength.data())
-                                          : aggregate_nodes(a, modes.block_size, how.whole_size > 1);
+    const CsrData<T> nodes = std::exchange(nodes_, {});
+    how.inverse = polynomials_.inverse().data();
+    // A little more than the classical 4/3, which suits aggregates this large.
+    how.omega = static_cast<T>(1.5 / polynomials_.largest_eigenvalue());
+    const Coarsener<T, Space> choose{team_, ghosts_, descent, how.inverse, scale, kept, how};
+    if (!scheme_.nonsymmetric() || !modes.constant) {
+      aggregates_ = modes.block_size == 1 ? choose.scalars(rule) : choose.blocks();
+    } else if (modes.block_size == 1) {
+      aggregates_ = choose.flowing_scalars(origin_.is_callers, rule.heeds_opposed);
+    } else {
+      aggregates_ = choose.flowing_blocks(
+          scheme_.sweeps() ? nodes : own_node_pattern(team_.space, descent.a, modes.block_size),
+          origin_.is_callers);
+    }
     clear_fixed(modes);
     const Index own = aggregates_.count * modes.count;
     check_shape(own, own);
     const Index all = sum_over_ranks(own);
     if (all == 0 || static_cast<double>(all) > 0.8 * static_cast<double>(team_.global_rows)) {
       role_ = Role::smooths;
-      polynomial_ = {5, 30};
+      smooth_with({5, 30});
       return;
     }
     const Index first = team_.comm.size() > 1 ? Partition(team_.comm, own).of(team_.comm.rank()).first : 0;
     next_ = {first, own, all};
-    how.aggregates = aggregates_;
     how.columns = {first, own};
-    how.inverse = smoother_.inverse().data();
-    // A little more than the classical 4/3, which suits aggregates this large.
-    how.omega = static_cast<T>(1.5 / smoother_.largest_eigenvalue());
-    if (!origin_.relax) how.matrix_again = [a] { return a; };
+    if (!origin_.relax) how.matrix_again = [a = descent.a] { return a; };
     transfer_.emplace(team_, ghosts_, descent, std::move(how));
   }
 
@@ -158,6 +179,12 @@ class Level : Immovable {
     next.rows = next_.rows;
     next.global_rows = next_.global_rows;
     return next;
+  }
+
+  void relax(Relax<T> phase) const {
+    if (origin_.relax) return origin_.relax(phase);
+    phase.x = ghosts_.extend(phase.x);
+    matrix_.relax(team_.space, phase);
   }
 
   void invert(const T* b, T* x, Gate gate) const { dense_.solve(team_.space, b, x, gate); }
@@ -193,22 +220,22 @@ class Level : Immovable {
     return columns;
   }
 
-  void relax(Relax<T> phase) const {
-    if (origin_.relax) return origin_.relax(phase);
-    phase.x = ghosts_.extend(phase.x);
-    matrix_.relax(team_.space, phase);
+  Relaxation<T> relaxation() const {
+    return [this](const Relax<T>& phase) { relax(phase); };
   }
 
-  CONJURE_COLD Aggregates aggregate_nodes(const CsrData<T>& a, Index block_size, bool whole) const {
-    const Space& space = team_.space;
-    const CsrData<T> nodes = node_matrix(space, a, smoother_.inverse().data(), block_size, whole);
-    const Buffer<T> scale(space, nodes.rows);
-    const Buffer<T> unused(space, 2 * nodes.rows);
-    survey_rows<T>(space, nodes,
-                   {nodes.plain(), nullptr, false, rounding_of_entry<T>, longest_coarsened(nodes),
-                    unused.data(), unused.data() + nodes.rows, scale.data(), nullptr});
-    return aggregate(space, nodes,
-                     strength_of(space, nodes, scale, Ghosts<T, Space>({space, nodes.rows}, {}), {}).data());
+  /// Sweeps go by colours, whose stages are few on every level.
+  CONJURE_COLD void make_smoother(const Descent<T>& descent) {
+    if (!scheme_.sweeps()) {
+      smoother_ = std::make_unique<PolynomialSmoother<T, Space>>(polynomials_, polynomial_);
+      return;
+    }
+    const SweepKind kind = scheme_.smoothing == Smoothing::sor   ? SweepKind::sor
+                           : scheme_.smoothing == Smoothing::ilu ? SweepKind::ilu
+                                                                 : SweepKind::icc;
+    nodes_ = own_node_pattern(team_.space, descent.a, descent.modes.block_size);
+    smoother_ = std::make_unique<SweepSmoother<T, Space>>(
+        team_.space, nodes_, SweepRecipe{kind, descent.modes.block_size, true}, relaxation());
   }
 
   /// A node may have fixed and free unknowns.
@@ -243,19 +270,24 @@ class Level : Immovable {
   }
 
   Team<Space> team_;
+  Scheme scheme_;
   Role role_;
   Ghosts<T, Space> ghosts_;
-  Smoother<T, Space> smoother_;
+  Polynomials<T, Space> polynomials_;
+  std::unique_ptr<Smoother<T>> smoother_;
   Buffer<T> b_;
   Buffer<T> x_;
   Origin<T> origin_;
   PlainMatrix<T> matrix_;
   DenseInverse<T> dense_;
   RowFacts facts_{};
-  Buffer<T> scale_;  // from `take` to `coarsen`
+  Buffer<T> scale_;  // from `take` to `coarsen`, like the next
+  CsrData<T> nodes_;
   Aggregates aggregates_{};
   std::optional<Transfer<T, Space>> transfer_;
-  Polynomial polynomial_{2, 8};
+  Polynomial polynomial_{};
+  int visits_ = 1;
+  bool smooths_before_ = true;
   Share next_{};
   Index entries_ = 0;
   Index own_entries_ = 0;

@@ -30,7 +30,7 @@ struct LevelsInput {
   const FixedRows<T>& fixed;
   const Modes<T>& modes;
   const std::vector<Aggregates>& kept;
-  Renumber renumber;
+  Scheme scheme;
 };
 
 template <class T, class Space>
@@ -39,7 +39,7 @@ class ExactLevels final : public Levels<T> {
   CONJURE_COLD explicit ExactLevels(const LevelsInput<T, Space>& input)
       : matrix_(input.matrix),
         fixed_(input.fixed),
-        hierarchy_(matrix_.team(), finest(input.modes), input.kept, input.renumber, {}) {}
+        hierarchy_(matrix_.team(), finest(input.modes), input.kept, input.scheme, {}) {}
 
   void apply(const T* r, T* z, Gate gate) const override { hierarchy_.apply(r, z, gate); }
 

@@ -8,6 +8,7 @@
 
 #include "conjure/precond/amg/levels.hpp"
 #include "conjure/precond/built_in.hpp"
+#include "conjure/solver/asymmetry.hpp"
 #include "conjure/space/arena.hpp"
 
 namespace conjure::detail {
@@ -18,7 +19,13 @@ struct LevelChoices {
   /// Tries levels in single precision. Only a program that may do so compiles them.
   std::unique_ptr<Levels<T>> (*make_single)(const LevelsInput<T, Space>&) = nullptr;
   const char* why_double = nullptr;
-  Renumber renumber = Renumber::if_scattered;
+  Scheme scheme{};
+};
+
+struct OneInEachNode {
+  Index rows;
+  Index block_size;
+  CONJURE_HD int operator()(Index k) const { return k % rows % block_size == k / rows ? 1 : 0; }
 };
 
 template <class T, class Space>
@@ -52,7 +59,13 @@ class Multigrid final : public BuiltIn<T, Space> {
     if (!whole_) return "amg, whose last update failed";
     const std::string precision =
         why_double_ != nullptr ? text("\n    in double precision, since ", why_double_) : "";
-    return text("amg, smoothed aggregation, ", levels_->description(text(last_update_, precision)));
+    const char* transfers = !scheme_.nonsymmetric() ? ""
+                            : choices_.scheme.nonsymmetric()
+                                ? "\n    for a nonsymmetric matrix, since -pc_amg_transfers says so"
+                                : "\n    for a nonsymmetric matrix, since a probe found it so";
+    const bool by_blocks = scheme_.nonsymmetric() && modes_.constant && modes_.block_size > 1;
+    return text(by_blocks ? "amg, aggregation of blocks, " : "amg, smoothed aggregation, ",
+                levels_->description(text(last_update_, transfers, precision)));
   }
 
  private:
@@ -64,7 +77,8 @@ class Multigrid final : public BuiltIn<T, Space> {
       const auto arena = open_arena(team().space);
       const double before = fixed_.fingerprint();
       fixed_ = FixedRows<T>(matrix());
-      const bool afresh = !whole || outgrown_ || fixed_.fingerprint() != before;
+      const Scheme was = std::exchange(scheme_, choose_scheme());
+      const bool afresh = !whole || outgrown_ || fixed_.fingerprint() != before || scheme_ != was;
       last_update_ = "coarse levels kept";
       if (!afresh && reuse_ && levels_->follow()) return;
       last_update_ = afresh ? "newly built" : "numbers recomputed";
@@ -78,9 +92,31 @@ class Multigrid final : public BuiltIn<T, Space> {
     whole_ = true;
   }
 
+  /// With several unknowns a node, plain aggregates only pay where the matrix is far from symmetric.
+  CONJURE_COLD Scheme choose_scheme() const {
+    Scheme scheme = choices_.scheme;
+    if (scheme.transfers == Transfers::automatic) {
+      const double slight = modes_.block_size == 1 && modes_.constant ? 0 : 0.01;
+      scheme.transfers =
+          is_nearly_symmetric(matrix(), fixed_, slight) ? Transfers::symmetric : Transfers::nonsymmetric;
+    }
+    if (scheme.smoothing == Smoothing::automatic) {
+      scheme.smoothing = !scheme.nonsymmetric()  ? Smoothing::chebyshev
+                         : modes_.block_size > 1 ? Smoothing::sor
+                                                 : Smoothing::jacobi;
+    }
+    return scheme;
+  }
+
   CONJURE_COLD void make_levels(const std::vector<Aggregates>& kept) {
-    const LevelsInput<T, Space> input{matrix(), fixed_, modes_, kept, choices_.renumber};
     levels_.reset();
+    Modes<T> modes = modes_;
+    if (modes.constant && modes.block_size > 1 && !scheme_.nonsymmetric()) {
+      modes.constant = false;
+      modes.values =
+          tabulate<T>(team().space, modes.count * team().rows, OneInEachNode{team().rows, modes.count});
+    }
+    const LevelsInput<T, Space> input{matrix(), fixed_, modes, kept, scheme_};
     if (choices_.make_single != nullptr && why_double_ == nullptr) {
       levels_ = choices_.make_single(input);
       why_double_ = levels_->objection();
@@ -93,6 +129,7 @@ class Multigrid final : public BuiltIn<T, Space> {
   Modes<T> modes_;
   bool reuse_;
   LevelChoices<T, Space> choices_;
+  Scheme scheme_;
   FixedRows<T> fixed_;  // which the cycle leaves out
   std::unique_ptr<Levels<T>> levels_;
   bool whole_ = false;

@@ -26,10 +26,10 @@ CONJURE_COLD LevelChoices<T, Space> choose_precision([[maybe_unused]] AmgPrecisi
 }
 
 template <class T, class Space>
-BuiltInPointer<T, Space> make_amg_in(AmgPrecision wanted, bool method_allows, Renumber renumber,
+BuiltInPointer<T, Space> make_amg_in(AmgPrecision wanted, bool method_allows, Scheme scheme,
                                      const AnyMatrix<T, Space>& a, const AmgOptions<T>& options) {
   LevelChoices<T, Space> choices = choose_precision(wanted, method_allows, a);
-  choices.renumber = renumber;
+  choices.scheme = scheme;
   return make_amg(a, options, choices);
 }
 

@@ -15,7 +15,7 @@ template <class T>
 struct Modes {
   Index block_size = 1;
   Index count = 1;
-  bool constant = true;  // the vector of ones alone, with one unknown a node, which needs no array
+  bool constant = true;  // ones for each unknown of a node, which need no array; with several, P stays plain
   Buffer<T> values{};
 };
 

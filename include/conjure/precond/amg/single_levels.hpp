@@ -83,7 +83,7 @@ class SingleLevels final : public Levels<double> {
       : matrix_(input.matrix),
         fixed_(input.fixed),
         round_{unit_scale(fixed_.largest_row())},
-        hierarchy_({space(), matrix_.team().rows}, finest(input.modes), input.kept, input.renumber,
+        hierarchy_({space(), matrix_.team().rows}, finest(input.modes), input.kept, input.scheme,
                    limits(input.modes, forced)),
         b_(filled<float>(space(), matrix_.team().rows, 0)),
         x_(filled<float>(space(), b_.size(), 0)),

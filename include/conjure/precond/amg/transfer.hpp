@@ -1,4 +1,5 @@
-// The way from a level to the next: the prolongator P, its transpose R, and the coarse matrix R A P.
+// The way from a level to the next: the prolongator P, the restriction R, and the coarse matrix R A P.
+// For a symmetric matrix R is Pᵀ; flow.hpp says what it is for others.
 #pragma once
 
 #include <functional>
@@ -6,6 +7,7 @@
 
 #include "conjure/matrix/algebra/block_product.hpp"
 #include "conjure/precond/amg/constant_prolongator.hpp"
+#include "conjure/precond/amg/flow_nodes.hpp"
 #include "conjure/precond/amg/prolongator.hpp"
 
 namespace conjure::detail {
@@ -20,6 +22,14 @@ struct Descent {
   Buffer<T> row_sums;  // free of the entries' rounding; empty where they are not followed
 };
 
+/// What the constant vector's pieces are smoothed with.
+template <class T>
+struct Links {
+  CsrData<T> a{};
+  Buffer<std::uint8_t> strength{};
+  Buffer<T> inverse{};
+};
+
 /// What a level has decided about the next.
 template <class T>
 struct Coarsening {
@@ -31,6 +41,12 @@ struct Coarsening {
   Index whole_size = 1;     // of the matrix's blocks, if they are whole on all ranks
   double most_entries = 0;  // of a smoothed level, on all ranks; beyond, P stays tentative
   std::function<CsrData<T>()> matrix_again{};
+  bool smooths_nodes = false;  // P with the next two, and not with `omega`; the caller's level decides itself
+  Links<T> of_nodes{};
+  Buffer<Local> node_aggregates{};
+  bool weighs = false;  // the rows in R, on all ranks
+  Buffer<T> weights{};
+  Links<T> reversed{};  // which smooth R; empty if P's do
 };
 
 /// Restricts the bounds on rounding with R's squares, and the row sums with R.
@@ -59,6 +75,23 @@ struct CarryDown : RowPass {
   }
 };
 
+/// Weighs a padded row. Its bound on rounding will meet the weight twice, and so loses it once.
+template <class T>
+struct WeighRow {
+  const T* weights;
+  const T* from;
+  T* to;
+  T* rounding;
+
+  CONJURE_HD void operator()(Index i) const {
+    const T weight = weights[i];
+    auto row = load_aligned<Four<T>>(from + i * padded_width);
+    for (T& value : row.place) value *= weight;
+    store_aligned(to + i * padded_width, row);
+    if (weight != 0) rounding[i] /= magnitude(weight);
+  }
+};
+
 template <class T>
 struct OnlyColumn {
   SparseView<T> a;
@@ -72,7 +105,7 @@ class Transfer {
   /// as it can.
   CONJURE_COLD Transfer(const Team<Space>& team, const Ghosts<T, Space>& fine, Descent<T>& descent,
                         Coarsening<T> how)
-      : team_(team), fine_(fine) {
+      : team_(team), fine_(fine), by_nodes_(how.smooths_nodes) {
     const auto attempt = [&] {
       columns_ = how.columns;
       return descent.modes.constant ? for_constant(descent, how) : for_modes(descent, how);
@@ -81,13 +114,14 @@ class Transfer {
       how.omega = 0;
       descent.a = how.matrix_again();
     }
-    smoothed_ = how.omega != 0;
+    smoothed_ = how.omega != 0 || by_nodes_;
     descent.a.column = drop_idle_ghosts(team.space, descent.a, descent.columns);
     descent.a.columns = descent.columns.size();
     p_ghosts_.emplace(team_, columns_);
   }
 
   bool smoothed() const { return smoothed_; }
+  bool smoothed_by_nodes() const { return by_nodes_; }
   /// Of P, on this rank.
   Index entries() const { return r_.entries(); }
   Index bytes() const { return (p_.bytes() + r_.bytes()) / 2; }
@@ -106,6 +140,7 @@ class Transfer {
 
  private:
   using Product = SparseProduct<T, Space>;
+  static constexpr auto node_omega = static_cast<T>(0.64);
 
   bool exceeds(Index own_entries, double factor, const Coarsening<T>& how) const {
     auto entries = static_cast<double>(own_entries);
@@ -122,6 +157,28 @@ class Transfer {
     return fine_.alone() ? own : sort_rows(team_.space, LooseRows<T>::of(fine_.extended(own, columns)));
   }
 
+  CONJURE_COLD LooseRows<T> smooth_constant(const CsrData<T>& a, const Buffer<std::uint8_t>& strength,
+                                            const T* inverse, T omega, const Buffer<Local>& aggregate,
+                                            const T* row_sums, T* shortfall) const {
+    const Space& space = team_.space;
+    const Index places = a.rows * padded_width;
+    const LooseRows<T> p{a.rows, columns_.size(), places, {space, places}, {space, places}, {},
+                         {},     padded_width};
+    run_plain(space, Crews(a.rows, omega != 0 ? a.entries() : 0, 32),
+              SmoothConstant<T>{{},
+                                a.plain(),
+                                strength.data(),
+                                aggregate.data(),
+                                inverse,
+                                omega,
+                                longest_coarsened(a),
+                                row_sums,
+                                shortfall,
+                                p.column.data(),
+                                p.value.data()});
+    return p;
+  }
+
   /// False if the coarse matrix would be too large, like the next.
   CONJURE_COLD bool for_constant(Descent<T>& descent, Coarsening<T>& how) {
     const Space& space = team_.space;
@@ -131,29 +188,38 @@ class Transfer {
       const CsrData<T> all = fine_.extended(cut_into(space, how.aggregates, Modes<T>{}), columns_);
       aggregate = tabulate<Local>(space, all.rows, OnlyColumn<T>{all.plain()});
     }
-    const Index places = n * padded_width;
-    const LooseRows<T> p{n, columns_.size(), places, {space, places}, {space, places}, {}, {}, padded_width};
     const Buffer<T> sums(space, descent.row_sums.size());
+    LooseRows<T> p;
+    LooseRows<T> q;
     {
       const Buffer<T> shortfall(space, sums.size());
-      run_plain(space, Crews(n, descent.a.entries(), 32),
-                SmoothConstant<T>{{},
-                                  descent.a.plain(),
-                                  how.strength.data(),
-                                  aggregate.data(),
-                                  how.inverse,
-                                  how.omega,
-                                  longest_coarsened(descent.a),
-                                  descent.row_sums.data(),
-                                  shortfall.data(),
-                                  p.column.data(),
-                                  p.value.data()});
-      how.strength = {};
+      p = smooth_constant(descent.a, std::exchange(how.strength, {}), how.inverse, how.omega, aggregate,
+                          descent.row_sums.data(), shortfall.data());
+      q = p;
+      if (const Links<T> links = std::exchange(how.of_nodes, {}); links.a.rows > 0) {
+        const LooseRows<T> own = smooth_constant(links.a, links.strength, links.inverse.data(), node_omega,
+                                                 how.node_aggregates, nullptr, nullptr);
+        p.column = {space, p.entries};
+        p.value = {space, p.entries};
+        space.for_each(n,
+                       SpreadOverNode<T>{own.view(), how.inverse, static_cast<int>(descent.modes.block_size),
+                                         p.view(), shortfall.data()});
+      }
       if (!sums.empty()) {
         run_plain(
             space, Crews(n, descent.a.entries()),
             SumsOfProduct<T>{{}, descent.a.plain(), descent.row_sums.data(), shortfall.data(), sums.data()});
       }
+    }
+
+    if (const Links<T> links = std::exchange(how.reversed, {}); links.a.rows > 0)
+      q = smooth_constant(links.a, links.strength, links.inverse.data(), how.omega, aggregate, nullptr,
+                          nullptr);
+    Buffer<T> rounding = descent.rounding;
+    if (how.weighs) {
+      rounding = copy_of(space, rounding.data(), n);
+      const Buffer<T> plain = std::exchange(q.value, {space, q.entries});
+      space.for_each(n, WeighRow<T>{how.weights.data(), plain.data(), q.value.data(), rounding.data()});
     }
     descent.columns = columns_;
     const LooseRows<T> all_p = extended(p, descent.columns);
@@ -162,13 +228,16 @@ class Transfer {
             .rows();
     descent.a = {};
     ap = extended(ap, descent.columns);
-    const SortedRows<T> r = transpose(space, all_p, columns_.own);
+    Numbering unused = columns_;
+    const SortedRows<T> r =
+        transpose(space, how.weighs ? extended(std::exchange(q, {}), unused) : all_p, columns_.own);
     Product second(space, r, ap);
     if (exceeds(second.estimate(), 1, how)) return false;
     const LooseRows<T> rap = second.rows();
     ap = {};
     descent.a = sort_rows(space, rap);
     p_ = p.columns > 0 ? PlainMatrix<T>(p) : PlainMatrix<T>(space, sort_rows(space, p));
+    descent.rounding = rounding;
     take_restriction(r, descent, sums);
     return true;
   }
@@ -220,6 +289,7 @@ class Transfer {
 
   Team<Space> team_;
   const Ghosts<T, Space>& fine_;
+  bool by_nodes_;
   Numbering columns_;  // of P
   bool smoothed_ = false;
   std::optional<Ghosts<T, Space>> p_ghosts_;

@@ -71,13 +71,14 @@ struct Invert {
 struct Polynomial {
   int degree;
   double range;
+  bool accelerated = true;  // or that of degree 1 repeated, which also suits complex eigenvalues
 };
 
 template <class T, class Space>
-class Smoother {
+class Polynomials {
  public:
-  /// The owner fills `inverse()`, and then calls `estimate`.
-  Smoother(const Team<Space>& team, Relaxation<T> relax)
+  /// The owner fills `inverse()`, and then calls `estimate` or `assume`.
+  Polynomials(const Team<Space>& team, Relaxation<T> relax)
       : team_(team),
         relax_(std::move(relax)),
         inverse_(team.space, team.rows),
@@ -87,7 +88,9 @@ class Smoother {
   /// Of D⁻¹A, from below.
   double largest_eigenvalue() const { return largest_; }
   T* spare() const { return spare_.data(); }
-  void relax(const Relax<T>& phase) const { relax_(phase); }
+
+  /// Lanczos needs a symmetric matrix. Any other has only a bound.
+  void assume(double bound) { largest_ = bound; }
 
   /// Collective. A few steps of Lanczos from a seeded vector, which end early where they span an invariant
   /// space, or come close to a `bound` that is known.
@@ -153,9 +156,10 @@ class Smoother {
     double rho = half_width / centre(p);
     for (int k = 1; k < p.degree; ++k) {
       const double next = 1 / (2 * centre(p) / half_width - rho);
-      const auto momentum = static_cast<T>(next * rho);
-      relax_({x, before, gate, b, static_cast<T>(2 * next / half_width), inverse_.data(), 1 + momentum,
-              from_zero && k == 1 ? 0 : -momentum, nullptr, k + 1 == p.degree ? outlet : Outlet{}});
+      const auto momentum = static_cast<T>(p.accelerated ? next * rho : 0);
+      const auto gain = static_cast<T>(p.accelerated ? 2 * next / half_width : 1 / centre(p));
+      relax_({x, before, gate, b, gain, inverse_.data(), 1 + momentum, from_zero && k == 1 ? 0 : -momentum,
+              nullptr, k + 1 == p.degree ? outlet : Outlet{}});
       rho = next;
       std::swap(x, before);
     }

@@ -68,6 +68,9 @@
   PREFIX template std::unique_ptr<Method<T>> make_bicgstab(const System<T, SPACE>&, const BiCgStabOptions&); \
   PREFIX template BuiltInPointer<T, SPACE> make_jacobi(const AnyMatrix<T, SPACE>&);                          \
   PREFIX template BuiltInPointer<T, SPACE> make_block_jacobi(const AnyMatrix<T, SPACE>&, Index);             \
+  PREFIX template std::unique_ptr<Method<T>> make_minres(const System<T, SPACE>&);                           \
+  PREFIX template BuiltInPointer<T, SPACE> make_sweeps(const AnyMatrix<T, SPACE>&, SweepKind,                \
+                                                       const SweepOptions&);                                 \
   PREFIX template BuiltInPointer<T, SPACE> make_chebyshev(const AnyMatrix<T, SPACE>&, int);                  \
   PREFIX template BuiltInPointer<T, SPACE> make_amg(const AnyMatrix<T, SPACE>&, const AmgOptions<T>&,        \
                                                     const LevelChoices<T, SPACE>&);

@@ -10,8 +10,8 @@ namespace conjure::detail {
 struct Choices {
   Options options;
   FormatOptions matrix;
-  MethodChoice method;
   PreconditionerChoice preconditioner;
+  MethodChoice method;
   Settings settings;
   bool constant_null_space;
   bool monitor;
@@ -25,8 +25,8 @@ struct Choices {
   CONJURE_COLD explicit Choices(const Options& given)
       : options(given),
         matrix{{options.flag("-mat_compress", true)}, WordList{format_names()}.read(options, "-mat_type")},
-        method(options),
         preconditioner(options),
+        method(options, preconditioner.kind.chooses),
         constant_null_space(options.flag("-ksp_constant_null_space")),
         monitor(options.flag("-ksp_monitor")),
         converged_reason(options.flag("-ksp_converged_reason")),
@@ -50,17 +50,19 @@ struct Choices {
                                                             {"natural", Norm::natural}});
     settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
     method.adjust(options, settings);
-    preconditioner.may_round = method.kind.allows_rounding;
+    preconditioner.method = method.kind;
   }
 
   /// The ranks may differ in their formats, and in what they print. Each solve compares its settings.
   CONJURE_COLD Terms terms() const {
     Terms all;
-    all.add("-ksp_type", method.kind.name)
+    all.add("-ksp_type", method.is_free ? "not given" : method.kind.name)
         .add("-ksp_pc_side", side_name(method.side))
         .add("-ksp_fuse", method.fused);
     method.flags.add_to(all);
-    all.add("-pc_type", preconditioner.kind.name).add("-mat_block_size", preconditioner.block_size);
+    all.add("-pc_type", preconditioner.kind.name)
+        .add("-mat_block_size",
+             preconditioner.finds_block_size() ? "not given" : text(preconditioner.block_size));
     preconditioner.flags.add_to(all);
     return all.add("-ksp_constant_null_space", constant_null_space).add("-log_view", log_view);
   }

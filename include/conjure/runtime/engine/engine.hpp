@@ -55,6 +55,7 @@ struct EngineSummary {
   Index rows = 0;  // of this rank
   Index first_row = 0;
   Index nonzeros = 0;        // of all ranks; 0 for a borrowed operator
+  Index block_size = 1;      // as given, or as -pc_type auto has found it
   Name format = "operator";  // of this rank's solver
   Name transport = "none";
   int solver_ranks = 1;
@@ -121,6 +122,8 @@ class Engine : Immovable {
   virtual EngineSummary summary() const = 0;
   /// What -ksp_view prints for a solve with these settings.
   virtual std::string description(const Settings& settings) const = 0;
+  /// What would have made the last solve faster. It is empty on a rank that does not solve.
+  virtual std::string advice() const = 0;
   /// Null on a rank that does not solve.
   virtual const Site* site() const = 0;
 

@@ -11,6 +11,7 @@
 
 #include "conjure/runtime/engine/eigenpairs.hpp"
 #include "conjure/runtime/engine/operand.hpp"
+#include "conjure/runtime/engine/solve_plan.hpp"
 #include "conjure/runtime/engine/vector_route.hpp"
 #include "conjure/runtime/engine/watched_solve.hpp"
 
@@ -28,8 +29,9 @@ class LocalEngine final : public Engine<T> {
         build_(std::move(build)),
         site_{AnyMemory(space), choices.log_view ? std::make_unique<Profiler>(space) : nullptr},
         owner_([this](const auto& a, const auto& near_null) {
-          return choices_.preconditioner.make(a, near_null);
+          return plan_.preconditioner().make(a, near_null);
         }),
+        plan_(choices_, owner_),
         b_route_(space),
         x_route_(space) {
     owner_.set_null_space(choices.constant_null_space, {});
@@ -73,7 +75,7 @@ class LocalEngine final : public Engine<T> {
   }
 
   void set_preconditioner(const AnyPreconditioner<T>& m) override {
-    linear_.reset();
+    plan_.drop_method();
     owner_.set_preconditioner(m);
   }
 
@@ -83,7 +85,7 @@ class LocalEngine final : public Engine<T> {
 
   void set_near_null_space(const std::vector<View<const T>>& vectors) override {
     owner_.set_near_null_space(b_route_.keep(vectors));
-    linear_.reset();
+    plan_.drop_method();
   }
 
   void set_changed() override { owner_.set_changed(); }
@@ -94,19 +96,15 @@ class LocalEngine final : public Engine<T> {
 
   CONJURE_COLD void set_up(Goal goal) override {
     require_matrix();
-    if (goal == Goal::linear_solves && !linear_) {
-      linear_.emplace(owner_, [this](const System<T, Space>& system) {
-        return choices_.method.make(system, operands_[slot(MatrixRole::system)]->cg_products);
-      });
-    }
-    if (goal == Goal::linear_solves ? linear_->is_current() : owner_.is_current()) return;
+    if (goal == Goal::linear_solves ? plan_.is_current() : owner_.is_current() && !is_automatic()) return;
     const auto call = begin_call(&site_, Stage::setup, Purpose::method);
     // The method's vectors can take the place of what multigrid's set-up frees.
     const auto arena =
         choices_.preconditioner.kind.reads == Reads::near_null_space ? open_arena(space_) : nullptr;
+    plan_.choose(goal == Goal::eigenpairs || is_model_);
     if (goal == Goal::linear_solves) {
-      linear_->update();
-    } else {
+      plan_.update(operands_[slot(MatrixRole::system)]->cg_products);
+    } else if (!owner_.is_current()) {
       owner_.update_preconditioner();
       owner_.update_null_space({});
     }
@@ -114,6 +112,7 @@ class LocalEngine final : public Engine<T> {
   }
 
   CONJURE_COLD void begin_solve(View<const T> b, View<T> x, const Settings& settings) override {
+    plan_.expect(settings);
     set_up(Goal::linear_solves);
     check_distinct(b, x, "b and x");
     WatchedSolve watched(choices_, settings, relative_tolerance<T>(settings), *output_);
@@ -174,13 +173,15 @@ class LocalEngine final : public Engine<T> {
 
   /// A sample need not have the matrix's null space, so the model only makes room for it.
   CONJURE_COLD Records dry_run(const Coo<T>& given, const PlannedInput& planned) override {
-    const Coo<T> sample =
-        planned.solves ? cut_to_nodes(leading_block(given), choices_.preconditioner.block_size) : given;
+    const Coo<T> sample = planned.solves ? cut_to_nodes(leading_block(given),
+                                                        choices_.preconditioner.rows_of_node(planned.rows))
+                                         : given;
     Choices choices = choices_;
     choices.log_view = false;
     choices.constant_null_space = owner_.has_constant_null_space() && sample.rows == planned.rows &&
                                   std::ssize(sample.values) == planned.entries;
     LocalEngine model(space_, choices, store_matrix<T, Space>);
+    model.is_model_ = true;
     const auto build = [&](Assembler<T, Space>& assembler) {
       MatrixInput<T> input = MatrixInput<T>::of(Form::assembly, [&] { return assembler.finish(); });
       input.only_multiplied = !planned.solves;
@@ -211,6 +212,7 @@ class LocalEngine final : public Engine<T> {
     const OperatorModel<T, Space>& a = owner_.matrix().model();
     summary.rows = a.team.rows;
     summary.first_row = a.team.first_row;
+    summary.block_size = block_size_;
     if (a.team.transport) summary.transport = a.team.transport->name();
     if (!operands_[slot(MatrixRole::system)]->update_values) return summary;
     summary.nonzeros = a.nonzeros;
@@ -219,7 +221,7 @@ class LocalEngine final : public Engine<T> {
   }
 
   CONJURE_COLD std::string description(const Settings& settings) const override {
-    const Method<T>* method = linear_ ? linear_->method() : nullptr;
+    const Method<T>* method = plan_.method();
     return text("KSP Object:\n  type: ", method != nullptr ? method->summary() : "not set up",
                 "\n  tolerances: relative ", relative_tolerance<T>(settings), ", absolute ", settings.atol,
                 ", divergence ", method != nullptr ? method->divergence(settings.divtol) : settings.divtol,
@@ -227,10 +229,12 @@ class LocalEngine final : public Engine<T> {
                 "\n", system_lines());
   }
 
+  std::string advice() const override { return plan_.advice(); }
   const Site* site() const override { return &site_; }
 
  private:
   Profiler* profiler() const { return site_.profiler.get(); }
+  bool is_automatic() const { return choices_.preconditioner.kind.chooses; }
   Index rows() const { return owner_.matrix().team().rows; }
 
   void require_matrix() const {
@@ -243,12 +247,16 @@ class LocalEngine final : public Engine<T> {
       check_same_rows(owner_.matrix(), matrix, "B");
     } else if (role == MatrixRole::preconditioning) {
       check_same_rows(owner_.matrix(), matrix, "the preconditioning matrix");
-      linear_.reset();
+      plan_.drop_method();
       owner_.set_preconditioning_matrix(matrix);
     } else {
-      linear_.reset();
+      plan_.drop_method();
       for (std::optional<Operand>& old : operands_) old.reset();
       owner_.set_matrix(matrix);
+      block_size_ = choices_.preconditioner.block_size;
+      if (choices_.preconditioner.finds_block_size() && matrix.entries() != nullptr)
+        matrix.team().comm.agree(
+            [&] { block_size_ = matrix.entries()->sample().block_size(matrix.team().comm); });
       if (profiler() != nullptr) {
         profiler()->summary.rows = rows();
         profiler()->summary.nonzeros = matrix.model().own_nonzeros;
@@ -261,10 +269,10 @@ class LocalEngine final : public Engine<T> {
     const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
     const View<const T> own_b = b_route_.enter(b, rows());
     const View<T> own_x = x_route_.enter(x, rows(), settings.use_guess);
-    Result result = linear_->solve(own_b, own_x, settings);
+    Result result = plan_.solve(own_b, own_x, settings, [this] { set_up(Goal::linear_solves); });
     x_route_.leave(own_x, x);
     if (Profiler* kept = profiler()) {
-      kept->note_solve(linear_->method()->name(), owner_.system().preconditioner.name(), result.iterations);
+      kept->note_solve(plan_.method()->name(), owner_.system().preconditioner.name(), result.iterations);
       kept->managed_vector_bytes = managed_bytes(space_, b) + managed_bytes(space_, x);
       if (kept->managed_vector_bytes + kept->managed_matrix_bytes > 0)
         kept->summary.capacity = space_.capacity();
@@ -300,7 +308,7 @@ class LocalEngine final : public Engine<T> {
         p != nullptr ? text("\n  built from a preconditioning matrix: ", p->model().description()) : "",
         "\nMat Object:\n  type: ", owner_.has_matrix() ? matrix_lines() : "none yet",
         ", precision: ", sizeof(T) == 8 ? "double" : "single", fixed_line(),
-        "\n  space: ", space_.description(), "\n");
+        "\n  space: ", space_.description(), "\n", plan_.description());
   }
 
   CONJURE_COLD std::string matrix_lines() const {
@@ -327,8 +335,9 @@ class LocalEngine final : public Engine<T> {
   Site site_;
   std::optional<Operand> operands_[matrix_roles];
   SystemOwner<T, Space> owner_;
-  std::optional<LinearSolver<T, Space>>
-      linear_;  // dropped before a new preconditioner is built, to make room
+  SolvePlan<T, Space> plan_;
+  Index block_size_ = 1;
+  bool is_model_ = false;  // of a dry run
   VectorRoute<T, Space> b_route_;
   VectorRoute<T, Space> x_route_;
   Result result_;

@@ -10,6 +10,7 @@
 #include "conjure/solver/cg.hpp"
 #include "conjure/solver/gmres.hpp"
 #include "conjure/solver/krylov/unfused_cg.hpp"
+#include "conjure/solver/minres.hpp"
 #include "conjure/solver/pipe_cg.hpp"
 
 namespace conjure::detail {
@@ -25,6 +26,7 @@ struct MethodKind {
   bool can_unfuse = false;
   /// It converges as fast with a preconditioner that is linear only up to single precision.
   bool allows_rounding = false;
+  bool needs_symmetry = false;
 };
 
 /// Calls row(kind, factory) for each method; the first is the default. A factory gets the `System`, the
@@ -37,14 +39,21 @@ CONJURE_COLD void for_each_method(const Row& row) {
   row(MethodKind{.name = "cg",
                  .help = "conjugate gradients, for symmetric definite matrices",
                  .can_unfuse = true,
-                 .allows_rounding = true},
+                 .allows_rounding = true,
+                 .needs_symmetry = true},
       [](const auto& system, const auto& choice, const auto& products) {
         return choice.fused ? make_cg(system, products) : make_unfused_cg(system);
       });
 
-  row(MethodKind{"pipecg", "the same with one overlapped sum an iteration, for many ranks"},
+  row(MethodKind{.name = "pipecg",
+                 .help = "the same with one overlapped sum an iteration, for many ranks",
+                 .needs_symmetry = true},
       [](const auto& system, const auto&...) { return make_pipe_cg(system); });
 
+  row(MethodKind{.name = "minres",
+                 .help = "for symmetric indefinite matrices, with a definite preconditioner",
+                 .needs_symmetry = true},
+      [](const auto& system, const auto&...) { return make_minres(system); });
   row(MethodKind{"gmres", "restarted GMRES, for any nonsingular matrix", Sides::both, {restart}},
       [](const auto& system, const auto& choice, const auto&...) {
         return make_gmres(system, {choice.flags["-ksp_gmres_restart"], choice.side, false});
@@ -69,13 +78,18 @@ CONJURE_COLD inline std::vector<MethodKind> method_kinds() {
 
 /// A row, and what the flags say of it.
 struct MethodChoice {
+  bool fused;
+  bool is_free;  // -pc_type auto may choose any; until then it is GMRES, which reads the most flags
   MethodKind kind;
   FlagValues flags;
-  bool fused;
   Side side = Side::right;
 
-  CONJURE_COLD explicit MethodChoice(const Options& options)
-      : kind(chosen(options)), fused(options.flag("-ksp_fuse", true)) {
+  CONJURE_COLD explicit MethodChoice(const Options& options, bool automatic = false)
+      : fused(options.flag("-ksp_fuse", true)),
+        is_free(automatic && fused && !options.text("-ksp_type") &&
+                lower_case(options.text("-ksp_norm_type").value_or("")) != "natural"),
+        kind(kind_named(method_kinds(),
+                        is_free ? "gmres" : names_of(method_kinds()).read(options, "-ksp_type"))) {
     flags.read(options, kind.flags);
     if (!fused && !kind.can_unfuse) fail("-ksp_fuse false is for -ksp_type cg, not ", kind.name);
   }
@@ -106,12 +120,6 @@ struct MethodChoice {
       if (std::string_view(row.name) == kind.name) made = factory(system, *this, products);
     });
     return made;
-  }
-
- private:
-  static MethodKind chosen(const Options& options) {
-    const std::vector<MethodKind> kinds = method_kinds();
-    return *find_kind(kinds, names_of(kinds).read(options, "-ksp_type"));
   }
 };
 

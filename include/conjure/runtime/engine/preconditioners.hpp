@@ -1,6 +1,7 @@
 // The table of preconditioners. The flags, -help, the PETSc plug-in and the tests all read it.
 #pragma once
 
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,8 +10,9 @@
 #include "conjure/precond/amg/precision.hpp"
 #include "conjure/precond/block_jacobi.hpp"
 #include "conjure/precond/chebyshev.hpp"
+#include "conjure/precond/incomplete.hpp"
 #include "conjure/precond/jacobi.hpp"
-#include "conjure/runtime/engine/table.hpp"
+#include "conjure/runtime/engine/methods.hpp"
 
 namespace conjure::detail {
 
@@ -24,6 +26,7 @@ struct PreconditionerKind {
   Few<const char*> petsc_types{};  // that it stands in for, which -pc_type takes too
   Few<Flag> flags{};               // read whichever is chosen
   const char* noun = name;
+  bool chooses = false;  // among the others, and so has no factory
 };
 
 /// Calls row(kind, factory) for each preconditioner; the first is the default. A factory gets the
@@ -35,6 +38,11 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
   row(Kind{"jacobi", "the diagonal", Reads::diagonal, {"jacobi"}},
       [](const auto& a, const auto&...) { return make_jacobi(a); });
 
+  row(Kind{.name = "auto",
+           .help = "chooses by the matrix, and the method too unless one is given",
+           .reads = Reads::near_null_space,
+           .chooses = true},
+      [](const auto&...) { return nullptr; });
   row(Kind{"none", "no preconditioner", Reads::nothing, {"none"}}, [](const auto&...) { return nullptr; });
 
   row(Kind{"pbjacobi", "the blocks on the diagonal, of -mat_block_size rows", Reads::blocks, {"pbjacobi"}},
@@ -51,8 +59,27 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
         return make_chebyshev(a, static_cast<int>(choice.flags["-pc_chebyshev_degree"]));
       });
 
+  const Flag order{"-pc_factor_mat_ordering_type", 0, 0, 2, "the order of the sweeps of ilu, icc and sor",
+                   {"auto", "natural", "colors"}};
+  const Flag shift{"-pc_factor_shift_type", 0, 0, 1, "with none, a zero pivot is an error", {"auto", "none"}};
+  const Flag omega{"-pc_sor_omega", 1, 0, 2, "the factor of over-relaxation", {}, true};
+  const auto sweeps = [](SweepKind kind) {
+    return [kind](const auto& a, const auto& choice, const auto&...) {
+      return make_sweeps(a, kind, choice.sweep_options());
+    };
+  };
+  row(Kind{"ilu", "incomplete LU with no fill, on each solver rank", Reads::blocks, {}, {order, shift}},
+      sweeps(SweepKind::ilu));
+  row(Kind{"icc", "the same for symmetric definite matrices", Reads::blocks, {}, {order, shift}},
+      sweeps(SweepKind::icc));
+  row(Kind{"sor",
+           "a forward and a backward sweep, on each solver rank",
+           Reads::blocks,
+           {},
+           {order, shift, omega}},
+      sweeps(SweepKind::sor));
   row(Kind{"amg",
-           "algebraic multigrid, for elliptic problems",
+           "algebraic multigrid, for elliptic problems and flows",
            Reads::near_null_space,
            {"gamg", "hypre"},
            {Flag{"-pc_amg_reuse", 0, 0, 1,
@@ -68,12 +95,25 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
                  0,
                  2,
                  "numbers the rows anew inside multigrid",
-                 {"auto", "always", "never"}}},
+                 {"auto", "always", "never"}},
+            Flag{"-pc_amg_transfers",
+                 0,
+                 0,
+                 2,
+                 "the kind of matrix that they are made for",
+                 {"auto", "symmetric", "nonsymmetric"}},
+            Flag{"-pc_amg_smoother",
+                 0,
+                 0,
+                 5,
+                 "of every level",
+                 {"auto", "chebyshev", "jacobi", "sor", "ilu", "icc"}},
+            Flag{"-pc_amg_cycle", 0, 0, 2, "w visits the coarse levels twice", {"auto", "v", "w"}}},
            "multigrid"},
       [](const auto& a, const auto& choice, const auto& near_null) {
         return make_amg_in(
-            static_cast<AmgPrecision>(choice.flags["-pc_amg_precision"]), choice.may_round,
-            static_cast<Renumber>(choice.flags["-pc_amg_renumber"]), a,
+            static_cast<AmgPrecision>(choice.flags["-pc_amg_precision"]), choice.method.allows_rounding,
+            choice.scheme(), a,
             {choice.block_size, {near_null.begin(), near_null.end()}, choice.flags["-pc_amg_reuse"] != 0});
       });
 }
@@ -100,12 +140,38 @@ struct PreconditionerChoice {
   PreconditionerKind kind;
   FlagValues flags;
   Index block_size;
-  bool may_round = false;  // as far as the method goes
+  bool has_block_size;  // from a flag
+  MethodKind method{};  // that it serves
 
   CONJURE_COLD explicit PreconditionerChoice(const Options& options)
-      : kind(chosen(options)), block_size(options.integer("-mat_block_size").value_or(1)) {
+      : kind(chosen(options)),
+        block_size(options.integer("-mat_block_size").value_or(1)),
+        has_block_size(options.text("-mat_block_size")) {
     for (const PreconditionerKind& any : preconditioner_kinds()) flags.read(options, any.flags);
     if (block_size < 1) fail("-mat_block_size must be at least 1, not ", block_size);
+  }
+
+  bool finds_block_size() const { return kind.chooses && !has_block_size; }
+
+  /// Rows that must stay together: where the block size is yet to be found, whole nodes of any.
+  Index rows_of_node(Index rows) const {
+    constexpr Index multiple_of_all = 840;
+    static_assert(RowSample::largest_block == 8);
+    return finds_block_size() ? std::gcd(rows, multiple_of_all) : block_size;
+  }
+
+  SweepOptions sweep_options() const {
+    return {block_size, static_cast<SweepOrder>(flags["-pc_factor_mat_ordering_type"]),
+            flags["-pc_factor_shift_type"] == 0, flags.real("-pc_sor_omega")};
+  }
+
+  /// A method that needs a symmetric matrix saves multigrid its probe.
+  Scheme scheme() const {
+    const auto transfers = static_cast<Transfers>(flags["-pc_amg_transfers"]);
+    return {static_cast<Renumber>(flags["-pc_amg_renumber"]),
+            transfers == Transfers::automatic && method.needs_symmetry ? Transfers::symmetric : transfers,
+            static_cast<Smoothing>(flags["-pc_amg_smoother"]),
+            static_cast<CycleShape>(flags["-pc_amg_cycle"])};
   }
 
   template <class T, class Space>
@@ -127,7 +193,7 @@ struct PreconditionerChoice {
   CONJURE_COLD static PreconditionerKind chosen(const Options& options) {
     if (const auto same = stand_in_for(lower_case(options.text("-pc_type").value_or("")))) return *same;
     const std::vector<PreconditionerKind> kinds = preconditioner_kinds();
-    return *find_kind(kinds, names_of(kinds).read(options, "-pc_type"));
+    return kind_named(kinds, names_of(kinds).read(options, "-pc_type"));
   }
 };
 

@@ -145,7 +145,7 @@ class SolverBase {
   Index rows() const { return engine().summary().rows; }
   /// Of all ranks; 0 after `set_operator`.
   Index nonzeros() const { return engine().summary().nonzeros; }
-  /// "csr", "dia" or "ell"; "operator" after `set_operator`.
+  /// "csr", "dia", "ell" or "bsr"; "operator" after `set_operator`.
   std::string format() const { return engine().summary().format.letters; }
   bool uses_gpu() const { return engine().summary().on_gpu; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <iomanip>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,6 +23,9 @@ struct WordList {
     return words[place(options, flag)];
   }
 
+  /// As the user would write it, with any prefix.
+  static std::string full_name(const Options& options, const char* flag) { return options.full(flag); }
+
   std::string alternatives() const {
     std::string all;
     for (const std::string& word : words) all += text(all.empty() ? "" : "|", word);
@@ -40,11 +44,12 @@ class Few {
   const Item* end() const { return items_ + size_; }
 
  private:
-  Item items_[4];
+  Item items_[6];
   std::size_t size_;
 };
 
-/// A whole number in a range, a switch if that is 0 to 1, or the place of a word in a list.
+/// A whole number in a range, a switch if that is 0 to 1, the place of a word in a list, or a real number
+/// inside its range.
 struct Flag {
   const char* name;
   Index otherwise;
@@ -52,14 +57,26 @@ struct Flag {
   Index most;
   const char* help;
   Few<const char*> words{};
+  bool is_real = false;
 
-  bool is_switch() const { return least == 0 && most == 1; }
+  bool has_words() const { return words.begin() != words.end(); }
+  bool is_switch() const { return least == 0 && most == 1 && !has_words(); }
   WordList word_list() const { return {{words.begin(), words.end()}}; }
 
-  CONJURE_COLD Index read(const Options& options) const {
-    if (words.begin() != words.end()) return static_cast<Index>(word_list().place(options, name));
+  /// Empty if it was not given.
+  CONJURE_COLD std::optional<double> read(const Options& options) const {
     if (is_switch()) return options.flag(name, otherwise != 0) ? 1 : 0;
-    return options.integer(name).value_or(otherwise);
+    if (!options.text(name)) return std::nullopt;
+    if (has_words()) return static_cast<double>(word_list().place(options, name));
+    if (is_real) {
+      const double value = options.real(name).value_or(0);
+      if (value <= static_cast<double>(least) || value >= static_cast<double>(most))
+        fail(name, " must lie between ", least, " and ", most, ", not ", value);
+      return value;
+    }
+    const Index value = options.integer(name).value_or(0);
+    if (value < least || value > most) fail(name, " must be from ", least, " to ", most, ", not ", value);
+    return static_cast<double>(value);
   }
 };
 
@@ -67,26 +84,51 @@ class FlagValues {
  public:
   CONJURE_COLD void read(const Options& options, const Few<Flag>& flags) {
     for (const Flag& flag : flags) {
-      const Index value = flag.read(options);
-      if (value < flag.least || value > flag.most)
-        fail(flag.name, " must be from ", flag.least, " to ", flag.most, ", not ", value);
-      values_.emplace_back(flag.name, value);
+      const std::optional<double> given = flag.read(options);
+      values_.push_back({flag.name, given.value_or(static_cast<double>(flag.otherwise)), given.has_value()});
+    }
+  }
+
+  /// Sets a flag, if it is among them and was not given.
+  void suggest(std::string_view name, double value) {
+    for (Value& own : values_) {
+      if (own.name == name && !own.given) own.value = value;
     }
   }
 
   void add_to(Terms& terms) const {
-    for (const auto& [flag, value] : values_) terms.add(flag, value);
+    for (const Value& own : values_) terms.add(own.name, own.value);
   }
 
-  CONJURE_COLD Index operator[](std::string_view name) const {
-    for (const auto& [flag, value] : values_) {
-      if (flag == name) return value;
+  CONJURE_COLD double real(std::string_view name) const {
+    for (const Value& own : values_) {
+      if (own.name == name) return own.value;
     }
     fail("no row of a table has the flag ", name);
   }
 
+  Index operator[](std::string_view name) const { return static_cast<Index>(real(name)); }
+
+  /// Those of a row's flags that differ from their defaults, each after a space.
+  CONJURE_COLD std::string changed(const Few<Flag>& flags) const {
+    std::string all;
+    for (const Flag& flag : flags) {
+      const double value = real(flag.name);
+      if (value == static_cast<double>(flag.otherwise)) continue;
+      all +=
+          text(" ", flag.name, " ", flag.has_words() ? flag.words.begin()[(*this)[flag.name]] : text(value));
+    }
+    return all;
+  }
+
  private:
-  std::vector<std::pair<const char*, Index>> values_;
+  struct Value {
+    const char* name;
+    double value;
+    bool given;
+  };
+
+  std::vector<Value> values_;
 };
 
 template <class Kind>
@@ -105,6 +147,14 @@ const Kind* find_kind(const std::vector<Kind>& kinds, const std::string& name) {
   return nullptr;
 }
 
+/// Some row must have that name.
+template <class Kind>
+Kind kind_named(const std::vector<Kind>& kinds, const std::string& name) {
+  const Kind* found = find_kind(kinds, name);
+  if (found == nullptr) fail("no row of a table is called ", name);
+  return *found;
+}
+
 inline std::string help_line(const std::string& usage, const std::string& help) {
   return text("  ", std::left, std::setw(30), usage, " ", help, "\n");
 }
@@ -118,10 +168,10 @@ CONJURE_COLD std::string table_help(const char* flag, const std::vector<Kind>& k
     rows += help_line(text("    ", kind.name), kind.help);
     for (const Flag& own : kind.flags) {
       const std::string words = own.word_list().alternatives();
-      const std::string line =
-          !words.empty()    ? help_line(text(own.name, " ", words), own.help)
-          : own.is_switch() ? help_line(own.name, own.help)
-                            : help_line(text(own.name, " N"), text(own.help, " (", own.otherwise, ")"));
+      const std::string line = !words.empty()    ? help_line(text(own.name, " ", words), own.help)
+                               : own.is_switch() ? help_line(own.name, own.help)
+                                                 : help_line(text(own.name, own.is_real ? " R" : " N"),
+                                                             text(own.help, " (", own.otherwise, ")"));
       if (flags.find(line) == std::string::npos) flags += line;
     }
   }

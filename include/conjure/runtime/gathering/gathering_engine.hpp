@@ -223,6 +223,7 @@ class GatheringEngine final : public Engine<T> {
     return (inner_ ? inner_->description(settings) : "") + places();
   }
 
+  std::string advice() const override { return inner_ ? inner_->advice() : ""; }
   const Site* site() const override { return inner_ ? inner_->site() : nullptr; }
 
  private:
@@ -300,6 +301,7 @@ class GatheringEngine final : public Engine<T> {
                                   });
     const auto now = told.take<EngineSummary>();
     summary_.nonzeros = now.nonzeros;
+    summary_.block_size = now.block_size;
     summary_.format = now.format;
     summary_.transport = now.transport;
   }

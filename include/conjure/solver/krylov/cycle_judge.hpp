@@ -11,13 +11,19 @@ class CycleJudge {
  public:
   enum class Verdict : std::uint8_t { go_on, rounding, stalled, broken };
 
-  CycleJudge(double first, double target, Index limit)
-      : target_(target), limit_(limit), gained_(first), paced_(first) {}
+  /// `patience` is the iterations in which the norm must halve, or 0.
+  CycleJudge(double first, double target, Index limit, Index patience)
+      : target_(target), limit_(limit), patience_(patience), halved_(first), gained_(first), paced_(first) {}
 
   /// From the recomputed norms around the cycle, and the one that the method claims.
   CONJURE_COLD Verdict after(const Progress& end, double before, double claimed, double now) {
     const bool slow = too_slow(end.iteration, now);
-    if (now < 0.7 * gained_) {
+    if (now <= halved_ / 2) {
+      halved_ = now;
+      halved_at_ = end.iteration;
+    }
+    const bool impatient = patience_ > 0 && end.iteration - halved_at_ >= patience_;
+    if (now < 0.7 * gained_ && !impatient) {
       gained_ = now;
       promised_ = 1;
       breakdowns_ = 0;
@@ -28,7 +34,7 @@ class CycleJudge {
     if (promised_ <= 0.5) return Verdict::rounding;
     // A restarted cycle that gains nothing leaves the next one the same start.
     const bool stuck = end.reason == Reason::diverged_its && claimed >= (1 - 1e-12) * before;
-    return stuck || slow ? Verdict::stalled : Verdict::go_on;
+    return stuck || slow || impatient ? Verdict::stalled : Verdict::go_on;
   }
 
  private:
@@ -47,6 +53,9 @@ class CycleJudge {
 
   double target_;
   Index limit_;
+  Index patience_;
+  double halved_;  // the norm when it last halved
+  Index halved_at_ = 0;
   double gained_;        // the norm when it last fell by 30%
   double promised_ = 1;  // the factor that the cycles since then have claimed
   int breakdowns_ = 0;   // since then

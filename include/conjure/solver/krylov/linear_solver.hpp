@@ -23,8 +23,12 @@ class LinearSolver : Immovable {
   /// Brings the system up to date, and plans the method for it.
   CONJURE_COLD void update();
 
-  /// It must be current.
-  CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings);
+  /// It must be current. With `patience`, it gives up once the residual has not halved in so many iterations.
+  CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings, Index patience = 0);
+
+  /// Of the last solve, as `VerifiedSolve` has them.
+  bool met_rounding() const { return met_rounding_; }
+  bool came_near() const { return came_near_; }
 
   void replace_null_space(const NullSpace<T>& null_space) {
     owner_.replace_null_space(null_space, method_->workspace());
@@ -43,6 +47,8 @@ class LinearSolver : Immovable {
   std::optional<Index> planned_;  // for this revision
   SymmetryWatch<T, Space> symmetry_;
   Buffer<T> guess_;
+  bool met_rounding_ = false;
+  bool came_near_ = false;
 };
 
 template <class T, class Space>
@@ -86,7 +92,7 @@ void LinearSolver<T, Space>::prepare_first_solve() {
 }
 
 template <class T, class Space>
-Result LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings& settings) {
+Result LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings& settings, Index patience) {
   const System<T, Space>& system = owner_.system();
   const Team<Space>& team = system.team;
   team.comm.agree([&] {
@@ -97,7 +103,10 @@ Result LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings&
     check_distinct(b, x, "b and x");
     if (team.comm.size() > 1) terms_of<T>(settings).check(team.comm);
   });
-  Result result = VerifiedSolve(system, *method_, symmetry_, guess_, b.data(), x.data(), settings).run();
+  VerifiedSolve verified(system, *method_, symmetry_, guess_, b.data(), x.data(), settings);
+  Result result = verified.run(patience);
+  met_rounding_ = verified.met_rounding();
+  came_near_ = verified.came_near();
   system.preconditioner.note_result(result);
   return result;
 }

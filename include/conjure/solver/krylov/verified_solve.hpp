@@ -35,7 +35,9 @@ class VerifiedSolve {
         residual_(system, work_, b, x, settings.norm),
         now_(residual_.now()) {}
 
-  CONJURE_COLD Result run() {
+  /// `patience` is the iterations in which the residual must halve, or 0 for any number.
+  CONJURE_COLD Result run(Index patience) {
+    patience_ = patience;
     if (!start()) {
       team_.space.synchronize();
       result_.converged = true;
@@ -51,6 +53,11 @@ class VerifiedSolve {
     team_.space.synchronize();
     return std::move(result_);
   }
+
+  /// Whether it failed only since the tolerance is beyond the precision.
+  bool met_rounding() const { return met_rounding_; }
+  /// Whether it ended so near the target that rounding may fall out better in another way.
+  bool came_near() const { return !fixed_rows_miss_ && now_.tested <= 3 * target_; }
 
  private:
   using Verdict = CycleJudge::Verdict;
@@ -99,7 +106,7 @@ class VerifiedSolve {
   }
 
   CONJURE_COLD Ending iterate() {
-    CycleJudge judge(now_.tested, target_, settings_.max_iterations);
+    CycleJudge judge(now_.tested, target_, settings_.max_iterations, patience_);
     Verdict verdict = Verdict::go_on;
     std::optional<Reason> failure;
     double aim = 1;  // of the target
@@ -113,7 +120,10 @@ class VerifiedSolve {
       if (target_ != target) aim = 1;
       if (failure) return {*failure, method_.explain(*failure)};
       if (result_.iterations >= settings_.max_iterations) return {Reason::diverged_its};
-      if (verdict == Verdict::rounding) return {Reason::diverged_stagnated, beyond_rounding()};
+      if (verdict == Verdict::rounding) {
+        met_rounding_ = now_.two_norm < greater(1e-5, std::sqrt(epsilon) * 10) * b_norm_;
+        return {Reason::diverged_stagnated, beyond_rounding()};
+      }
       if (verdict != Verdict::go_on) {
         const Reason reason =
             verdict == Verdict::broken ? Reason::diverged_breakdown : Reason::diverged_stagnated;
@@ -170,6 +180,7 @@ class VerifiedSolve {
         return std::nullopt;
       }
     }
+    met_rounding_ = fixed_rows_miss_;
     if (fixed_rows_miss_) return Ending{Reason::diverged_stagnated, fixed_rows_cause};
     return Ending{now_.tested <= atol_ ? Reason::converged_atol : Reason::converged_rtol};
   }
@@ -226,7 +237,8 @@ class VerifiedSolve {
                    now_.two_norm / b_norm_,
                    {},
                    breakdowns_};
-    if (method_.needs_symmetry()) cycle.progress.demand_halving(symmetry_.patience(), squared(now_.tested));
+    cycle.progress.demand_halving(
+        patience_ == 0 && method_.needs_symmetry() ? symmetry_.patience() : patience_, squared(now_.tested));
     if (settings_.monitor || settings_.history) {
       cycle.listener = [&](Index iteration, double norm) {
         report(iteration, std::sqrt(norm) / unit / scale);
@@ -320,7 +332,9 @@ class VerifiedSolve {
   double atol_ = 0;
   double target_ = 0;
   double ceiling_ = 0;
+  Index patience_ = 0;
   int breakdowns_ = 0;
+  bool met_rounding_ = false;
   bool from_guess_ = false;
   bool distrusted_ = false;       // the target has been lowered for a hidden residual
   bool drowned_ = false;          // rounding is as large as b

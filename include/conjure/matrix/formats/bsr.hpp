@@ -1,0 +1,202 @@
+// The block format: one index for each block of a matrix with several unknowns a node. It finds their number
+// from the pattern, and pads the blocks that are not whole.
+#pragma once
+
+#include <string>
+
+#include "conjure/matrix/formats/block_slices.hpp"
+#include "conjure/matrix/matrix.hpp"
+#include "conjure/matrix/row_sample.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+struct BsrLayout {
+  using Value = T;
+  static constexpr int slices_in_strip = strip_rows / warp_lanes;
+  Index rows;
+  Index slices;
+  Index entries;
+  BlockSlices<T> blocks;
+
+  Index work() const { return entries + 2 * rows; }
+  CONJURE_HD Index tiles() const { return slices; }
+  Index strips() const { return divide_up(slices, slices_in_strip); }
+
+  /// Calls visit(column, entry), for the padding of its blocks too.
+  template <class Visit>
+  CONJURE_HD void for_each_place(Index row, Visit&& visit) const {
+    const BlockSlice<T> slice = blocks[static_cast<Local>(row) / (nodes_in_slice(blocks.size) * blocks.size)];
+    const auto lane = static_cast<int>(row - slice.first_row());
+    const int node = lane / slice.size;
+    for (int k = 0; k < slice.width && slice.column(k, node) >= 0; ++k) {
+      const Index first = Index{slice.column(k, node)} * slice.size;
+      for (int c = 0; c < slice.size; ++c) visit(first + c, slice.entry(k, c, lane));
+    }
+  }
+
+  template <class Visit>
+  CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
+    for_each_place(row, [&](Index column, T value) {
+      if (!is_padding(value)) visit(column, value);
+    });
+  }
+
+  CONJURE_HD T diagonal(Index row) const {
+    T found = 0;
+    for_each_place(row, [&](Index column, const T& value) {
+      if (column == row) found += value;
+    });
+    return found;
+  }
+
+  template <class Warp, class Phase>
+  CONJURE_DEVICE void tile(const Warp& warp, Index s, const Phase& phase, SumsOf<Phase>& sums) const {
+    const BlockSlice<T> slice = blocks[s];
+    const Index row = slice.first_row() + warp.lane();
+    if (warp.lane() < slice.rows()) prefetch_row(phase, row);
+    const InputOf<Phase> sum = slice.product(warp, phase);
+    if (warp.lane() < slice.rows()) sums += phase.write(row, phase.read(row), sum);
+  }
+
+  template <class Phase>
+  void strip(Index s, const Phase phase, SumsOf<Phase>& sums) const {
+    InputOf<Phase> product[strip_rows];
+    int count = 0;
+    for (Index own = s * slices_in_strip; own < lesser((s + 1) * slices_in_strip, slices); ++own) {
+      const BlockSlice<T> slice = blocks[own];
+      slice.products(phase, product + count);
+      count += slice.rows();
+    }
+    finish_rows(blocks[s * slices_in_strip].first_row(), count, product, phase, sums);
+  }
+};
+
+template <class T, class Phase>
+struct Launch<BsrLayout<T>, Phase>
+    : LaunchWith<Phase::sums == 0 && sizeof(T) == 4 ? fewer_registers : few_registers, max_blocks> {};
+
+struct FirstNodeOfSlice {
+  Index nodes;
+  int in_slice;
+
+  CONJURE_HD Index operator()(Index s) const { return lesser(s * in_slice, nodes); }
+};
+
+template <class T, class Item>
+struct FillBlocks {
+  CsrRows<T> csr;
+  BlockSlices<T> blocks;
+
+  CONJURE_HD void operator()(Index number) const {
+    const Item item(number);
+    const BlockSlice<T> slice = blocks[item.slice];
+    if (item.lane >= slice.rows()) return;
+    for (int k = item.first; k < slice.width; k += Item::shares) {
+      for_each_in_block(csr, slice.first_row() + item.lane, slice.column(k, item.lane / slice.size),
+                        slice.size, Index{k} * slice.size, padding<T>(),
+                        [&](int c, T value) { slice.entry(k, c, item.lane) = value; });
+    }
+  }
+};
+
+template <class T>
+struct RefillBlocks {
+  static constexpr bool walks_rows = true;
+  BsrLayout<T> layout;
+  const Index* offsets;
+  const T* from;
+
+  CONJURE_HD void operator()(Index row) const {
+    Index k = offsets[row];
+    layout.for_each_place(row, [&](Index /*column*/, T& value) {
+      if (!is_padding(value)) value = as_entry(from[k++]);
+    });
+  }
+};
+
+template <class T>
+class BsrStorage {
+ public:
+  using Options = MatrixOptions;
+
+  template <class Space>
+  BsrStorage(const Space& space, const CsrData<T>& csr, MatrixOptions /*options*/)
+      : BsrStorage(space, csr, plan(space, csr, size_of_blocks(space, csr))) {}
+
+  template <class Space>
+  CONJURE_COLD BsrStorage(const Space& space, const CsrData<T>& csr, const SlicedBlocks<T>& planned)
+      : rows_(csr.rows), columns_(csr.columns), blocks_(planned) {
+    blocks_.values = {space, blocks_.entries()};
+    using Item = SliceItemIn<Space>;
+    space.for_each(Item::count(blocks_.slices()), FillBlocks<T, Item>{csr.view(), blocks_.view()});
+  }
+
+  template <class Space>
+  CONJURE_COLD static Bid<BsrStorage> bid(const Space& space, const CsrData<T>& csr,
+                                          MatrixOptions /*options*/, Contest contest) {
+    if (contest.long_rows || contest.bytes <= csr.entries() * Index{sizeof(T)}) return {};
+    const int size = size_of_blocks(space, csr);
+    if (size == 1) return {};
+    const SlicedBlocks<T> planned = plan(space, csr, size);
+    if (planned.bytes() >= contest.bytes) return {};
+    return {planned.bytes(), [=] { return BsrStorage(space, csr, planned); }};
+  }
+
+  template <class Visit>
+  void visit(const Visit& with) const {
+    with(layout());
+  }
+
+  template <class Space>
+  CsrData<T> to_csr(const Space& space, Export what) const {
+    return export_rows(space, layout(), columns_, what);
+  }
+
+  template <class Space>
+  CONJURE_COLD BsrStorage<float> rounded(const Space& space, ToSingle round) const {
+    return {rows_,
+            columns_,
+            {blocks_.size, blocks_.first_node, blocks_.start, blocks_.columns,
+             detail::rounded(space, blocks_.values, round)}};
+  }
+
+  template <class Space>
+  bool refill(const Space& space, const Buffer<T>& values) {
+    const auto offsets = row_offsets(space, layout());
+    space.for_each(rows_, RefillBlocks<T>{layout(), offsets.data(), values.data()});
+    return true;
+  }
+
+  Cost cost() const { return {blocks_.bytes()}; }
+  static std::string format() { return "bsr"; }
+  std::string description() const { return text("blocks of ", blocks_.size, " x ", blocks_.size); }
+
+ private:
+  friend BsrStorage<double>;
+
+  BsrStorage(Index rows, Index columns, const SlicedBlocks<T>& blocks)
+      : rows_(rows), columns_(columns), blocks_(blocks) {}
+
+  template <class Space>
+  static int size_of_blocks(const Space& space, const CsrData<T>& csr) {
+    const Index size = sample_rows(space, csr.view()).block_size({});
+    return csr.columns % size == 0 ? static_cast<int>(size) : 1;
+  }
+
+  template <class Space>
+  CONJURE_COLD static SlicedBlocks<T> plan(const Space& space, const CsrData<T>& csr, int size) {
+    const FirstNodeOfSlice first{csr.rows / size, nodes_in_slice(size)};
+    return SlicedBlocks<T>::cut(space, node_pattern(space, csr, size, csr.columns, false), Triangle::both,
+                                size,
+                                tabulate<Local>(space, divide_up(first.nodes, first.in_slice) + 1, first));
+  }
+
+  BsrLayout<T> layout() const { return {rows_, blocks_.slices(), blocks_.entries(), blocks_.view()}; }
+
+  Index rows_;
+  Index columns_;
+  SlicedBlocks<T> blocks_;
+};
+
+}  // namespace conjure::detail

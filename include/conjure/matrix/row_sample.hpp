@@ -1,0 +1,139 @@
+// A few hundred seeded rows of a matrix, on the host: enough to tell what kind it is, for the cost of one
+// small kernel. What they suggest is only ever a hint.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include "conjure/comm/any_comm.hpp"
+#include "conjure/matrix/formats/layout.hpp"
+#include "conjure/space/algorithms.hpp"
+
+namespace conjure::detail {
+
+struct SampledRow {
+  static constexpr int most_columns = 144;
+  Local row;
+  Local length;
+  Local neighbours_length;  // of a row that this one links to
+  Local columns[most_columns];
+  double diagonal;
+  double above;  // the sum of the positive entries beside the diagonal
+  double below;  // and of the negative ones
+};
+
+/// Runs of consecutive rows, one from each equal part of the matrix.
+template <class Layout>
+struct SampleRows {
+  static constexpr Index runs = 24;
+  static constexpr Index run = 24;
+  Layout layout;
+  SampledRow* out;
+
+  CONJURE_HD Index row_of_item(Index item) const {
+    if (layout.rows <= runs * run) return item;
+    const Index part = layout.rows / runs;
+    const auto seed = static_cast<std::uint64_t>(item / run);
+    return item / run * part + static_cast<Index>(splitmix64(seed) >> 33U) % (part - run + 1) + item % run;
+  }
+
+  CONJURE_HD Local length_of(Index row) const {
+    if constexpr (requires { &Layout::row_of; }) {
+      return static_cast<Local>(layout.length(row));
+    } else {
+      Local length = 0;
+      layout.for_each_entry(row, [&](Index /*column*/, typename Layout::Value /*value*/) { ++length; });
+      return length;
+    }
+  }
+
+  CONJURE_HD void operator()(Index item) const {
+    const Index row = row_of_item(item);
+    SampledRow& own = out[item];
+    own.row = static_cast<Local>(row);
+    layout.for_each_entry(row, [&](Index column, typename Layout::Value value) {
+      if (own.length < SampledRow::most_columns) own.columns[own.length] = static_cast<Local>(column);
+      ++own.length;
+      (column == row ? own.diagonal : value > 0 ? own.above : own.below) += value;
+    });
+    if (own.length == 0) return;
+    const int known = lesser(own.length, Local{SampledRow::most_columns});
+    const Local other = own.columns[static_cast<int>(uniform(static_cast<std::uint64_t>(row)) * known)];
+    if (other < layout.rows) own.neighbours_length = length_of(other);
+  }
+};
+
+/// Adds the weight of the links to other ranks, which lie in these rows.
+template <class Layout>
+struct SampleBorder {
+  Layout border;
+  const Local* border_rows;
+  SampledRow* out;
+
+  CONJURE_HD void operator()(Index item) const {
+    SampledRow& own = out[item];
+    const Index at = bisect(0, border.rows, [&](Index b) { return border_rows[b] >= own.row; });
+    if (at == border.rows || border_rows[at] != own.row) return;
+    border.for_each_entry(at, [&](Index /*column*/, typename Layout::Value value) {
+      (value > 0 ? own.above : own.below) += value;
+    });
+  }
+};
+
+struct RowSample {
+  static constexpr Index largest_block = 8;
+  Index all_rows = 0;
+  std::vector<SampledRow> rows;
+
+  /// Collective. The largest size of nodes whose blocks are nearly as full as those of any, and mostly so.
+  CONJURE_COLD Index block_size(const AnyComm& comm) const {
+    double sums[largest_block + 1][3] = {};  // entries, places for them, and ranks that it does not divide
+    for (Index size = 2; size <= largest_block; ++size) {
+      sums[size][2] = all_rows % size != 0 ? 1 : 0;
+      if (all_rows % size == 0) count_blocks(size, sums[size][0], sums[size][1]);
+    }
+    comm.sum(&sums[0][0], 3 * (largest_block + 1));
+    Index best = 1;
+    double needed = 0.72;
+    for (Index size = 2; size <= largest_block; ++size) {
+      if (sums[size][2] > 0 || sums[size][0] <= needed * sums[size][1]) continue;
+      best = size;
+      needed = greater(needed, 0.95 * sums[size][0] / sums[size][1]);
+    }
+    return best;
+  }
+
+ private:
+  CONJURE_COLD void count_blocks(Index size, double& entries, double& places) const {
+    std::vector<Local> nodes;
+    for (const SampledRow* first = rows.data(); first + size <= rows.data() + rows.size(); ++first) {
+      if (first->row % size != 0 || first[size - 1].row != first->row + size - 1) continue;
+      nodes.clear();
+      for (const SampledRow* own = first; own != first + size; ++own) {
+        const int known = lesser(own->length, Local{SampledRow::most_columns});
+        entries += known;
+        for (int k = 0; k < known; ++k) {
+          const Local node = own->columns[k] / static_cast<Local>(size);
+          if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
+        }
+      }
+      std::sort(nodes.begin(), nodes.end());
+      places += static_cast<double>(size * size * (std::unique(nodes.begin(), nodes.end()) - nodes.begin()));
+      if (places > 4000 && 2 * entries < places) return;
+    }
+  }
+};
+
+/// `complete` may add to the rows while they are in the space.
+template <class Layout, class Space>
+CONJURE_COLD RowSample sample_rows(const Space& space, const Layout& layout,
+                                   const std::function<void(const Buffer<SampledRow>&)>& complete = {}) {
+  using Sample = SampleRows<Layout>;
+  const auto rows = filled<SampledRow>(space, lesser(layout.rows, Sample::runs * Sample::run), 0);
+  space.for_each(rows.size(), Sample{layout, rows.data()});
+  if (complete) complete(rows);
+  return {layout.rows, fetch(space, rows.data(), rows.size())};
+}
+
+}  // namespace conjure::detail

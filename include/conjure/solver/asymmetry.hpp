@@ -1,0 +1,66 @@
+// How far an operator is from symmetric, from u·Av and v·Au for two random vectors. That needs nothing but
+// products, on any number of ranks.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "conjure/solver/fixed_rows.hpp"
+
+namespace conjure::detail {
+
+/// Three vectors that a method lends while it is not iterating.
+template <class T>
+struct Workspace {
+  T* r;
+  T* z;
+  T* spare;
+};
+
+/// Relative differences below this may come from how the caller computed the matrix.
+template <class T>
+double rounding_of_matrix() {
+  return std::pow(std::numeric_limits<T>::epsilon(), 2.0 / 3);
+}
+
+/// Collective. About ‖A - Aᵀ‖ / ‖A‖ in the free rows, times a normally distributed factor.
+template <class T, class Space>
+double probe_asymmetry(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed, const Workspace<T>& work,
+                       std::uint64_t draw = 0) {
+  if (a.cost().symmetric) return 0;
+  const Team<Space>& team = a.team();
+  const Timed timed(team.space, {"MatIsSymmetric"});
+  const auto across = [&](const T* u, const T* v) {
+    a.model().apply(v, work.spare, nullptr);
+    fixed.clear(team.space, work.spare);
+    return compare(team, u, static_cast<const T*>(work.spare));
+  };
+  T* const vectors[] = {work.r, work.z};
+  for (T* v : vectors) {
+    team.run(FillRandom<T>{v, team.first_row, 2 * draw + (v == work.r ? 1 : 2)});
+    fixed.clear(team.space, v);
+  }
+  const Comparison one = across(work.z, work.r);
+  const Comparison other = across(work.r, work.z);
+  return one.dot == other.dot ? 0 : magnitude(one.dot - other.dot) / (one.second_norm + other.second_norm);
+}
+
+/// Collective, inside `agree`. Whether it is within `slight` of symmetric, or too near for CG to notice. One
+/// probe can be small by chance, so a small one is repeated.
+template <class T, class Space>
+CONJURE_COLD bool is_nearly_symmetric(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed,
+                                      double slight) {
+  if (a.cost().symmetric) return true;
+  const Index rows = a.team().rows;
+  const Buffer<T> room(a.team().space, 3 * rows);
+  a.team().comm.agree([] {});
+  for (std::uint64_t draw = 0; draw < 4; ++draw) {
+    const double found =
+        probe_asymmetry(a, fixed, {room.data(), room.data() + rows, room.data() + 2 * rows}, draw);
+    if (!(found > rounding_of_matrix<T>())) return true;
+    if (found > greater(slight, 1e-6)) return false;
+  }
+  return true;
+}
+
+}  // namespace conjure::detail
