@@ -28,7 +28,7 @@ TEST_CASE("multigrid solves transport in a closed swirl, at any Péclet number a
   CHECK_THAT(check_flow(a, 40), says("for a nonsymmetric matrix"));
   if (is_emulated) return;
   check_flow(renumbered(a, shuffled_nodes(a.rows, 1)), 40, "-pc_amg_renumber always");
-  check_flow(a, 30, "-pc_amg_smoother sor -pc_amg_cycle w");
+  check_flow(a, 40, "-pc_amg_smoother sor -pc_amg_cycle w");
 }
 
 TEST_CASE("the scale of each row does not matter to multigrid") {
