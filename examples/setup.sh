@@ -25,7 +25,8 @@ need() {
 }
 
 # What only the tests of the Fortran module and of the PETSc plug-in need.
-optional_packages=(gfortran=gfortran pkg-config=pkg-config 'petsc-dev=/usr/lib/*/pkgconfig/PETSc.pc')
+optional_packages=(gfortran=gfortran pkg-config=pkg-config 'petsc-dev=/usr/lib/*/pkgconfig/PETSc.pc'
+  '?name(^libpetsc[0-9.]+-dev-examples$)?not(?virtual)=/usr/share/petsc/*/share/petsc/examples/src/snes/tutorials/ex19.c')
 
 # clang-tidy skips system headers from version 22 on, which halves its time.
 lint_packages=(clang-format-19=clang-format-19 clang-tidy-22=clang-tidy-22 'libomp-22-dev=/usr/lib/llvm-22/lib/libomp.so'

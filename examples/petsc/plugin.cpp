@@ -1,5 +1,5 @@
-// libconjure_petsc.so, which gives an unchanged PETSc program the KSP type `conjure`:
-//   ./app -dll_append /path/libconjure_petsc.so -ksp_type conjure -pc_type jacobi
+// libconjure_petsc.so, which gives an unchanged PETSc program the KSP type and the PC type `conjure`:
+//   ./app -dll_append /path/libconjure_petsc.so -ksp_type conjure
 #include <conjure/petsc.hpp>
 
 /// PETSc calls this on loading the library. It takes the name from the file's.

@@ -1,19 +1,21 @@
-// The KSP type `conjure` for PETSc 3.18 and later. docs/petsc.md is its manual.
+// The KSP type and the PC type `conjure`, for PETSc 3.18 and later. docs/petsc.md is its manual.
 #pragma once
 
 #include <petscksp.h>
 
 #include "conjure/bindings/petsc/ksp.hpp"
+#include "conjure/bindings/petsc/pc.hpp"
 
 namespace conjure {
 
-/// Registers the KSP type `conjure`; call it after PetscInitialize. With `Cuda`, or an `AnySpace` that can be
-/// one, a KSP solves on the GPUs where every rank has one, and otherwise on the host.
+/// Registers both types; call it after PetscInitialize. With `Cuda`, or an `AnySpace` that can be
+/// one, they work on the GPUs where every rank has one, and otherwise on the host.
 template <detail::SolverSpace Space = Host>
 PetscErrorCode register_petsc_ksp() {
   if constexpr (detail::is_any_space<Space>) {
-    return KSPRegister("conjure", detail::petsc::create_ksp<typename Space::gpu_type>);
+    return register_petsc_ksp<typename Space::gpu_type>();
   } else {
+    PetscCall(PCRegister("conjure", detail::petsc::create_pc<Space>));
     return KSPRegister("conjure", detail::petsc::create_ksp<Space>);
   }
 }

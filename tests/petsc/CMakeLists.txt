@@ -28,3 +28,19 @@ set(lines "  0 KSP Residual norm" "converged due to CONVERGED_RTOL" "type: conju
 string(JOIN ".*" lines ${lines})
 set_tests_properties(petsc_command_line PROPERTIES PASS_REGULAR_EXPRESSION "${lines}"
                      FAIL_REGULAR_EXPRESSION "ERROR|signal")
+
+add_petsc_test(petsc_cause 1 "" -once -ksp_type conjure -pc_type jacobi -ksp_max_it 2 -ksp_converged_reason)
+set_tests_properties(petsc_cause PROPERTIES PASS_REGULAR_EXPRESSION "conjure: the iteration limit.*DIVERGED_ITS")
+
+# Debian and Ubuntu have PETSc's tutorials in a package.
+file(GLOB tutorials /usr/share/petsc/*/share/petsc/examples/src/snes/tutorials/ex19.c)
+find_program(mpicc mpicc)
+if(tutorials AND mpicc)
+  list(GET tutorials -1 tutorial)
+  string(REPLACE /snes/tutorials/ex19.c "" sources ${tutorial})
+  add_test(NAME petsc_tutorials COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_tutorials.py ${sources}
+                                        $<TARGET_FILE:conjure_petsc> ${mpicc} ${MPIEXEC_EXECUTABLE})
+  set_tests_properties(petsc_tutorials PROPERTIES RUN_SERIAL ON ENVIRONMENT "${mpi_environment};OMP_NUM_THREADS=1")
+else()
+  add_skipped_test(petsc_tutorials "the tutorials of PETSc")
+endif()

@@ -6,31 +6,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "support.hpp"
+#include "ordinary.hpp"
+#include "pc.hpp"
 
 namespace test {
 namespace {
-
-bool close(double value, double wanted, double tolerance = 1e-3) {
-  return std::abs(value - wanted) <= tolerance * std::abs(wanted);
-}
-
-void expect_same(const Solve& own, const Solve& reference) {
-  EXPECT(own.reason() == reference.reason());
-  EXPECT(own.iterations() == reference.iterations());
-  EXPECT(close(own.norm(), reference.norm()));
-  EXPECT(distance(own.x, reference.x) < 1e-8);
-  const std::vector<double> history = own.history();
-  const std::vector<double> wanted = reference.history();
-  EXPECT(std::equal(history.begin(), history.end(), wanted.begin(), wanted.end(),
-                    [](double value, double other) { return close(value, other); }));
-}
-
-void run_both(const Solve& own, const Solve& reference) {
-  own.run();
-  reference.run();
-  expect_same(own, reference);
-}
 
 void compare(const System& system, const std::string& flags = "") {
   run_both({system, ours(flags)}, {system, theirs(flags)});
@@ -116,16 +96,6 @@ void values_changed_in_place() {
   EXPECT(own.shows("patterns 1, updates of values 1"));
 }
 
-void reuse() {
-  const System system;
-  const Solve own(system, ours("-ksp_reuse_preconditioner"));
-  const Solve plain(system, ours("-ksp_reuse_preconditioner -pc_type none"));
-  for (const Solve* solve : {&own, &own, &plain}) solve->run();
-  must(MatShift(system.a, 1));
-  run_both(plain, {system, theirs("-pc_type none")});
-  EXPECT(says(error_of(own), "cannot be reused"));
-}
-
 void null_space() {
   const System system({.shift = 0});
   OwnedVec unit;
@@ -149,9 +119,18 @@ void null_space() {
   must(MatShift(system.a, 1));
   run_both(own, reference);
 
-  must(MatNullSpaceSetFunction(constant, [](MatNullSpace, Vec, void*) { return PetscErrorCode{}; }, nullptr));
-  must(MatSetNullSpace(system.a, constant));
-  EXPECT(says(error_of(own), "MatNullSpaceSetFunction"));
+  const auto remove_mean = [](MatNullSpace, Vec v, void*) {
+    PetscScalar sum = 0;
+    PetscCall(VecSum(v, &sum));
+    return VecShift(v, -sum / 64);
+  };
+  OwnedNullSpace function;
+  must(MatNullSpaceCreate(system.comm, PETSC_FALSE, 0, nullptr, function.out()));
+  must(MatNullSpaceSetFunction(function, remove_mean, nullptr));
+  must(MatShift(system.a, -1));
+  must(MatSetNullSpace(system.a, function));
+  run_both(own, reference);
+  EXPECT(own.shows("the null space is a function"));
 }
 
 void monitors() {
@@ -170,8 +149,6 @@ void monitors() {
   run_both(own, {system, theirs()});
   EXPECT(heard == own.history());
 
-  const Solve true_residual(system, ours("-ksp_monitor_true_residual"));
-  EXPECT(says(error_of(true_residual), "-ksp_monitor_true_residual"));
   Vec solution = nullptr;
   must(KSPBuildSolution(own.ksp, nullptr, &solution));
   EXPECT(distance(solution, own.x) == 0);
@@ -197,53 +174,6 @@ void options() {
   const std::string no_gpu = error_of({system, ours("-conjure_space cuda")});
   EXPECT(no_gpu.empty() || says(no_gpu, "-space cuda needs a GPU"));
   EXPECT(says(error_of({system, ours("-conjure_ksp_rtol 1e-3")}), "the KSP decides"));
-}
-
-void refusals() {
-  const System system;
-  const std::pair<const char*, const char*> refused[] = {
-      {"-pc_type sor", "the PC type is sor"},
-      {"-pc_jacobi_type rowmax", "-pc_jacobi_type"},
-      {"-pc_jacobi_abs", "-pc_jacobi_abs"},
-      {"-pc_jacobi_fixdiagonal 0", "-pc_jacobi_fixdiagonal"},
-      {"-ksp_norm_type none", "NONE"},
-      {"-ksp_pc_side right", "RIGHT"},
-      {"-ksp_convergence_test skip", "KSPConvergedDefault"},
-      {"-ksp_check_norm_iteration 3", "-ksp_check_norm_iteration"},
-      {"-ksp_view_singularvalues", "singular values"},
-      {"-ksp_initial_guess_nonzero -ksp_converged_use_initial_residual_norm", "initial residual"},
-#if defined(PETSC_HAVE_HYPRE) && !defined(PETSC_USE_64BIT_INDICES)  // which ParaSails lacks
-      {"-pc_type hypre -pc_hypre_type parasails", "boomeramg"},
-#endif
-  };
-  for (const auto& [flags, cause] : refused) EXPECT(says(error_of({system, ours(flags)}), cause));
-  EXPECT(says(error_of({System({.type = MATDENSE}), ours()}), "must be AIJ or BAIJ"));
-
-  const System other({.shift = 3});
-  const Solve jacobi(system, ours());
-  const Solve none(system, ours("-pc_type none"));
-  for (const Solve* solve : {&jacobi, &none}) must(KSPSetOperators(solve->ksp, system.a, other.a));
-  EXPECT(says(error_of(jacobi), "Pmat"));
-  run_both(none, {system, theirs("-pc_type none")});
-}
-
-void transposed() {
-  const System system;
-  const Solve reference(system, theirs());
-  const Solve unmarked(system, ours());
-  const Solve formed(system, ours("-ksp_use_explicittranspose"));
-  const Solve marked(system, ours());
-  const auto transpose = [](const Solve& solve) {
-    PetscCall(KSPSetFromOptions(solve.ksp));
-    return KSPSolveTranspose(solve.ksp, solve.b, solve.x);
-  };
-  reference.run();
-  must(transpose(formed));
-  expect_same(formed, reference);
-  EXPECT(says(error_of([&] { return transpose(unmarked); }), "MAT_SYMMETRIC"));
-  must(MatSetOption(system.a, MAT_SYMMETRIC, PETSC_TRUE));
-  must(transpose(marked));
-  expect_same(marked, reference);
 }
 
 void scaling() {
@@ -283,13 +213,15 @@ std::pair<PetscInt, PetscInt> newton_solve(System& system, const std::string& fl
     PetscCall(VecPointwiseMult(f, f, u));
     return MatMultAdd(static_cast<System*>(given)->a, u, f, f);
   };
-  const auto derivative = [](SNES, Vec u, Mat j, Mat, void* given) {
+  const auto derivative = [](SNES, Vec u, Mat operation, Mat j, void* given) {
     OwnedVec d;
     PetscCall(VecDuplicate(u, d.out()));
     PetscCall(VecPointwiseMult(d, u, u));
     PetscCall(VecScale(d, 3));
     PetscCall(MatCopy(static_cast<System*>(given)->a, j, SAME_NONZERO_PATTERN));
-    return MatDiagonalSet(j, d, ADD_VALUES);
+    PetscCall(MatDiagonalSet(j, d, ADD_VALUES));
+    assemble(operation);
+    return PetscErrorCode{};
   };
   context = flags;
   OwnedMat jacobian;
@@ -313,11 +245,19 @@ void newton() {
   OwnedVec x;
   OwnedVec wanted;
   must(MatCreateVecs(system.a, x.out(), wanted.out()));
-  for (const char* flags : {"", "-snes_ksp_ew", "-snes_lag_jacobian 2"}) {
+  for (const char* flags :
+       {"", "-snes_ksp_ew", "-snes_lag_jacobian 2", "-snes_lag_preconditioner 2 -pc_type none"}) {
     const auto counts = newton_solve(system, theirs(flags), wanted);
     EXPECT(counts.first > 2);
     EXPECT(newton_solve(system, ours(flags), x) == counts);
     EXPECT(distance(x, wanted) < 1e-9);
+  }
+  for (const std::string type : {"-ksp_type conjure ", "-pc_type conjure "}) {
+    for (const char* flags :
+         {"-snes_mf_operator", "-snes_mf", "-snes_lag_preconditioner 2", "-snes_type newtontr"}) {
+      newton_solve(system, type + added_flags + " " + flags, x);
+      EXPECT(distance(x, wanted) < 1e-6);
+    }
   }
 }
 
@@ -338,7 +278,9 @@ void standing_in() {
     EXPECT(levels(own.pc()) <= 0);
   }
   EXPECT(own.shows("conjure's jacobi stands in for the PC of type gamg"));
-  EXPECT(says(error_of([&] { return PCApply(own.pc(), own.b, own.x); }), "cannot be applied"));
+  must(PCApply(own.pc(), own.b, own.x));
+  must(PCApply(reference.pc(), own.b, reference.x));
+  EXPECT(distance(own.x, reference.x) < 1e-15);
   must(KSPSetType(own.ksp, KSPCG));
   must(KSPSolve(own.ksp, own.b, own.x));
   EXPECT(levels(own.pc()) > 1 && own.reason() > 0 && own.iterations() < reference.iterations());
@@ -410,10 +352,12 @@ void solve_once() {
 
 void run_cases() {
   for (void (*const run)() :
-       {stopping, layouts, changing_matrix, values_changed_in_place, reuse, null_space, monitors, options,
-        refusals, transposed, scaling, not_finite, newton, standing_in, point_blocks, multigrid, sides}) {
+       {stopping, layouts, changing_matrix, values_changed_in_place, null_space, monitors, options, scaling,
+        not_finite, newton, standing_in, point_blocks, multigrid, sides}) {
     run();
   }
+  run_ordinary_cases();
+  run_pc_cases();
 }
 
 }  // namespace

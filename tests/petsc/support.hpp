@@ -3,10 +3,12 @@
 
 #include <petscksp.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
@@ -138,7 +140,7 @@ struct System {
   }
 };
 
-/// Puts flags into the database behind a new prefix, and returns that. PETSc 3.18 has room for 512.
+/// Puts flags into the database behind a new prefix, and returns that.
 inline std::string prefixed(const std::string& flags) {
   static int count = 0;
   const std::string prefix = "s" + std::to_string(count++) + "_";
@@ -159,9 +161,10 @@ struct Solve {
   Owned<KSP, KSPDestroy> ksp;
   OwnedVec x;
   Vec b;
+  std::string given;
   std::string prefix;
 
-  Solve(const System& system, const std::string& flags) : b(system.b), prefix(prefixed(flags)) {
+  Solve(const System& system, const std::string& flags) : b(system.b), given(flags), prefix(prefixed(flags)) {
     context = flags;
     must(VecDuplicate(b, x.out()));
     fill(x, 0.2);
@@ -171,12 +174,31 @@ struct Solve {
     must(KSPSetResidualHistory(ksp, nullptr, 1000, PETSC_TRUE));
   }
 
+  Solve(const Solve&) = delete;
+  Solve& operator=(const Solve&) = delete;
+  Solve(Solve&&) = delete;
+  Solve& operator=(Solve&&) = delete;
+
+  /// PETSc 3.18 has room for only 512 flags.
+  ~Solve() {
+    std::istringstream words(given);
+    for (std::string word; words >> word;) {
+      if (word.size() > 1 && word[0] == '-' && std::isalpha(word[1]) != 0)
+        must(PetscOptionsClearValue(nullptr, ("-" + prefix + word.substr(1)).c_str()));
+    }
+  }
+
   PetscErrorCode attempt() const {
     PetscCall(KSPSetFromOptions(ksp));
     return KSPSolve(ksp, b, x);
   }
 
   void run() const { must(attempt()); }
+
+  void run_transposed() const {
+    must(KSPSetFromOptions(ksp));
+    must(KSPSolveTranspose(ksp, b, x));
+  }
 
   PC pc() const { return get(KSPGetPC); }
   PetscInt iterations() const { return get(KSPGetIterationNumber); }
@@ -213,6 +235,35 @@ struct Solve {
     return found;
   }
 };
+
+inline bool close(double value, double wanted, double tolerance = 1e-3) {
+  return std::abs(value - wanted) <= tolerance * std::abs(wanted);
+}
+
+inline void expect_same(const Solve& own, const Solve& reference) {
+  EXPECT(own.reason() == reference.reason());
+  EXPECT(own.iterations() == reference.iterations());
+  EXPECT(close(own.norm(), reference.norm()));
+  EXPECT(distance(own.x, reference.x) < 1e-8);
+  const std::vector<double> history = own.history();
+  const std::vector<double> wanted = reference.history();
+  EXPECT(std::equal(history.begin(), history.end(), wanted.begin(), wanted.end(),
+                    [](double value, double other) { return close(value, other); }));
+}
+
+inline void run_both(const Solve& own, const Solve& reference) {
+  own.run();
+  reference.run();
+  expect_same(own, reference);
+}
+
+/// Whether it says that it has converged, and ‖b − A x‖ is within 1e-7 of ‖b‖.
+inline bool has_solved(const Solve& solve, Mat a, bool transposed = false) {
+  OwnedVec image;
+  must(VecDuplicate(solve.b, image.out()));
+  must((transposed ? MatMultTranspose : MatMult)(a, solve.x, image));
+  return solve.reason() > 0 && distance(image, solve.b) < 1e-7;
+}
 
 /// The message of the PETSc error that the call returns; empty if it succeeds.
 template <class Call>

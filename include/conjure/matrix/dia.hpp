@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "conjure/matrix/formats/dia_analysis.hpp"
+#include "conjure/matrix/formats/dia_refill.hpp"
 #include "conjure/matrix/matrix.hpp"
 
 namespace conjure {
@@ -84,10 +85,22 @@ class DiaStorage {
     return {space, *this, round};
   }
 
-  /// New values can break, or bring, any of the savings.
+  /// It declines, and changes nothing, if the values would break one of the savings.
   template <class Space>
-  static bool refill(const Space& /*space*/, const Buffer<T>& /*values*/) {
-    return false;
+  CONJURE_COLD bool refill(const Space& space, const Buffer<T>& values) {
+    if (starts_.empty()) starts_ = row_offsets(space, layout());
+    const NewDiagonals<T> fresh{layout(), starts_.data(), values.data(),
+                                Space::lanes == warp_lanes ? 1 : 128};
+    const Index items = divide_up(rows_, fresh.rows_of_item);
+    T* const old_table = values_.data() + stored() * pitch();
+    const Buffer<T> table = copy_of(space, old_table, classes_.count() * table_width_);
+    space.for_each(classes_.count(), FillTable<T>{{fresh, old_table, table.data()}, classes_.members.data()});
+    if (stored() < count() &&
+        first_where(space, items, BreaksSavings<T>{{fresh, old_table, table.data()}}) < items)
+      return false;
+    if (stored() > 0) space.for_each(items, FillStored<T>{fresh, values_.data()});
+    copy_in(space, old_table, table.data(), table.size());
+    return true;
   }
 
   Cost cost() const {
@@ -223,6 +236,7 @@ class DiaStorage {
   Buffer<T> values_;            // the stored diagonals, then the table
   Buffer<Diagonal> diagonals_;  // ascending, then grouped
   std::vector<Diagonal> ascending_;
+  Buffer<Index> starts_;  // of the rows in CSR, once there have been new values
   Classes classes_;
   Index table_width_ = 0;
   Index mirrored_ = 0;

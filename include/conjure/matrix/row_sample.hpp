@@ -17,6 +17,7 @@ struct SampledRow {
   Local row;
   Local length;
   Local neighbours_length;  // of a row that this one links to
+  Local lopsided;           // 1 if that link differs from the one back
   Local columns[most_columns];
   double diagonal;
   double above;  // the sum of the positive entries beside the diagonal
@@ -60,7 +61,19 @@ struct SampleRows {
     if (own.length == 0) return;
     const int known = lesser(own.length, Local{SampledRow::most_columns});
     const Local other = own.columns[static_cast<int>(uniform(static_cast<std::uint64_t>(row)) * known)];
-    if (other < layout.rows) own.neighbours_length = length_of(other);
+    if (other >= layout.rows) return;
+    own.neighbours_length = length_of(other);
+    if (own.neighbours_length > SampledRow::most_columns || own.length > SampledRow::most_columns) return;
+    const double forth = entry(row, other);
+    const double rounding = sizeof(typename Layout::Value) == 8 ? 1e-12 : 1e-5;
+    own.lopsided = magnitude(forth - entry(other, row)) > rounding * magnitude(forth) ? 1 : 0;
+  }
+
+  CONJURE_HD double entry(Index row, Index column) const {
+    double found = 0;
+    layout.for_each_entry(
+        row, [&](Index own, typename Layout::Value value) { found += own == column ? value : 0; });
+    return found;
   }
 };
 
@@ -85,6 +98,11 @@ struct RowSample {
   static constexpr Index largest_block = 8;
   Index all_rows = 0;
   std::vector<SampledRow> rows;
+
+  /// Collective.
+  CONJURE_COLD bool looks_symmetric(const AnyComm& comm) const {
+    return !comm.any(std::ranges::any_of(rows, [](const SampledRow& row) { return row.lopsided != 0; }));
+  }
 
   /// Collective. The largest size of nodes whose blocks are nearly as full as those of any, and mostly so.
   CONJURE_COLD Index block_size(const AnyComm& comm) const {

@@ -32,10 +32,29 @@ struct RowSize {
     const Index row = stored_row(layout, item);
     double diagonal = 0;
     double others = 0;
+    const Index main = square ? row : -1;
     layout.for_each_entry(row, [&](Index column, T value) {
-      (square && column == row ? diagonal : others) += magnitude(value);
+      diagonal += column == main ? magnitude(value) : 0;
+      others += column == main ? 0 : magnitude(value);
     });
-    return descending(diagonal > 0 && others <= most_coupling<T> * diagonal ? unbounded : diagonal + others);
+    return descending(of(diagonal, others));
+  }
+
+  CONJURE_HD static double of(double diagonal, double others) {
+    return diagonal > 0 && others <= most_coupling<T> * diagonal ? unbounded : diagonal + others;
+  }
+};
+
+/// The largest of a strip's, where the layout lets a CPU find them together.
+template <class T, class Layout>
+struct StripSize : RowSize<T, Layout> {
+  Index operator()(Index s) const {
+    double diagonal[strip_rows] = {};
+    double others[strip_rows] = {};
+    this->layout.add_magnitudes(s, this->square, diagonal, others);
+    double largest = 0;
+    for (Index r = 0; r < strip_rows; ++r) largest = greater(largest, this->of(diagonal[r], others[r]));
+    return descending(largest);
   }
 };
 

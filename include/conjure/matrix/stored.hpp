@@ -142,7 +142,11 @@ double StoredParts<T, Space, Storage>::largest_row_of(bool square) const {
   if (largest >= 0) return largest;
   Index key = 0;
   storage.visit([&]<class Layout>(const Layout& layout) {
-    key = least(space(), rows(), 0, RowSize<T, Layout>{layout, square});
+    if constexpr (Space::lanes != warp_lanes && requires { &Layout::add_magnitudes; }) {
+      key = least(space(), layout.strips(), 0, StripSize<T, Layout>{{layout, square}});
+    } else {
+      key = least(space(), rows(), 0, RowSize<T, Layout>{layout, square});
+    }
   });
   return largest = size_of_descending(key);
 }
@@ -170,7 +174,7 @@ Buffer<T> StoredParts<T, Space, Storage>::checked(View<const T> values) const {
   if (values.size() != plan.inputs)
     fail("update_values got ", values.size(), " values, but the matrix was built from ", plan.inputs);
   const Buffer<T> ordered = plan.apply(space(), values.data());
-  if (first_where(space(), ordered.size(), NotFinite<T>{ordered.data()}) < ordered.size()) {
+  if (first_not_finite(space(), ordered.data(), ordered.size()) < ordered.size()) {
     CsrData<T> csr = storage.to_csr(space(), Export::pattern);
     csr.value = ordered;
     check_finite(space(), csr);

@@ -61,7 +61,7 @@ template <class T, class Space>
 CONJURE_COLD void read_diagonal(const AnyOperator<T, Space>& a, const Buffer<T>& diagonal) {
   a.model().diagonal(diagonal.data());
   const Team<Space>& team = a.team();
-  if (const Index row = first_where(team.space, team.rows, NotFinite<T>{diagonal.data()}); row < team.rows)
+  if (const Index row = first_not_finite(team.space, diagonal.data(), team.rows); row < team.rows)
     fail("the diagonal entry of row ", team.first_row + row, " is ",
          fetch(team.space, diagonal.data() + row));
 }

@@ -54,6 +54,19 @@ struct Compare {
   }
 };
 
+/// The same for vectors of ordinary size, with the sums of magnitudes that tell a zero vector from a tiny
+/// one.
+template <class T>
+struct ComparePlainly : Compare<T> {
+  static constexpr int sums = 6;
+
+  CONJURE_HD static Sums<6> write(Index /*i*/, Pair<T> own) {
+    const double a = own.first;
+    const double b = own.second;
+    return {{a * a, b * b, a * b, magnitude(a * b), magnitude(a), magnitude(b)}};
+  }
+};
+
 struct Comparison {
   double first_norm;
   double second_norm;
@@ -63,6 +76,11 @@ struct Comparison {
 
 template <class Team, class T>
 Comparison compare(const Team& team, const T* u, const T* v) {
+  const Sums<6> plain = team.total(ComparePlainly<T>{{u, v}});
+  const auto is_ordinary = [&](int k) {
+    return is_finite(plain[k]) && plain[k] < 0x1p800 && (plain[k] > 0x1p-800 || plain[4 + k] == 0);
+  };
+  if (is_ordinary(0) && is_ordinary(1)) return {std::sqrt(plain[0]), std::sqrt(plain[1]), plain[2], plain[3]};
   const Sums<8> sums = team.total(Compare<T>{u, v});
   return {Squares::root(sums.term), Squares::root(sums.term + 3), sums[6], sums[7]};
 }

@@ -121,4 +121,21 @@ struct Itself {
   CONJURE_HD Index operator()(Index i) const { return i; }
 };
 
+template <class T>
+struct SumOfValues {
+  static constexpr int sums = 1;
+  const T* values;
+
+  CONJURE_HD T read(Index i) const { return values[i]; }
+  CONJURE_HD static Sums<1> write(Index /*i*/, T value) { return term(double{value}); }
+};
+
+/// The place of the first NaN or Inf, or n. A sum shows sooner than a search that there is none.
+template <class T, class Space>
+Index first_not_finite(const Space& space, const T* values, Index n) {
+  return is_finite(total(space, Elements{n}, SumOfValues<T>{values})[0])
+             ? n
+             : first_where(space, n, NotFinite<T>{values});
+}
+
 }  // namespace conjure::detail

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/types.hpp"
 
 namespace conjure::detail::petsc {
 
@@ -42,6 +43,53 @@ PetscObject object(Handle handle) {
 template <class Handle>
 MPI_Comm comm_of(Handle handle) {
   return PetscObjectComm(object(handle));
+}
+
+/// Holds one reference.
+template <class Handle, PetscErrorCode (*Destroy)(Handle*)>
+class Owned : Immovable {
+ public:
+  Owned() = default;
+  ~Owned() { static_cast<void>(Destroy(&handle_)); }
+
+  operator Handle() const { return handle_; }
+
+  /// For a call that makes a new one.
+  Handle* out() {
+    call(Destroy(&handle_));
+    return &handle_;
+  }
+
+ private:
+  Handle handle_ = nullptr;
+};
+
+using OwnedMat = Owned<Mat, MatDestroy>;
+using OwnedVec = Owned<Vec, VecDestroy>;
+
+template <class Handle>
+std::string type_of(Handle handle) {
+  const char* type = nullptr;
+  call(PetscObjectGetType(object(handle), &type));
+  return type != nullptr ? type : "unset";
+}
+
+/// Lets PETSc's callbacks find our state from its object, which does not own it.
+template <class Handle>
+void attach(Handle handle, void* state) {
+  Owned<PetscContainer, PetscContainerDestroy> container;
+  call(PetscContainerCreate(PETSC_COMM_SELF, container.out()));
+  call(PetscContainerSetPointer(container, state));
+  call(PetscObjectCompose(object(handle), "conjure", object(PetscContainer{container})));
+}
+
+template <class State, class Handle>
+State& attached(Handle handle) {
+  PetscObject container = nullptr;
+  void* state = nullptr;
+  call(PetscObjectQuery(object(handle), "conjure", &container));
+  call(PetscContainerGetPointer(reinterpret_cast<PetscContainer>(container), &state));
+  return *static_cast<State*>(state);
 }
 
 /// Unlike its address, never that of an earlier object. 0 for a null handle.

@@ -15,18 +15,25 @@
 
 namespace conjure::detail::petsc {
 
+/// The value of one of PETSc's own flags for this object, if the database has it.
+inline std::optional<std::string> option_of(PetscObject owner, const char* name) {
+  const char* value = nullptr;
+  PetscBool found = PETSC_FALSE;
+  call(PetscOptionsFindPair(owner->options, owner->prefix, name, &value, &found));
+  return is_true(found) ? std::optional<std::string>(value != nullptr ? value : "") : std::nullopt;
+}
+
 /// Names are kept without their dash and prefixes.
 class Flags {
  public:
   bool operator==(const Flags&) const = default;
 
-  /// Adds what the database holds for this KSP, and marks it there as used.
-  void read(KSP ksp) {
-    const char* prefix = nullptr;
-    call(KSPGetOptionsPrefix(ksp, &prefix));
+  /// Adds what the database holds for this KSP or PC, and marks it there as used.
+  void read(PetscObject owner) {
+    const char* prefix = owner->prefix;
     prefix_ = lower_case(text(prefix != nullptr ? prefix : "", "conjure_"));
     char* all = nullptr;
-    call(PetscOptionsGetAll(object(ksp)->options, &all));
+    call(PetscOptionsGetAll(owner->options, &all));
     std::istringstream words(lower_case(all));
     call(PetscFree(all));
     // The list does not tell names from values, so each likely word is looked up.
@@ -34,7 +41,7 @@ class Flags {
       if (!word.starts_with(full(""))) continue;
       const char* value = nullptr;
       PetscBool found = PETSC_FALSE;
-      call(PetscOptionsFindPair(object(ksp)->options, nullptr, word.c_str(), &value, &found));
+      call(PetscOptionsFindPair(owner->options, nullptr, word.c_str(), &value, &found));
       if (is_true(found)) given_[word.substr(full("").size())] = value != nullptr ? value : "";
     }
     for (const char* name : {"ksp_rtol", "ksp_atol", "ksp_divtol", "ksp_max_it", "ksp_norm_type",

@@ -1,86 +1,135 @@
-// The methods of the KSP type `conjure`.
+// The methods of the KSP type `conjure`. A solve runs in our engine wherever it can. Otherwise a method of
+// PETSc's iterates, with our preconditioner or with the program's own.
 #pragma once
 
 #include <petsc/private/kspimpl.h>
+#include <petsc/private/matimpl.h>
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "conjure/bindings/petsc/flags.hpp"
-#include "conjure/bindings/petsc/mirror.hpp"
-#include "conjure/bindings/petsc/preconditioner.hpp"
+#include "conjure/bindings/petsc/engines.hpp"
+#include "conjure/bindings/petsc/guest.hpp"
+#include "conjure/bindings/petsc/stand_in.hpp"
 #include "conjure/bindings/petsc/stopping.hpp"
 
 namespace conjure::detail::petsc {
 
-/// What a KSP holds in `data`.
 template <class T>
-class Ksp {
+class Ksp : Immovable {
  public:
-  using ChooseEngine = ChosenEngine<T> (*)(const Mpi&, const Options&);
-
-  Ksp(KSP ksp, ChooseEngine choose) : ksp_(ksp), choose_engine_(choose) { offer_norms(ksp, sides()); }
-
-  void set_from_options() {
-    const Sides before = sides();
-    flags_.read(ksp_);
-    if (sides() != before) offer_norms(ksp_, sides());
+  Ksp(KSP ksp, ChooseEngine<T> choose)
+      : ksp_(ksp),
+        engines_(comm_of(ksp), choose),
+        stand_in_({[this] { engines_.outdate(); },
+                   [this](Vec r, Vec z, bool transposed) { precondition(r, z, transposed); },
+                   [this] { keep_pc("the program uses its parts"); }}),
+        guest_(ksp) {
+    offer_norms(ksp, sides());
+    keep_coordinates<T>(pc());
   }
 
-  /// A matrix that is not final yet is left to the solve.
+  template <class Items>
+  void set_from_options(Items items) {
+    const std::optional<Sides> before = sides();
+    flags_.read(object(ksp_));
+    if (sides() != before) offer_norms(ksp_, sides());
+    guest_.set_from_options(items);
+    keep_coordinates<T>(pc());
+    unnamed_type_ = option_of(object(pc()), "-pc_type") ? "" : type_of(pc());
+    tells_cause_ = option_of(object(ksp_), "-ksp_converged_reason").has_value();
+  }
+
+  /// A matrix that is not final yet is left to the solve, and so are new values, which it must look at
+  /// anyway.
   void set_up() {
-    configure();
-    if (!scales_matrix(ksp_) && is_assembled(matrix())) follow_matrix();
+    const bool first = ksp_->setupstage == KSP_SETUP_NEW;
+    if (first) guest_.reset();
+    plan();
+    engines_.outdate();
+    if (first && ours_ && !scales_matrix(ksp_) && are_assembled()) follow(is_true(ksp_->transpose_solve));
   }
 
   /// PETSc sets a KSP up only after KSPSetOperators, but anything may have changed since the last solve.
   void solve() {
-    check_stopping(ksp_);
-    configure();
-    if (is_true(ksp_->transpose_solve) && !is_symmetric()) {
-      refuse("KSPSolveTranspose needs a matrix marked MAT_SYMMETRIC, or -ksp_use_explicittranspose");
+    message_.clear();
+    plan();
+    if (ours_ && !are_assembled()) fail("the matrix is not assembled");
+    engines_.outdate();
+    Mirror<T>* mirror = ours_ ? &follow(is_true(ksp_->transpose_solve)) : nullptr;
+    if (why_slower_.empty()) {
+      solve_in(*mirror);
+    } else {
+      solve_on_host();
     }
-    if (!is_assembled(matrix())) fail("the matrix is not assembled");
-    follow_matrix();
-    read_settings(ksp_, solver_->settings());
-    const Result result = solver_->solve(ksp_->vec_rhs, ksp_->vec_sol);
-    message_ = result.message;
-    if (!result.converged) call(PetscInfo(ksp_, "%s\n", message_.c_str()));
-    replaying_ = true;
-    const PetscErrorCode heard = replay(ksp_, result);
-    replaying_ = false;
-    call(heard);
-    write_outcome(ksp_, result);
+    if (own_pc_may_help()) {
+      keep_pc(text("conjure's ", ours_->noun, " failed", message_.empty() ? "" : ": ", message_));
+      plan();
+      const PetscInt done = ksp_->its;
+      if (is_true(ksp_->guess_zero)) call(VecSet(ksp_->vec_sol, 0));
+      call(PCSetUp(pc()));
+      call(PCSetUpOnBlocks(pc()));
+      solve_on_host();
+      ksp_->its += done;
+    }
+    if (ksp_->reason > 0) message_.clear();
+    if (message_.empty()) return;
+    call(PetscInfo(ksp_, "%s\n", message_.c_str()));
+    if (tells_cause_) call(PetscPrintf(comm_of(ksp_), "conjure: %s\n", message_.c_str()));
   }
 
+  /// PETSc's default would apply a right preconditioner once more.
   void build_solution(Vec into, Vec* solution) const {
-    if (replaying_) {
-      refuse("monitors run after the solve, so one that needs each iterate, like -ksp_monitor_true_residual,",
-             " is not supported; -ksp_view_final_residual is");
-    }
-    // PETSc's default would apply a right preconditioner once more.
     if (into != nullptr) call(VecCopy(ksp_->vec_sol, into));
     if (solution != nullptr) *solution = into != nullptr ? into : ksp_->vec_sol;
   }
 
+  /// Calls the guest's method for an estimate. Our engine keeps none, so they cost only when asked for.
+  template <class Method, class... Arguments>
+  void estimate(Method _KSPOps::* method, Arguments... arguments) {
+    const auto ask = [&](const _KSPOps& methods) {
+      if (methods.*method == nullptr) refuse(guest_.type(), " has no such estimate; take cg or gmres");
+      call((methods.*method)(ksp_, arguments...));
+    };
+    if (!why_slower_.empty()) return ask(guest_.methods());
+    if (ksp_->vec_sol == nullptr) fail("estimates need a solve before them");
+    guest_.become(method_on_host());
+    guest_.rehearse(ask);
+  }
+
   void view(PetscViewer viewer) const {
-    if (!solver_) return print(viewer, "not set up");
-    if (const std::string theirs = type_of(ksp_->pc); theirs != preconditioner_.name) {
-      print(viewer, text("conjure's ", preconditioner_.noun, " stands in for the PC of type ", theirs));
-    }
-    print(viewer, solver_->description());
+    const std::string theirs = type_of(pc());
+    if (!why_slower_.empty())
+      print(viewer,
+            text("the slower way: PETSc's ", guest_.type(), " iterates on the host, since ", why_slower_));
+    if (!ours_ && !why_slower_.empty()) return;
+    if (ours_ && (theirs != ours_->name || ours_->reads >= Reads::blocks))
+      print(viewer, text("conjure's ", ours_->noun, " stands in for the PC of type ", theirs));
+    if (ours_ && is_true(pc()->reusepreconditioner) && pc()->mat == pc()->pmat)
+      print(viewer, "it follows the matrix that it shares with the solve, though the PC is to be reused");
+    print(viewer, engines_.description(why_slower_.empty()));
     if (!message_.empty()) print(viewer, "the last solve did not converge: " + message_);
   }
 
   void reset() {
-    solver_.reset();
-    idle_pc_.release();
+    engines_.reset();
+    stand_in_.release();
+    guest_.reset();
+    ours_.reset();
+    kept_.reset();
+    not_definite_ = false;
+    why_slower_.clear();
     message_.clear();
   }
 
  private:
+  /// Why a PC that we could stand in for is built after all.
+  struct Kept {
+    std::string type;
+    std::string why;
+  };
+
   /// Whether KSPSetUp is yet to scale the matrix in place. Not every PETSc has -ksp_diagonal_scale.
   static bool scales_matrix([[maybe_unused]] const auto* ksp) {
     if constexpr (requires { ksp->dscale; }) return is_true(ksp->dscale);
@@ -92,88 +141,173 @@ class Ksp {
     return false;
   }
 
-  /// Those of the chosen method. A word that is none is left for the engine to refuse.
-  Sides sides() const {
+  PC pc() const {
+    PC own = nullptr;
+    call(KSPGetPC(ksp_, &own));
+    return own;
+  }
+
+  /// Those of a method that was given. A word that is none is left for the engine to refuse.
+  std::optional<Sides> sides() const {
     const std::vector<MethodKind> kinds = method_kinds();
-    const MethodKind* kind = find_kind(kinds, flags_.word("ksp_type").value_or(kinds.front().name));
-    return kind != nullptr ? kind->sides : Sides::none;
+    const MethodKind* kind = find_kind(kinds, flags_.word("ksp_type").value_or(""));
+    return kind != nullptr ? std::optional(kind->sides) : std::nullopt;
   }
 
-  Mat matrix() const {
-    Mat a = nullptr;
-    call(KSPGetOperators(ksp_, &a, nullptr));
-    return a;
+  bool are_assembled() const {
+    return (!has_entries(pc()->mat) || is_assembled(pc()->mat)) &&
+           (pc()->pmat == pc()->mat || !has_entries(pc()->pmat) || is_assembled(pc()->pmat));
   }
 
-  bool is_symmetric() const {
-    PetscBool known = PETSC_FALSE;
-    PetscBool symmetric = PETSC_FALSE;
-    call(MatIsSymmetricKnown(matrix(), &known, &symmetric));
-    return is_true(known) && is_true(symmetric);
+  void keep_pc(std::string why) { kept_ = {type_of(pc()), std::move(why)}; }
+
+  MatNullSpace null_space(bool transposed) const {
+    MatNullSpace space = nullptr;
+    call((transposed ? MatGetTransposeNullSpace : MatGetNullSpace)(pc()->mat, &space));
+    return space;
   }
 
-  /// An engine reads its flags once, so a new one is made when they change.
-  void configure() {
+  /// Chooses the preconditioner, and the way.
+  void plan() {
     Mat a = nullptr;
     Mat p = nullptr;
     call(KSPGetOperators(ksp_, &a, &p));
-    const PreconditionerKind preconditioner = choose_preconditioner(ksp_->pc, flags_);
-    if (a != p && preconditioner.reads != Reads::nothing)
-      refuse("the preconditioner is built from the operator, so Pmat must be the same Mat as Amat");
-    if (scales_vectors(ksp_->pc)) refuse("PCSetDiagonalScale is not supported");
-    idle_pc_.hold(ksp_->pc);
+    if (kept_ && kept_->type != type_of(pc())) kept_.reset();
+    const bool keeps = kept_ || stand_in_.is_taken_by_another(pc()) || ksp_->pc_side == PC_SYMMETRIC;
+    ours_ = keeps ? std::nullopt
+                  : choose_stand_in(pc(), flags_, type_of(pc()) != unnamed_type_ && type_of(pc()) != "unset");
+    if (ours_ && ours_->reads != Reads::nothing && !has_entries(p))
+      refuse(flags_.full("pc_type"), " ", ours_->name, " needs a Pmat with entries, not one of type ",
+             type_of(p));
+    if (ours_ && ours_->reads == Reads::nothing && !has_entries(a) && type_of(pc()) == PCNONE) ours_.reset();
 
-    Flags flags = flags_;
-    flags.imply("pc_type", preconditioner.name);
-    if (preconditioner.reads >= Reads::blocks) {
-      PetscInt block_size = 1;
-      call(MatGetBlockSize(a, &block_size));
-      if (block_size > 1) flags.imply("mat_block_size", text(block_size));
+    const MatNullSpace space = null_space(is_true(ksp_->transpose_solve));
+    const char* need = need_of_host(ksp_);
+    why_slower_ = kept_             ? text("the PC is the program's own, as ", kept_->why)
+                  : !has_entries(a) ? text("the operator is of type ", type_of(a))
+                  : !ours_          ? text("conjure cannot stand in for this PC of type ", type_of(pc()))
+                  : space != nullptr && space->remove != nullptr ? "the null space is a function"
+                  : scales_vectors(pc())                         ? "of PCSetDiagonalScale"
+                  : need != nullptr                              ? need
+                                                                 : "";
+    if (!ours_) {
+      stand_in_.release();
+      return engines_.reset();
     }
-    if (sides() != Sides::none) {
-      const bool left = norm_of(ksp_) == Norm::preconditioned;
-      flags.imply("ksp_pc_side", left ? "left" : "right");
-      flags.imply("ksp_norm_type", left ? "preconditioned" : "unpreconditioned");
+    if (type_of(pc()) == "unset") {  // PCSetUp would choose one, and build it
+      call(PCSetType(pc(), is_of(p, {"aij", "baij", "sbaij"}) ? PCBJACOBI : PCNONE));
+      unnamed_type_ = type_of(pc());
+      keep_coordinates<T>(pc());
     }
-    if (solver_ && flags == solver_flags_) return;
-    solver_.reset();
-    const Options options = flags.options();
-    std::unique_ptr<Engine<T>> engine = choose_engine_(comm_of(ksp_), options).engine;
-    flags.check_all_read(comm_of(ksp_), options);
-    solver_.emplace(comm_of(ksp_), std::move(engine));
-    solver_flags_ = flags;
-    preconditioner_ = preconditioner;
+    // These two cost nothing until they are applied, and are faster on the host than ours through a GPU.
+    if (ours_->reads <= Reads::diagonal && type_of(pc()) == ours_->name) {
+      stand_in_.release();
+    } else {
+      stand_in_.hold(pc());
+    }
+    engines_.configure(implied_flags(has_entries(a)), *ours_, pc());
   }
 
-  void follow_matrix() {
-    PetscBool reuse = PETSC_FALSE;
-    call(KSPGetReusePreconditioner(ksp_, &reuse));
-    if (is_true(reuse) && preconditioner_.reads != Reads::nothing && solver_->is_behind(matrix())) {
-      refuse("the preconditioner follows the matrix, so it cannot be reused or lagged when that has changed");
+  Flags implied_flags(bool solves) const {
+    Flags flags = flags_;
+    flags.imply("ksp_type", solves ? "auto" : "gmres");
+    if (guest_.restart() != GmresOptions{}.restart)
+      flags.imply("ksp_gmres_restart", text(lesser<Index>(guest_.restart(), max_restart)));
+    if (solves && sides() != Sides::none) flags.imply("ksp_norm_type", norm_name(norm_of(ksp_)));
+    return flags;
+  }
+
+  /// After `plan`.
+  Mirror<T>& follow(bool transposed) {
+    Mat a = pc()->mat;
+    Mat p = pc()->pmat;
+    Sources sources{has_entries(a) ? a : p};
+    if (sources.a != p && ours_->reads != Reads::nothing) sources.p = p;
+    sources.keeps_p = is_true(pc()->reusepreconditioner);
+    if (why_slower_.empty()) sources.null_space = null_space(transposed);
+    return engines_.follow(sources, pc(), transposed,
+                           why_slower_.empty() ? Goal::linear_solves : Goal::preconditioning);
+  }
+
+  void precondition(Vec r, Vec z, bool transposed) {
+    Mirror<T>* mirror = engines_.current(transposed);
+    (mirror != nullptr ? *mirror : follow(transposed)).precondition(r, z);
+  }
+
+  void solve_in(Mirror<T>& mirror) {
+    read_settings(ksp_, mirror.settings());
+    const Result result = mirror.solve(ksp_->vec_rhs, ksp_->vec_sol);
+    message_ = result.message;
+    is_near_ = is_near(result);
+    call(replay(ksp_, result));
+    write_outcome(ksp_, result);
+  }
+
+  /// That of our engine, where it has the matrix.
+  std::string method_on_host() const {
+    if (sides()) return *flags_.word("ksp_type");
+    if (norm_of(ksp_) == Norm::natural) return KSPCG;
+    const Mirror<T>* mirror = engines_.current(is_true(ksp_->transpose_solve));
+    const std::string method = mirror != nullptr ? mirror->method() : KSPGMRES;
+    return method == KSPFGMRES || (method == KSPCG && !not_definite_) ? method : KSPGMRES;
+  }
+
+  void solve_on_host() {
+    message_.clear();
+    guest_.become(method_on_host());
+    guest_.solve();
+    if (ksp_->reason == KSP_DIVERGED_INDEFINITE_MAT || ksp_->reason == KSP_DIVERGED_INDEFINITE_PC) {
+      not_definite_ = true;
+      if (method_on_host() != guest_.type()) {
+        if (is_true(ksp_->guess_zero)) call(VecSet(ksp_->vec_sol, 0));
+        guest_.become(method_on_host());
+        guest_.solve();
+      }
     }
-    solver_->follow(matrix(), preconditioner_.reads == Reads::near_null_space);
+    // Differences and inner solves make a product inexact by design, so no residual of theirs is the true
+    // one.
+    const bool exact = !is_of(pc()->mat, {"mffd", "schurcomplement"}) && !scales_vectors(pc()) &&
+                       ksp_->pc_side != PC_SYMMETRIC;
+    is_near_ = exact && default_test(ksp_) != nullptr && !tests_nothing(ksp_) && !guest_.verify();
+    if (!is_near_) return;
+    ksp_->reason = KSP_DIVERGED_BREAKDOWN;
+    message_ = text("the recomputed residual stagnated at ", ksp_->rnorm,
+                    ": rounding allows no smaller one, or the preconditioner varies, which only ",
+                    flags_.full("ksp_type"), " fgmres allows");
+  }
+
+  /// A program that runs with its own PC must not fail with ours. A low limit on the iterations is meant.
+  bool own_pc_may_help() const {
+    if (!ours_ || ksp_->reason > 0 || flags_.word("pc_type") || type_of(pc()) == "conjure") return false;
+    if (ours_->reads < Reads::blocks || type_of(pc()) == PCPBJACOBI || ksp_->reason == KSP_DIVERGED_NANORINF)
+      return false;
+    return ksp_->reason == KSP_DIVERGED_ITS ? ksp_->max_it >= 1000 : !is_near_;
   }
 
   KSP ksp_;
-  ChooseEngine choose_engine_;
   Flags flags_;
-  IdlePc idle_pc_;
-  std::optional<Mirror<T>> solver_;
-  Flags solver_flags_;
-  PreconditionerKind preconditioner_{};
+  Engines<T> engines_;
+  StandIn stand_in_;
+  Guest guest_;
+  std::string unnamed_type_;  // of the PC, if no flag gave it
+  bool tells_cause_ = false;
+  std::optional<PreconditionerKind> ours_;
+  std::optional<Kept> kept_;
+  std::string why_slower_;
+  bool not_definite_ = false;  // as the guest's CG has found
+  bool is_near_ = false;       // the last solve came so near that only rounding can have stopped it
   std::string message_;
-  bool replaying_ = false;
 };
 
 template <class T, class Work>
 PetscErrorCode with_data(KSP ksp, const char* name, const Work& work) {
-  return guarded(comm_of(ksp), name, [&] { work(*static_cast<Ksp<T>*>(ksp->data)); });
+  return guarded(comm_of(ksp), name, [&] { work(attached<Ksp<T>>(ksp)); });
 }
 
 template <class T>
 void install_methods(_KSPOps& methods) {
-  methods.setfromoptions = [](KSP ksp, auto /*items, whose type varies with PETSc's version*/) {
-    return with_data<T>(ksp, "KSPSetFromOptions_Conjure", [](Ksp<T>& own) { own.set_from_options(); });
+  methods.setfromoptions = [](KSP ksp, auto items) {  // whose type varies with PETSc's version
+    return with_data<T>(ksp, "KSPSetFromOptions_Conjure", [&](Ksp<T>& own) { own.set_from_options(items); });
   };
   methods.setup = [](KSP ksp) {
     return with_data<T>(ksp, "KSPSetUp_Conjure", [](Ksp<T>& own) { own.set_up(); });
@@ -186,6 +320,19 @@ void install_methods(_KSPOps& methods) {
                         [&](Ksp<T>& own) { own.build_solution(into, solution); });
   };
   methods.buildresidual = KSPBuildResidualDefault;
+  methods.computeextremesingularvalues = [](KSP ksp, auto... results) {
+    return with_data<T>(ksp, "KSPComputeExtremeSingularValues_Conjure", [&](Ksp<T>& own) {
+      own.estimate(&_KSPOps::computeextremesingularvalues, results...);
+    });
+  };
+  methods.computeeigenvalues = [](KSP ksp, auto... results) {
+    return with_data<T>(ksp, "KSPComputeEigenvalues_Conjure",
+                        [&](Ksp<T>& own) { own.estimate(&_KSPOps::computeeigenvalues, results...); });
+  };
+  methods.computeritz = [](KSP ksp, auto... results) {
+    return with_data<T>(ksp, "KSPComputeRitz_Conjure",
+                        [&](Ksp<T>& own) { own.estimate(&_KSPOps::computeritz, results...); });
+  };
   methods.view = [](KSP ksp, PetscViewer viewer) {
     return with_data<T>(ksp, "KSPView_Conjure", [&](Ksp<T>& own) { own.view(viewer); });
   };
@@ -193,8 +340,7 @@ void install_methods(_KSPOps& methods) {
     return with_data<T>(ksp, "KSPReset_Conjure", [](Ksp<T>& own) { own.reset(); });
   };
   methods.destroy = [](KSP ksp) {
-    delete static_cast<Ksp<T>*>(std::exchange(ksp->data, nullptr));
-    return PetscErrorCode{};
+    return with_data<T>(ksp, "KSPDestroy_Conjure", [](Ksp<T>& own) { delete &own; });
   };
 }
 
@@ -203,7 +349,7 @@ template <class Gpu, class T = PetscScalar>
 PetscErrorCode create_ksp(KSP ksp) {
   return guarded(comm_of(ksp), "KSPCreate_Conjure", [&] {
     if constexpr (std::same_as<T, double>) {
-      ksp->data = new Ksp<T>(ksp, choose_engine<T, Gpu, Mpi>);
+      attach(ksp, new Ksp<T>(ksp, choose_engine<T, Gpu, Mpi>));
       ksp->setupnewmatrix = PETSC_TRUE;  // our set-up then precedes every one of the PC
       install_methods<T>(*ksp->ops);
     } else {

@@ -1,9 +1,8 @@
-// An engine that follows a PETSc matrix as it changes.
+// An engine that follows PETSc's matrices as they change.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -11,42 +10,48 @@
 #include <utility>
 
 #include "conjure/bindings/petsc/arrays.hpp"
+#include "conjure/bindings/petsc/rows.hpp"
 #include "conjure/mpi.hpp"
 
 namespace conjure::detail::petsc {
 
-/// All but `settings` and `description` are collective. T is `PetscScalar`, so that this compiles where that
-/// is not double.
+/// What an engine is to hold. The matrices have entries.
+struct Sources {
+  Mat a;
+  Mat p = nullptr;       // if the preconditioner is built from another
+  bool keeps_p = false;  // as it was first taken
+  MatNullSpace null_space = nullptr;
+  MatNullSpace near_null_space = nullptr;
+  Vec coordinates = nullptr;  // whose rigid motions serve where that is null
+};
+
+/// All but `settings`, `method` and `description` are collective. T is `PetscScalar`, so that this compiles
+/// where that is not double.
 template <class T>
 class Mirror {
  public:
-  Mirror(MPI_Comm comm, std::unique_ptr<Engine<T>> engine) : comm_(comm), engine_(std::move(engine)) {}
+  Mirror(MPI_Comm comm, std::unique_ptr<Engine<T>> engine, bool transposed)
+      : comm_(comm), engine_(std::move(engine)), transposed_(transposed) {}
 
-  /// Whether it has taken another matrix than this one as it is now.
-  bool is_behind(Mat matrix) const {
-    return version_ &&
-           on_any_rank(comm_, version_ != version_of(matrix) || values_ != hash_of_values<T>(matrix));
-  }
-
-  /// Takes whatever is new of the matrix and its null spaces, and builds the preconditioner.
-  void follow(Mat matrix, bool with_near_null_space) {
-    if (!version_ || is_behind(matrix)) take_entries(matrix);
+  /// Takes whatever is new, and builds the preconditioner.
+  void follow(const Sources& sources, Goal goal) {
+    if (sources.p == nullptr && p_.pattern) a_ = {};  // only a new A drops the other
+    finite_ = take(MatrixRole::system, sources.a, a_);
+    if (finite_ && sources.p != nullptr && !(sources.keeps_p && p_.state))
+      finite_ = take(MatrixRole::preconditioning, sources.p, p_);
     if (!finite_) return;
-    MatNullSpace space = nullptr;
-    call(MatGetNullSpace(matrix, &space));
-    if (null_space_ != id_of(space)) {
-      const OwnBasis<T> basis(space);
+    if (null_space_ != id_of(sources.null_space)) {
+      const OwnBasis<T> basis(sources.null_space);
       engine_->set_null_space({basis.constant, basis.views()});
-      null_space_ = id_of(space);
+      null_space_ = id_of(sources.null_space);
     }
-    call(MatGetNearNullSpace(matrix, &space));
-    if (with_near_null_space && near_null_space_ != id_of(space)) {
-      OwnBasis<T> basis(space);
-      if (basis.constant) basis.vectors.emplace_back(static_cast<std::size_t>(engine_->summary().rows), T{1});
-      engine_->set_near_null_space(basis.views());
-      near_null_space_ = id_of(space);
+    const PetscObjectId near =
+        sources.near_null_space != nullptr ? id_of(sources.near_null_space) : id_of(sources.coordinates);
+    if (on_any_rank(comm_, near_null_space_ != near)) {
+      engine_->set_near_null_space(near_null_vectors(sources).views());
+      near_null_space_ = near;
     }
-    engine_->set_up(Goal::linear_solves);
+    engine_->set_up(goal);
   }
 
   /// NaN and Inf in the input are an outcome and not an error, since PETSc's Newton and time steppers
@@ -64,21 +69,33 @@ class Mirror {
     }
   }
 
+  /// They pass on in the same way.
+  void precondition(Vec r, Vec z) {
+    const Elements<const T> own_r(r);
+    const Elements<T> own_z(z);
+    if (finite_) return engine_->precondition(own_r.view(), own_z.view());
+    std::fill_n(own_z.view().data(), own_z.view().size(), std::numeric_limits<double>::quiet_NaN());
+  }
+
   Settings& settings() { return engine_->settings(); }
-  std::string description() const {
-    return text(engine_->description(engine_->settings()), "Taken from PETSc: patterns ", patterns_,
-                ", updates of values ", updates_, "\n");
+  std::string method() const { return engine_->summary().method.letters; }
+
+  /// Without its method, if it has only preconditioned.
+  std::string description(bool solves) const {
+    const std::string all = engine_->description(engine_->settings());
+    const std::size_t first = solves ? 0 : all.find("PC Object:");
+    return text(all.substr(first != std::string::npos ? first : 0), "Taken from PETSc",
+                transposed_ ? ", transposed" : "", ": patterns ", patterns_, ", updates of values ", updates_,
+                "\n");
   }
 
  private:
-  using Version = std::pair<PetscObjectId, PetscObjectState>;
   static constexpr PetscObjectId outdated = -1;
 
-  static Version version_of(Mat matrix) {
-    PetscObjectState state = 0;
-    call(PetscObjectStateGet(object(matrix), &state));
-    return {id_of(matrix), state};
-  }
+  struct Taken {
+    std::optional<Hash> state;
+    std::optional<Hash> pattern;
+  };
 
   static Result not_finite(const char* what) {
     Result result;
@@ -93,35 +110,65 @@ class Mirror {
                                            [](T value) { return !std::isfinite(value); }));
   }
 
-  void take_entries(Mat matrix) {
-    version_.reset();
-    check_matrix(matrix);
-    const OwnRows<T> rows(matrix);
-    finite_ = all_finite(rows.values);
-    if (!finite_) return;
-    const std::uint64_t pattern = rows.pattern();
-    if (on_any_rank(comm_, pattern_ != pattern)) {
-      const CsrArrays<T> csr{std::ssize(rows.offsets) - 1, rows.global_columns, rows.offsets, rows.columns,
-                             rows.values};
-      engine_->assemble(MatrixRole::system, MatrixInput<T>::of(csr));
-      pattern_ = pattern;
-      ++patterns_;
-      // The rows may be shared out anew.
-      if (null_space_ != 0) null_space_ = outdated;
-      if (near_null_space_ != 0) near_null_space_ = outdated;
-    } else {
-      engine_->update_values(MatrixRole::system, rows.values);
-      ++updates_;
+  /// False if it holds NaN or Inf.
+  bool take(MatrixRole role, Mat matrix, Taken& taken) {
+    Hash state;
+    add_state<T>(matrix, state);
+    if (!on_any_rank(comm_, taken.state != state)) return true;
+    taken.state.reset();
+    PetscInt own_rows = 0;
+    PetscInt own_columns = 0;
+    call(MatGetLocalSize(matrix, &own_rows, &own_columns));
+    if (on_any_rank(comm_, own_rows != own_columns))
+      refuse("the matrix must be square, with rows and columns shared among the ranks in the same way");
+    OwnRows<T> rows(matrix, transposed_);
+    const Hash pattern = rows.pattern();
+    try {
+      if (on_any_rank(comm_, taken.pattern != pattern)) {
+        engine_->assemble(role, MatrixInput<T>::of(rows.csr()));
+        taken.pattern = pattern;
+        ++patterns_;
+        if (role == MatrixRole::system) forget_all_but_a();
+      } else {
+        engine_->update_values(role, rows.values());
+        ++updates_;
+      }
+    } catch (const Error&) {
+      if (all_finite(rows.values())) throw;
+      return false;
     }
-    version_ = version_of(matrix);
-    values_ = hash_of_values<T>(matrix);
+    taken.state = state;
+    return true;
+  }
+
+  /// The rows may be shared out anew.
+  void forget_all_but_a() {
+    p_ = {};
+    if (null_space_ != 0) null_space_ = outdated;
+    if (near_null_space_ != 0) near_null_space_ = outdated;
+  }
+
+  /// Coordinates count only where each node has an unknown for each of them.
+  OwnBasis<T> near_null_vectors(const Sources& sources) const {
+    const EngineSummary summary = engine_->summary();
+    OwnBasis<T> basis(sources.near_null_space);
+    if (basis.constant) basis.vectors.emplace_back(static_cast<std::size_t>(summary.rows), T{1});
+    if (sources.near_null_space != nullptr || on_any_rank(comm_, sources.coordinates == nullptr))
+      return basis;
+    PetscInt dimension = 0;
+    call(VecGetBlockSize(sources.coordinates, &dimension));
+    const Elements<const T> at(sources.coordinates);
+    const bool fits = (dimension == 2 || dimension == 3) && dimension == summary.block_size &&
+                      at.view().size() == summary.rows;
+    if (!on_any_rank(comm_, !fits)) basis.vectors = rigid_body_modes(at.view(), static_cast<int>(dimension));
+    return basis;
   }
 
   MPI_Comm comm_;
   std::unique_ptr<Engine<T>> engine_;
-  std::optional<Version> version_;
-  std::optional<std::uint64_t> pattern_;
-  std::uint64_t values_ = 0;
+  bool transposed_;
+  Taken a_;
+  Taken p_;
   Index patterns_ = 0;
   Index updates_ = 0;
   bool finite_ = true;

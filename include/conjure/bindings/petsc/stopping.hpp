@@ -3,59 +3,87 @@
 
 #include <petsc/private/kspimpl.h>
 
-#include "conjure/bindings/petsc/calls.hpp"
+#include <algorithm>
+#include <optional>
+
+#include "conjure/bindings/petsc/flags.hpp"
 #include "conjure/runtime/engine/methods.hpp"
 #include "conjure/solver/krylov/settings.hpp"
 
 namespace conjure::detail::petsc {
 
-/// Tells PETSc the method's norms and sides. It takes the one of highest priority that the user allows.
-inline void offer_norms(KSP ksp, Sides offered) {
-  const bool sides = offered != Sides::none;
-  call(KSPSetSupportedNorm(ksp, KSP_NORM_PRECONDITIONED, PC_LEFT, offered == Sides::right ? 0 : 3));
-  call(KSPSetSupportedNorm(ksp, KSP_NORM_UNPRECONDITIONED, PC_RIGHT, sides ? 2 : 0));
-  call(KSPSetSupportedNorm(ksp, KSP_NORM_UNPRECONDITIONED, PC_LEFT, sides ? 0 : 2));
-  call(KSPSetSupportedNorm(ksp, KSP_NORM_NATURAL, PC_LEFT, sides ? 0 : 2));
+/// Tells PETSc the norms and sides of a method, or of any. It takes the one of highest priority that the user
+/// allows.
+inline void offer_norms(KSP ksp, std::optional<Sides> offered) {
+  const bool left = offered != Sides::right;
+  const bool right = offered != Sides::none;
+  const bool any_norm = !offered || offered == Sides::none;
+  call(PetscMemzero(ksp->normsupporttable, sizeof ksp->normsupporttable));
+  call(KSPSetSupportedNorm(ksp, KSP_NORM_PRECONDITIONED, PC_LEFT, left ? 4 : 0));
+  call(KSPSetSupportedNorm(ksp, KSP_NORM_UNPRECONDITIONED, PC_RIGHT, right ? 3 : 0));
+  call(KSPSetSupportedNorm(ksp, KSP_NORM_UNPRECONDITIONED, PC_LEFT, any_norm ? 2 : 0));
+  call(KSPSetSupportedNorm(ksp, KSP_NORM_NATURAL, PC_LEFT, any_norm ? 2 : 0));
+  call(KSPSetSupportedNorm(ksp, KSP_NORM_PRECONDITIONED, PC_SYMMETRIC, offered ? 0 : 1));
+  call(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_LEFT, left ? 1 : 0));
+  call(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_RIGHT, right ? 1 : 0));
   ksp->normtype = ksp->normtype_set;  // forgets an earlier choice
   ksp->pc_side = ksp->pc_side_set;
 }
 
-/// PETSc refuses a norm that was not offered.
+/// PETSc refuses a norm that was not offered. With none, the side still decides what GMRES minimises.
 inline Norm norm_of(KSP ksp) {
   KSPNormType norm = KSP_NORM_DEFAULT;
   call(KSPGetNormType(ksp, &norm));
   if (norm == KSP_NORM_NATURAL) return Norm::natural;
-  return norm == KSP_NORM_PRECONDITIONED ? Norm::preconditioned : Norm::unpreconditioned;
+  return norm == KSP_NORM_UNPRECONDITIONED || ksp->pc_side == PC_RIGHT ? Norm::unpreconditioned
+                                                                       : Norm::preconditioned;
 }
 
-inline const KSPConvergedDefaultCtx& default_test(KSP ksp) {
-  if (ksp->converged != KSPConvergedDefault)
-    refuse("the convergence test must be KSPConvergedDefault, since the GPU does the testing");
-  return *static_cast<const KSPConvergedDefaultCtx*>(ksp->cnvP);
+/// Null if the KSP has another test.
+inline const KSPConvergedDefaultCtx* default_test(KSP ksp) {
+  return ksp->converged == KSPConvergedDefault ? static_cast<const KSPConvergedDefaultCtx*>(ksp->cnvP)
+                                               : nullptr;
 }
 
-/// Refuses what would need PETSc's code inside the iteration.
-inline void check_stopping(KSP ksp) {
-  const KSPConvergedDefaultCtx& test = default_test(ksp);
-  if (!is_true(ksp->guess_zero) && (is_true(test.initialrtol) || is_true(test.mininitialrtol)))
-    refuse("with a nonzero guess, rtol must be relative to b, not to the initial residual");
-  if (ksp->chknorm >= 0) refuse("-ksp_check_norm_iteration is not supported");
-  if (is_true(ksp->calc_sings) || is_true(ksp->calc_ritz))
-    refuse("estimates of eigenvalues and singular values are not supported");
-  if (ksp->err_hist != nullptr) refuse("KSPSetErrorHistory is not supported");
-#if PETSC_VERSION_GE(3, 20, 0)
-  if (ksp->min_it > 0) refuse("-ksp_min_it is not supported");
-  if (is_true(ksp->converged_neg_curve)) refuse("-ksp_converged_neg_curve is not supported");
+/// Whether it only counts its iterations, as a smoother does.
+inline bool tests_nothing(KSP ksp) {
+  return ksp->normtype == KSP_NORM_NONE || ksp->converged == KSPConvergedSkip;
+}
+
+/// What would need PETSc's code inside the iteration, or null.
+inline const char* need_of_host(KSP ksp) {
+  const KSPConvergedDefaultCtx* test = default_test(ksp);
+  if (test == nullptr && ksp->converged != KSPConvergedSkip)
+    return "the program has its own convergence test";
+  if (test != nullptr && !is_true(ksp->guess_zero) &&
+      (is_true(test->initialrtol) || is_true(test->mininitialrtol)))
+    return "the tolerance is relative to the initial residual";
+  for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
+    const auto is = [&](auto monitor) {
+      return reinterpret_cast<void*>(ksp->monitor[k]) == reinterpret_cast<void*>(monitor);
+    };
+    if (!is(KSPMonitorResidual) && !is(KSPMonitorResidualShort)) return "a monitor may need each iterate";
+  }
+  if (ksp->err_hist != nullptr) return "the history of the error needs each iterate";
+  if (ksp->chknorm >= 0) return "of -ksp_check_norm_iteration";
+  if (is_true(ksp->calc_ritz)) return "Ritz pairs need the Krylov basis";
+  if (ksp->pc_side == PC_SYMMETRIC) return "the preconditioner is applied on both sides";
+#if PETSC_VERSION_GE(3, 19, 0)
+  if (is_true(ksp->converged_neg_curve)) return "of -ksp_converged_neg_curve";
 #endif
+#if PETSC_VERSION_GE(3, 20, 0)
+  if (ksp->min_it > 0) return "of -ksp_min_it";
+#endif
+  return nullptr;
 }
 
 /// Sets what the KSP decides, and leaves the rest.
 inline void read_settings(KSP ksp, Settings& settings) {
-  settings.rtol = ksp->rtol;
-  settings.atol = ksp->abstol;
-  PetscBool given = PETSC_FALSE;
-  call(PetscOptionsHasName(object(ksp)->options, object(ksp)->prefix, "-ksp_divtol", &given));
-  settings.divtol = is_true(given) ? given_divtol(ksp->divtol) : ksp->divtol;
+  const bool tests = !tests_nothing(ksp);
+  settings.rtol = tests ? ksp->rtol : 0;
+  settings.atol = tests ? ksp->abstol : 0;
+  const double divtol = tests ? std::clamp<double>(ksp->divtol, 1, 1e100) : 1e100;
+  settings.divtol = option_of(object(ksp), "-ksp_divtol") ? given_divtol(divtol) : divtol;
   settings.max_iterations = ksp->max_it;
   settings.norm = norm_of(ksp);
   settings.use_guess = !is_true(ksp->guess_zero);
@@ -75,13 +103,21 @@ inline PetscErrorCode replay(KSP ksp, const Result& result) {
   return {};
 }
 
+/// Whether only rounding can have stopped it.
+inline bool is_near(const Result& result) {
+  return result.reason != Reason::diverged_nanorinf && result.relative_residual < 1e-7;
+}
+
 inline void write_outcome(KSP ksp, const Result& result) {
   ksp->its = static_cast<PetscInt>(result.iterations);
   ksp->rnorm = static_cast<PetscReal>(result.residual_norm);
-  if (result.reason == Reason::diverged_stagnated) {
-    ksp->reason = KSP_DIVERGED_BREAKDOWN;  // PETSc has no number for it
-  } else if (result.reason == Reason::diverged_its && is_true(default_test(ksp).convmaxits)) {
+  const bool counted = result.reason == Reason::diverged_its;
+  const bool stagnated = result.reason == Reason::diverged_stagnated;
+  if (tests_nothing(ksp) ? counted || stagnated || is_near(result)
+                         : counted && is_true(default_test(ksp)->convmaxits)) {
     ksp->reason = KSP_CONVERGED_ITS;
+  } else if (stagnated) {
+    ksp->reason = KSP_DIVERGED_BREAKDOWN;  // PETSc has no number for it
   } else {
     ksp->reason = static_cast<KSPConvergedReason>(result.reason);
   }

@@ -149,13 +149,14 @@ struct Stages {
 
 /// Writes each node's stage, and returns a bound on their number.
 template <class T, class Space>
-CONJURE_COLD int search_stages(const Space& space, const CsrData<T>& graph, bool colours, int* stage) {
+CONJURE_COLD int search_stages(const Space& space, const CsrData<T>& graph, bool colours,
+                               const Buffer<int>& stage) {
   constexpr bool queued = QueuedSpace<Space>;
   const CsrData<T> reversed = transpose(space, LooseRows<T>::of(graph), graph.rows);
   const Buffer<int> waiting(space, graph.rows);
   const Buffer<Local> queue(space, graph.rows);
   const auto state = filled<Frontier>(space, 1, 0);
-  const StageSearch<T> search{graph.plain(), reversed.plain(),    colours, waiting.data(), stage,
+  const StageSearch<T> search{graph.plain(), reversed.plain(),    colours, waiting.data(), stage.data(),
                               queue.data(),  &state.data()->taken};
   space.run(ElementsBy<1>{graph.rows}, CountAwaited<T>{search}, state.data());
   for (;;) {
@@ -175,7 +176,7 @@ CONJURE_COLD Stages find_stages(const Space& space, const CsrData<T>& graph, boo
     return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(most)));
   };
   const Buffer<int> stage(space, graph.rows);
-  const int most = search_stages(space, graph, colours, stage.data());
+  const int most = search_stages(space, graph, colours, stage);
   const int shift = bits_of(graph.rows >> Sorting::window_shift) + Sorting::count_bits;
   const auto keys = tabulate<std::uint64_t>(space, graph.rows, Sorting{graph.plain(), stage.data(), shift});
   Stages stages{Ordering(space, keys, shift + bits_of(most)), {}};

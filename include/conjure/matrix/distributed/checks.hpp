@@ -52,7 +52,7 @@ Buffer<T> checked_values(const Space& space, View<const T> values, Index expecte
          expected);
   }
   Buffer<T> reached = reachable(space, values.data(), expected);
-  if (const Index k = first_where(space, expected, NotFinite<T>{reached.data()}); k < expected) {
+  if (const Index k = first_not_finite(space, reached.data(), expected); k < expected) {
     fail("rank ", rank, ": new value ", k, " is ", fetch(space, reached.data() + k), " (counted from 0)");
   }
   return reached;

@@ -56,6 +56,25 @@ struct Picked {
   }
 };
 
+/// The same as `Picked` for the others, with one search for a run of them.
+template <class T>
+struct CopyOthers {
+  const T* from;
+  const Index* positions;
+  Index count;
+  Index others;
+  Index run;
+  T* out;
+
+  CONJURE_HD void operator()(Index item) const {
+    Index skipped = bisect(0, count, [&](Index f) { return positions[f] - f > item * run; });
+    for (Index k = item * run; k < lesser(others, (item + 1) * run); ++k) {
+      while (skipped < count && positions[skipped] - skipped <= k) ++skipped;
+      out[k] = from[k + skipped];
+    }
+  }
+};
+
 /// What stays of the split, to send new values the same way.
 template <class T>
 struct ValueRoutes {
@@ -92,8 +111,9 @@ struct ValueRoutes {
     if (foreign.empty() && own.empty()) return parts;
     const Index kept = inputs - foreign.size();
     parts.own = {space, kept + std::ssize(own)};
-    space.for_each(
-        kept, Tabulate<Pick, T>{{values.data(), foreign.data(), foreign.size(), true}, parts.own.data()});
+    constexpr Index run = Space::lanes == warp_lanes ? 1 : 256;
+    space.for_each(divide_up(kept, run),
+                   CopyOthers<T>{values.data(), foreign.data(), foreign.size(), kept, run, parts.own.data()});
     copy_in(space, parts.own.data() + kept, own.data(), std::ssize(own));
     return parts;
   }

@@ -149,7 +149,7 @@ struct SliceItem {
   static Index count(Index slices) { return slices * shares * warp_lanes; }
 
   CONJURE_HD explicit SliceItem(Index item)
-      : slice(item / (shares * warp_lanes)),
+      : slice(item / (Index{shares} * warp_lanes)),
         first(static_cast<int>(item / warp_lanes % shares)),
         lane(static_cast<int>(item % warp_lanes)) {}
 };

@@ -63,7 +63,9 @@ struct DiaLayout {
   }
 
   CONJURE_HD T diagonal(Index row) const {
-    const Index k = bisect(0, count, [&](Index at) { return ascending[at].offset >= 0; });
+    const Index k = count > 0 && ascending[count / 2].offset == 0
+                        ? count / 2
+                        : bisect(0, count, [&](Index at) { return ascending[at].offset >= 0; });
     if (k == count || ascending[k].offset != 0) return 0;
     return as_entry(value(ascending[k], static_cast<unsigned>(row), classes(row) * table_width));
   }
@@ -174,6 +176,27 @@ struct DiaLayout {
       tabled.flush(phase, product + from, to - from);
     }
     finish_rows(first, static_cast<int>(size), product, phase, sums);
+  }
+
+  /// On a CPU, adds the magnitudes in the rows of a strip to those of their diagonal entries, or of their
+  /// others.
+  void add_magnitudes(Index s, bool square, double* diagonal, double* others) const {
+    const Index first = s * strip_rows;
+    const Index size = lesser<Index>(strip_rows, rows - first);
+    for (Index from = 0, to = 0; from < size; from = to) {
+      to = classes.end_of_run(first + from, first + size) - first;
+      for (int k = 0; k < count; ++k) {
+        const Diagonal d = ascending[k];
+        double* sums = square && d.offset == 0 ? diagonal : others;
+        if (d.shift == Diagonal::tabled) {
+          const double own = magnitude(d.values[Index{classes(first + from)} * table_width]);
+          for (Index r = from; r < to; ++r) sums[r] += own;
+        } else {
+          for (Index r = greater(from, -first - d.shift); r < to; ++r)
+            sums[r] += magnitude(d.values[first + r + d.shift]);
+        }
+      }
+    }
   }
 
  private:

@@ -2,8 +2,10 @@
 // kind. All of it follows from the traits and from counts of iterations.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "conjure/runtime/engine/traits.hpp"
@@ -23,6 +25,20 @@ struct Attempt {
   Index patience = 0;      // the iterations in which the residual must halve, or 0
   bool strong = false;  // a longer restart, sweeps in the matrix's own order, and those of ILU in multigrid
 };
+
+/// For a preconditioner that -pc_type has named. Only multigrid gains from a method that allows rounding.
+CONJURE_COLD inline std::vector<Attempt> methods_for(const Traits& traits, const char* preconditioner,
+                                                     bool rounds) {
+  const char* const stalled = "the choices before it failed";
+  std::vector<Attempt> all;
+  if (traits.symmetric) all.push_back({"cg", preconditioner, "it may be definite"});
+  all.push_back(
+      {rounds ? "fgmres" : "gmres", preconditioner, traits.symmetric ? stalled : "GMRES takes any"});
+  if (traits.symmetric)
+    all.push_back({"minres", preconditioner, stalled, Attempt::For::any, Attempt::unlimited, 2000});
+  all.push_back({"bcgs", preconditioner, stalled, Attempt::For::any, Attempt::unlimited, 2000});
+  return all;
+}
 
 /// Jacobi gets about the iterations that cost as much as all of multigrid would.
 CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
@@ -61,6 +77,13 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
     all.push_back({"gmres", "ilu", stalled, For::any, unlimited, 200, true});
     all.push_back({"bcgs", "ilu", stalled, For::any, unlimited, 1000, true});
     all.push_back({"gmres", "jacobi", stalled, For::any, unlimited, 500, true});
+  }
+  // Off its own ground, multigrid can be so ill-conditioned that its norm hides a residual.
+  const auto ilu = std::ranges::find_if(
+      all, [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; });
+  if (traits.unverified && ilu != all.end()) {
+    if (!alike) ilu->why = "multigrid's norm could hide a residual";
+    std::rotate(alike ? ilu - 1 : all.begin(), ilu, ilu + 1);
   }
   return all;
 }

@@ -1,5 +1,5 @@
-// Where -pc_type auto stands in its list of attempts, and what that means as flags. It stays with the attempt
-// that has converged for as long as the matrix keeps its traits.
+// Where -pc_type auto or -ksp_type auto stands in its list of attempts, and what that means as flags. It
+// stays with the attempt that has converged for as long as the matrix keeps its traits.
 #pragma once
 
 #include <algorithm>
@@ -27,7 +27,9 @@ class Automatic {
     if (has_chosen() && traits == traits_ && own_preconditioner == own_preconditioner_) return false;
     traits_ = traits;
     own_preconditioner_ = own_preconditioner;
-    attempts_ = attempts_for(traits);
+    const PreconditionerKind& given = preconditioner_.kind;
+    attempts_ = given.chooses ? attempts_for(traits)
+                              : methods_for(traits, given.name, given.reads == Reads::near_null_space);
     current_ = 0;
     tried_.clear();
     indefinite_ = exhausted_ = false;
@@ -39,6 +41,20 @@ class Automatic {
     if (attempt().systems != Attempt::For::easy) return false;
     ++current_;
     return true;
+  }
+
+  /// Whether only a solve can show that the preconditioner works.
+  bool is_doubtful() const {
+    return preconditioner_.kind.chooses && traits_.stored &&
+           !(traits_.symmetric && traits_.signs == DiagonalSigns::alike);
+  }
+
+  /// Where nothing has converged, a preconditioner is still wanted: the one that most matrices allow.
+  CONJURE_COLD void settle() {
+    const auto ilu = [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; };
+    current_ =
+        static_cast<std::size_t>(std::find_if(attempts_.begin(), attempts_.end(), ilu) - attempts_.begin());
+    exhausted_ = false;
   }
 
   /// The side follows the norm, and a list that has run out starts again.
@@ -83,9 +99,10 @@ class Automatic {
 
   CONJURE_COLD PreconditionerChoice preconditioner() const {
     PreconditionerChoice choice = preconditioner_;
+    choice.method = method().kind;
+    if (!choice.kind.chooses) return choice;
     choice.kind = kind_named(preconditioner_kinds(), attempt().preconditioner);
     choice.block_size = traits_.block_size;
-    choice.method = method().kind;
     if (!attempt().strong) return choice;
     if (traits_.small)
       choice.flags.suggest("-pc_factor_mat_ordering_type", static_cast<double>(SweepOrder::natural));
@@ -109,7 +126,7 @@ class Automatic {
   /// For -ksp_view.
   CONJURE_COLD std::string description() const {
     if (!has_chosen()) return {};
-    return text("Chosen by -pc_type auto:\n  flags: ", flags(), "\n  since the matrix is ",
+    return text("Chosen by ", flag(), ":\n  flags: ", flags(), "\n  since the matrix is ",
                 traits_text(traits_), ", and ", attempt().why,
                 tried_.empty() ? "" : "\n  tried: " + tried_text(), "\n");
   }
@@ -125,9 +142,11 @@ class Automatic {
   /// For the message of a solve that has failed, after `move_on` unless the iteration limit has ended it.
   CONJURE_COLD std::string failure(const Result& last) const {
     if (!exhausted_ && tried_.empty()) return text(last.message, ", with ", flags());
-    return text(exhausted_ ? "no choice of -pc_type auto converged" : "-pc_type auto ran out of iterations",
-                ", and this seems to be ", kind_of_system(traits_, indefinite_), ". It tried ", tried_text(),
-                exhausted_ ? "" : "; " + flags(), ". In the last, ", last.message);
+    return text(
+        exhausted_ ? "no choice of " : "", flag(), exhausted_ ? " converged" : " ran out of iterations",
+        preconditioner_.kind.chooses ? text(", and this seems to be ", kind_of_system(traits_, indefinite_))
+                                     : "",
+        ". It tried ", tried_text(), exhausted_ ? "" : "; " + flags(), ". In the last, ", last.message);
   }
 
  private:
@@ -138,6 +157,8 @@ class Automatic {
     Reason reason;
     Index iterations;
   };
+
+  const char* flag() const { return preconditioner_.kind.chooses ? "-pc_type auto" : "-ksp_type auto"; }
 
   CONJURE_COLD std::string tried_text() const {
     std::string all;

@@ -53,10 +53,12 @@ struct Choices {
     preconditioner.method = method.kind;
   }
 
+  bool chooses() const { return preconditioner.kind.chooses || method.is_free; }
+
   /// The ranks may differ in their formats, and in what they print. Each solve compares its settings.
   CONJURE_COLD Terms terms() const {
     Terms all;
-    all.add("-ksp_type", method.is_free ? "not given" : method.kind.name)
+    all.add("-ksp_type", method.is_free ? "auto" : method.kind.name)
         .add("-ksp_pc_side", side_name(method.side))
         .add("-ksp_fuse", method.fused);
     method.flags.add_to(all);

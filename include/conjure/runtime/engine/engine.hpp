@@ -37,7 +37,7 @@ inline const char* name_of(MatrixRole role) {
 }
 
 /// Linear solves need their method's vectors too.
-enum class Goal : std::uint8_t { linear_solves, eigenpairs };
+enum class Goal : std::uint8_t { linear_solves, eigenpairs, preconditioning };
 
 /// The base of `Operand<T, Space>`, for the engine's own T and Space.
 struct AnyOperand {
@@ -58,6 +58,7 @@ struct EngineSummary {
   Index block_size = 1;      // as given, or as -pc_type auto has found it
   Name format = "operator";  // of this rank's solver
   Name transport = "none";
+  Name method{};  // as given, or as chosen so far
   int solver_ranks = 1;
   bool on_gpu = false;
 };
@@ -108,6 +109,8 @@ class Engine : Immovable {
   /// For `find_eigenpairs`.
   virtual EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors, const EigenSettings& settings) = 0;
   virtual void apply(View<const T> x, View<T> y) = 0;
+  /// z = M⁻¹r, with the preconditioner of the last set-up.
+  virtual void precondition(View<const T> r, View<T> z) = 0;
   /// Only on a solver rank, for an assembled matrix.
   virtual ProductProbe<T> probe_product() const = 0;
 

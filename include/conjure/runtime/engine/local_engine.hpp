@@ -101,9 +101,11 @@ class LocalEngine final : public Engine<T> {
     // The method's vectors can take the place of what multigrid's set-up frees.
     const auto arena =
         choices_.preconditioner.kind.reads == Reads::near_null_space ? open_arena(space_) : nullptr;
-    plan_.choose(goal == Goal::eigenpairs || is_model_);
+    const auto update_method = [&] { plan_.update(operands_[slot(MatrixRole::system)]->cg_products); };
+    plan_.choose(goal != Goal::linear_solves || is_model_, goal == Goal::preconditioning);
+    if (goal == Goal::preconditioning && !owner_.is_current()) plan_.prove(update_method);
     if (goal == Goal::linear_solves) {
-      plan_.update(operands_[slot(MatrixRole::system)]->cg_products);
+      update_method();
     } else if (!owner_.is_current()) {
       owner_.update_preconditioner();
       owner_.update_null_space({});
@@ -141,19 +143,14 @@ class LocalEngine final : public Engine<T> {
 
   CONJURE_COLD void apply(View<const T> x, View<T> y) override {
     require_matrix();
-    const auto call = begin_call(&site_, std::nullopt, Purpose::staging);
-    const AnyMatrix<T, Space>& a = owner_.matrix();
-    View<const T> own_x;
-    View<T> own_y;
-    a.team().comm.agree([&] {
-      own_x = b_route_.enter(x, a.model().columns);
-      own_y = x_route_.enter(y, rows(), false);
-      check_vector(space_, own_x, a.model().columns, "x");
-      check_vector(space_, own_y, rows(), "y");
-      check_distinct(own_x, own_y, "x and y");
+    in_space(x, y, [&](const T* own_x, T* own_y) { owner_.matrix().apply(own_x, own_y); });
+  }
+
+  CONJURE_COLD void precondition(View<const T> r, View<T> z) override {
+    if (!owner_.has_preconditioner()) fail("the preconditioner has not been set up");
+    in_space(r, z, [&](const T* own_r, T* own_z) {
+      owner_.system().preconditioner.apply(space_, own_r, own_z, rows(), nullptr);
     });
-    a.apply(own_x.data(), own_y.data());
-    x_route_.leave(own_y, y);
   }
 
   CONJURE_COLD ProductProbe<T> probe_product() const override {
@@ -207,7 +204,7 @@ class LocalEngine final : public Engine<T> {
   }
 
   CONJURE_COLD EngineSummary summary() const override {
-    EngineSummary summary{.on_gpu = HasDevices<Space>};
+    EngineSummary summary{.method = plan_.method_name(), .on_gpu = HasDevices<Space>};
     if (!owner_.has_matrix()) return summary;
     const OperatorModel<T, Space>& a = owner_.matrix().model();
     summary.rows = a.team.rows;
@@ -234,7 +231,7 @@ class LocalEngine final : public Engine<T> {
 
  private:
   Profiler* profiler() const { return site_.profiler.get(); }
-  bool is_automatic() const { return choices_.preconditioner.kind.chooses; }
+  bool is_automatic() const { return choices_.chooses(); }
   Index rows() const { return owner_.matrix().team().rows; }
 
   void require_matrix() const {
@@ -263,6 +260,23 @@ class LocalEngine final : public Engine<T> {
       }
     }
     operands_[slot(role)] = operand;
+  }
+
+  /// For work that reads x and writes y.
+  CONJURE_COLD void in_space(View<const T> x, View<T> y, const std::function<void(const T*, T*)>& work) {
+    const auto call = begin_call(&site_, std::nullopt, Purpose::staging);
+    const AnyMatrix<T, Space>& a = owner_.matrix();
+    View<const T> own_x;
+    View<T> own_y;
+    a.team().comm.agree([&] {
+      own_x = b_route_.enter(x, a.model().columns);
+      own_y = x_route_.enter(y, rows(), false);
+      check_vector(space_, own_x, a.model().columns, "x");
+      check_vector(space_, own_y, rows(), "y");
+      check_distinct(own_x, own_y, "x and y");
+    });
+    work(own_x.data(), own_y.data());
+    x_route_.leave(own_y, y);
   }
 
   CONJURE_COLD Result solve_in_space(View<const T> b, View<T> x, const Settings& settings) {

@@ -79,17 +79,18 @@ CONJURE_COLD inline std::vector<MethodKind> method_kinds() {
 /// A row, and what the flags say of it.
 struct MethodChoice {
   bool fused;
-  bool is_free;  // -pc_type auto may choose any; until then it is GMRES, which reads the most flags
+  bool is_free;  // the matrix chooses; until then it is GMRES, which reads the most flags
   MethodKind kind;
   FlagValues flags;
   Side side = Side::right;
 
   CONJURE_COLD explicit MethodChoice(const Options& options, bool automatic = false)
       : fused(options.flag("-ksp_fuse", true)),
-        is_free(automatic && fused && !options.text("-ksp_type") &&
+        is_free(word(options, automatic) == "auto" && fused &&
                 lower_case(options.text("-ksp_norm_type").value_or("")) != "natural"),
-        kind(kind_named(method_kinds(),
-                        is_free ? "gmres" : names_of(method_kinds()).read(options, "-ksp_type"))) {
+        kind(kind_named(method_kinds(), is_free                          ? "gmres"
+                                        : word(options, false) == "auto" ? "cg"
+                                                                         : word(options, false))) {
     flags.read(options, kind.flags);
     if (!fused && !kind.can_unfuse) fail("-ksp_fuse false is for -ksp_type cg, not ", kind.name);
   }
@@ -120,6 +121,14 @@ struct MethodChoice {
       if (std::string_view(row.name) == kind.name) made = factory(system, *this, products);
     });
     return made;
+  }
+
+ private:
+  /// `automatic` makes auto the default.
+  CONJURE_COLD static std::string word(const Options& options, bool automatic) {
+    WordList names = names_of(method_kinds());
+    names.words.insert(automatic ? names.words.begin() : names.words.end(), "auto");
+    return names.read(options, "-ksp_type");
   }
 };
 

@@ -41,6 +41,8 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
   row(Kind{.name = "auto",
            .help = "chooses by the matrix, and the method too unless one is given",
            .reads = Reads::near_null_space,
+           .petsc_types = {"conjure"},
+           .noun = "own choice",
            .chooses = true},
       [](const auto&...) { return nullptr; });
   row(Kind{"none", "no preconditioner", Reads::nothing, {"none"}}, [](const auto&...) { return nullptr; });
@@ -68,20 +70,24 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
       return make_sweeps(a, kind, choice.sweep_options());
     };
   };
-  row(Kind{"ilu", "incomplete LU with no fill, on each solver rank", Reads::blocks, {}, {order, shift}},
+  row(Kind{"ilu",
+           "incomplete LU with no fill, on each solver rank",
+           Reads::blocks,
+           {"ilu", "bjacobi", "asm"},
+           {order, shift}},
       sweeps(SweepKind::ilu));
-  row(Kind{"icc", "the same for symmetric definite matrices", Reads::blocks, {}, {order, shift}},
+  row(Kind{"icc", "the same for symmetric definite matrices", Reads::blocks, {"icc"}, {order, shift}},
       sweeps(SweepKind::icc));
   row(Kind{"sor",
            "a forward and a backward sweep, on each solver rank",
            Reads::blocks,
-           {},
+           {"sor"},
            {order, shift, omega}},
       sweeps(SweepKind::sor));
   row(Kind{"amg",
            "algebraic multigrid, for elliptic problems and flows",
            Reads::near_null_space,
-           {"gamg", "hypre"},
+           {"gamg", "hypre", "mg", "ml", "hmg", "amgx"},
            {Flag{"-pc_amg_reuse", 0, 0, 1,
                  "keep the coarse levels after new values, until the iterations have grown"},
             Flag{"-pc_amg_precision",

@@ -1,4 +1,4 @@
-// The method and the preconditioner of an engine: those of the flags, or those that -pc_type auto chooses and
+// The method and the preconditioner of an engine: those of the flags, or those that `Automatic` chooses and
 // moves on from.
 #pragma once
 
@@ -14,7 +14,7 @@ template <class T, class Space>
 class SolvePlan : Immovable {
  public:
   SolvePlan(const Choices& choices, SystemOwner<T, Space>& owner) : choices_(choices), owner_(owner) {
-    if (choices.preconditioner.kind.chooses) automatic_.emplace(choices);
+    if (choices.chooses()) automatic_.emplace(choices);
   }
 
   PreconditionerChoice preconditioner() const {
@@ -22,22 +22,28 @@ class SolvePlan : Immovable {
   }
 
   /// Before a new preconditioner is built, which needs the room, or the owner's matrix goes.
-  void drop_method() { linear_.reset(); }
+  void drop_method() {
+    linear_.reset();
+    symmetric_.reset();
+  }
 
   bool is_current() const { return linear_ && linear_->is_current(); }
   const Method<T>* method() const { return linear_ ? linear_->method() : nullptr; }
 
   /// Looks at a matrix that is new or has new values. `once` is for work that has no second attempt.
-  CONJURE_COLD void choose(bool once) {
+  CONJURE_COLD void choose(bool once, bool unverified) {
     if (!automatic_) return;
     if (!owner_.is_current()) {
       const Timed timed(owner_.matrix().team().space, {"PCChoose"});
       Traits traits;
       owner_.matrix().team().comm.agree([&] {
         owner_.update_fixed_rows();
-        traits = traits_of(owner_.matrix(), owner_.source_matrix(), owner_.system().fixed);
+        traits = traits_of(owner_.matrix(), owner_.source_matrix(), owner_.system().fixed,
+                           {!choices_.preconditioner.kind.chooses, unverified ? std::nullopt : symmetric_});
       });
+      symmetric_ = traits.symmetric;
       traits.has_modes = !owner_.near_null_space().empty();
+      traits.unverified = unverified && choices_.preconditioner.kind.chooses;
       adopt(automatic_->follow(traits, owner_.has_own_preconditioner()));
     }
     adopt(once && automatic_->skip_easy());
@@ -52,6 +58,33 @@ class SolvePlan : Immovable {
       });
     }
     linear_->update();
+  }
+
+  /// After `choose`. A preconditioner that the caller applies gets no second attempt, so a doubtful one must
+  /// solve a system first. `set_up` makes the method current.
+  CONJURE_COLD void prove(const std::function<void()>& set_up) {
+    if (!automatic_ || !automatic_->is_doubtful()) return;
+    set_up();
+    const System<T, Space>& system = owner_.system();
+    Buffer<T> b;
+    Buffer<T> x;
+    system.team.comm.agree([&] {
+      b = {system.team.space, system.team.rows};
+      x = {system.team.space, system.team.rows};
+    });
+    system.randomise(x.data(), 1);
+    system.apply(x.data(), b.data());
+    const Settings trial{
+        .rtol = 1e-5, .max_iterations = 2000, .norm = choices_.settings.norm, .use_guess = false};
+    if (!solve_in_attempts(b, x, trial, set_up).converged && !linear_->met_rounding()) {
+      automatic_->settle();
+      adopt(true);
+    }
+    drop_method();
+  }
+
+  const char* method_name() const {
+    return (automatic_ && automatic_->has_chosen() ? automatic_->method() : choices_.method).kind.name;
   }
 
   /// Before the set-up of a solve.
@@ -118,6 +151,7 @@ class SolvePlan : Immovable {
         all.history.insert(all.history.begin(), before.history.begin(), before.history.end());
       }
       const bool rounding = linear_->met_rounding();
+      if (!last.converged && last.iterations > 0) symmetric_.reset();
       if (last.converged || (rounding && !linear_->came_near())) return all;
       if (all.iterations >= given.max_iterations || !automatic_->move_on(last, rounding)) {
         if (!rounding) all.message = automatic_->failure(last);
@@ -134,6 +168,7 @@ class SolvePlan : Immovable {
   std::optional<Automatic> automatic_;
   std::weak_ptr<const CgProducts<T>> products_;
   std::optional<LinearSolver<T, Space>> linear_;
+  std::optional<bool> symmetric_;  // until a solve fails, or the matrix goes
   bool slow_ = false;
 };
 

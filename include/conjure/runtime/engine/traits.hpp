@@ -2,6 +2,8 @@
 // wrong hint costs an attempt, and never the answer.
 #pragma once
 
+#include <optional>
+
 #include "conjure/matrix/any_matrix.hpp"
 #include "conjure/solver/asymmetry.hpp"
 
@@ -22,6 +24,7 @@ struct Traits {
   bool small = false;     // a GPU would spend multigrid's set-up on launches
   bool large = false;     // a long Krylov basis may not fit
   bool has_modes = false;
+  bool unverified = false;  // the caller applies the preconditioner, in a method that may trust its norm
 
   bool operator==(const Traits&) const = default;
 };
@@ -58,18 +61,32 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
   traits.hubs = sums[near_hub] > 0.03 * sums[free] && sums[opposed] < 0.01 * sums[free];
 }
 
+/// What is known beside the matrices.
+struct Inquiry {
+  bool method_alone;                  // is to be chosen, which needs only the symmetry
+  std::optional<bool> was_symmetric;  // with other values
+};
+
 /// Collective, inside `agree`. `source` is what the preconditioner is built from, and `fixed` are A's rows.
+/// New values are probed only if the sample says that their symmetry has changed.
 template <class T, class Space>
 CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, Space>& source,
-                              const FixedRows<T>& fixed) {
+                              const FixedRows<T>& fixed, Inquiry inquiry) {
   constexpr Index few_entries = 2'000'000;
   constexpr Index many_rows = 4'000'000;
   const Team<Space>& team = a.team();
-  Traits traits{source.entries() != nullptr, source.model().has_diagonal, is_nearly_symmetric(a, fixed, 0)};
+  Traits traits{source.entries() != nullptr, source.model().has_diagonal};
   traits.large = team.global_rows > many_rows * team.comm.size();
-  if (!traits.stored) return traits;
+  const RowSample sample = traits.stored ? source.entries()->sample() : RowSample{};
+  const bool alone = &source == &a;
+  if (traits.stored && alone && inquiry.was_symmetric == sample.looks_symmetric(team.comm)) {
+    traits.symmetric = *inquiry.was_symmetric;
+  } else {
+    traits.symmetric = is_nearly_symmetric(a, fixed, 0) &&
+                       (alone || !traits.stored || is_nearly_symmetric(source, FixedRows<T>(source), 0));
+  }
+  if (!traits.stored || inquiry.method_alone) return traits;
   const Index entries = source.model().nonzeros;
-  const RowSample sample = source.entries()->sample();
   read_sample(sample, team.comm,
               static_cast<double>(entries) / static_cast<double>(greater<Index>(team.global_rows, 1)),
               traits);

@@ -168,22 +168,8 @@ class GatheringEngine final : public Engine<T> {
     return result;
   }
 
-  CONJURE_COLD void apply(View<const T> x, View<T> y) override {
-    require_matrix();
-    const auto call = begin_call(site(), std::nullopt, Purpose::caller);
-    View<const T> all_x;
-    View<T> all_y;
-    const auto hand_in = [&] {
-      all_x = arrays_->hand_in(x, 0, "x");
-      all_y = arrays_->hand_in(y, 1, "y", false);
-    };
-    gathering_->step(hand_in, [&] {
-      inner_->apply(all_x, all_y);
-      share_records();
-    });
-    arrays_->hand_out(y);
-  }
-
+  void apply(View<const T> x, View<T> y) override { pass_through(&Engine<T>::apply, x, y); }
+  void precondition(View<const T> r, View<T> z) override { pass_through(&Engine<T>::precondition, r, z); }
   ProductProbe<T> probe_product() const override { return inner_->probe_product(); }
 
   CONJURE_COLD Records records() override {
@@ -261,6 +247,23 @@ class GatheringEngine final : public Engine<T> {
            "all");
   }
 
+  CONJURE_COLD void pass_through(void (Engine<T>::*work)(View<const T>, View<T>), View<const T> x,
+                                 View<T> y) {
+    require_matrix();
+    const auto call = begin_call(site(), std::nullopt, Purpose::caller);
+    View<const T> all_x;
+    View<T> all_y;
+    const auto hand_in = [&] {
+      all_x = arrays_->hand_in(x, 0, "x");
+      all_y = arrays_->hand_in(y, 1, "y", false);
+    };
+    gathering_->step(hand_in, [&] {
+      std::invoke(work, *inner_, all_x, all_y);
+      share_records();
+    });
+    arrays_->hand_out(y);
+  }
+
   /// Collective. A `Coo` has the global size, and a second matrix must have the rows of A.
   CONJURE_COLD MatrixInput<T> with_own_rows(MatrixRole role, MatrixInput<T> given) const {
     world_.agree([&] {
@@ -303,6 +306,7 @@ class GatheringEngine final : public Engine<T> {
     summary_.nonzeros = now.nonzeros;
     summary_.block_size = now.block_size;
     summary_.format = now.format;
+    summary_.method = now.method;
     summary_.transport = now.transport;
   }
 

@@ -1,0 +1,87 @@
+// What a KSP or a PC of ours works with: an engine for the matrix, and one for its transpose once that is
+// asked for.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "conjure/bindings/petsc/coordinates.hpp"
+#include "conjure/bindings/petsc/flags.hpp"
+#include "conjure/bindings/petsc/mirror.hpp"
+
+namespace conjure::detail::petsc {
+
+template <class T>
+using ChooseEngine = ChosenEngine<T> (*)(const Mpi&, const Options&);
+
+/// Its calls are collective, but for the last four.
+template <class T>
+class Engines {
+ public:
+  Engines(MPI_Comm comm, ChooseEngine<T> choose) : comm_(comm), choose_(choose) {}
+
+  /// For a preconditioner of this kind in place of the PC. An engine reads its flags once, so new ones are
+  /// made when they change.
+  void configure(Flags flags, const PreconditionerKind& kind, PC pc) {
+    Mat p = nullptr;
+    PetscInt block_size = 1;
+    call(PCGetOperators(pc, nullptr, &p));
+    call(MatGetBlockSize(p, &block_size));
+    flags.imply("pc_type", kind.name);
+    if (kind.reads >= Reads::blocks && block_size > 1 &&
+        (block_size <= 32 || std::string_view(kind.name) == "pbjacobi"))
+      flags.imply("mat_block_size", text(block_size));
+    reads_modes_ = kind.reads == Reads::near_null_space;
+    if (flags != flags_) reset();
+    flags_ = flags;
+  }
+
+  /// Adds the PC's near-null space to the sources.
+  Mirror<T>& follow(Sources sources, PC pc, bool transposed, Goal goal) {
+    if (reads_modes_) {
+      Mat p = nullptr;
+      call(PCGetOperators(pc, nullptr, &p));
+      call(MatGetNearNullSpace(p, &sources.near_null_space));
+      if (sources.near_null_space == nullptr) call(MatGetNearNullSpace(sources.a, &sources.near_null_space));
+      sources.coordinates = coordinates_of(pc);
+    }
+    const bool turns = transposed && !(is_marked_symmetric(sources.a) &&
+                                       (sources.p == nullptr || is_marked_symmetric(sources.p)));
+    std::optional<Mirror<T>>& mirror = mirrors_[turns ? 1 : 0];
+    if (!mirror) {
+      const Options options = flags_.options();
+      std::unique_ptr<Engine<T>> engine = choose_(comm_, options).engine;
+      flags_.check_all_read(comm_, options);
+      mirror.emplace(comm_, std::move(engine), turns);
+    }
+    last_ = &*mirror;
+    current_[transposed ? 1 : 0] = nullptr;
+    mirror->follow(sources, goal);
+    return *(current_[transposed ? 1 : 0] = last_);
+  }
+
+  void reset() {
+    outdate();
+    last_ = nullptr;
+    for (std::optional<Mirror<T>>& mirror : mirrors_) mirror.reset();
+  }
+
+  /// The matrix may have changed.
+  void outdate() { current_[0] = current_[1] = nullptr; }
+  /// Null unless it has followed since.
+  Mirror<T>* current(bool transposed) const { return current_[transposed ? 1 : 0]; }
+  std::string description(bool solves) const {
+    return last_ != nullptr ? last_->description(solves) : "not set up";
+  }
+
+ private:
+  MPI_Comm comm_;
+  ChooseEngine<T> choose_;
+  Flags flags_;
+  bool reads_modes_ = false;
+  std::optional<Mirror<T>> mirrors_[2];
+  Mirror<T>* current_[2] = {};
+  Mirror<T>* last_ = nullptr;
+};
+
+}  // namespace conjure::detail::petsc

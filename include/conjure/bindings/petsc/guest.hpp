@@ -1,0 +1,182 @@
+// A method of PETSc's inside a KSP of ours, for the solves that need the host in each iteration. It runs in
+// the KSP itself, so monitors and tests see just what they would with that type.
+#pragma once
+
+#include <petsc/private/kspimpl.h>
+
+#include <cmath>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "conjure/bindings/petsc/rows.hpp"
+
+namespace conjure::detail::petsc {
+
+/// Puts a value in a field of PETSc's while this lives.
+template <class Value>
+class Lent : Immovable {
+ public:
+  Lent(Value& field, std::type_identity_t<Value> value)
+      : field_(field), before_(std::exchange(field, value)) {}
+  ~Lent() { field_ = before_; }
+
+ private:
+  Value& field_;
+  Value before_;
+};
+
+/// It owns the KSP's `data`, so that calls such as KSPGMRESSetRestart work. Its calls are collective.
+class Guest : Immovable {
+ public:
+  explicit Guest(KSP ksp) : ksp_(ksp) { become(KSPGMRES); }
+  ~Guest() { static_cast<void>(methods_.destroy(ksp_)); }
+
+  const std::string& type() const { return type_; }
+
+  /// The KSP's norm and side stay as they are.
+  void become(const std::string& type) {
+    if (type == type_) return;
+    PetscErrorCode (*create)(KSP) = nullptr;
+    call(PetscFunctionListFind(KSPList, type.c_str(), &create));
+    if (create == nullptr) refuse("PETSc has no method ", type);
+    restart_ = restart();
+    if (methods_.destroy != nullptr) call(methods_.destroy(ksp_));
+    PetscInt norms[KSP_NORM_MAX][PC_SIDE_MAX];
+    std::memcpy(norms, ksp_->normsupporttable, sizeof norms);
+    methods_ = {};
+    methods_.buildsolution = KSPBuildSolutionDefault;
+    methods_.buildresidual = KSPBuildResidualDefault;
+    type_ = type;
+    ready_ = false;
+    const Lent stage(ksp_->setupstage, KSP_SETUP_NEW);
+    enter([&] { return create(ksp_); });
+    call(KSPGMRESSetRestart(ksp_, restart_));
+    std::memcpy(ksp_->normsupporttable, norms, sizeof norms);
+  }
+
+  PetscInt restart() const {
+    PetscInt length = restart_;
+    if (is_gmres()) call(KSPGMRESGetRestart(ksp_, &length));
+    return length;
+  }
+
+  template <class Items>
+  void set_from_options(Items items) {
+    become(KSPGMRES);
+    enter([&] { return methods_.setfromoptions(ksp_, items); });
+  }
+
+  /// Its vectors go.
+  void reset() {
+    if (std::exchange(ready_, false) && methods_.reset != nullptr) call(methods_.reset(ksp_));
+  }
+
+  void solve() {
+    set_up();
+    const bool has_sides = is_gmres() || type_ == KSPBCGS;
+    const bool right = type_ == KSPFGMRES || ksp_->normtype == KSP_NORM_UNPRECONDITIONED;
+    const Lent side(ksp_->pc_side, !has_sides ? PC_LEFT : right ? PC_RIGHT : ksp_->pc_side);
+    ksp_->reason = KSP_CONVERGED_ITERATING;
+    enter([&] { return methods_.solve(ksp_); });
+  }
+
+  /// Goes on from x until the recomputed residual passes too. False if it never does.
+  bool verify() {
+    for (double before = INFINITY;
+         ksp_->reason == KSP_CONVERGED_RTOL || ksp_->reason == KSP_CONVERGED_ATOL;) {
+      const double target = ksp_->ttol;
+      const double norm = true_norm();
+      if (norm <= target) return true;
+      ksp_->rnorm = norm;
+      if (!(norm < 0.7 * before)) return false;
+      before = norm;
+      const PetscInt done = ksp_->its;
+      {
+        const Lent guess(ksp_->guess_zero, PETSC_FALSE);
+        const Lent rtol(ksp_->rtol, 0);
+        const Lent atol(ksp_->abstol, target / 2);
+        const Lent most(ksp_->max_it, greater<PetscInt>(ksp_->max_it - done, 1));
+        const KSPConvergedReason reason = ksp_->reason;
+        solve();
+        if (ksp_->reason == KSP_CONVERGED_ATOL) ksp_->reason = reason;
+      }
+      ksp_->its += done;
+      ksp_->ttol = target;
+    }
+    return true;
+  }
+
+  /// Repeats as many iterations as the last solve took, unseen, and then asks for what they have shown.
+  template <class Ask>
+  void rehearse(const Ask& ask) {
+    set_up();
+    OwnedVec x;
+    call(VecDuplicate(ksp_->vec_sol, x.out()));
+    call(VecSet(x, 0));
+    const Lent solution(ksp_->vec_sol, x);
+    const Lent guess(ksp_->guess_zero, PETSC_TRUE);
+    const Lent most(ksp_->max_it, greater<PetscInt>(ksp_->its, 1));
+    const Lent monitors(ksp_->numbermonitors, 0);
+    const Lent history(ksp_->res_hist, nullptr);
+    const Lent iterations(ksp_->its, 0);
+    const Lent norm(ksp_->rnorm, 0);
+    const Lent reason(ksp_->reason, KSP_CONVERGED_ITERATING);
+    solve();
+    ask(methods_);
+  }
+
+  const _KSPOps& methods() const { return methods_; }
+
+ private:
+  bool is_gmres() const { return type_ == KSPGMRES || type_ == KSPFGMRES; }
+
+  /// A method may change its own table.
+  template <class Work>
+  void enter(const Work& work) {
+    const Lent own(*ksp_->ops, methods_);
+    const PetscErrorCode code = work();
+    methods_ = *ksp_->ops;
+    call(code);
+  }
+
+  /// The arrays for estimates have room for `max_it` iterations.
+  void set_up() {
+    if (is_true(ksp_->calc_sings) && room_ < ksp_->max_it) reset();
+    if (ready_) return;
+    enter([&] { return methods_.setup(ksp_); });
+    ready_ = true;
+    room_ = is_true(ksp_->calc_sings) ? ksp_->max_it : 0;
+  }
+
+  double true_norm() const {
+    Mat a = nullptr;
+    OwnedVec r;
+    OwnedVec z;
+    call(KSPGetOperators(ksp_, &a, nullptr));
+    call(VecDuplicate(ksp_->vec_rhs, r.out()));
+    call(KSP_MatMult(ksp_, a, ksp_->vec_sol, r));
+    call(VecAYPX(r, -1, ksp_->vec_rhs));
+    if (ksp_->normtype != KSP_NORM_UNPRECONDITIONED) {
+      call(VecDuplicate(r, z.out()));
+      call(KSP_PCApply(ksp_, r, z));
+    }
+    PetscScalar product = 0;
+    PetscReal norm = 0;
+    if (ksp_->normtype == KSP_NORM_NATURAL) {
+      call(VecDot(r, z, &product));
+      return std::sqrt(PetscAbsScalar(product));
+    }
+    call(VecNorm(z != nullptr ? Vec{z} : Vec{r}, NORM_2, &norm));
+    return norm;
+  }
+
+  KSP ksp_;
+  std::string type_;
+  _KSPOps methods_{};
+  PetscInt restart_ = 30;
+  bool ready_ = false;
+  PetscInt room_ = 0;
+};
+
+}  // namespace conjure::detail::petsc
