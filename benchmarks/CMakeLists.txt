@@ -1,4 +1,4 @@
-foreach(name host read_speed)
+foreach(name host read_speed reuse)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE model_problems conjure::compiled)
 endforeach()

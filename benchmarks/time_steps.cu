@@ -1,8 +1,9 @@
 // Whole time steps of diffusion3d from every rank's host arrays: new values, update, solve. It prints one row
-// of the table in docs/performance.md, and takes -n and a Solver's flags. With -eigen it times the smallest
-// eigenpair instead.
+// of the table in docs/performance.md, or with -json one object, and takes -n and a Solver's flags. With
+// -eigen it times the smallest eigenpair instead.
 //
 //   for ranks in 1 2 4 8 16; do mpirun -n $ranks build/benchmarks/time_steps; done
+#include <algorithm>
 #include <conjure/cuda.cuh>
 #include <conjure/mpi.hpp>
 #include <cstdio>
@@ -46,27 +47,37 @@ void measure(const conjure::Options& options) {
     }
     return;
   }
-  const double compute = median([&] {
-    for (conjure::Index k = 0; k < own.values.size(); ++k) own.values.data()[k] *= 2;
-  });
-  const double update = median([&] {
-    solver.update_values(own.values);
-    solver.set_up();
-  });
   std::vector<double> b(static_cast<std::size_t>(rows.count));
   std::vector<double> x(b.size());
   solver.apply(std::vector<double>(b.size(), 1), b);
 
-  conjure::Result result;
-  const auto solve_for = [&](conjure::Index iterations) {
-    solver.settings().max_iterations = iterations;
-    solver.settings().use_guess = iterations == 0;  // so that x travels both ways
-    return median([&] { result = solver.solve(b, x); });
+  // The coefficients change by a few percent, and stay symmetric.
+  const auto change = [&](int step) {
+    const auto factor = [&](conjure::Index row) {
+      return 1 + 0.01 * static_cast<double>((row / problem.n + step) % 3);
+    };
+    for (conjure::Index k = 0; k < own.values.size(); ++k) {
+      const bool diagonal = own.rows.data()[k] == own.columns.data()[k];
+      own.values.data()[k] *=
+          diagonal ? 1.02 : 1.02 - 1e-6 * factor(own.rows.data()[k] + own.columns.data()[k]);
+    }
   };
-  const double moving = solve_for(0);
-  const double short_solve = solve_for(20);
-  const double solve = solve_for(100'000);
-  if (!result.converged) throw conjure::Error(result.message);
+  solver.settings().use_guess = false;
+  conjure::Result result = solver.solve(b, x);
+  struct Step {
+    double update, refresh, solve;
+    double all() const { return update + refresh + solve; }
+  };
+  std::vector<Step> steps;
+  for (int step = 0; step < 5; ++step) {
+    change(step);
+    steps.push_back({seconds_on_all(comm, [&] { solver.update_values(own.values); }),
+                     seconds_on_all(comm, [&] { solver.set_up(); }),
+                     seconds_on_all(comm, [&] { result = solver.solve(b, x); })});
+    if (!result.converged) throw conjure::Error(result.message);
+  }
+  std::ranges::sort(steps, {}, &Step::all);
+  const Step step = steps[2];
 
   // Ranks that do not solve must have kept off the GPU.
   unsigned flags = 0;
@@ -77,12 +88,15 @@ void measure(const conjure::Options& options) {
   comm.sum(&strays, 1);
   if (comm.rank() != 0) return;
   std::printf(
-      "ranks %2d solvers %2d | assemble %5.0f ms | new values %5.1f, update %5.1f, solve %6.1f, step %6.1f "
-      "ms | "
-      "%ld iterations of %5.1f us | b in, x in and out %5.1f ms | stray contexts %.0f\n",
-      comm.size(), solver.solver_ranks(), assemble * 1e3, compute * 1e3, update * 1e3, solve * 1e3,
-      (compute + update + solve) * 1e3, result.iterations,
-      (solve - short_solve) / static_cast<double>(result.iterations - 20) * 1e6, moving * 1e3, strays);
+      options.flag("-json")
+          ? R"({"ranks": %d, "solver_ranks": %d, "assembly_seconds": %g, "update_seconds": %g, "refresh_seconds": %g, )"
+            R"("solve_seconds": %g, "step_seconds": %g, "iterations": %ld, "stray_contexts": %.0f})"
+            "\n"
+          : "ranks %2d solvers %2d | seconds: assemble %.3f | update %.4f, refresh %.4f, solve %.4f, step "
+            "%.4f | "
+            "%ld iterations | stray contexts %.0f\n",
+      comm.size(), solver.solver_ranks(), assemble, step.update, step.refresh, step.solve, step.all(),
+      result.iterations, strays);
 }
 
 }  // namespace

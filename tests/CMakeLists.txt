@@ -53,14 +53,14 @@ set(in_every_space
     solver/cg.cpp solver/pipe_cg.cpp solver/hard_inputs.cpp solver/gmres.cpp solver/bicgstab.cpp solver/lobpcg.cpp
     solver/fixed_rows.cpp solver/singular.cpp solver/claims.cpp solver/lobpcg_hard.cpp
     precond/jacobi.cpp precond/block_jacobi.cpp precond/chebyshev.cpp precond/amg.cpp precond/amg_choices.cpp
-    precond/amg_flows.cpp precond/incomplete.cpp solver/minres.cpp runtime/automatic.cpp
+    precond/amg_flows.cpp precond/incomplete.cpp solver/minres.cpp runtime/automatic.cpp runtime/sequences.cpp
     solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
 set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
 
 add_suite(files cpp WITH_DATA FILES
           io/matrix_market.cpp io/petsc_binary.cpp io/write.cpp io/round_trip.cpp io/samples.cpp runtime/options.cpp
-          profile/diagnoses.cpp comm/device_map.cpp space/arena.cpp)
+          profile/diagnoses.cpp precond/amg_renewal.cpp comm/device_map.cpp space/arena.cpp)
 add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_values.cpp solver/iteration_counts.cpp
           space/host.cpp
           DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host)

@@ -24,7 +24,9 @@ std::string shared_help() {
   -mat_block_size B              the unknowns of a cell or node (1, or what -pc_type auto finds)
 )",
               detail::table_help("-pc_type", detail::preconditioner_kinds()),
-              R"(  -ksp_constant_null_space       the matrix sends the vector of ones to zero
+              R"(  -ksp_type auto                 chooses among those by the matrix
+  -ksp_guess_type none|fischer   projects b onto the last -ksp_guess_size solutions (6)
+  -ksp_constant_null_space       the matrix sends the vector of ones to zero
   -ksp_view                      print what was chosen
   -log_view                      print the profile and what it suggests
   -options_left                  print the flags that nothing read

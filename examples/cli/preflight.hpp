@@ -40,7 +40,11 @@ void check_other_files(const Job& job, std::optional<Index> rows) {
   namespace detail = conjure::detail;
   for (const std::optional<std::string>& file : {job.rhs_file, job.guess_file, job.coordinates_file}) {
     const auto header = file ? detail::read_header<T>(*file, detail::FileObject::first_vector) : std::nullopt;
-    if (header) detail::check_vector_header(*file, *header, rows.value_or(header->rows * header->columns));
+    if (!header) continue;
+    const bool several = file != job.coordinates_file;
+    detail::check_vector_header(
+        *file, *header, rows.value_or(header->rows > 1 ? header->rows : header->rows * header->columns),
+        several);
   }
   const auto mass =
       job.mass_file ? detail::read_header<T>(*job.mass_file, detail::FileObject::first) : std::nullopt;

@@ -2,6 +2,7 @@
 // space; under a launcher, each rank has its own on the host, as an application does.
 #include "cli/run_job.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <conjure/io/shared_files.hpp>
 #include <iostream>
@@ -26,6 +27,19 @@ void warn_of_unused_flags(const conjure::Options& options) {
     std::cerr << "warning: " << flag.name << " is not a flag here, and is ignored"
               << (flag.nearest.empty() ? "" : "; did you mean " + flag.nearest + "?") << "\n";
   }
+}
+
+/// The first failure, or else the largest residual, with the iterations of all.
+conjure::Result all_of(const std::vector<conjure::Result>& results) {
+  const auto worst = std::ranges::max_element(results, {}, [](const conjure::Result& own) {
+    return own.converged ? own.relative_residual : INFINITY;
+  });
+  conjure::Result all = *worst;
+  if (results.size() > 1 && !all.converged)
+    all.message = text("column ", worst - results.begin() + 1, " of b: ", all.message);
+  all.iterations = 0;
+  for (const conjure::Result& own : results) all.iterations += own.iterations;
+  return all;
 }
 
 template <class T>
@@ -123,8 +137,10 @@ class Run {
     return made;
   }
 
-  Buffer<T> read(const std::string& file) const {
-    return detail::copy_of(memory_, detail::read_own_elements<T>(comm_, file, rows(), copies));
+  /// Its columns, one after the other, and their number.
+  std::pair<Buffer<T>, Index> read(const std::string& file) const {
+    const auto own = detail::read_own_columns<T>(comm_, file, rows(), copies, true);
+    return {detail::copy_of(memory_, own.values), own.columns};
   }
 
   std::vector<T> on_host(const Buffer<T>& vector) const {
@@ -169,9 +185,17 @@ class Run {
     if (const double rtol = engine_.settings().rtol.value_or(0); rtol >= 1)
       std::cerr << "warning: -ksp_rtol " << rtol << " is at least 1, so even x = 0 counts as converged\n";
     report_.setup_seconds += seconds([&] { engine_.set_up(Goal::linear_solves); });
-    const Buffer<T> b = job_.rhs_file ? read(*job_.rhs_file) : times_ones();
-    Buffer<T> x = job_.guess_file ? read(*job_.guess_file) : filled(rows(), 0);
-    report_.solve_seconds = seconds([&] { report_.result = engine_.solve(b, x, engine_.settings()); });
+    const auto b = job_.rhs_file ? read(*job_.rhs_file) : std::pair(times_ones(), Index{1});
+    const Index count = b.second;
+    auto guess = job_.guess_file ? read(*job_.guess_file) : std::pair(filled(count * rows(), 0), count);
+    if (guess.second != count) fail("-x0 has ", guess.second, " columns, but b has ", count);
+    Buffer<T>& x = guess.first;
+    std::vector<conjure::Result> results;
+    report_.solve_seconds = seconds([&] {
+      results = count == 1 ? std::vector{engine_.solve(b.first, x, engine_.settings())}
+                           : engine_.solve_block(b.first, x, count, engine_.settings());
+    });
+    report_.result = all_of(results);
     report_.advice = engine_.advice();
     if (engine_.site() != nullptr) report_.solve_bytes = engine_.site()->memory.ledger().bytes();
 
@@ -181,7 +205,7 @@ class Run {
     double sums[] = {static_cast<double>(own), std::isfinite(own) ? 0.0 : 1.0};
     comm_.sum(sums, 2);
     if (!job_.rhs_file) report_.error_norm = std::sqrt(sums[0]);
-    if (job_.output_file && sums[1] == 0) write(answer, 1);
+    if (job_.output_file && sums[1] == 0) write(answer, count);
     if (job_.output_file && sums[1] != 0) report_.result.message += "; x is not finite, and was not written";
   }
 

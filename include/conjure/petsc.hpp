@@ -7,16 +7,24 @@
 #include "conjure/bindings/petsc/pc.hpp"
 
 namespace conjure {
+namespace detail::petsc {
+
+template <class Gpu>
+PetscErrorCode register_types() {
+  PetscCall(PCRegister("conjure", create_pc<Gpu>));
+  return KSPRegister("conjure", create_ksp<Gpu>);
+}
+
+}  // namespace detail::petsc
 
 /// Registers both types; call it after PetscInitialize. With `Cuda`, or an `AnySpace` that can be
 /// one, they work on the GPUs where every rank has one, and otherwise on the host.
 template <detail::SolverSpace Space = Host>
 PetscErrorCode register_petsc_ksp() {
   if constexpr (detail::is_any_space<Space>) {
-    return register_petsc_ksp<typename Space::gpu_type>();
+    return detail::petsc::register_types<typename Space::gpu_type>();
   } else {
-    PetscCall(PCRegister("conjure", detail::petsc::create_pc<Space>));
-    return KSPRegister("conjure", detail::petsc::create_ksp<Space>);
+    return detail::petsc::register_types<Space>();
   }
 }
 

@@ -74,6 +74,32 @@ class Linear(QuickCase):
         self.assertLess(int(found[1][1]), 1.3 * int(found[0][1]))
         self.assertAlmostEqual(float(found[1][2]), -0.2052, delta=2e-4)
 
+    def test_several_right_hand_sides(self):
+        a, answers = chain(5, 3, -1), ([1, 2, 3, 4, 5], [0, 1, 0, -1, 0])
+        values = "".join(f"{value}\n" for x in answers for value in times(a, x))
+        b = self.file("b.mtx", f"%%MatrixMarket matrix array real general\n5 2\n{values}")
+        for ranks, solvers in LAYOUTS:
+            flags = f"-solver_ranks {solvers}" if ranks else ""
+            self.ends(0, "solve", "-f", self.matrix(a), "-rhs", b, "-o", self.folder / "x.mtx", flags, ranks=ranks)
+            _, size, *found = (self.folder / "x.mtx").read_text().splitlines()
+            self.assertEqual(size.split(), ["5", "2"])
+            self.assertEqual([round(float(value), 6) for value in found], answers[0] + answers[1])
+        report = self.report("solve", "-f", self.matrix(a), "-rhs", b, "-ksp_max_it 1", status=1)
+        self.assertEqual((report["iterations"], report["message"][:14]), (2, "column 1 of b:"))
+        self.refused("-x0 has 1 columns, but b has 2", "solve", "-f", self.matrix(a), "-rhs", b, "-x0", self.vector("x0.mtx", [0] * 5))
+
+    @unittest.skipUnless(MPIEXEC, "built without MPI")
+    def test_a_flat_vortex_decays_as_it_should(self):
+        report = self.report("taylor_green", "-flat -n 24 -steps 30 -reynolds 100", ranks=3)
+        self.assertAlmostEqual(math.log(0.25 / report["kinetic_energy"]) / (4 * report["time"] / 100), 1, delta=0.01)
+
+    @unittest.skipUnless(MPIEXEC, "built without MPI")
+    def test_the_projected_guess_halves_the_iterations_of_a_simulation(self):
+        plain = self.report("taylor_green", "-steps 40", ranks=1)
+        projected = self.report("taylor_green", "-steps 40 -ksp_guess_type fischer -solver_ranks 1", ranks=2)
+        self.assertLess(2 * projected["iterations"], plain["iterations"])
+        self.assertAlmostEqual(projected["kinetic_energy"], plain["kinetic_energy"], delta=1e-9)
+
     def test_coordinates_help_multigrid_on_a_truss(self):
         nodes = {node: k for k, node in enumerate(itertools.product(range(200), range(5)))}
         lines = [f"{i} {i} 1\n" for i in range(1, 11)]  # holds one end

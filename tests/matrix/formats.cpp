@@ -181,17 +181,18 @@ TEST_CASE("DIA finds what the content lets it leave out, and loses nothing") {
   }
 }
 
-TEST_CASE("new values may break or bring a saving") {
+TEST_CASE("new values may keep or break a saving") {
   Random random(1);
   const Coo constant = grid<Real>(35, 41, 1);
   Coo general = constant;
   general.values = random.vector<Real>(std::ssize(constant.values));
   Dia matrix(Space(), constant);
+  matrix.update_values(constant.values);
+  CHECK_THAT(matrix.description(), says("0 stored"));
   matrix.update_values(general.values);
   CHECK_THAT(matrix.description(), says("5 stored"));
   check_matrix(matrix, general, random);
   matrix.update_values(constant.values);
-  CHECK_THAT(matrix.description(), says("0 stored"));
   check_matrix(matrix, constant, random);
 }
 

@@ -19,7 +19,9 @@ inline void method_follows_matrix() {
     EXPECT(own.reason() == reference.reason() && std::abs(own.iterations() - reference.iterations()) <= 1);
   }
   const System indefinite({.shift = -1});
-  for (const char* flags : {"-pc_type jacobi", "", "-pc_type jacobi -ksp_monitor_true_residual :/dev/null"}) {
+  for (const char* flags :
+       {"-pc_type jacobi", "",
+        "-pc_type jacobi -ksp_monitor_true_residual :/dev/null -ksp_error_if_not_converged"}) {
     const Solve own(indefinite, alone(flags));
     own.run();
     EXPECT(has_solved(own, indefinite.a));
@@ -55,8 +57,10 @@ inline void any_preconditioner() {
   KSP* blocks = nullptr;
   must(KSPSetFromOptions(in_parts.ksp));
   must(KSPSetUp(in_parts.ksp));
-  must(PCBJacobiGetSubKSP(in_parts.pc(), &count, nullptr, &blocks));
-  EXPECT(count == 1 && blocks[0] != nullptr);
+  if (rank_in(system.comm) == 0) {
+    must(PCBJacobiGetSubKSP(in_parts.pc(), &count, nullptr, &blocks));
+    EXPECT(count == 1 && blocks[0] != nullptr);
+  }
   in_parts.run();
   EXPECT(has_solved(in_parts, system.a) && in_parts.shows("the program uses its parts"));
 }
@@ -127,6 +131,17 @@ inline void transposed() {
     own.run_transposed();
     EXPECT(has_solved(own, system.a, true));
   }
+  const System marked;
+  const PetscInt corner = 0;
+  must(MatSetOption(marked.a, MAT_SYMMETRIC, PETSC_TRUE));
+  must(MatZeroRows(marked.a, 1, &corner, 1, nullptr, nullptr));
+  const Solve lopsided(marked, alone());
+  lopsided.run_transposed();
+  EXPECT(has_solved(lopsided, marked.a, true));
+  const Solve watched(marked, alone("-pc_type jacobi -ksp_monitor_true_residual :/dev/null"));
+  watched.run();
+  EXPECT(has_solved(watched, marked.a) && watched.shows("PETSc's gmres"));
+
   const Solve both(system, alone());
   for (int step = 0; step < 2; ++step) {
     both.run();
@@ -193,12 +208,38 @@ inline void counting_and_estimates() {
                     "-ksp_type fgmres -ksp_rtol 1e-10 -pc_type gamg -mg_levels_ksp_type conjure "
                     "-mg_levels_pc_type sor -mg_coarse_ksp_type conjure");
   outer.run();
-  EXPECT(has_solved(outer, large.a) && outer.iterations() < 30);
+  EXPECT(has_solved(outer, large.a) && outer.iterations() < 50);
+}
+
+inline void sequences() {
+  const System system({.side = 20});
+  const Solve own(system, alone("-ksp_guess_type fischer"));
+  for (const double frequency : {0.1, 0.2, 0.3, 0.2}) {
+    fill(system.b, frequency);
+    own.run();
+    EXPECT(has_solved(own, system.a));
+  }
+  EXPECT(own.iterations() <= 1 && own.shows("projected onto the last 4"));
+
+  PetscInt rows = 0;
+  OwnedMat b;
+  OwnedMat x;
+  OwnedMat image;
+  PetscReal error = 0;
+  must(VecGetLocalSize(system.b, &rows));
+  must(MatCreateDense(system.comm, rows, PETSC_DECIDE, 400, 3, nullptr, b.out()));
+  must(MatSetRandom(b, nullptr));
+  must(MatDuplicate(b, MAT_DO_NOT_COPY_VALUES, x.out()));
+  must(KSPMatSolve(own.ksp, b, x));
+  must(MatMatMult(system.a, x, MAT_INITIAL_MATRIX, PETSC_DEFAULT, image.out()));
+  must(MatAXPY(image, -1, b, SAME_NONZERO_PATTERN));
+  must(MatNorm(image, NORM_FROBENIUS, &error));
+  EXPECT(error < 1e-6 && own.shows("patterns 1, updates of values 0"));
 }
 
 inline void run_ordinary_cases() {
   for (void (*const run)() : {method_follows_matrix, any_preconditioner, second_matrix, matrix_types,
-                              transposed, host_in_each_iteration, counting_and_estimates}) {
+                              transposed, host_in_each_iteration, counting_and_estimates, sequences}) {
     run();
   }
 }

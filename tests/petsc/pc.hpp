@@ -23,6 +23,7 @@ inline void inside_methods() {
   for (const char* method : {"cg", "minres", "gmres"}) check(symmetric, method, 30);
   for (const char* method : {"gmres", "bcgs"}) check(windy, method, 30);
   check(windy, "bicg", 150);
+  check(System({.shift = -1}), "minres", 300);
 
   const Solve own(windy, with_pc(""));
   own.run_transposed();

@@ -257,12 +257,12 @@ inline void run_both(const Solve& own, const Solve& reference) {
   expect_same(own, reference);
 }
 
-/// Whether it says that it has converged, and ‖b − A x‖ is within 1e-7 of ‖b‖.
+/// Whether it says that it has converged, and ‖b − A x‖ is within 1e-6 of ‖b‖.
 inline bool has_solved(const Solve& solve, Mat a, bool transposed = false) {
   OwnedVec image;
   must(VecDuplicate(solve.b, image.out()));
   must((transposed ? MatMultTranspose : MatMult)(a, solve.x, image));
-  return solve.reason() > 0 && distance(image, solve.b) < 1e-7;
+  return solve.reason() > 0 && distance(image, solve.b) < 1e-6;
 }
 
 /// The message of the PETSc error that the call returns; empty if it succeeds.

@@ -179,7 +179,7 @@ TEST_CASE("levels in single precision take a residual of any size") {
   const Coo a = rough_grid();
   const Space space;
   const Csr matrix(space, a);
-  const auto m = detail::make_amg_in(detail::AmgPrecision::single, true, {detail::Renumber::never},
+  const auto m = detail::make_amg_in(detail::AmgPrecision::single, true, {detail::Renumber::never}, {},
                                      detail::AnyMatrix<Real, Space>(matrix), {});
   const auto cycle = [&](double factor) {
     Values r = Random(3).vector<Real>(a.rows);

@@ -43,6 +43,32 @@ TEST_CASE("multigrid takes no more iterations where the ranks' rows are scattere
   });
 }
 
+TEST_CASE("long vectors and values pass through their solver rank in rounds") {
+  on_ranks(3, [](const Mpi& comm) {
+    constexpr Index n = 1'500'001;
+    const conjure::Rows own = uneven_share(comm, n, comm.size());
+    Coo a{n, n};
+    Values b;
+    for (Index i = own.first; i < own.first + own.count; ++i) {
+      a.add(i, i, static_cast<Real>(1 + i % 7));
+      b.push_back(static_cast<Real>(i));
+    }
+    MpiSolver solver(comm, with_extra("-solver_ranks 1"));
+    solver.assemble(own.count, a.row_indices, a.column_indices, a.values);
+    Values x(b.size());
+    Values image(b.size());
+    for (Real& value : a.values) value = 1 / value;
+    solver.update_values(a.values);
+    CHECK(solver.solve(b, x).converged);
+    CHECK(solver.solve(b, x).iterations == 0);
+    solver.apply(x, image);
+    const auto near = [](Real one, Real other) { return std::abs(one - other) < 1e-6; };
+    CHECK(std::ranges::equal(image, b, near));
+    for (std::size_t k = 0; k < b.size(); ++k) image[k] = a.values[k] * x[k];
+    CHECK(std::ranges::equal(image, b, near));
+  });
+}
+
 TEST_CASE("ranks move on together, and sweep their own rows") {
   on_ranks(3, [](const Mpi& comm) {
     const Coo indefinite = grid<Real>(20, 21, -0.1);

@@ -30,7 +30,10 @@ struct OwnRowsSink {
   }
 };
 
-inline void check_vector_header(const std::string& file, const FileHeader& header, Index length) {
+/// With `several`, a matrix of that many rows passes too.
+inline void check_vector_header(const std::string& file, const FileHeader& header, Index length,
+                                bool several = false) {
+  if (several && header.rows == length && header.columns > 0) return;
   if (lesser(header.rows, header.columns) > 1)
     fail(header.place, ": expected a vector, found a matrix of ", header.rows, " by ", header.columns);
   if (header.rows * header.columns != length) {
@@ -44,17 +47,22 @@ struct OwnElementsSink {
   std::string file;
   Rows own;
   Index length;
+  bool several = false;  // columns may come, and then lie one after the other
+  Index columns = 1;
   std::vector<T> values{};
 
   void begin(const FileHeader& header) {
-    check_vector_header(file, header, length);
-    values.resize(static_cast<std::size_t>(own.count));
+    check_vector_header(file, header, length, several);
+    columns = header.rows == length ? header.columns : 1;
+    if (columns > 1 && columns > (Index{1} << 33) / greater<Index>(length, 1))
+      fail(file, " has ", columns, " columns of ", length, " rows; at most 2^33 elements are read");
+    values.resize(static_cast<std::size_t>(columns * own.count));
   }
 
   void add(Index row, Index column, T value) {
-    const Index i = row + column - own.first;
+    const Index i = (columns > 1 ? row : row + column) - own.first;
     if (i < 0 || i >= own.count) return;
-    T& sum = values[static_cast<std::size_t>(i)];
+    T& sum = values[static_cast<std::size_t>(columns > 1 ? column * own.count + i : i)];
     sum += value;
     if (is_finite(sum)) return;
     fail(file, ": the sum of the entries at index ", row + column + 1, " overflows ", precision_name<T>());
@@ -111,12 +119,18 @@ Coo<T> read_own_rows(const AnyComm& comm, const std::filesystem::path& path, Ran
 }
 
 template <class T>
+OwnElementsSink<T> read_own_columns(const AnyComm& comm, const std::filesystem::path& path, Index own_rows,
+                                    RanksFiles files, bool several) {
+  const Partition partition(comm, own_rows);
+  OwnElementsSink<T> sink{path.string(), partition.of(comm.rank()), partition.total(), several};
+  stream_on_all<T>(comm, path, FileObject::first_vector, files, sink);
+  return sink;
+}
+
+template <class T>
 std::vector<T> read_own_elements(const AnyComm& comm, const std::filesystem::path& path, Index own_rows,
                                  RanksFiles files) {
-  const Partition partition(comm, own_rows);
-  OwnElementsSink<T> sink{path.string(), partition.of(comm.rank()), partition.total()};
-  stream_on_all<T>(comm, path, FileObject::first_vector, files, sink);
-  return std::move(sink.values);
+  return read_own_columns<T>(comm, path, own_rows, files, false).values;
 }
 
 /// Not collective. Empty for a pipe, which can be read only once.

@@ -87,7 +87,7 @@ class PreconditionerModel {
   /// A diagonal one is fused into the methods' passes. Valid until the next update.
   virtual std::optional<Pointwise<T>> pointwise() const { return std::nullopt; }
   /// After each linear solve.
-  virtual void note_result(const Result& /*result*/) {}
+  virtual void note_result(const Result& /*result*/, double /*digits gained*/) {}
 };
 
 /// The base of the library's class M. A class that the caller derives from M is the caller's code.
@@ -150,8 +150,8 @@ class AnyPreconditioner {
     if (model_) model_->update();
   }
 
-  void note_result(const Result& result) const {
-    if (model_) model_->note_result(result);
+  void note_result(const Result& result, double digits) const {
+    if (model_) model_->note_result(result, digits);
   }
 
   template <class Space>

@@ -49,6 +49,7 @@ struct System {
   Projector<T> null_space{};
   bool transpose_shares_null_space = true;
   FixedRows<T> fixed{};
+  bool refreshed = false;  // the preconditioner has followed new values
 
   explicit System(const AnyOperator<T, Space>& a) : matrix(a), team(a.team()) {}
 
@@ -86,12 +87,16 @@ struct System {
     if (!preconditioner.pointwise()) fixed.clear(team.space, z);
   }
 
+  /// Launches hide behind its kernels, so a graph for one step would not repay its recording.
+  bool is_large() const { return matrix.product(2).bytes > Index{100} << 20; }
+
   /// For a method all of whose own kernels decline to run once it has stopped, and which passes its gate on.
   Queue queue() const {
     const std::optional<int> passes = preconditioner.passes();
     if (!matrix.own_kernels() || !passes) return Queue::shallow();
     constexpr int most_recorded = 10'000;  // a larger graph takes longer to build than it saves
-    return {greater(2, (team.transport ? 16 : 32) / *passes), !team.transport && *passes <= most_recorded};
+    return {greater(2, (team.transport ? 16 : 32) / *passes),
+            !team.transport && *passes <= most_recorded && !(refreshed && is_large())};
   }
 
   /// For the profile: a pass that moves this many vectors, and perhaps a diagonal, with these flops a row.

@@ -158,6 +158,7 @@ void SystemOwner<T, Space>::update_preconditioner() {
   const BookedAs booked(team.space.ledger(), Purpose::preconditioner);
   const Timed timed(!has_preconditioner_ || updates ? &team.space.ledger() : nullptr, {"PCSetUp"});
   ++revision_;
+  system_->refreshed = system_->refreshed || updates;
   changed_ = changed_ || updates;  // until it has succeeded
   team.comm.agree([&] {
     update_fixed_rows();

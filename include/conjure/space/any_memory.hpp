@@ -23,6 +23,11 @@ class AnyMemory {
   std::shared_ptr<void> allocate(Index bytes) const { return model_->allocate(bytes); }
   void copy(void* to, const void* from, Index bytes) const { model_->copy(to, from, bytes); }
   void upload(void* to, const void* from, Index bytes) const { model_->upload(to, from, bytes); }
+  /// The host's memory is in use until `synchronize`, after this and the next.
+  void begin_upload(void* to, const void* from, Index bytes) const { model_->begin_upload(to, from, bytes); }
+  void begin_download(void* to, const void* from, Index bytes) const {
+    model_->begin_download(to, from, bytes);
+  }
   void download(void* to, const void* from, Index bytes) const { model_->download(to, from, bytes); }
   void synchronize() const { model_->synchronize(); }
 
@@ -43,6 +48,8 @@ class AnyMemory {
     virtual std::shared_ptr<void> allocate(Index bytes) const = 0;
     virtual void copy(void* to, const void* from, Index bytes) const = 0;
     virtual void upload(void* to, const void* from, Index bytes) const = 0;
+    virtual void begin_upload(void* to, const void* from, Index bytes) const = 0;
+    virtual void begin_download(void* to, const void* from, Index bytes) const = 0;
     virtual void download(void* to, const void* from, Index bytes) const = 0;
     virtual void synchronize() const = 0;
     virtual std::shared_ptr<void> pin(void* memory, Index bytes) const = 0;
@@ -60,6 +67,22 @@ class AnyMemory {
     void upload(void* to, const void* from, Index bytes) const override { space.upload(to, from, bytes); }
     void download(void* to, const void* from, Index bytes) const override { space.download(to, from, bytes); }
     void synchronize() const override { space.synchronize(); }
+
+    void begin_upload(void* to, const void* from, Index bytes) const override {
+      if constexpr (HasDevices<Space>) {
+        space.begin_upload(to, from, bytes);
+      } else {
+        space.upload(to, from, bytes);
+      }
+    }
+
+    void begin_download(void* to, const void* from, Index bytes) const override {
+      if constexpr (HasDevices<Space>) {
+        space.begin_download(to, from, bytes);
+      } else {
+        space.download(to, from, bytes);
+      }
+    }
 
     std::shared_ptr<void> pin([[maybe_unused]] void* memory, [[maybe_unused]] Index bytes) const override {
       if constexpr (HasDevices<Space>) {

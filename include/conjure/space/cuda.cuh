@@ -208,6 +208,15 @@ class Cuda {
       synchronize();  // the driver has staged pageable memory
   }
 
+  /// The host's array is in use until the stream has passed this, or the next.
+  void begin_upload(void* to, const void* from, Index bytes) const {
+    if (transfer(to, from, bytes)) ledger().to_device.add(bytes);
+  }
+
+  void begin_download(void* to, const void* from, Index bytes) const {
+    if (transfer(to, from, bytes)) ledger().to_host.add(bytes);
+  }
+
   CONJURE_OUT_OF_LINE void download(void* to, const void* from, Index bytes) const {
     if (from == outbox() ? shared_->rehearsing : !transfer(to, from, bytes)) return;
     ledger().to_host.add(bytes);

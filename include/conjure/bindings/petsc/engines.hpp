@@ -45,8 +45,8 @@ class Engines {
       if (sources.near_null_space == nullptr) call(MatGetNearNullSpace(sources.a, &sources.near_null_space));
       sources.coordinates = coordinates_of(pc);
     }
-    const bool turns = transposed && !(is_marked_symmetric(sources.a) &&
-                                       (sources.p == nullptr || is_marked_symmetric(sources.p)));
+    // PETSc's mark of symmetry outlives MatZeroRows, so only the type is trusted.
+    const bool turns = transposed && !(is_of(sources.a, {"sbaij"}) && sources.p == nullptr);
     std::optional<Mirror<T>>& mirror = mirrors_[turns ? 1 : 0];
     if (!mirror) {
       const Options options = flags_.options();

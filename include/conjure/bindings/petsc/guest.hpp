@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -61,10 +62,12 @@ class Guest : Immovable {
     return length;
   }
 
+  /// Our own flag for the restart comes before PETSc's.
   template <class Items>
-  void set_from_options(Items items) {
+  void set_from_options(Items items, std::optional<Index> restart) {
     become(KSPGMRES);
     enter([&] { return methods_.setfromoptions(ksp_, items); });
+    if (restart > 0) call(KSPGMRESSetRestart(ksp_, static_cast<PetscInt>(lesser<Index>(*restart, 1000))));
   }
 
   /// Its vectors go.
@@ -77,20 +80,24 @@ class Guest : Immovable {
     const bool has_sides = is_gmres() || type_ == KSPBCGS;
     const bool right = type_ == KSPFGMRES || ksp_->normtype == KSP_NORM_UNPRECONDITIONED;
     const Lent side(ksp_->pc_side, !has_sides ? PC_LEFT : right ? PC_RIGHT : ksp_->pc_side);
+    const Lent quiet(ksp_->errorifnotconverged, PETSC_FALSE);  // KSPSolve looks at the last reason
     ksp_->reason = KSP_CONVERGED_ITERATING;
     enter([&] { return methods_.solve(ksp_); });
   }
 
   /// Goes on from x until the recomputed residual passes too. False if it never does.
   bool verify() {
+    const double asked = ksp_->rnorm0 > 0 ? ksp_->ttol / ksp_->rnorm0 : 1;
     for (double before = INFINITY;
          ksp_->reason == KSP_CONVERGED_RTOL || ksp_->reason == KSP_CONVERGED_ATOL;) {
-      const double target = ksp_->ttol;
-      const double norm = true_norm();
-      if (norm <= target) return true;
-      ksp_->rnorm = norm;
-      if (!(norm < 0.7 * before)) return false;
-      before = norm;
+      const Norms now = true_norms();
+      const double hidden = now.tested <= ksp_->ttol ? hidden_residual(now.plain, asked) : 0;
+      if (now.tested <= ksp_->ttol && hidden <= 1) return true;
+      const double target = hidden > 1 ? now.tested / hidden : ksp_->ttol;
+      ksp_->rnorm = now.tested;
+      if (!(now.tested < 0.7 * before)) return false;
+      before = now.tested;
+      const Lent kept(ksp_->ttol, target);
       const PetscInt done = ksp_->its;
       {
         const Lent guess(ksp_->guess_zero, PETSC_FALSE);
@@ -102,7 +109,6 @@ class Guest : Immovable {
         if (ksp_->reason == KSP_CONVERGED_ATOL) ksp_->reason = reason;
       }
       ksp_->its += done;
-      ksp_->ttol = target;
     }
     return true;
   }
@@ -129,6 +135,11 @@ class Guest : Immovable {
   const _KSPOps& methods() const { return methods_; }
 
  private:
+  struct Norms {
+    double tested;
+    double plain;
+  };
+
   bool is_gmres() const { return type_ == KSPGMRES || type_ == KSPFGMRES; }
 
   /// A method may change its own table.
@@ -149,25 +160,49 @@ class Guest : Immovable {
     room_ = is_true(ksp_->calc_sings) ? ksp_->max_it : 0;
   }
 
-  double true_norm() const {
-    Mat a = nullptr;
+  Norms true_norms() const {
     OwnedVec r;
     OwnedVec z;
-    call(KSPGetOperators(ksp_, &a, nullptr));
     call(VecDuplicate(ksp_->vec_rhs, r.out()));
-    call(KSP_MatMult(ksp_, a, ksp_->vec_sol, r));
+    call(KSP_MatMult(ksp_, matrix(), ksp_->vec_sol, r));
     call(VecAYPX(r, -1, ksp_->vec_rhs));
-    if (ksp_->normtype != KSP_NORM_UNPRECONDITIONED) {
-      call(VecDuplicate(r, z.out()));
-      call(KSP_PCApply(ksp_, r, z));
-    }
+    const double plain = length(r);
+    if (ksp_->normtype == KSP_NORM_UNPRECONDITIONED) return {plain, plain};
+    call(VecDuplicate(r, z.out()));
+    call(KSP_PCApply(ksp_, r, z));
+    if (ksp_->normtype != KSP_NORM_NATURAL) return {length(z), plain};
     PetscScalar product = 0;
+    call(VecDot(r, z, &product));
+    return {std::sqrt(PetscAbsScalar(product)), plain};
+  }
+
+  /// As the outer loop of our own methods has it: the 2-norm over ten times what an error in x of the
+  /// tolerance would leave.
+  double hidden_residual(double plain, double asked) const {
+    const double b_norm = length(ksp_->vec_rhs);
+    if (ksp_->normtype == KSP_NORM_UNPRECONDITIONED || type_of(ksp_->pc) == PCJACOBI ||
+        plain <= 10 * asked * b_norm)
+      return 0;
+    OwnedVec error;
+    OwnedVec image;
+    call(VecDuplicate(ksp_->vec_sol, error.out()));
+    call(VecDuplicate(ksp_->vec_rhs, image.out()));
+    call(VecSetRandom(error, nullptr));
+    call(VecShift(error, -0.5));
+    call(VecPointwiseMult(error, error, ksp_->vec_sol));
+    call(KSP_MatMult(ksp_, matrix(), error, image));
+    return plain / (10 * asked * greater(b_norm, 4 * length(image)));
+  }
+
+  Mat matrix() const {
+    Mat a = nullptr;
+    call(KSPGetOperators(ksp_, &a, nullptr));
+    return a;
+  }
+
+  static double length(Vec v) {
     PetscReal norm = 0;
-    if (ksp_->normtype == KSP_NORM_NATURAL) {
-      call(VecDot(r, z, &product));
-      return std::sqrt(PetscAbsScalar(product));
-    }
-    call(VecNorm(z != nullptr ? Vec{z} : Vec{r}, NORM_2, &norm));
+    call(VecNorm(v, NORM_2, &norm));
     return norm;
   }
 

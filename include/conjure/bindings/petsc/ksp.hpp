@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "conjure/bindings/petsc/engines.hpp"
+#include "conjure/bindings/petsc/guess.hpp"
 #include "conjure/bindings/petsc/guest.hpp"
 #include "conjure/bindings/petsc/stand_in.hpp"
 #include "conjure/bindings/petsc/stopping.hpp"
@@ -22,7 +23,7 @@ class Ksp : Immovable {
   Ksp(KSP ksp, ChooseEngine<T> choose)
       : ksp_(ksp),
         engines_(comm_of(ksp), choose),
-        stand_in_({[this] { engines_.outdate(); },
+        stand_in_({[this] { engines_.outdate(); }, [this](PC held) { return held == ksp_->pc; },
                    [this](Vec r, Vec z, bool transposed) { precondition(r, z, transposed); },
                    [this] { keep_pc("the program uses its parts"); }}),
         guest_(ksp) {
@@ -35,7 +36,7 @@ class Ksp : Immovable {
     const std::optional<Sides> before = sides();
     flags_.read(object(ksp_));
     if (sides() != before) offer_norms(ksp_, sides());
-    guest_.set_from_options(items);
+    guest_.set_from_options(items, flags_.options().integer("-ksp_gmres_restart"));
     keep_coordinates<T>(pc());
     unnamed_type_ = option_of(object(pc()), "-pc_type") ? "" : type_of(pc());
     tells_cause_ = option_of(object(ksp_), "-ksp_converged_reason").has_value();
@@ -63,16 +64,7 @@ class Ksp : Immovable {
     } else {
       solve_on_host();
     }
-    if (own_pc_may_help()) {
-      keep_pc(text("conjure's ", ours_->noun, " failed", message_.empty() ? "" : ": ", message_));
-      plan();
-      const PetscInt done = ksp_->its;
-      if (is_true(ksp_->guess_zero)) call(VecSet(ksp_->vec_sol, 0));
-      call(PCSetUp(pc()));
-      call(PCSetUpOnBlocks(pc()));
-      solve_on_host();
-      ksp_->its += done;
-    }
+    if (own_pc_may_help()) try_own_pc();
     if (ksp_->reason > 0) message_.clear();
     if (message_.empty()) return;
     call(PetscInfo(ksp_, "%s\n", message_.c_str()));
@@ -173,6 +165,8 @@ class Ksp : Immovable {
     Mat p = nullptr;
     call(KSPGetOperators(ksp_, &a, &p));
     if (kept_ && kept_->type != type_of(pc())) kept_.reset();
+    // A program may ask for the blocks on some ranks only.
+    if (on_any_rank(comm_of(ksp_), kept_.has_value()) && !kept_) keep_pc("the program uses its parts");
     const bool keeps = kept_ || stand_in_.is_taken_by_another(pc()) || ksp_->pc_side == PC_SYMMETRIC;
     ours_ = keeps ? std::nullopt
                   : choose_stand_in(pc(), flags_, type_of(pc()) != unnamed_type_ && type_of(pc()) != "unset");
@@ -183,13 +177,14 @@ class Ksp : Immovable {
 
     const MatNullSpace space = null_space(is_true(ksp_->transpose_solve));
     const char* need = need_of_host(ksp_);
-    why_slower_ = kept_             ? text("the PC is the program's own, as ", kept_->why)
+    why_slower_ = kept_             ? text("PETSc's PC is built, as ", kept_->why)
                   : !has_entries(a) ? text("the operator is of type ", type_of(a))
                   : !ours_          ? text("conjure cannot stand in for this PC of type ", type_of(pc()))
                   : space != nullptr && space->remove != nullptr ? "the null space is a function"
                   : scales_vectors(pc())                         ? "of PCSetDiagonalScale"
                   : need != nullptr                              ? need
                                                                  : "";
+    why_slower_.empty() ? guess_.hold(ksp_) : guess_.release();
     if (!ours_) {
       stand_in_.release();
       return engines_.reset();
@@ -211,6 +206,7 @@ class Ksp : Immovable {
   Flags implied_flags(bool solves) const {
     Flags flags = flags_;
     flags.imply("ksp_type", solves ? "auto" : "gmres");
+    if (guess_.is_held()) flags.imply("ksp_guess_type", "fischer");
     if (guest_.restart() != GmresOptions{}.restart)
       flags.imply("ksp_gmres_restart", text(lesser<Index>(guest_.restart(), max_restart)));
     if (solves && sides() != Sides::none) flags.imply("ksp_norm_type", norm_name(norm_of(ksp_)));
@@ -273,7 +269,7 @@ class Ksp : Immovable {
     ksp_->reason = KSP_DIVERGED_BREAKDOWN;
     message_ = text("the recomputed residual stagnated at ", ksp_->rnorm,
                     ": rounding allows no smaller one, or the preconditioner varies, which only ",
-                    flags_.full("ksp_type"), " fgmres allows");
+                    flags_.full("ksp_type"), " fgmres allows, or is nearly singular");
   }
 
   /// A program that runs with its own PC must not fail with ours. A low limit on the iterations is meant.
@@ -284,11 +280,31 @@ class Ksp : Immovable {
     return ksp_->reason == KSP_DIVERGED_ITS ? ksp_->max_it >= 1000 : !is_near_;
   }
 
+  /// It stays only if it converges. That it cannot be built is no error, since nobody has asked for it.
+  void try_own_pc() {
+    const std::string cause = message_;
+    keep_pc(text("conjure's ", ours_->noun, " has failed"));
+    plan();
+    call(PetscPushErrorHandler(PetscReturnErrorHandler, nullptr));
+    const bool built = PCSetUp(pc()) == 0 && PCSetUpOnBlocks(pc()) == 0;
+    call(PetscPopErrorHandler());
+    if (!on_any_rank(comm_of(ksp_), !built)) {
+      if (is_true(ksp_->guess_zero)) call(VecSet(ksp_->vec_sol, 0));
+      solve_on_host();
+    }
+    if (ksp_->reason > 0) return;
+    message_ = text(cause, cause.empty() ? "" : "; ", "PETSc's own ", type_of(pc()), " did not help");
+    kept_.reset();
+    call(PCSetFailedReason(pc(), PC_NOERROR));
+    plan();
+  }
+
   KSP ksp_;
   Flags flags_;
   Engines<T> engines_;
   StandIn stand_in_;
   Guest guest_;
+  IdleGuess guess_;
   std::string unnamed_type_;  // of the PC, if no flag gave it
   bool tells_cause_ = false;
   std::optional<PreconditionerKind> ours_;

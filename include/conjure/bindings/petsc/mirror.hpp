@@ -78,7 +78,12 @@ class Mirror {
   }
 
   Settings& settings() { return engine_->settings(); }
-  std::string method() const { return engine_->summary().method.letters; }
+
+  /// That suits the whole matrix, of which our CG needs only the free rows symmetric.
+  std::string method() const {
+    const EngineSummary summary = engine_->summary();
+    return summary.has_fixed_rows && summary.method == "cg" ? "gmres" : summary.method.letters;
+  }
 
   /// Without its method, if it has only preconditioned.
   std::string description(bool solves) const {

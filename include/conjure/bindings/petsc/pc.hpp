@@ -16,16 +16,23 @@ class Pc {
  public:
   Pc(PC pc, ChooseEngine<T> choose) : pc_(pc), engines_(comm_of(pc), choose) { keep_coordinates<T>(pc); }
 
-  /// Multigrid for the transposed matrix is not multigrid transposed, which two of PETSc's methods rely on.
   void set_from_options() {
     flags_.read(object(pc_));
-    const std::string method = option_of(object(pc_), "-ksp_type").value_or("");
-    if (method == KSPBICG || method == KSPCGNE) default_ = "ilu";
+    method_ = option_of(object(pc_), "-ksp_type").value_or(method_);
   }
 
   void set_up() {
     engines_.outdate();
     if (!passes()) follow(false);
+    if (passes() && flags_.word("pc_type"))
+      refuse(flags_.full("pc_type"), " needs a Pmat with entries, not one of type ", type_of(pc_->pmat));
+  }
+
+  /// Only now is a method known that the program has set itself.
+  void serve(KSP ksp) {
+    const Flags before = implied_flags();
+    method_ = type_of(ksp);
+    if (implied_flags() != before) engines_.outdate();
   }
 
   void apply(Vec r, Vec z, bool transposed) {
@@ -45,18 +52,24 @@ class Pc {
   /// As PETSc's default does for such a matrix.
   bool passes() const { return !has_entries(pc_->pmat); }
 
-  /// The method around it may need a linear operator, as GMRES does.
-  Mirror<T>& follow(bool transposed) {
+  /// The method may need a linear operator, as GMRES does, or a definite one. Multigrid for the transposed
+  /// matrix is not multigrid transposed, which two more rely on.
+  Flags implied_flags() const {
     Flags flags = flags_;
-    flags.imply("ksp_type", "gmres");
-    flags.imply("pc_type", default_);
+    flags.imply("ksp_type", method_ == KSPMINRES || method_ == KSPSYMMLQ ? "minres" : "gmres");
+    flags.imply("pc_type", method_ == KSPBICG || method_ == KSPCGNE ? "ilu" : "auto");
+    return flags;
+  }
+
+  Mirror<T>& follow(bool transposed) {
+    const Flags flags = implied_flags();
     engines_.configure(flags, PreconditionerChoice::chosen(flags.options()), pc_);
     return engines_.follow({pc_->pmat}, pc_, transposed, Goal::preconditioning);
   }
 
   PC pc_;
   Flags flags_;
-  std::string default_ = "auto";
+  std::string method_;  // around it
   Engines<T> engines_;
 };
 
@@ -76,6 +89,9 @@ void install_methods(_PCOps& methods) {
   };
   methods.applytranspose = [](PC pc, Vec r, Vec z) {
     return with_data<T>(pc, "PCApplyTranspose_Conjure", [&](Pc<T>& own) { own.apply(r, z, true); });
+  };
+  methods.presolve = [](PC pc, KSP ksp, Vec /*b*/, Vec /*x*/) {
+    return with_data<T>(pc, "PCPreSolve_Conjure", [&](Pc<T>& own) { own.serve(ksp); });
   };
   methods.view = [](PC pc, PetscViewer viewer) {
     return with_data<T>(pc, "PCView_Conjure", [&](Pc<T>& own) { own.view(viewer); });

@@ -63,13 +63,6 @@ inline bool is_assembled(Mat matrix) {
   return !on_any_rank(comm_of(matrix), !is_true(assembled));
 }
 
-inline bool is_marked_symmetric(Mat matrix) {
-  PetscBool known = PETSC_FALSE;
-  PetscBool symmetric = PETSC_FALSE;
-  call(MatIsSymmetricKnown(matrix, &known, &symmetric));
-  return is_true(known) && is_true(symmetric);
-}
-
 /// Its lanes are independent, so it keeps up with the memory.
 class Hash {
  public:

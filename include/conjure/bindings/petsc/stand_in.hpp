@@ -42,7 +42,8 @@ inline std::optional<PreconditionerKind> choose_stand_in(PC pc, const Flags& fla
 class StandIn : Immovable {
  public:
   struct Hooks {
-    std::function<void()> outdate;  // the matrix has changed
+    std::function<void()> outdate;    // the matrix has changed
+    std::function<bool(PC)> belongs;  // to the KSP still
     std::function<void(Vec r, Vec z, bool transposed)> apply;
     std::function<void()> give_up;  // the program wants what only its own PC has
   };
@@ -98,8 +99,12 @@ class StandIn : Immovable {
 
   template <bool Transposed>
   static PetscErrorCode apply(PC pc, Vec r, Vec z) {
-    return guarded(comm_of(pc), "PCApply_Conjure",
-                   [&] { attached<StandIn>(pc).hooks_.apply(r, z, Transposed); });
+    return guarded(comm_of(pc), "PCApply_Conjure", [&] {
+      auto& own = attached<StandIn>(pc);
+      if (own.hooks_.belongs(pc)) return own.hooks_.apply(r, z, Transposed);
+      own.release();
+      call((Transposed ? PCApplyTranspose : PCApply)(pc, r, z));
+    });
   }
 
   static PetscErrorCode view(PC pc, PetscViewer viewer) {

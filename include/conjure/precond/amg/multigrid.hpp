@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "conjure/precond/amg/drift.hpp"
 #include "conjure/precond/amg/levels.hpp"
 #include "conjure/precond/built_in.hpp"
 #include "conjure/solver/asymmetry.hpp"
@@ -20,6 +21,7 @@ struct LevelChoices {
   std::unique_ptr<Levels<T>> (*make_single)(const LevelsInput<T, Space>&) = nullptr;
   const char* why_double = nullptr;
   Scheme scheme{};
+  std::optional<Renewal> renewal{};
 };
 
 struct OneInEachNode {
@@ -34,7 +36,11 @@ class Multigrid final : public BuiltIn<T, Space> {
 
  public:
   Multigrid(const AnyMatrix<T, Space>& a, const Modes<T>& modes, bool reuse, LevelChoices<T, Space> choices)
-      : BuiltIn<T, Space>(a), modes_(modes), reuse_(reuse), choices_(choices) {}
+      : BuiltIn<T, Space>(a),
+        modes_(modes),
+        choices_(choices),
+        plan_(choices.renewal.value_or(reuse ? Renewal::keep : Renewal::recompute),
+              Space::lanes == warp_lanes) {}
 
   const char* name() const override { return "amg"; }
   std::optional<int> passes() const override { return 32; }
@@ -45,15 +51,7 @@ class Multigrid final : public BuiltIn<T, Space> {
     fixed_.solve(team().space, r.data(), z.data());
   }
 
-  /// Aggregates that were chosen for other values may not suit these, which shows in the iterations. Coarse
-  /// levels that are reused whole wear out sooner, so they get less slack.
-  void note_result(const Result& result) override {
-    if (!first_iterations_ && result.iterations > 0) first_iterations_ = result.iterations;
-    const Index most = (reuse_ ? 3 : 6) * first_iterations_.value_or(0) / 2 + 1;
-    const bool broke = result.reason == Reason::diverged_indefinite_pc ||
-                       result.reason == Reason::diverged_nanorinf || result.reason == Reason::diverged_dtol;
-    outgrown_ = outgrown_ || broke || result.iterations > most;
-  }
+  void note_result(const Result& result, double digits) override { plan_.note(result, digits); }
 
   CONJURE_COLD std::string description() const override {
     if (!whole_) return "amg, whose last update failed";
@@ -78,16 +76,18 @@ class Multigrid final : public BuiltIn<T, Space> {
       const double before = fixed_.fingerprint();
       fixed_ = FixedRows<T>(matrix());
       const Scheme was = std::exchange(scheme_, choose_scheme());
-      const bool afresh = !whole || outgrown_ || fixed_.fingerprint() != before || scheme_ != was;
-      last_update_ = "coarse levels kept";
-      if (!afresh && reuse_ && levels_->follow()) return;
-      last_update_ = afresh ? "newly built" : "numbers recomputed";
-      if (afresh) {
-        first_iterations_.reset();
-        outgrown_ = false;
-        why_double_ = choices_.why_double;
-      }
-      make_levels(afresh ? std::vector<Aggregates>() : levels_->aggregates());
+      const Drift drift = plan_.needs_drift() ? watch_.measure(matrix()) : Drift{};
+      const bool alike = whole && fixed_.fingerprint() == before && scheme_ == was;
+      Renewal way = alike ? plan_.choose(drift) : Renewal::rebuild;
+      if (way == Renewal::keep && !levels_->follow()) way = Renewal::recompute;
+      plan_.did(way);
+      watch_.did(way);
+      last_update_ = way == Renewal::keep      ? "coarse levels kept"
+                     : way == Renewal::rebuild ? "newly built"
+                                               : "numbers recomputed";
+      if (way == Renewal::rebuild) why_double_ = choices_.why_double;
+      if (way != Renewal::keep)
+        make_levels(way == Renewal::rebuild ? std::vector<Aggregates>() : levels_->aggregates());
     });
     whole_ = true;
   }
@@ -127,16 +127,15 @@ class Multigrid final : public BuiltIn<T, Space> {
   }
 
   Modes<T> modes_;
-  bool reuse_;
   LevelChoices<T, Space> choices_;
+  RenewalPlan plan_;
+  DriftWatch<T> watch_;
   Scheme scheme_;
   FixedRows<T> fixed_;  // which the cycle leaves out
   std::unique_ptr<Levels<T>> levels_;
   bool whole_ = false;
   const char* last_update_ = "";
   const char* why_double_ = nullptr;
-  std::optional<Index> first_iterations_;  // since the levels were built
-  bool outgrown_ = false;
 };
 
 }  // namespace conjure::detail

@@ -46,7 +46,7 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
   constexpr Index unlimited = Attempt::unlimited;
   const char* const stalled = "the choices before it failed";
   const char* const diagonal = traits.has_diagonal ? "jacobi" : "none";
-  const bool alike = traits.signs == DiagonalSigns::alike;
+  const bool alike = traits.signs == DiagonalSigns::alike && !(traits.unverified && traits.shifted);
   std::vector<Attempt> all;
   if (!traits.stored) {
     const char* why = "the operator shows no entries";
@@ -65,6 +65,8 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
     all.push_back({"cg", "icc", stalled, For::definite, 2000, 0, true});
     all.push_back({"gmres", "amg", "it is not definite", For::indefinite, 1000, 100, true});
     all.push_back({"minres", "jacobi", stalled, For::any, unlimited, 1000});
+  } else if (traits.symmetric && traits.needs_definite) {
+    all.push_back({"minres", "jacobi", "the method needs a definite preconditioner"});
   } else if (traits.symmetric) {
     all.push_back({"gmres", "amg", "it is not definite", For::any, 1000, 100, true});
     all.push_back({"gmres", "ilu", stalled, For::any, 3000, 200, true});
@@ -112,6 +114,8 @@ CONJURE_COLD inline const char* kind_of_system(const Traits& traits, bool indefi
   }
   if (!traits.symmetric)
     return "singular, or a nonsymmetric system that is indefinite or has too little dissipation";
+  if (traits.floating && !traits.opposed)
+    return "singular, since its rows sum to zero: give -ksp_constant_null_space";
   if (indefinite)
     return "an indefinite system, like the Helmholtz equation, or a singular one whose null space was not "
            "given";

@@ -44,16 +44,11 @@ class Automatic {
   }
 
   /// Whether only a solve can show that the preconditioner works.
-  bool is_doubtful() const {
-    return preconditioner_.kind.chooses && traits_.stored &&
-           !(traits_.symmetric && traits_.signs == DiagonalSigns::alike);
-  }
+  bool is_doubtful() const { return preconditioner_.kind.chooses && first_ilu() < attempts_.size(); }
 
   /// Where nothing has converged, a preconditioner is still wanted: the one that most matrices allow.
-  CONJURE_COLD void settle() {
-    const auto ilu = [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; };
-    current_ =
-        static_cast<std::size_t>(std::find_if(attempts_.begin(), attempts_.end(), ilu) - attempts_.begin());
+  void settle() {
+    current_ = first_ilu();
     exhausted_ = false;
   }
 
@@ -93,7 +88,8 @@ class Automatic {
     if (choice.is_free)
       choice.kind =
           kind_named(method_kinds(), flexible && choice.side == Side::left ? "gmres" : attempt().method);
-    if (attempt().strong && !traits_.large) choice.flags.suggest("-ksp_gmres_restart", long_restart);
+    if (attempt().strong && !traits_.large && !traits_.unverified)
+      choice.flags.suggest("-ksp_gmres_restart", long_restart);
     return choice;
   }
 
@@ -103,6 +99,8 @@ class Automatic {
     if (!choice.kind.chooses) return choice;
     choice.kind = kind_named(preconditioner_kinds(), attempt().preconditioner);
     choice.block_size = traits_.block_size;
+    if (!traits_.unverified && choice.flags["-pc_amg_reuse"] == 0)
+      choice.flags.suggest("-pc_amg_update", static_cast<double>(Renewal::automatic));
     if (!attempt().strong) return choice;
     if (traits_.small)
       choice.flags.suggest("-pc_factor_mat_ordering_type", static_cast<double>(SweepOrder::natural));
@@ -144,8 +142,9 @@ class Automatic {
     if (!exhausted_ && tried_.empty()) return text(last.message, ", with ", flags());
     return text(
         exhausted_ ? "no choice of " : "", flag(), exhausted_ ? " converged" : " ran out of iterations",
-        preconditioner_.kind.chooses ? text(", and this seems to be ", kind_of_system(traits_, indefinite_))
-                                     : "",
+        preconditioner_.kind.chooses && (traits_.symmetric || !method().kind.needs_symmetry)
+            ? text(", and this seems to be ", kind_of_system(traits_, indefinite_))
+            : "",
         ". It tried ", tried_text(), exhausted_ ? "" : "; " + flags(), ". In the last, ", last.message);
   }
 
@@ -157,6 +156,11 @@ class Automatic {
     Reason reason;
     Index iterations;
   };
+
+  std::size_t first_ilu() const {
+    const auto ilu = [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; };
+    return static_cast<std::size_t>(std::ranges::find_if(attempts_, ilu) - attempts_.begin());
+  }
 
   const char* flag() const { return preconditioner_.kind.chooses ? "-pc_type auto" : "-ksp_type auto"; }
 

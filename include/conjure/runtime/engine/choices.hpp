@@ -4,6 +4,7 @@
 #include "conjure/matrix/formats/table.hpp"
 #include "conjure/runtime/engine/methods.hpp"
 #include "conjure/runtime/engine/preconditioners.hpp"
+#include "conjure/solver/projected_guess.hpp"
 
 namespace conjure::detail {
 
@@ -21,6 +22,7 @@ struct Choices {
   bool log_view;
   bool progress;
   std::optional<std::string> history_file;
+  int guess_size = 0;  // the solutions that a projected guess keeps
 
   CONJURE_COLD explicit Choices(const Options& given)
       : options(given),
@@ -49,6 +51,10 @@ struct Choices {
                                                             {"preconditioned", Norm::preconditioned},
                                                             {"natural", Norm::natural}});
     settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
+    if (WordList{{"none", "fischer"}}.place(options, "-ksp_guess_type") > 0) {
+      const Flag size{"-ksp_guess_size", 6, 1, most_differences, ""};
+      guess_size = static_cast<int>(size.read(options).value_or(static_cast<double>(size.otherwise)));
+    }
     method.adjust(options, settings);
     preconditioner.method = method.kind;
   }
@@ -66,7 +72,9 @@ struct Choices {
         .add("-mat_block_size",
              preconditioner.finds_block_size() ? "not given" : text(preconditioner.block_size));
     preconditioner.flags.add_to(all);
-    return all.add("-ksp_constant_null_space", constant_null_space).add("-log_view", log_view);
+    return all.add("the size of -ksp_guess_type fischer", guess_size)
+        .add("-ksp_constant_null_space", constant_null_space)
+        .add("-log_view", log_view);
   }
 };
 

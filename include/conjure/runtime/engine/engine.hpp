@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "conjure/comm/terms.hpp"
 #include "conjure/matrix/any_matrix.hpp"
 #include "conjure/matrix/input.hpp"
 #include "conjure/profile/profiler.hpp"
@@ -61,6 +62,8 @@ struct EngineSummary {
   Name method{};  // as given, or as chosen so far
   int solver_ranks = 1;
   bool on_gpu = false;
+  bool has_fixed_rows = false;
+  bool projects = false;  // its next guess, and so does not read x
 };
 
 /// A solver rank's part of the product, for timing it.
@@ -138,10 +141,30 @@ class Engine : Immovable {
     return estimates_of(dry_run(sample, planned));
   }
 
-  Result solve(View<const T> b, View<T> x, const Settings& settings) {
+  virtual Result solve(View<const T> b, View<T> x, const Settings& settings) {
     begin_solve(b, x, settings);
     return end_solve();
   }
+
+  CONJURE_COLD std::vector<Result> solve_block(View<const T> b, View<T> x, Index count,
+                                               const Settings& settings) {
+    set_up(Goal::linear_solves);
+    const Index rows = summary().rows;
+    agree(Terms().add("the number of right-hand sides", count), [&] {
+      if (count < 0 || b.size() != count * rows || x.size() != b.size())
+        fail("b has ", b.size(), " elements and x has ", x.size(), ", but ", count, " vectors of ", rows,
+             " were announced");
+      check_distinct(b, x, "b and x");
+    });
+    std::vector<Result> results;
+    for (Index first = 0; std::ssize(results) < count; first += rows)
+      results.push_back(solve({b.data() + first, rows}, {x.data() + first, rows}, settings));
+    return results;
+  }
+
+ private:
+  /// Throws on all ranks if the check does on any, or if their terms differ.
+  virtual void agree(const Terms& /*terms*/, const std::function<void()>& check) { check(); }
 };
 
 }  // namespace conjure::detail

@@ -101,11 +101,13 @@ class LocalEngine final : public Engine<T> {
     // The method's vectors can take the place of what multigrid's set-up frees.
     const auto arena =
         choices_.preconditioner.kind.reads == Reads::near_null_space ? open_arena(space_) : nullptr;
+    if (choices_.preconditioner.kind.reads == Reads::near_null_space) plan_.make_room();
     const auto update_method = [&] { plan_.update(operands_[slot(MatrixRole::system)]->cg_products); };
     plan_.choose(goal != Goal::linear_solves || is_model_, goal == Goal::preconditioning);
     if (goal == Goal::preconditioning && !owner_.is_current()) plan_.prove(update_method);
     if (goal == Goal::linear_solves) {
       update_method();
+      if (choices_.guess_size > 0 && !guess_) guess_.emplace(owner_.matrix().team(), choices_.guess_size);
     } else if (!owner_.is_current()) {
       owner_.update_preconditioner();
       owner_.update_null_space({});
@@ -204,12 +206,13 @@ class LocalEngine final : public Engine<T> {
   }
 
   CONJURE_COLD EngineSummary summary() const override {
-    EngineSummary summary{.method = plan_.method_name(), .on_gpu = HasDevices<Space>};
+    EngineSummary summary{.method = plan_.method_name(), .on_gpu = HasDevices<Space>, .projects = projects()};
     if (!owner_.has_matrix()) return summary;
     const OperatorModel<T, Space>& a = owner_.matrix().model();
     summary.rows = a.team.rows;
     summary.first_row = a.team.first_row;
     summary.block_size = block_size_;
+    summary.has_fixed_rows = !owner_.system().fixed.empty();
     if (a.team.transport) summary.transport = a.team.transport->name();
     if (!operands_[slot(MatrixRole::system)]->update_values) return summary;
     summary.nonzeros = a.nonzeros;
@@ -223,6 +226,9 @@ class LocalEngine final : public Engine<T> {
                 "\n  tolerances: relative ", relative_tolerance<T>(settings), ", absolute ", settings.atol,
                 ", divergence ", method != nullptr ? method->divergence(settings.divtol) : settings.divtol,
                 ", at most ", settings.max_iterations, " iterations\n  norm: ", norm_name(settings.norm),
+                guess_ ? text("\n  guess: projected onto the last ", guess_->count(), " of at most ",
+                              choices_.guess_size, " solutions")
+                       : "",
                 "\n", system_lines());
   }
 
@@ -250,6 +256,7 @@ class LocalEngine final : public Engine<T> {
       plan_.drop_method();
       for (std::optional<Operand>& old : operands_) old.reset();
       owner_.set_matrix(matrix);
+      if (guess_ && matrix.team().comm.any(guess_->rows() != rows())) guess_.reset();
       block_size_ = choices_.preconditioner.block_size;
       if (choices_.preconditioner.finds_block_size() && matrix.entries() != nullptr)
         matrix.team().comm.agree(
@@ -260,6 +267,19 @@ class LocalEngine final : public Engine<T> {
       }
     }
     operands_[slot(role)] = operand;
+  }
+
+  bool projects() const { return guess_ && guess_->count() > 0; }
+
+  /// Bad input must leave x alone.
+  CONJURE_COLD bool project(View<const T> b, View<T> x, const Settings& settings) {
+    owner_.matrix().team().comm.agree([&] {
+      check_settings(settings);
+      plan_.method()->check(settings.norm);
+      check_vector(space_, b, rows(), "b");
+      check_vector(space_, x, rows(), "x");
+    });
+    return guess_->form(owner_.system(), owner_.revision(), b.data(), x.data());
   }
 
   /// For work that reads x and writes y.
@@ -282,8 +302,11 @@ class LocalEngine final : public Engine<T> {
   CONJURE_COLD Result solve_in_space(View<const T> b, View<T> x, const Settings& settings) {
     const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
     const View<const T> own_b = b_route_.enter(b, rows());
-    const View<T> own_x = x_route_.enter(x, rows(), settings.use_guess);
-    Result result = plan_.solve(own_b, own_x, settings, [this] { set_up(Goal::linear_solves); });
+    const View<T> own_x = x_route_.enter(x, rows(), settings.use_guess && !projects());
+    Settings own = settings;
+    if (projects()) own.use_guess = project(own_b, own_x, settings);
+    Result result = plan_.solve(own_b, own_x, own, [this] { set_up(Goal::linear_solves); });
+    if (guess_ && result.relative_residual < 1) guess_->add(owner_.system(), owner_.revision(), own_x.data());
     x_route_.leave(own_x, x);
     if (Profiler* kept = profiler()) {
       kept->note_solve(plan_.method()->name(), owner_.system().preconditioner.name(), result.iterations);
@@ -350,6 +373,7 @@ class LocalEngine final : public Engine<T> {
   std::optional<Operand> operands_[matrix_roles];
   SystemOwner<T, Space> owner_;
   SolvePlan<T, Space> plan_;
+  std::optional<ProjectedGuess<T, Space>> guess_;
   Index block_size_ = 1;
   bool is_model_ = false;  // of a dry run
   VectorRoute<T, Space> b_route_;

@@ -90,6 +90,12 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
            {"gamg", "hypre", "mg", "ml", "hmg", "amgx"},
            {Flag{"-pc_amg_reuse", 0, 0, 1,
                  "keep the coarse levels after new values, until the iterations have grown"},
+            Flag{"-pc_amg_update",
+                 0,
+                 0,
+                 3,
+                 "what new values do to the levels",
+                 {"recompute", "auto", "keep", "rebuild"}},
             Flag{"-pc_amg_precision",
                  0,
                  0,
@@ -119,7 +125,7 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
       [](const auto& a, const auto& choice, const auto& near_null) {
         return make_amg_in(
             static_cast<AmgPrecision>(choice.flags["-pc_amg_precision"]), choice.method.allows_rounding,
-            choice.scheme(), a,
+            choice.scheme(), choice.renewal(), a,
             {choice.block_size, {near_null.begin(), near_null.end()}, choice.flags["-pc_amg_reuse"] != 0});
       });
 }
@@ -169,6 +175,12 @@ struct PreconditionerChoice {
   SweepOptions sweep_options() const {
     return {block_size, static_cast<SweepOrder>(flags["-pc_factor_mat_ordering_type"]),
             flags["-pc_factor_shift_type"] == 0, flags.real("-pc_sor_omega")};
+  }
+
+  /// Empty where -pc_amg_reuse decides.
+  std::optional<Renewal> renewal() const {
+    return flags.was_set("-pc_amg_update") ? std::optional(static_cast<Renewal>(flags["-pc_amg_update"]))
+                                           : std::nullopt;
   }
 
   /// A method that needs a symmetric matrix saves multigrid its probe.

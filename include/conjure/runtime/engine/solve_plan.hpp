@@ -27,6 +27,12 @@ class SolvePlan : Immovable {
     symmetric_.reset();
   }
 
+  /// Multigrid's first set-up had the room of the method's vectors, and so does a refresh.
+  void make_room() {
+    const System<T, Space>& system = owner_.system();
+    if (linear_ && !owner_.is_current() && system.team.comm.any(system.is_large())) linear_.reset();
+  }
+
   bool is_current() const { return linear_ && linear_->is_current(); }
   const Method<T>* method() const { return linear_ ? linear_->method() : nullptr; }
 
@@ -44,6 +50,7 @@ class SolvePlan : Immovable {
       symmetric_ = traits.symmetric;
       traits.has_modes = !owner_.near_null_space().empty();
       traits.unverified = unverified && choices_.preconditioner.kind.chooses;
+      traits.needs_definite = traits.unverified && choices_.method.kind.needs_symmetry;
       adopt(automatic_->follow(traits, owner_.has_own_preconditioner()));
     }
     adopt(once && automatic_->skip_easy());
@@ -61,7 +68,8 @@ class SolvePlan : Immovable {
   }
 
   /// After `choose`. A preconditioner that the caller applies gets no second attempt, so a doubtful one must
-  /// solve a system first. `set_up` makes the method current.
+  /// solve a system first, and not magnify its solution, which would hide a residual in its norm. `set_up`
+  /// makes the method current.
   CONJURE_COLD void prove(const std::function<void()>& set_up) {
     if (!automatic_ || !automatic_->is_doubtful()) return;
     set_up();
@@ -72,13 +80,22 @@ class SolvePlan : Immovable {
       b = {system.team.space, system.team.rows};
       x = {system.team.space, system.team.rows};
     });
-    system.randomise(x.data(), 1);
-    system.apply(x.data(), b.data());
     const Settings trial{
         .rtol = 1e-5, .max_iterations = 2000, .norm = choices_.settings.norm, .use_guess = false};
-    if (!solve_in_attempts(b, x, trial, set_up).converged && !linear_->met_rounding()) {
-      automatic_->settle();
+    for (;; set_up()) {
+      system.randomise(x.data(), 1);
+      system.apply(x.data(), b.data());
+      const double size = norm(system.team, x.data());
+      system.precondition(b.data(), x.data());
+      Result result{.reason = Reason::diverged_dtol};
+      if (norm(system.team, x.data()) < 10 * size) {
+        result = linear_->solve(b, x, trial, automatic_->attempt().patience);
+        if (result.converged || linear_->met_rounding()) break;
+      }
+      const bool more = automatic_->move_on(result, false);
+      if (!more) automatic_->settle();
       adopt(true);
+      if (!more) break;
     }
     drop_method();
   }

@@ -122,6 +122,11 @@ class SolverBase {
   /// The same with these settings in place of `settings()`, for this solve only.
   Result solve(View<const T> b, View<T> x, const Settings& own) { return engine().solve(b, x, own); }
 
+  /// Solves for `count` right-hand sides that lie one after the other, as the answers do, with one set-up.
+  std::vector<Result> solve_block(View<const T> b, View<T> x, Index count) {
+    return engine().solve_block(b, x, count, settings());
+  }
+
   /// Eigenpairs of a symmetric A, by LOBPCG with this solver's preconditioner and null space. It leaves
   /// `own.count` B-orthonormal vectors, one after the other. Bad input throws `Error` and leaves them alone.
   EigenResult eigenpairs(View<T> vectors, const EigenSettings& own = {}) {

@@ -1,6 +1,7 @@
 // What the tables of methods and preconditioners share: a row's flags, the choice of a row, and its help.
 #pragma once
 
+#include <algorithm>
 #include <iomanip>
 #include <optional>
 #include <string>
@@ -44,7 +45,7 @@ class Few {
   const Item* end() const { return items_ + size_; }
 
  private:
-  Item items_[6];
+  Item items_[7];
   std::size_t size_;
 };
 
@@ -94,6 +95,11 @@ class FlagValues {
     for (Value& own : values_) {
       if (own.name == name && !own.given) own.value = value;
     }
+  }
+
+  bool was_set(std::string_view name) const {
+    return std::ranges::any_of(
+        values_, [&](const Value& own) { return own.name == name && (own.given || own.value != 0); });
   }
 
   void add_to(Terms& terms) const {

@@ -21,10 +21,13 @@ struct Traits {
   bool hubs = false;      // links lead to far longer rows, as in a network, whose paths are short
   bool opposed = false;   // much of the links' weight has the diagonal's sign
   bool elastic = false;   // some of it has, and yet most rows sum to zero
+  bool floating = false;  // all rows sum to zero
+  bool shifted = false;   // most sum to less, as in an indefinite equation
   bool small = false;     // a GPU would spend multigrid's set-up on launches
   bool large = false;     // a long Krylov basis may not fit
   bool has_modes = false;
-  bool unverified = false;  // the caller applies the preconditioner, in a method that may trust its norm
+  bool unverified = false;      // the caller applies the preconditioner, in a method that may trust its norm
+  bool needs_definite = false;  // and that method does
 
   bool operator==(const Traits&) const = default;
 };
@@ -32,7 +35,17 @@ struct Traits {
 /// Collective. Fills in what the rows of a sample say.
 CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& comm, double mean_length,
                                      Traits& traits) {
-  enum Count : std::uint8_t { free, positive, negative, dominant, near_hub, opposed, balanced, counts };
+  enum Count : std::uint8_t {
+    free,
+    positive,
+    negative,
+    dominant,
+    near_hub,
+    opposed,
+    balanced,
+    deficient,
+    counts
+  };
   double sums[counts] = {};
   for (const SampledRow& row : sample.rows) {
     const double size = magnitude(row.diagonal);
@@ -49,6 +62,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
     sums[near_hub] +=
         row.neighbours_length > 3 * mean_length && row.neighbours_length < 50 * mean_length ? 1 : 0;
     sums[balanced] += magnitude(row.diagonal + row.above + row.below) < 1e-3 * links ? 1 : 0;
+    sums[deficient] += size + 2 * same_sign < 0.999 * links ? 1 : 0;
     sums[opposed] += same_sign / links;
   }
   comm.sum(sums, counts);
@@ -58,6 +72,8 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
   traits.dominant = sums[dominant] >= 0.97 * sums[free];
   traits.opposed = sums[opposed] > 0.3 * sums[free];
   traits.elastic = sums[opposed] > 0.12 * sums[free] && sums[balanced] > 0.5 * sums[free];
+  traits.floating = sums[balanced] == sums[free];
+  traits.shifted = sums[deficient] > 0.5 * sums[free];
   traits.hubs = sums[near_hub] > 0.03 * sums[free] && sums[opposed] < 0.01 * sums[free];
 }
 

@@ -7,9 +7,8 @@
 #include <memory>
 
 #include "conjure/matrix/distributed/checks.hpp"
+#include "conjure/runtime/gathering/funnel.hpp"
 #include "conjure/runtime/gathering/renumbering.hpp"
-#include "conjure/runtime/gathering/steps.hpp"
-#include "conjure/space/any_memory.hpp"
 
 namespace conjure::detail {
 
@@ -48,6 +47,38 @@ class GatheredArrays {
     if (with_content) std::copy_n(own.data(), own.size(), vector(which) + rows_.own.first);
     return {vector(which), rows_.total};
   }
+
+  /// Whether vectors are long enough to go faster in rounds, which the ranks must stay for.
+  bool streams() const {
+    return gathering_.gathers() && global_rows_ > gathering_.solver_count() * (Index{1} << 19);
+  }
+
+  /// Collective. The way of a pair of such vectors into the solver's space. The second may come without
+  /// content.
+  CONJURE_COLD std::pair<View<const T>, View<T>> stream_in(View<const T> first, const char* name,
+                                                           View<T> second, const char* second_name,
+                                                           bool with_content, const Terms& terms) {
+    const auto check = [&] {
+      check_distinct(first, second, text(name, " and ", second_name).c_str());
+      hand_in(first, 0, name, false);
+      hand_in(second, 1, second_name, false);
+    };
+    gathering_.ask(
+        check,
+        [&](Packet& /*answer*/) {
+          const BookedAs booked(space_->ledger(), Purpose::staging);
+          if (staged_.empty()) staged_ = {*space_, 2 * rows_.total};
+        },
+        terms);
+    const auto pass = [&](const T* own, int which) {
+      funnel().in(staged(which), [&](T* to, Index from, Index count) { std::copy_n(own + from, count, to); });
+    };
+    pass(first.data(), 0);
+    if (with_content) pass(second.data(), 1);
+    return {{staged(0), rows_.total}, {staged(1), rows_.total}};
+  }
+
+  void stream_out(View<T> second) { funnel().out(staged(1), second.data()); }
 
   /// Copies this rank's part of the second vector out.
   void hand_out(View<T> own) const {
@@ -91,13 +122,18 @@ class GatheredArrays {
   }
 
   /// Collective. The group's new values, in the solver's space. This rank must give as many as `expected`.
+  /// They are read once, so the solver looks for NaN and Inf, and `name_bad_value` then says whose they are.
   CONJURE_COLD Buffer<T> new_values(View<const T> own, Index expected) {
     if (!gathering_.gathers()) return Buffer<T>::borrow(own.data(), own.size());
     gathering_.check([&] {
       check_host(own.data(), own.size(), "the values");
-      checked_values(host_, own, expected, rank_);
+      if (own.size() != expected) checked_values(host_, own, expected, rank_);
     });
     return values(own);
+  }
+
+  CONJURE_COLD void name_bad_value(View<const T> own) {
+    if (gathering_.gathers()) gathering_.check([&] { checked_values(host_, own, own.size(), rank_); });
   }
 
   /// A matrix for the solver rank, with the arrays that it points to.
@@ -156,6 +192,8 @@ class GatheredArrays {
             })};
   }
 
+  Funnel<T> funnel() const { return {gathering_, space_, window_.data(), window_bytes_, rows_}; }
+  T* staged(int which) const { return staged_.empty() ? nullptr : staged_.data() + which * rows_.total; }
   T* vector(int which) const { return reinterpret_cast<T*>(window_.data()) + which * rows_.total; }
   Index vector_bytes() const { return rows_.total * Index{sizeof(T)}; }
 
@@ -172,10 +210,7 @@ class GatheredArrays {
     const Gathering::Tally items = gathering_.tally(count);
     Buffer<U> all;
     gathering_.lead([&] { all = {*space_, items.total}; });
-    gathering_.funnel<U>(window_.data(), window_bytes_, items, fill,
-                         [&](Index first, const U* from, Index size) {
-                           space_->upload(all.data() + first, from, size * Index{sizeof(U)});
-                         });
+    Funnel<U>(gathering_, space_, window_.data(), window_bytes_, items).in(all.data(), fill);
     return all;
   }
 
@@ -190,6 +225,7 @@ class GatheredArrays {
   Index window_bytes_ = 0;
   SharedMemory window_;
   std::shared_ptr<void> pinned_;
+  Buffer<T> staged_;
 };
 
 }  // namespace conjure::detail

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -74,7 +75,12 @@ class GatheringEngine final : public Engine<T> {
     if (!inputs_[slot(role)]) refuse_new_values(role);
     const auto call = begin_call(site(), Stage::assembly, Purpose::assembly);
     const Buffer<T> all = arrays_->new_values(values, *inputs_[slot(role)]);
-    lead([&] { inner_->update_values(role, all); });
+    try {
+      lead([&] { inner_->update_values(role, all); });
+    } catch (const Error&) {
+      arrays_->name_bad_value(values);
+      throw;
+    }
   }
 
   CONJURE_COLD void borrow(MatrixRole role, const AnyOperand& operand) override {
@@ -127,14 +133,10 @@ class GatheringEngine final : public Engine<T> {
     const auto hand_in = [&] {
       check_distinct(b, x, "b and x");
       all_b = arrays_->hand_in(b, 0, "b");
-      all_x = arrays_->hand_in(x, 1, "x", settings.use_guess);
+      all_x = arrays_->hand_in(x, 1, "x", settings.use_guess && !summary_.projects);
     };
     gathering_->begin(
-        hand_in,
-        [&](Packet& answer) {
-          answer.put(inner_->solve(all_b, all_x, settings));
-          share_records();
-        },
+        hand_in, [&](Packet& answer) { solve_for_group(all_b, all_x, settings, answer); },
         terms_of<T>(settings));
     awaited_ = x;
   }
@@ -142,9 +144,20 @@ class GatheringEngine final : public Engine<T> {
   CONJURE_COLD Result end_solve() override {
     if (!awaited_) fail("solve_end needs a solve_begin before it");
     const View<T> x = *std::exchange(awaited_, std::nullopt);
-    Result result = gathering_->end().template take<Result>();
+    Result result = result_in(gathering_->end());
     arrays_->hand_out(x);
-    view_places();
+    return result;
+  }
+
+  CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings) override {
+    require_matrix();
+    if (!arrays_->streams()) return Engine<T>::solve(b, x, settings);
+    const auto call = begin_call(site(), Stage::solve, Purpose::caller);
+    const auto all =
+        arrays_->stream_in(b, "b", x, "x", settings.use_guess && !summary_.projects, terms_of<T>(settings));
+    Result result = result_in(gathering_->ask(
+        [] {}, [&](Packet& answer) { solve_for_group(all.first, all.second, settings, answer); }));
+    arrays_->stream_out(x);
     return result;
   }
 
@@ -213,6 +226,10 @@ class GatheringEngine final : public Engine<T> {
   const Site* site() const override { return inner_ ? inner_->site() : nullptr; }
 
  private:
+  void agree(const Terms& terms, const std::function<void()>& check) override {
+    gathering_->check(check, terms);
+  }
+
   /// Only the first prints.
   CONJURE_COLD void become_solver_rank(const SolverRankMaker<T>& maker, Halo halo) {
     Choices own = *choices_;
@@ -247,13 +264,29 @@ class GatheringEngine final : public Engine<T> {
            "all");
   }
 
+  void solve_for_group(View<const T> b, View<T> x, const Settings& settings, Packet& answer) {
+    answer.put(inner_->solve(b, x, settings));
+    answer.put(inner_->summary());
+    share_records();
+  }
+
+  Result result_in(Packet answer) {
+    auto result = answer.take<Result>();
+    adopt(answer.take<EngineSummary>());
+    view_places();
+    return result;
+  }
+
   CONJURE_COLD void pass_through(void (Engine<T>::*work)(View<const T>, View<T>), View<const T> x,
                                  View<T> y) {
     require_matrix();
     const auto call = begin_call(site(), std::nullopt, Purpose::caller);
     View<const T> all_x;
     View<T> all_y;
+    const bool streams = arrays_->streams();
+    if (streams) std::tie(all_x, all_y) = arrays_->stream_in(x, "x", y, "y", false, {});
     const auto hand_in = [&] {
+      if (streams) return;
       all_x = arrays_->hand_in(x, 0, "x");
       all_y = arrays_->hand_in(y, 1, "y", false);
     };
@@ -261,7 +294,7 @@ class GatheringEngine final : public Engine<T> {
       std::invoke(work, *inner_, all_x, all_y);
       share_records();
     });
-    arrays_->hand_out(y);
+    streams ? arrays_->stream_out(y) : arrays_->hand_out(y);
   }
 
   /// Collective. A `Coo` has the global size, and a second matrix must have the rows of A.
@@ -302,7 +335,12 @@ class GatheringEngine final : public Engine<T> {
                                     share_records();
                                     answer.put(inner_->summary());
                                   });
-    const auto now = told.take<EngineSummary>();
+    adopt(told.take<EngineSummary>());
+  }
+
+  void adopt(const EngineSummary& now) {
+    summary_.has_fixed_rows = now.has_fixed_rows;
+    summary_.projects = now.projects;
     summary_.nonzeros = now.nonzeros;
     summary_.block_size = now.block_size;
     summary_.format = now.format;

@@ -123,32 +123,18 @@ class Gathering {
     return memory;
   }
 
-  /// Collective over the group. Passes every rank's items through the window, in rounds that all fill at
-  /// once. fill(to, first, count) writes this rank's; on the solver, take(first, from, count) gets the
-  /// group's.
-  template <class U, class Fill, class Take>
-  void funnel(char* window, Index window_bytes, const Tally& items, const Fill& fill, const Take& take) {
-    const Timed timed(peers_.ledger(), {gather_line});
-    const Index room = window_bytes / group_.size() / Index{sizeof(U)};
-    U* slots = reinterpret_cast<U*>(window);
-    const auto part = [&](Index count, Index done) { return std::clamp<Index>(count - done, 0, room); };
-    for (Index done = 0; done < *std::max_element(items.counts.begin(), items.counts.end()); done += room) {
-      if (const Index count = part(items.own.count, done); count > 0)
-        fill(slots + group_.rank() * room, done, count);
-      if (!solves()) {
-        tell(0, "");
-        receive(0);
-        continue;
-      }
-      Index first = 0;
-      for (int member = 0; const Index count : items.counts) {
-        if (member > 0) receive(member);
-        if (part(count, done) > 0) take(first + done, slots + member * room, part(count, done));
-        if (member > 0) tell(member, "");
-        first += count;
-        ++member;
-      }
-    }
+  // Between the group's ranks, by notes that only say "now".
+
+  int members() const { return group_.size(); }
+  int member() const { return group_.rank(); }
+  void signal_solver() { tell(0, ""); }
+  void await(int member) const { receive(member); }
+
+  void signal_members() {
+    sent_.wait(Patience::idle);
+    note_.clear();
+    for (int member = 1; member < group_.size(); ++member) send_note(member);
+    sent_.wait(Patience::idle);
   }
 
  private:

@@ -107,7 +107,7 @@ Result LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings&
   Result result = verified.run(patience);
   met_rounding_ = verified.met_rounding();
   came_near_ = verified.came_near();
-  system.preconditioner.note_result(result);
+  system.preconditioner.note_result(result, verified.digits());
   return result;
 }
 

@@ -54,6 +54,10 @@ class VerifiedSolve {
     return std::move(result_);
   }
 
+  /// By which the residual has fallen.
+  double digits() const {
+    return now_.two_norm > 0 ? std::log10(guess_norm_ / now_.two_norm) : -std::log10(epsilon);
+  }
   /// Whether it failed only since the tolerance is beyond the precision.
   bool met_rounding() const { return met_rounding_; }
   /// Whether it ended so near the target that rounding may fall out better in another way.

@@ -1,0 +1,48 @@
+// How far a matrix's diagonal has moved from the ones that multigrid's levels were made for.
+#pragma once
+
+#include "conjure/matrix/any_matrix.hpp"
+#include "conjure/precond/amg/renewal.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+struct Growth {
+  const T* from;
+  const T* to;
+
+  CONJURE_HD Index operator()(Index i) const {
+    return descending(from[i] == to[i] ? 1 : from[i] == 0 ? unbounded : magnitude(double{to[i]} / from[i]));
+  }
+};
+
+template <class T>
+class DriftWatch {
+ public:
+  /// Collective, inside `agree`.
+  template <class Space>
+  CONJURE_COLD Drift measure(const AnyMatrix<T, Space>& a) {
+    const Team<Space>& team = a.team();
+    now_ = {team.space, team.rows};
+    a.model().diagonal(now_.data());
+    const auto growth = [&](const Buffer<T>& from, const Buffer<T>& to) {
+      return size_of_descending(team.comm.least(
+          least(team.space, from.size() == to.size() ? team.rows : 0, 0, Growth<T>{from.data(), to.data()})));
+    };
+    return {greater(growth(of_numbers_, now_), growth(now_, of_numbers_)),
+            growth(of_aggregates_, now_) * growth(now_, of_aggregates_)};
+  }
+
+  void did(Renewal done) {
+    if (done != Renewal::keep) of_numbers_ = now_;
+    if (done == Renewal::rebuild) of_aggregates_ = now_;
+    now_ = {};
+  }
+
+ private:
+  Buffer<T> now_;
+  Buffer<T> of_numbers_;
+  Buffer<T> of_aggregates_;
+};
+
+}  // namespace conjure::detail

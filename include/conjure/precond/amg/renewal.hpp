@@ -1,0 +1,110 @@
+// What multigrid does with new values: it keeps the coarse levels, recomputes their numbers from the same
+// aggregates, or builds everything anew. Costs are counted in iterations, and never timed.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "conjure/core/types.hpp"
+#include "conjure/solver/result.hpp"
+
+namespace conjure::detail {
+
+/// In the order of its flag's words.
+enum class Renewal : std::uint8_t { recompute, automatic, keep, rebuild };
+
+/// The largest factors by which a diagonal entry has moved.
+struct Drift {
+  double of_numbers = 1;     // since the coarse levels got theirs
+  double of_aggregates = 1;  // against any other, since those were chosen
+};
+
+class RenewalPlan {
+ public:
+  /// A GPU's set-up costs fewer iterations than a CPU's.
+  RenewalPlan(Renewal policy, bool on_gpu) : policy_(policy), rebuilding_(on_gpu ? 18 : 26) {}
+
+  bool needs_drift() const { return policy_ == Renewal::automatic; }
+
+  /// Of a solve that has gained so many digits.
+  void note(const Result& result, double digits) {
+    broke_ = broke_ || result.reason == Reason::diverged_indefinite_pc ||
+             result.reason == Reason::diverged_nanorinf || result.reason == Reason::diverged_dtol;
+    if (result.iterations == 0) return;
+    const auto iterations = static_cast<double>(result.iterations);
+    if (!first_) first_ = {iterations, greater(digits, 1.0)};
+    longest_ = greater(longest_, iterations);
+    excess_ += greater(0.0, iterations - 1 - first_->iterations * greater(digits, 1.0) / first_->digits);
+  }
+
+  /// Never `automatic`.
+  Renewal choose(Drift drift) {
+    if (policy_ == Renewal::rebuild || broke_) return Renewal::rebuild;
+    const double first = first_ ? first_->iterations : 0;
+    if (policy_ == Renewal::recompute) return longest_ > 3 * first + 1 ? Renewal::rebuild : policy_;
+    // The last step's extra iterations may have cost more than it had saved.
+    if (last_ != Renewal::rebuild && excess_ > rebuilding_ - cost(last_) && streak_ == 1)
+      pause_of(last_).fail();
+    const bool keeps = keeping_.allows();
+    const bool recomputes = recomputing_.allows();
+    if (policy_ == Renewal::keep) return keeps && longest_ <= 1.5 * first + 1 ? policy_ : Renewal::rebuild;
+    // Levels are renewed once another step on them would cost more than their steps have on average.
+    const double average = (spent_ + excess_) / steps_;
+    const bool worn = last_ == Renewal::keep && cost(last_) + excess_ > average;
+    if (keeps && !worn && drift.of_numbers < 1.5) return Renewal::keep;
+    const bool stale = last_ == Renewal::recompute && cost(last_) + excess_ > rebuilding_;
+    return recomputes && !stale && drift.of_aggregates < 4 ? Renewal::recompute : Renewal::rebuild;
+  }
+
+  /// What has been done, which may be more than was chosen.
+  void did(Renewal done) {
+    streak_ = done == last_ ? streak_ + 1 : 1;
+    spent_ = cost(done) + (done == Renewal::keep ? spent_ + excess_ : 0);
+    steps_ = done == Renewal::keep ? steps_ + 1 : 1;
+    last_ = done;
+    excess_ = 0;
+    if (done != Renewal::rebuild) return;
+    first_.reset();
+    longest_ = 0;
+    broke_ = false;
+  }
+
+ private:
+  struct Solve {
+    double iterations;
+    double digits;
+  };
+
+  /// A way that has failed at once is left alone, for four times as long each time.
+  class Pause {
+   public:
+    void fail() { left_ = length_ = lesser(4 * length_, 1 << 20); }
+    /// Asked once in each step.
+    bool allows() { return left_ == 0 || left_-- == 0; }
+
+   private:
+    int length_ = 4;
+    int left_ = 0;
+  };
+
+  Pause& pause_of(Renewal way) { return way == Renewal::keep ? keeping_ : recomputing_; }
+  double cost(Renewal way) const {
+    return rebuilding_ * (way == Renewal::keep ? 0.15 : way == Renewal::recompute ? 0.65 : 1);
+  }
+
+  Renewal policy_;
+  double rebuilding_;
+  Renewal last_ = Renewal::rebuild;
+  Index streak_ = 0;            // of steps that did that
+  std::optional<Solve> first_;  // since the levels were built, like the next
+  double longest_ = 0;
+  bool broke_ = false;
+  double excess_ = 0;  // in this step, over what the first solve would have taken
+  double spent_ = 0;   // since the coarse levels got their numbers, like the next
+  double steps_ = 1;
+  Pause keeping_;
+  Pause recomputing_;
+};
+
+}  // namespace conjure::detail

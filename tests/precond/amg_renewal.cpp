@@ -1,0 +1,38 @@
+// What multigrid does with new values, for made-up counts of iterations.
+#include <conjure/precond/amg/renewal.hpp>
+
+#include "support/catch.hpp"
+
+namespace test {
+namespace {
+
+using conjure::detail::Renewal;
+
+/// Of 50 steps, those that keep the levels, where a solve takes 20 iterations and `growth` more for each step
+/// that they have been kept.
+int steps_that_keep(Renewal policy, conjure::Index growth) {
+  conjure::detail::RenewalPlan plan(policy, true);
+  int kept = 0;
+  conjure::Index age = 0;
+  for (int step = 0; step < 50; ++step) {
+    const Renewal way = step == 0 ? Renewal::rebuild : plan.choose({});
+    plan.did(way);
+    age = way == Renewal::keep ? age + 1 : 0;
+    kept += way == Renewal::keep ? 1 : 0;
+    plan.note({true, conjure::Reason::converged_rtol, 20 + growth * age}, 8);
+  }
+  return kept;
+}
+
+}  // namespace
+
+TEST_CASE("levels are kept while that pays, and a policy that fails at once backs off") {
+  CHECK(steps_that_keep(Renewal::automatic, 0) == 49);
+  CHECK(steps_that_keep(Renewal::automatic, 150) == 2);
+  CHECK(steps_that_keep(Renewal::keep, 150) == 2);
+  const int wearing = steps_that_keep(Renewal::automatic, 1);
+  CHECK((wearing >= 38 && wearing <= 45));  // the best cycle has 4 to 6 steps
+  CHECK(steps_that_keep(Renewal::recompute, 0) == 0);
+}
+
+}  // namespace test
