@@ -1,6 +1,7 @@
 // This rank's rows of a PETSc matrix of any type, and whether they have changed.
 #pragma once
 
+#include <petsc/private/petscimpl.h>
 #include <petscmat.h>
 
 #include <algorithm>
