@@ -9,7 +9,7 @@ constexpr const char* help = R"(solves A x = b
 
   -f FILE                        A, as Matrix Market or PETSc binary; or
   -problem NAME -n N             laplace2d, poisson3d, diffusion3d, mesh3d or flow3d, N points a side (32)
-  -rhs FILE                      b; the default is A times a vector of ones
+  -rhs FILE                      b, or a column for each of several; the default is A times a vector of ones
   -x0 FILE                       the initial guess; the default is zero
   -o FILE                        write x as a Matrix Market array
   -coordinates FILE              a coordinate for each row, whose rigid motions amg keeps on its coarse

@@ -24,9 +24,7 @@ std::string shared_help() {
   -mat_block_size B              the unknowns of a cell or node (1, or what -pc_type auto finds)
 )",
               detail::table_help("-pc_type", detail::preconditioner_kinds()),
-              R"(  -ksp_type auto                 chooses among those by the matrix
-  -ksp_guess_type none|fischer   projects b onto the last -ksp_guess_size solutions (6)
-  -ksp_constant_null_space       the matrix sends the vector of ones to zero
+              R"(  -ksp_constant_null_space       the matrix sends the vector of ones to zero
   -ksp_view                      print what was chosen
   -log_view                      print the profile and what it suggests
   -options_left                  print the flags that nothing read
@@ -36,7 +34,9 @@ std::string shared_help() {
 
 std::string linear_help() {
   return text("\n", detail::table_help("-ksp_type", detail::method_kinds()),
-              R"(  -ksp_pc_side right|left        for gmres and bcgs; left tests the preconditioned norm
+              R"(  -ksp_type auto                 chooses among those by the matrix
+  -ksp_guess_type none|fischer   projects b onto the last -ksp_guess_size solutions (6)
+  -ksp_pc_side right|left        for gmres and bcgs; left tests the preconditioned norm
   -ksp_rtol R                    1e-8, or 1e-5 in single precision
   -ksp_atol A                    0
   -ksp_divtol D                  1e4; for bcgs, as far as the precision allows

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "conjure/core/types.hpp"
 #include "conjure/solver/result.hpp"
@@ -81,7 +82,7 @@ class RenewalPlan {
    public:
     void fail() { left_ = length_ = lesser(4 * length_, 1 << 20); }
     /// Asked once in each step.
-    bool allows() { return left_ == 0 || left_-- == 0; }
+    bool allows() { return std::exchange(left_, greater(left_ - 1, 0)) == 0; }
 
    private:
     int length_ = 4;

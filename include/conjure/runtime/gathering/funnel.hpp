@@ -13,11 +13,11 @@ namespace conjure::detail {
 template <class U>
 class Funnel {
  public:
-  Funnel(Gathering& group, const AnyMemory* space, char* window, Index window_bytes,
+  Funnel(Gathering& group, const AnyMemory* space, void* window, Index window_bytes,
          const Gathering::Tally& items)
       : group_(group),
         space_(space),
-        slots_(reinterpret_cast<U*>(window)),
+        slots_(static_cast<U*>(window)),
         items_(items),
         room_(lesser(window_bytes / 2 / group.members(), slot_bytes) / Index{sizeof(U)}),
         rounds_(divide_up(std::ranges::max(items.counts), room_)) {}
