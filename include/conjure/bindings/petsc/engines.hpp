@@ -46,7 +46,7 @@ class Engines {
       sources.coordinates = coordinates_of(pc);
     }
     // PETSc's mark of symmetry outlives MatZeroRows, so only the type is trusted.
-    const bool turns = transposed && !(is_of(sources.a, {"sbaij"}) && sources.p == nullptr);
+    const bool turns = transposed && (sources.p != nullptr || !is_of(sources.a, {"sbaij"}));
     std::optional<Mirror<T>>& mirror = mirrors_[turns ? 1 : 0];
     if (!mirror) {
       const Options options = flags_.options();

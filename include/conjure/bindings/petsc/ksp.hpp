@@ -175,7 +175,7 @@ class Ksp : Immovable {
              type_of(p));
     if (ours_ && ours_->reads == Reads::nothing && !has_entries(a) && type_of(pc()) == PCNONE) ours_.reset();
 
-    const MatNullSpace space = null_space(is_true(ksp_->transpose_solve));
+    MatNullSpace space = null_space(is_true(ksp_->transpose_solve));
     const char* need = need_of_host(ksp_);
     why_slower_ = kept_             ? text("PETSc's PC is built, as ", kept_->why)
                   : !has_entries(a) ? text("the operator is of type ", type_of(a))
