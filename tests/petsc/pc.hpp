@@ -73,9 +73,11 @@ inline void coordinates() {
       const PetscInt other = node + dx * width + dy;
       const PetscInt rows[] = {2 * node, 2 * node + 1, 2 * other,
                                2 * other + 1};  // PETSc skips negative ones
-      const int along[] = {dx, dy, -dx, -dy};
+      const double along[] = {1.0 * dx, 1.0 * dy, -1.0 * dx, -1.0 * dy};
       double bar[16];
-      for (int k = 0; k < 16; ++k) bar[k] = along[k / 4] * along[k % 4];
+      for (int k = 0; const double one : along) {
+        for (const double other : along) bar[k++] = one * other;
+      }
       must(MatSetValues(a, 4, rows, 4, rows, bar, ADD_VALUES));
     }
   }
