@@ -40,7 +40,7 @@ struct Run {
 };
 
 void compare(const char* name, const Mobility& mobility, conjure::Options options) {
-  const Index n = options.integer("-n").value_or(128);
+  const Index n = options.integer("-n").value_or(100);
   const Index steps = options.integer("-steps").value_or(50);
   if (n < 2 || n > 512 || steps < 1) throw conjure::Error("-n must be from 2 to 512, and -steps positive");
   std::vector<Run> runs;

@@ -79,6 +79,12 @@ TEST_CASE("auto moves on from a choice that fails, and the caller sees one solve
   CHECK(std::ssize(chosen.history) == chosen.iterations + 1);
 }
 
+TEST_CASE("Jacobi leaves half of a low iteration limit to multigrid") {
+  const Chosen chosen = solve_by_choice(grid<Real>(14, 14, 0.1), "-ksp_max_it 30");
+  CHECK(chosen.converged);
+  CHECK_THAT(chosen.view, says("-pc_type jacobi (DIVERGED_ITS after 15)"));
+}
+
 TEST_CASE("auto chooses again when new values change the kind") {
   const Index side = is_emulated ? 8 : 40;
   Solver solver{conjure::Options("-pc_type auto")};

@@ -2,6 +2,7 @@
 // moves on from.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -159,7 +160,10 @@ class SolvePlan : Immovable {
     }
     for (;; first = false) {
       const Attempt& attempt = automatic_->attempt();
-      settings.max_iterations = lesser(given.max_iterations - all.iterations, attempt.most);
+      // A low limit must leave room for multigrid.
+      const Index share =
+          attempt.systems == Attempt::For::easy ? greater<Index>(given.max_iterations / 2, 10) : attempt.most;
+      settings.max_iterations = std::min({given.max_iterations - all.iterations, attempt.most, share});
       const Result last = linear_->solve(b, x, settings, attempt.patience);
       Result before = std::exchange(all, last);
       all.iterations += before.iterations;
