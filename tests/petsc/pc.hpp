@@ -76,7 +76,7 @@ inline void coordinates() {
       const double along[] = {1.0 * dx, 1.0 * dy, -1.0 * dx, -1.0 * dy};
       double bar[16];
       for (int k = 0; const double one : along) {
-        for (const double other : along) bar[k++] = one * other;
+        for (const double second : along) bar[k++] = one * second;
       }
       must(MatSetValues(a, 4, rows, 4, rows, bar, ADD_VALUES));
     }
