@@ -100,7 +100,8 @@ TEST_CASE("a solver builds its preconditioner from a preconditioning matrix, and
   CHECK(history_of(solver, space) == expected());
 
   solver.assemble(triplets);  // which drops P
-  CHECK(history_of(solver, space) == history_of(conjure::Cg(a, conjure::Chebyshev(a)), space));
+  const Dia fresh(space, triplets);
+  CHECK(history_of(solver, space) == history_of(conjure::Cg(fresh, conjure::Chebyshev(fresh)), space));
 }
 
 TEST_CASE("a preconditioning matrix gives multigrid to an operator that only multiplies") {
