@@ -22,7 +22,7 @@ MODELS = ("diffusion3d", "mesh3d", "laplace2d")
 class System:
     name: str
     n: int
-    hypre: int  # milliseconds on one H100, at this size, like the next
+    hypre: int  # milliseconds on one H100, at this size, like the next; the faster of PFMG and BoomerAMG
     amgx: int
 
     def side(self, scale: float) -> int:
@@ -32,16 +32,16 @@ class System:
 
 
 SYSTEMS = [
-    System("diffusion3d", 256, 330, 326),
-    System("mesh3d", 256, 374, 312),
-    System("laplace2d", 5000, 419, 393),
-    System("reservoir", 2, 240, 210),
-    System("channel", 200, 696, 341),
-    System("bubbles", 200, 211, 177),
-    System("tets", 160, 169, 147),
-    System("beam", 64, 548, 2926),
-    System("vortex", 200, 574, 537),
-    System("euler", 100, 2612, 465),
+    System("diffusion3d", 256, 97, 330),
+    System("laplace2d", 5000, 85, 395),
+    System("bubbles", 200, 92, 180),
+    System("channel", 200, 188, 344),
+    System("reservoir", 2, 258, 214),
+    System("mesh3d", 256, 392, 315),
+    System("tets", 160, 184, 150),
+    System("beam", 64, 566, 2952),
+    System("vortex", 200, 602, 546),
+    System("euler", 100, 2422, 478),
 ]
 
 
@@ -100,7 +100,7 @@ def main() -> None:
         if source is None:
             print(f"{system.name:12}skipped: CONJURE_TEST_DATA names no folder with spe10.npz")
             continue
-        report = measure([options.solve, *source, "-pc_type", "auto", "-json"], options.runs)
+        report = measure([options.solve, *source, "-json"], options.runs)
         both = report["milliseconds"]
         line = f"{system.name:12}{report['rows']:10}{report['space']:>6}{report['iterations']:5}"
         line += f"{1e3 * report['setup_seconds']:9.1f}{1e3 * report['solve_seconds']:9.1f}{both:9.1f}"

@@ -113,7 +113,7 @@ class Benchmark {
         shuffle(given.columns);
         shuffle(given.values);
       }
-      Solver solver(gpu_);
+      Solver solver(gpu_, jacobi_cg());
       const double assemble = median_seconds(
           gpu_, [&] { solver.assemble(problem.rows(), given.rows, given.columns, given.values); });
       solver.set_up();
@@ -141,8 +141,8 @@ class Benchmark {
     Vector vendor_x(gpu_, csr.rows());
     Timing vendor;
     for (const std::string format : {"auto", "csr", "ell", "dia", "plain dia"}) {
-      Solver solver(gpu_, conjure::Options(format == "plain dia" ? "-mat_type dia -mat_compress false"
-                                                                 : "-mat_type " + format));
+      Solver solver(gpu_, jacobi_cg(format == "plain dia" ? "-mat_type dia -mat_compress false"
+                                                          : "-mat_type " + format));
       if (format.ends_with("dia") && which.name == std::string("mesh3d")) continue;  // refused
       const double convert = median_seconds(gpu_, [&] { solver.assemble(csr); });
       const double set_up = example::seconds(gpu_, [&] { solver.set_up(); });

@@ -35,7 +35,9 @@ std::optional<Answer> time_petsc([[maybe_unused]] const Case& which, [[maybe_unu
 }
 
 /// False if the answers differ.
-bool jacobi(const conjure::Host& host, const conjure::Options& options) {
+bool jacobi(const conjure::Host& host, conjure::Options options) {
+  options.set("-ksp_type", "cg");
+  options.set("-pc_type", "jacobi");
   constexpr conjure::Index iterations = 100;
   std::printf("\nJacobi CG, microseconds an iteration\n%-12s %5s %6s %10s %10s %7s  %s\n", "problem", "n",
               "format", "conjure", "PETSc", "ratio", "answers");

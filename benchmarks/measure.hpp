@@ -51,6 +51,11 @@ struct Timing {
   double error = 0;
 };
 
+/// For the figures of one iteration. Later flags overrule these.
+inline conjure::Options jacobi_cg(const std::string& flags = "") {
+  return conjure::Options("-ksp_type cg -pc_type jacobi " + flags);
+}
+
 /// Whole solves of A x = b from zero, with the stopping test on, over their iterations.
 template <class Solver, class Space>
 Timing time_solves(Solver& solver, const conjure::Vector<double, Space>& b, conjure::Vector<double, Space>& x,

@@ -36,8 +36,7 @@ void time_methods(const Space& space, double bandwidth, const std::optional<std:
     conjure::Vector x(space, csr.rows());
     const auto time = [&](const char* name, const std::string& flags, const auto& work) {
       const auto ready = [&](const char* more) {
-        Solver solver(space,
-                      conjure::Options(flags + more + " -ksp_max_it 60 -ksp_initial_guess_nonzero false"));
+        Solver solver(space, jacobi_cg(flags + more + " -ksp_max_it 60 -ksp_initial_guess_nonzero false"));
         solver.assemble(csr);
         return solver;
       };

@@ -26,7 +26,7 @@ void time_multigrid(const Space& space, const std::optional<std::string>& only, 
       double update = 0;
       const auto answer = [&](const char* flags) {
         const auto once = [&] {
-          Solver solver(space, conjure::Options(flags));
+          Solver solver(space, jacobi_cg(flags));
           const Answer own = time_answer(solver, csr, b);
           update = time_update(solver);
           return own;

@@ -74,7 +74,7 @@ def diffusion3d(xp: Any, sparse: Any, n: int) -> Any:
 
 def on_gpu(options: argparse.Namespace) -> None:
     cupy, sparse, linalg, torch = map(importlib.import_module, ("cupy", "cupyx.scipy.sparse", "cupyx.scipy.sparse.linalg", "torch"))
-    command = [options.program, "-problem", "diffusion3d", "-n", str(options.n), "-pc_type", "auto", "-space", "cuda", "-json"]
+    command = [options.program, "-problem", "diffusion3d", "-n", str(options.n), "-space", "cuda", "-json"]
     reports = [json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout) for _ in range(3)]
     cpp = statistics.median(1e3 * (report["setup_seconds"] + report["solve_seconds"]) for report in reports)
 

@@ -2,7 +2,7 @@
 // of the table in docs/performance.md, or with -json one object, and takes -n and a Solver's flags. With
 // -eigen it times the smallest eigenpair instead.
 //
-//   for ranks in 1 2 4 8 16; do mpirun -n $ranks build/benchmarks/time_steps; done
+//   for ranks in 1 2 4 8 16; do mpirun -n $ranks build/benchmarks/time_steps -pc_type amg; done
 #include <algorithm>
 #include <conjure/cuda.cuh>
 #include <conjure/mpi.hpp>

@@ -33,6 +33,8 @@ void print(const example::Job& /*job*/, const example::Report& report) {
             << report.space << "\n"
             << (result.converged ? "Converged (" : "Did not converge (") << to_string(result.reason)
             << ") in " << result.iterations << " iterations, relative residual " << result.relative_residual;
+  if (result.inconsistency > 0)
+    std::cout << " without the share " << result.inconsistency << " of b that lies in the null space";
   if (report.error_norm) std::cout << ", error norm " << *report.error_norm;
   std::cout << "\nSet-up " << report.setup_seconds << " s, solve " << report.solve_seconds << " s\n";
 }

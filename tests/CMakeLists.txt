@@ -54,9 +54,10 @@ endfunction()
 set(in_every_space
     space/algorithms.cpp matrix/assembly.cpp matrix/formats.cpp matrix/sparse_product.cpp
     solver/cg.cpp solver/pipe_cg.cpp solver/hard_inputs.cpp solver/gmres.cpp solver/bicgstab.cpp solver/lobpcg.cpp
-    solver/fixed_rows.cpp solver/singular.cpp solver/claims.cpp solver/lobpcg_hard.cpp
+    solver/fixed_rows.cpp solver/singular.cpp solver/claims.cpp solver/units.cpp solver/lobpcg_hard.cpp
     precond/jacobi.cpp precond/block_jacobi.cpp precond/chebyshev.cpp precond/amg.cpp precond/amg_choices.cpp
     precond/amg_flows.cpp precond/incomplete.cpp solver/minres.cpp runtime/automatic.cpp runtime/sequences.cpp
+    runtime/whole_runs.cpp
     solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
 set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
@@ -81,7 +82,7 @@ endif()
 set(on_ranks matrix/distributed.cpp solver/nonsymmetric_ranks.cpp solver/lobpcg_ranks.cpp
              precond/amg_ranks.cpp runtime/mpi_solver.cpp profile/profile_ranks.cpp
              solver/fixed_rows_ranks.cpp runtime/disagreement.cpp runtime/automatic_ranks.cpp
-             comm/transports.cpp runtime/nodes.cpp)
+             comm/transports.cpp runtime/nodes.cpp solver/units_ranks.cpp)
 if(TARGET conjure::mpi)
   set(launcher ${MPIEXEC_EXECUTABLE})
   add_suite(mpi_host cpp WITH_DATA FILES ${on_ranks} comm/transport_choice.cpp

@@ -34,14 +34,15 @@ std::string shared_help() {
 
 std::string linear_help() {
   return text("\n", detail::table_help("-ksp_type", detail::method_kinds()),
-              R"(  -ksp_type auto                 chooses among those by the matrix
+              R"(  -ksp_type auto                 the default: chooses among those by the matrix
   -ksp_guess_type none|fischer   projects b onto the last -ksp_guess_size solutions (6)
   -ksp_pc_side right|left        for gmres and bcgs; left tests the preconditioned norm
   -ksp_rtol R                    1e-8, or 1e-5 in single precision
   -ksp_atol A                    0
   -ksp_divtol D                  1e4; for bcgs, as far as the precision allows
   -ksp_max_it K                  100000
-  -ksp_norm_type unpreconditioned|preconditioned|natural
+  -ksp_norm_type auto|unpreconditioned|preconditioned|natural
+                                 auto also tests each row in its own units
   -ksp_initial_guess_nonzero true|false
   -ksp_monitor                   print each iteration's residual norm
   -ksp_converged_reason          print why the solve ended
@@ -86,8 +87,8 @@ void print_json(const Job& job, const Report& report) {
               << json_numbers(report.residuals);
   } else if (job.products == 0) {
     std::cout << R"(, "relative_residual": )" << json_number(result.relative_residual)
-              << R"(, "error_norm": )" << json_number(report.error_norm) << R"(, "solve_bytes": )"
-              << report.solve_bytes;
+              << R"(, "inconsistency": )" << json_number(result.inconsistency) << R"(, "error_norm": )"
+              << json_number(report.error_norm) << R"(, "solve_bytes": )" << report.solve_bytes;
   }
   std::cout << R"(, "assembly_seconds": )" << json_number(report.assembly_seconds) << R"(, "setup_seconds": )"
             << json_number(report.setup_seconds) << R"(, "solve_seconds": )"
@@ -145,8 +146,7 @@ bool finds_block_size(const conjure::Options& options) {
 }
 
 bool preconditions_on_the_right(const conjure::Options& options) {
-  const detail::Sides sides =
-      detail::MethodChoice(options, detail::PreconditionerChoice(options).kind.chooses).kind.sides;
+  const detail::Sides sides = detail::MethodChoice(options).kind.sides;
   return sides == detail::Sides::right ||
          (sides == detail::Sides::both &&
           detail::lower_case(options.text("-ksp_pc_side").value_or("")) == "right");

@@ -3,10 +3,43 @@
 
 #include <conjure/io/shared_files.hpp>
 #include <conjure/matrix/csr_data.hpp>
+#include <filesystem>
+#include <string_view>
+#include <vector>
 
 #include "cli/job.hpp"
 
 namespace example {
+
+struct NamedFile {
+  std::string_view flag;
+  std::optional<std::string> path;
+};
+
+inline std::vector<NamedFile> inputs_of(const Job& job) {
+  return {{"-f", job.matrix_file},
+          {"-rhs", job.rhs_file},
+          {"-x0", job.guess_file},
+          {"-coordinates", job.coordinates_file},
+          {"-fB", job.mass_file}};
+}
+
+/// An output may replace no input and no other output, but x may replace its guess.
+inline void check_outputs(const Job& job) {
+  using conjure::detail::OutputFile;
+  std::vector<NamedFile> taken = inputs_of(job);
+  for (const NamedFile& output :
+       {NamedFile{"-o", job.output_file}, {"-ksp_history", job.options.text("-ksp_history")}}) {
+    if (!output.path) continue;
+    for (const NamedFile& other : taken) {
+      if (other.path && !(output.flag == "-o" && other.flag == "-x0") &&
+          OutputFile::would_replace(*output.path, *other.path))
+        fail(output.flag, " ", *output.path, " would replace the file of ", other.flag, " ", *other.path);
+    }
+    OutputFile::try_out(*output.path);
+    taken.push_back(output);
+  }
+}
 
 /// What all ranks must ask for alike. The solver compares its own flags.
 inline conjure::detail::Terms terms_of(const Job& job) {
@@ -18,13 +51,9 @@ inline conjure::detail::Terms terms_of(const Job& job) {
       .add("-m", job.problem.m)
       .add("-its", job.products)
       .add("-eps_nev", job.eigen ? job.eigen->count : 0);
-  for (const auto& [flag, file] : {std::pair{"-f", &job.matrix_file},
-                                   {"-rhs", &job.rhs_file},
-                                   {"-x0", &job.guess_file},
-                                   {"-o", &job.output_file},
-                                   {"-coordinates", &job.coordinates_file},
-                                   {"-fB", &job.mass_file}})
-    terms.add(flag, file->has_value() ? "given" : "not given");
+  for (const NamedFile& file : inputs_of(job))
+    terms.add(std::string(file.flag), file.path ? "given" : "not given");
+  terms.add("-o", job.output_file ? "given" : "not given");
   return terms;
 }
 
@@ -66,10 +95,7 @@ bool preflight(const Job& job, const conjure::detail::AnyComm& comm, bool needs_
     }
     detail::Terms().add("the rows of the matrix", rows.value_or(0)).check(comm);
     check_other_files<T>(job, rows);
-    if (comm.rank() != 0) return;
-    for (const std::optional<std::string>& file : {job.output_file, job.options.text("-ksp_history")}) {
-      if (file) detail::OutputFile::try_out(*file);
-    }
+    if (comm.rank() == 0) check_outputs(job);
   });
   return rows.has_value();
 }

@@ -24,7 +24,7 @@ constexpr detail::RanksFiles copies = detail::RanksFiles::same_entries;
 void warn_of_unused_flags(const conjure::Options& options) {
   for (const auto& flag : options.unused()) {
     if (flag.name.empty()) fail("'", flag.value, "' belongs to no flag; -help lists the flags");
-    std::cerr << "warning: " << flag.name << " is not a flag here, and is ignored"
+    std::cerr << "warning: " << flag.name << " is not a flag that this solver reads, and is ignored"
               << (flag.nearest.empty() ? "" : "; did you mean " + flag.nearest + "?") << "\n";
   }
 }
@@ -38,7 +38,10 @@ conjure::Result all_of(const std::vector<conjure::Result>& results) {
   if (results.size() > 1 && !all.converged)
     all.message = text("column ", worst - results.begin() + 1, " of b: ", all.message);
   all.iterations = 0;
-  for (const conjure::Result& own : results) all.iterations += own.iterations;
+  for (const conjure::Result& own : results) {
+    all.iterations += own.iterations;
+    all.inconsistency = std::max(all.inconsistency, own.inconsistency);
+  }
   return all;
 }
 

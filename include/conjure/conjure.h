@@ -94,6 +94,7 @@ int conjure_reason(const conjure_solver* solver);  // PETSc's number, or -100 fo
 int64_t conjure_iterations(const conjure_solver* solver);
 double conjure_residual_norm(const conjure_solver* solver);
 double conjure_relative_residual(const conjure_solver* solver);
+double conjure_inconsistency(const conjure_solver* solver);  // the share of b in a given null space
 
 /// 1 if the solves run on a GPU, and 0 if on the host.
 int conjure_uses_gpu(const conjure_solver* solver);

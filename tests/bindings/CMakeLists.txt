@@ -39,7 +39,7 @@ add_bindings_test(c_interface C COMMAND test_c_interface)
 add_bindings_test(c_interface_mpi MPI RANKS 3 COMMAND test_c_interface mpi)
 add_bindings_test(c_device_pointers CUDA COMMAND test_device_pointers)
 add_bindings_test(c_device_pointers_mpi "CUDA or MPI" RANKS 3 COMMAND test_device_pointers mpi)
-add_bindings_test(c_example C PRINTS "^50 iterations, x\\[0\\] = 50\n$" COMMAND c_poisson)
+add_bindings_test(c_example C PRINTS "^[0-9]+ iterations, x\\[0\\] = 50\n$" COMMAND c_poisson)
 add_bindings_test(fortran_interface Fortran COMMAND test_fortran_interface)
 add_bindings_test(fortran_openacc "Fortran with OpenACC" PRINTS "step 5: [0-9]+ iterations, peak  0\\.792, heat 100\\.000\n"
                   COMMAND fortran_openacc)

@@ -172,6 +172,7 @@ static void takes_null_spaces(const char* options) {
     SUCCEEDS(conjure_solve(solver, s.b, s.x));
     for (int i = 0; i < s.rows; ++i) s.x[i] += (n + 1) / 2.0;
     CHECK(is_solved(&s, 1));
+    CHECK(fabs(conjure_inconsistency(solver) - sqrt(n / (n + 18.0))) < 1e-9);
   }
   conjure_destroy(solver);
 }

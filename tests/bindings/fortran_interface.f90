@@ -81,6 +81,7 @@ program fortran_interface
   call check(abs(eigenvalues(1) - 0.25d0) < 1d-10, "the mass")
   call conjure_profile(solver, conjure_json, profile, status)
   call check(index(profile, "EPSGram") > 0, "the profile")
+  call check(abs(conjure_inconsistency(solver)) < 1d-300, "no share of b is left out")
   call conjure_set_null_space(solver, .true., 0, vectors, status)
   call conjure_solve(solver, b, x, status)
   call expect(conjure_error, "the constant vector is not in the matrix's null space")

@@ -16,12 +16,13 @@ EXAMPLES = Path(os.environ["EXAMPLES"])
 MPIEXEC = os.environ.get("MPIEXEC", "")
 PROGRAMS = ("solve", "laplace2d", "poisson3d", "spmv")
 FORMATS = ("csr", "dia", "ell")
+JACOBI_CG = "-ksp_type cg -pc_type jacobi"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 TRIDIAGONAL = [[2, -1, 0], [-1, 2, -1], [0, -1, 2]]
 SECONDS_KEYS = {"assembly_seconds", "setup_seconds", "solve_seconds"}
 SPMV_KEYS = {"rows", "nonzeros", "ranks", "solver_ranks", "space", "format", "iterations"} | SECONDS_KEYS
-SOLVE_KEYS = SPMV_KEYS | {"converged", "reason", "message", "relative_residual", "error_norm", "solve_bytes"}
+SOLVE_KEYS = SPMV_KEYS | {"converged", "reason", "message", "relative_residual", "inconsistency", "error_norm", "solve_bytes"}
 PRODUCT_KEYS = {"product_seconds", "pack_seconds", "transfer_seconds", "wait_seconds"}
 
 
@@ -102,10 +103,10 @@ class PetscLines(Case):
                            "-m 300 -n 200": "Norm of error 8.42258e-05 iterations 508"}.items():
             for choice in ("", "-space host", *(f"-mat_type {name}" for name in FORMATS)):
                 with self.subTest(grid=grid, choice=choice):
-                    self.assertEqual(self.ends(0, "laplace2d", grid, choice).stdout, line + "\n")
+                    self.assertEqual(self.ends(0, "laplace2d", JACOBI_CG, grid, choice).stdout, line + "\n")
 
     def test_ex2_monitor_and_reason(self):
-        *monitor, reason, closing = self.ends(0, "laplace2d", "-ksp_monitor -ksp_converged_reason").stdout.splitlines()
+        *monitor, reason, closing = self.ends(0, "laplace2d", JACOBI_CG, "-ksp_monitor -ksp_converged_reason").stdout.splitlines()
         self.assertEqual(len(monitor), 14)
         for iteration, line in enumerate(monitor):
             self.assertRegex(line, rf"^{iteration:3} KSP Residual norm \d\.\d{{12}}e[-+]\d\d$")
@@ -115,7 +116,7 @@ class PetscLines(Case):
         self.assertEqual(closing, "Norm of error 1.6744e-05 iterations 13")
 
     def test_reason_of_a_failure(self):
-        lines = self.ends(1, "laplace2d", "-ksp_max_it 3 -ksp_converged_reason").stdout.splitlines()
+        lines = self.ends(1, "laplace2d", JACOBI_CG, "-ksp_max_it 3 -ksp_converged_reason").stdout.splitlines()
         self.assertEqual(lines[0], "  Linear solve did not converge due to DIVERGED_ITS iterations 3")
 
     def test_options_left(self):
@@ -123,13 +124,13 @@ class PetscLines(Case):
         self.assertEqual(lines[:-1], ["Option left: name:-foo value: 3 source: command line"])
 
     def test_bench_kspsolve(self):
-        out = self.ends(0, "poisson3d", "-n 20 -ksp_rtol 1e-5 -ksp_norm_type preconditioned").stdout
+        out = self.ends(0, "poisson3d", JACOBI_CG, "-n 20 -ksp_rtol 1e-5 -ksp_norm_type preconditioned").stdout
         self.assertRegex(out, r"DoFs: +8000\nNonzeros: +195112\nError norm: +1\.287e-04\nKSP iters: +23\n")
 
 
 class Json(Case):
     def test_keys_and_values(self):
-        report = self.report("solve", "-problem diffusion3d -n 32 -space host")
+        report = self.report("solve", JACOBI_CG, "-problem diffusion3d -n 32 -space host")
         self.assertEqual(set(report), SOLVE_KEYS)
         self.check_keys(report, rows=32768, nonzeros=223232, ranks=1, solver_ranks=1, space="host", format="dia",
                         reason="CONVERGED_RTOL", message="", iterations=138)
@@ -146,7 +147,7 @@ class Json(Case):
                                          ("diffusion3d -n 32", 223232, 7.051138e+01),
                                          ("mesh3d -n 32", 496044, 1.108140e+01)):
             with self.subTest(problem):
-                report = self.report("solve", "-problem", problem, "-ksp_max_it 20", status=1)
+                report = self.report("solve", JACOBI_CG, "-problem", problem, "-ksp_max_it 20", status=1)
                 self.check_keys(report, nonzeros=nonzeros, converged=False, reason="DIVERGED_ITS", iterations=20)
                 self.assertAlmostEqual(report["error_norm"] / error, 1, delta=1e-6)
 
@@ -180,7 +181,7 @@ class Json(Case):
 
 class Files(Case):
     def test_answer_is_written_and_serves_as_a_guess(self):
-        system = ("-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", [1 / 3, 0, 0]))
+        system = ("-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", [1 / 3, 0, 0]), JACOBI_CG)
         x, again = self.folder / "x.mtx", self.folder / "again.mtx"
         self.check_keys(self.report("solve", *system, "-o", x), iterations=3, error_norm=None)
         self.check_vector(x, [1 / 4, 1 / 6, 1 / 12], 1e-15)
@@ -191,7 +192,7 @@ class Files(Case):
     def test_residual_describes_the_written_iterate(self):
         b, path = [1, 2, 4], self.folder / "x.mtx"
         report = self.report("solve", "-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", b), "-o", path,
-                             "-ksp_max_it 1", status=1)
+                             JACOBI_CG, "-ksp_max_it 1", status=1)
         x = [float(line) for line in path.read_text().splitlines()[2:]]
         product = [sum(a * xj for a, xj in zip(row, x)) for row in TRIDIAGONAL]
         self.assertAlmostEqual(report["relative_residual"], math.dist(b, product) / math.hypot(*b), delta=1e-14)
@@ -199,14 +200,15 @@ class Files(Case):
     def test_default_right_hand_side(self):
         x = self.folder / "x.mtx"
         out = self.ends(0, "solve", "-f", self.matrix(TRIDIAGONAL), "-o", x).stdout
-        self.assertRegex(out, r"\A3 rows, 7 nonzeros, as \w+ on \w+\nConverged \(CONVERGED_\w+\) in 2 iterations")
+        self.assertRegex(out, r"\A3 rows, 7 nonzeros, as \w+ on \w+\nConverged \(CONVERGED_\w+\) in [12] iterations")
         self.check_vector(x, [1, 1, 1], 1e-14)
 
     def test_null_space_gives_the_least_squares_solution(self):
         system = ("-f", self.matrix([[1, -1], [-1, 1]]), "-rhs", self.vector("b.mtx", [1, 0]))
-        self.assertIn("null space", self.report("solve", *system, status=1)["message"])
+        self.assertRegex(self.report("solve", *system, status=1)["message"], "b is inconsistent.*-ksp_constant_null_space")
         x = self.folder / "x.mtx"
-        self.ends(0, "solve", *system, "-ksp_constant_null_space -o", x)
+        self.assertIn("without the share 0.707", self.ends(0, "solve", *system, "-ksp_constant_null_space -o", x).stdout)
+        self.assertAlmostEqual(self.report("solve", *system, "-ksp_constant_null_space")["inconsistency"], math.sqrt(0.5))
         self.check_vector(x, [0.25, -0.25], 1e-14)
 
     def test_spmv_writes_row_sums(self):
@@ -225,7 +227,7 @@ class Failures(Case):
                              ("not symmetric", "-problem flow3d -n 3 -ksp_max_it 5"),
                              ("stagnated", "-problem diffusion3d -n 8 -precision single -ksp_rtol 1e-12")):
             with self.subTest(cause):
-                done = self.ends(1, "solve", flags, "-space host")
+                done = self.ends(1, "solve", JACOBI_CG, flags, "-space host")
                 self.assertIn("Did not converge (DIVERGED_", done.stdout)
                 self.assertRegex(done.stderr, rf"\Asolve: did not converge: .*{cause}.*\n\Z")
 
@@ -241,8 +243,8 @@ class Failures(Case):
                                       ("-ksp_rtol needs a number", "laplace2d", "-ksp_rtol tight"),
                                       ("-ksp_max_it must be at least 0", "laplace2d", "-ksp_max_it -1 -json"),
                                       ("auto, csr, dia, bsr, ell", "laplace2d", "-mat_type dense"),
-                                      ("-ksp_type .*valid values are cg, pipecg", "laplace2d", "-ksp_type magic"),
-                                      ("-pc_type .*valid values are jacobi", "laplace2d", "-pc_type magic"),
+                                      ("-ksp_type .*valid values are auto, cg, pipecg", "laplace2d", "-ksp_type magic"),
+                                      ("-pc_type .*valid values are auto, jacobi", "laplace2d", "-pc_type magic"),
                                       ("auto, host, cuda", "laplace2d", "-space moon"),
                                       ("double, single", "laplace2d", "-precision half"),
                                       ("'stray' belongs to no flag", "laplace2d", "stray"),
@@ -272,6 +274,25 @@ class Failures(Case):
         x = self.file("x.mtx", "precious")
         self.refused("elements", "solve", "-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", [1]), "-o", x)
         self.assertEqual(x.read_text(), "precious")
+
+    def test_an_output_replaces_no_input(self):
+        a, b, x = self.matrix(TRIDIAGONAL), self.vector("b.mtx", [1, 0, 0]), self.vector("x.mtx", [0, 0, 0])
+        link, hard, new = self.folder / "link", self.folder / "hard", self.folder / "new"
+        link.symlink_to(a)
+        hard.hardlink_to(b)
+        before = [path.read_text() for path in (a, b, x)]
+        for other, flags in (("-f", ["-o", a]), ("-f", ["-o", link]), ("-rhs", ["-ksp_history", hard]), ("-x0", ["-ksp_history", x]),
+                             ("-o", ["-o", new, "-ksp_history", self.folder / ".." / self.folder.name / "new"])):
+            with self.subTest(flags):
+                self.refused(f"would replace the file of {other} ", "solve", "-f", a, "-rhs", b, "-x0", x, *flags)
+        self.assertEqual([path.read_text() for path in (a, b, x)], before)
+        self.assertFalse(new.exists())
+        self.ends(0, "solve", "-f", a, "-rhs", b, "-x0", x, "-o", x)
+        self.check_vector(x, [0.75, 0.5, 0.25], 1e-8)
+
+    def test_b_that_single_precision_loses(self):
+        self.refused("b.mtx: all of the vector underflows", "solve", "-precision single -f", self.matrix(TRIDIAGONAL),
+                     "-rhs", self.vector("b.mtx", [1e-50] * 3))
 
     def test_too_large(self):
         """These would fill any memory if they were tried before they were refused."""
@@ -303,9 +324,17 @@ class Usage(Case):
     def test_misspelt_flag_is_reported_and_ignored(self):
         for wrong, right in (("-ksp_rtoll", "-ksp_rtol"), ("-rtol", "-ksp_rtol"), ("-ksp_maxit", "-ksp_max_it")):
             with self.subTest(wrong):
-                done = self.ends(0, "laplace2d", wrong, "1")
+                done = self.ends(0, "laplace2d", JACOBI_CG, wrong, "1")
                 self.assertRegex(done.stderr, f"warning: {wrong} .*did you mean {right}\\?")
                 self.assertIn("iterations 13", done.stdout)
+
+    def test_flag_of_another_preconditioner_is_unused(self):
+        self.assertIn("warning: -pc_amg_cycle is not", self.ends(0, "laplace2d", JACOBI_CG, "-pc_amg_cycle w").stderr)
+        self.assertNotIn("warning", self.ends(0, "laplace2d", "-pc_amg_cycle w").stderr)
+
+    def test_no_flags_take_any_matrix(self):
+        self.assertLess(self.report("solve", "-problem laplace2d -n 300")["iterations"], 30)
+        self.assertLessEqual(self.report("solve", "-problem flow3d -n 6")["relative_residual"], 1e-8)
 
     def test_misspelt_matrix_flag(self):
         self.refused("-problme meant to be -problem", "solve", "-problme laplace2d -n 4")
@@ -380,11 +409,11 @@ class Ranks(Case):
         for ranks, solvers in ((1, "auto"), (2, "all"), (2, "1"), (3, "all"), (3, "2"), (4, "all"), (4, "1"),
                                (5, "all"), (5, "2")):
             with self.subTest(ranks=ranks, solvers=solvers):
-                done = self.ends(0, "laplace2d", "-m 20 -n 20 -solver_ranks", solvers, ranks=ranks)
+                done = self.ends(0, "laplace2d", JACOBI_CG, "-m 20 -n 20 -solver_ranks", solvers, ranks=ranks)
                 self.assertEqual(done.stdout, "Norm of error 9.05402e-05 iterations 29\n")
 
     def test_ex2_monitor_and_reason_are_printed_once(self):
-        out = self.ends(0, "laplace2d", "-ksp_monitor -ksp_converged_reason -solver_ranks 2", ranks=3).stdout
+        out = self.ends(0, "laplace2d", JACOBI_CG, "-ksp_monitor -ksp_converged_reason -solver_ranks 2", ranks=3).stdout
         *monitor, reason, closing = out.splitlines()
         self.assertEqual([int(line.split()[0]) for line in monitor], list(range(14)))
         self.assertEqual(monitor[0], "  0 KSP Residual norm 1.541103500742e+00")
@@ -394,14 +423,14 @@ class Ranks(Case):
     def test_json(self):
         for flag, solvers in (("", 3), ("-solver_ranks 2", 2)):
             with self.subTest(flag):
-                report = self.report("solve", "-problem diffusion3d -n 32 -space host -ksp_view", flag, ranks=3)
+                report = self.report("solve", JACOBI_CG, "-problem diffusion3d -n 32 -space host -ksp_view", flag, ranks=3)
                 self.assertEqual(set(report), SOLVE_KEYS)
                 self.check_keys(report, rows=32768, nonzeros=223232, ranks=3, solver_ranks=solvers, format="dia",
                                 converged=True, iterations=138)
                 self.assertTrue(0 < report["error_norm"] < 1e-4, report)
 
     def test_files_with_more_ranks_than_rows(self):
-        system = ("-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", [1 / 3, 0, 0]))
+        system = ("-f", self.matrix(TRIDIAGONAL), "-rhs", self.vector("b.mtx", [1 / 3, 0, 0]), JACOBI_CG)
         x, again = self.folder / "x.mtx", self.folder / "again.mtx"
         self.check_keys(self.report("solve", *system, "-solver_ranks all -o", x, ranks=4), iterations=3, error_norm=None)
         self.check_vector(x, [1 / 4, 1 / 6, 1 / 12], 1e-15)
@@ -427,7 +456,7 @@ class Ranks(Case):
                 self.refused(cause, "laplace2d", "-space host", flags, ranks=2)
 
     def test_failure_to_converge(self):
-        done = self.ends(1, "solve", "-problem laplace2d -n 8 -ksp_max_it 2 -solver_ranks 2 -json", ranks=3)
+        done = self.ends(1, "solve", JACOBI_CG, "-problem laplace2d -n 8 -ksp_max_it 2 -solver_ranks 2 -json", ranks=3)
         self.check_keys(parse_json(done.stdout), reason="DIVERGED_ITS", iterations=2)
         self.assertEqual(done.stderr.count("solve: did not converge"), 1, done.stderr)
 
@@ -471,7 +500,7 @@ class Ranks(Case):
         self.assertIn("needs a GPU", run("cluster_check", ranks=2, env=NO_GPU).stderr)
 
     def test_pipecg(self):
-        report = self.report("solve", "-problem diffusion3d -n 32 -ksp_type pipecg -solver_ranks 2", ranks=3)
+        report = self.report("solve", "-problem diffusion3d -n 32 -ksp_type pipecg -pc_type jacobi -solver_ranks 2", ranks=3)
         self.assertLessEqual(report["relative_residual"], 1e-8)
         self.assertAlmostEqual(report["iterations"], 138, delta=2)  # those of cg
 

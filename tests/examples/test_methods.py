@@ -34,7 +34,7 @@ class QuickCase(Case):
 class Linear(QuickCase):
     def test_ex2_with_gmres(self):
         for ranks in ON_RANKS:
-            done = self.ends(0, "laplace2d", "-m 100 -n 100 -ksp_type gmres", ranks=ranks)
+            done = self.ends(0, "laplace2d", "-m 100 -n 100 -ksp_type gmres -pc_type jacobi", ranks=ranks)
             self.assertEqual(done.stdout, "Norm of error 0.00920721 iterations 719\n")
 
     def test_ex2_preconditioned_on_the_right(self):
@@ -59,9 +59,6 @@ class Linear(QuickCase):
         for ranks, solvers in LAYOUTS:
             done = self.ends(0, "solve", "-problem flow3d -n 8 -pc_type auto -ksp_view -solver_ranks", solvers, ranks=ranks)
             self.assertIn("with 5 unknowns a node", done.stdout)
-
-    def test_a_slow_solve_recommends_auto(self):
-        self.assertIn("-pc_type auto", self.ends(0, "solve", "-problem laplace2d -n 300").stderr)
 
     def test_ex2_takes_the_iterations_of_petsc_with_its_factorisations(self):
         for flags, line in {"-ksp_type gmres -pc_type ilu": "Norm of error 0.000156044 iterations 6\n"}.items():

@@ -8,7 +8,7 @@ import re
 import subprocess
 import unittest
 
-from test_examples import EXAMPLES, MPIEXEC, Case, parse_json
+from test_examples import EXAMPLES, JACOBI_CG, MPIEXEC, Case, parse_json
 
 ON_RANKS = (None, 2) if MPIEXEC else (None,)
 
@@ -38,7 +38,7 @@ class Profile(Case):
                     self.assertLessEqual(solving, report["solve_seconds"])
 
     def test_text_and_products(self):
-        self.assertRegex(self.ends(0, "laplace2d", "-log_view -ksp_fuse false").stdout, r"\n  VecTDot +26 ")
+        self.assertRegex(self.ends(0, "laplace2d", JACOBI_CG, "-log_view -ksp_fuse false").stdout, r"\n  VecTDot +26 ")
         for ranks in ON_RANKS:
             report = self.report("spmv", "-problem flow3d -n 4 -its 70 -log_view", ranks=ranks)
             calls = {line["name"]: line["calls"] for line in report["profile"] if line["stage"] == "solve"}
@@ -57,7 +57,7 @@ class Profile(Case):
         entries = "".join(f"{i} {i} 2\n{i + 1} {i} -1\n" for i in range(1, size)) + f"{size} {size} 2\n"
         chain = self.file("chain.mtx", "%%MatrixMarket matrix coordinate real symmetric\n"
                           f"{size} {size} {2 * size - 1}\n{entries}")
-        report = self.report("solve", "-log_view -f", chain)
+        report = self.report("solve", JACOBI_CG, "-log_view -f", chain)
         self.assertIn("ill_conditioned", names(report))
         self.assertAlmostEqual(report["condition_estimate"] * math.tan(math.pi / 2 / (size + 1)) ** 2, 1, delta=0.01)
 
@@ -88,7 +88,7 @@ class DuringTheSolve(Case):
         path = self.folder / "history.csv"
         for ranks in ON_RANKS:
             for status, limit in ((0, 100), (1, 3)):
-                report = self.report("laplace2d", f"-ksp_max_it {limit} -ksp_history", path, status=status, ranks=ranks)
+                report = self.report("laplace2d", JACOBI_CG, f"-ksp_max_it {limit} -ksp_history", path, status=status, ranks=ranks)
                 rows = list(csv.DictReader(path.read_text().splitlines()))
                 self.assertEqual([int(row["iteration"]) for row in rows], list(range(report["iterations"] + 1)))
                 self.assertAlmostEqual(float(rows[0]["residual_norm"]), 1.541103500742)

@@ -14,6 +14,8 @@ sys.path.insert(0, str(HERE.parent / "examples"))
 
 from test_examples import EXAMPLES, MPIEXEC, Case, parse_json, run  # noqa: E402
 
+# The steps of docs/changelog.md. A command's own flags come later, and so hold.
+UPGRADE = {"06a5acc": "-ksp_type cg -pc_type jacobi"}
 RELEASES = sorted(path.parent for path in HERE.glob("*/commands.json"))
 
 
@@ -30,12 +32,12 @@ class Released(Case):
         elif expected is not True:
             self.assertEqual(got, expected, place)
 
-    def check_command(self, command):
+    def check_command(self, command, upgrade):
         if "ranks" in command and not MPIEXEC:
             self.skipTest("built without MPI")
         program, *words = command["run"].split()
         flags = [self.folder / word[2:] if word.startswith("./") else word for word in words]
-        done = run(program, *flags, ranks=command.get("ranks"))
+        done = run(program, upgrade if program in ("solve", "laplace2d") else "", *flags, ranks=command.get("ranks"))
         self.assertEqual(done.returncode, command.get("status", 0), done.stderr)
         self.assertNotIn("is not a flag", done.stderr)
         self.assertIn(command.get("prints", ""), done.stdout)
@@ -48,7 +50,7 @@ class Released(Case):
             shutil.copytree(release / "files", self.folder, dirs_exist_ok=True)
             for command in json.loads((release / "commands.json").read_text()):
                 with self.subTest(release=release.name, command=command["run"]):
-                    self.check_command(command)
+                    self.check_command(command, UPGRADE.get(release.name, ""))
 
     def test_headers_keep_their_paths(self):
         for release in RELEASES:

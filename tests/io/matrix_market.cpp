@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "conjure/io/read.hpp"
+#include "conjure/io/write.hpp"
 #include "io/files.hpp"
 #include "support/catch.hpp"
 
@@ -29,7 +30,7 @@ Values vector_in(const std::string& content) { return conjure::read_vector(test:
 
 template <class T = double>
 T number_in(const std::string& word) {
-  return conjure::read_vector<T>(test::Scratch().file(array + "1 1\n" + word)).at(0);
+  return conjure::read_vector<T>(test::Scratch().file(array + "2 1\n" + word + "\n1")).at(0);
 }
 
 void check_refusals(const Cases& cases, std::string (*refusal)(const std::filesystem::path&)) {
@@ -69,6 +70,20 @@ TEST_CASE("Numbers are read in C's and Fortran's spellings", "[io]") {
         {{array + "1 1\n" + word, "line 3: the value \"" + std::string(word) + "\" is not a number"}},
         test::matrix_refusal);
   }
+}
+
+TEST_CASE("A diagonal entry or a whole vector may not underflow", "[io]") {
+  const test::Scratch scratch;
+  const std::string general = "%%MatrixMarket matrix coordinate real general\n2 2 3\n1 1 1\n";
+  CHECK_THROWS_WITH(conjure::read_vector<float>(scratch.file(array + "2 1\n1e-50\n0")),
+                    says("all of the vector underflows to zero in single precision"));
+  CHECK_THROWS_WITH(conjure::read_matrix<float>(scratch.file(general + "1 2 1\n2 2 1e-50")),
+                    says("the diagonal entry of row 2 underflows"));
+  CHECK(conjure::read_matrix<float>(scratch.file(general + "1 2 1e-50\n2 2 1")).rows == 2);
+
+  const std::filesystem::path binary = scratch.file("");
+  conjure::write_vector(binary, std::vector{1e-50, 0.0}, conjure::FileFormat::petsc32);
+  CHECK_THROWS_WITH(conjure::read_vector<float>(binary), says("all of the vector underflows"));
 }
 
 TEST_CASE("Values underflow gradually, and never overflow", "[io]") {

@@ -208,7 +208,7 @@ TEST_CASE("the block format finds its blocks, whole or not, and takes new values
         a.add(nodes.row_indices[n] * size + k / size, nodes.column_indices[n] * size + k % size, 1);
     }
   }
-  Solver solver{conjure::Options("-mat_type bsr")};
+  Solver solver{jacobi_cg("-mat_type bsr")};
   solver.assemble(a);
   CHECK_THAT(solver.description(), says("blocks of " + std::to_string(size)));
   for (int round = 0; round < 2; ++round) {
@@ -224,7 +224,7 @@ TEST_CASE("the block format finds its blocks, whole or not, and takes new values
 TEST_CASE("auto takes the format that moves the fewest bytes") {
   Random random(1);
   const auto chosen = [](const Coo& a, const std::string& flags = "") {
-    Solver solver{conjure::Options(flags)};
+    Solver solver{jacobi_cg(flags)};
     solver.assemble(a);
     return solver.format();
   };

@@ -35,8 +35,9 @@ inline void inside_methods() {
 inline void same_as_petscs() {
   const System system({.comm = PETSC_COMM_SELF, .wind = 2});
   for (const std::string type : {"jacobi", "ilu", "sor"}) {
-    const std::string method = "-ksp_type gmres -conjure_pc_factor_mat_ordering_type natural -pc_type ";
-    run_both({system, method + "conjure -conjure_pc_type " += type}, {system, method + type});
+    const char* order = type == "jacobi" ? "" : " -conjure_pc_factor_mat_ordering_type natural";
+    const std::string method = "-ksp_type gmres -pc_type ";
+    run_both({system, (method + "conjure -conjure_pc_type " += type) + order}, {system, method + type});
   }
 }
 

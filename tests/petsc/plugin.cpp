@@ -343,6 +343,30 @@ void sides() {
   }
 }
 
+/// A penalty ties the first two unknowns to values and to each other, and fills the norm of b.
+void heavy_rows() {
+  const System system({.side = 20});
+  const PetscInt both[] = {0, 1};
+  const double penalty[] = {2e12, 1e12, 1e12, 2e12};
+  if (rank_in(system.comm) == 0) must(MatSetValues(system.a, 2, both, 2, both, penalty, ADD_VALUES));
+  assemble(system.a);
+  OwnedVec exact;
+  must(VecDuplicate(system.b, exact.out()));
+  fill(exact, 0.01);
+  must(MatMult(system.a, exact, system.b));
+  for (const char* flags :
+       {"-pc_type jacobi", "-pc_type none -ksp_max_it 5000", "-pc_type conjure",
+        "-pc_type jacobi -conjure_ksp_type fgmres", "-pc_type asm -conjure_ksp_type fgmres"}) {
+    const Solve solve(system, ours(std::string("-ksp_rtol 1e-8 ") + flags));
+    solve.run();
+    EXPECT(solve.reason() > 0 ? distance(solve.x, exact) < 1e-4
+                              : solve.given.find("none") != std::string::npos);
+  }
+  const Solve named(system, ours("-ksp_rtol 1e-8 -ksp_norm_type unpreconditioned"));
+  named.run();
+  EXPECT(named.reason() > 0 && distance(named.x, exact) > 0.1);
+}
+
 void solve_once() {
   const System system;
   const Solve solve(system, "");
@@ -353,7 +377,7 @@ void solve_once() {
 void run_cases() {
   for (void (*const run)() :
        {stopping, layouts, changing_matrix, values_changed_in_place, null_space, monitors, options, scaling,
-        not_finite, newton, standing_in, point_blocks, multigrid, sides}) {
+        not_finite, newton, standing_in, point_blocks, multigrid, sides, heavy_rows}) {
     run();
   }
   run_ordinary_cases();

@@ -10,7 +10,7 @@ constexpr Index amg_side = is_emulated ? 17 : 120;
 Index amg_iterations(const Coo& a, const std::string& flags = "") {
   const auto exact = reference_product(a, Random(5).vector<Real>(a.rows));
   const Values b(exact.begin(), exact.end());
-  const Solved solved = solve(a, b, "-pc_type amg " + flags);
+  const Solved solved = solve(a, b, "-pc_type amg -ksp_norm_type unpreconditioned " + flags);
   INFO(solved.message);
   CHECK(solved.converged);
   CHECK(relative_residual(a, b, solved.x) <= (is_double ? 1.01e-8 : 1.01e-5));
@@ -164,7 +164,7 @@ TEST_CASE("with rigid motions, multigrid solves elasticity in few iterations") {
   const auto modes = conjure::rigid_body_modes(beam.coordinates, 3);
   const Values b = Random(1).vector<Real>(beam.matrix.rows);
   Solver solver(
-      conjure::Options(std::string("-pc_type amg -mat_block_size 3") + (is_double ? "" : " -ksp_rtol 0.02")));
+      jacobi_cg(std::string("-pc_type amg -mat_block_size 3") + (is_double ? "" : " -ksp_rtol 0.02")));
   solver.assemble(beam.matrix);
   Values x(b.size());
   const Result translations = solver.solve(b, x);
@@ -188,7 +188,7 @@ TEST_CASE("multigrid refuses what it cannot use") {
   CHECK_THROWS_WITH(conjure::Amg(a, {.near_null_space = {too_short}}), says("vector 0 has 24 elements"));
   CHECK_THROWS_WITH(conjure::Amg(a, {.near_null_space = {broken}}), says("NaN or Inf"));
   const OwnOperator own{a};
-  Solver solver(conjure::Options("-pc_type amg"));
+  Solver solver(jacobi_cg("-pc_type amg"));
   solver.set_operator(own);
   CHECK_THROWS_WITH(solver.set_up(), says("a stored matrix"));
 }
@@ -213,7 +213,8 @@ TEST_CASE("multigrid chooses anew when new values have outgrown its aggregates")
   const Coo easy = grid<Real>(4 * amg_side, 9, 1e4);
   const Coo hard = grid<Real>(4 * amg_side, 9, is_double ? 1e-6 : 1e-3);
   const Values b = Random(1).vector<Real>(easy.rows);
-  Solver solver(conjure::Options("-pc_type amg -ksp_initial_guess_nonzero false -ksp_rtol 1e-2"));
+  Solver solver(
+      jacobi_cg("-pc_type amg -pc_amg_update recompute -ksp_initial_guess_nonzero false -ksp_rtol 1e-2"));
   solver.assemble(easy);
   Values x(b.size());
   solver.solve(b, x);
@@ -228,8 +229,7 @@ TEST_CASE("multigrid chooses anew when new values have outgrown its aggregates")
 TEST_CASE("with reuse, multigrid keeps its levels until the iterations have grown") {
   const Coo a = uneven_grid(1);
   const Values b = times_ones(a);
-  Solver solver(
-      conjure::Options("-pc_type amg -pc_amg_reuse -ksp_initial_guess_nonzero false -ksp_rtol 1e-4"));
+  Solver solver(jacobi_cg("-pc_type amg -pc_amg_reuse -ksp_initial_guess_nonzero false -ksp_rtol 1e-4"));
   solver.assemble(a);
   Values x(b.size());
   const Index first = solver.solve(b, x).iterations;

@@ -14,7 +14,7 @@ struct Described : Solved {
 /// For a seeded b.
 Described solve_by_amg(const Coo& a, const std::string& flags, const std::vector<Values>& modes = {}) {
   const Values b = Random(2).vector<Real>(a.rows);
-  Solver solver{conjure::Options("-pc_type amg " + std::string(is_double ? "" : "-ksp_rtol 0.02 ") + flags)};
+  Solver solver{jacobi_cg("-pc_type amg " + std::string(is_double ? "" : "-ksp_rtol 0.02 ") + flags)};
   solver.assemble(a);
   solver.set_near_null_space({modes.begin(), modes.end()});
   Values x(b.size());
@@ -51,8 +51,8 @@ TEST_CASE("renumbered levels serve the caller's numbering, with boundary rows, n
   const Coo a = renumbered(rough_grid(), shuffled_nodes(choices_side * choices_side, 1));
   const Values b = times_ones(a);
   Solver solver(
-      conjure::Options(std::string("-pc_type amg -pc_amg_renumber always -ksp_initial_guess_nonzero false ") +
-                       GENERATE("", "-pc_amg_reuse -pc_amg_precision double")));
+      jacobi_cg(std::string("-pc_type amg -pc_amg_renumber always -ksp_initial_guess_nonzero false ") +
+                GENERATE("", "-pc_amg_reuse -pc_amg_precision double")));
   solver.assemble(a);
   Values x(b.size());
   for (const double factor : {1.0, 1.25}) {

@@ -11,7 +11,7 @@ constexpr Index flow_side = is_emulated ? 14 : 128;
 /// Returns the description.
 std::string check_flow(const Coo& a, Index most, const std::string& flags = "") {
   const Values b = seeded_load(a);
-  Solver solver{conjure::Options("-ksp_type fgmres -pc_type amg " + flags)};
+  Solver solver{jacobi_cg("-ksp_type fgmres -pc_type amg " + flags)};
   solver.assemble(a);
   Values x(b.size());
   const Result result = solver.solve(b, x);
@@ -45,7 +45,7 @@ TEST_CASE("aggregates of blocks are smoothed only where all waves are damped ali
 }
 
 TEST_CASE("multigrid follows values that lose their symmetry") {
-  Solver solver{conjure::Options("-ksp_type gmres -pc_type amg -ksp_initial_guess_nonzero false")};
+  Solver solver{jacobi_cg("-ksp_type gmres -pc_type amg -ksp_initial_guess_nonzero false")};
   solver.assemble(swirl<Real>(flow_side, 0));
   for (const double peclet : {0.0, 1e4, 2e4}) {
     const Coo a = swirl<Real>(flow_side, peclet);

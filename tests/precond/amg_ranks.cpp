@@ -10,7 +10,7 @@ void check_amg_like_one_rank(const Mpi& comm, const Coo& a, conjure::Rows rows, 
                              const std::vector<Values>& modes = {}) {
   INFO(flags << " on " << comm.size() << " ranks, " << a.rows << " rows");
   const Values b = Random(1).vector<Real>(a.rows);
-  Solver one{conjure::Options(flags)};
+  Solver one{jacobi_cg(flags)};
   one.assemble(a);
   one.set_near_null_space({modes.begin(), modes.end()});
   Values expected(b.size());

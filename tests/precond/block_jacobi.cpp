@@ -53,7 +53,7 @@ TEST_CASE("block Jacobi solves a block diagonal system at once, and follows new 
   Random random(1);
   Coo a = pivoting_blocks(random, 20, 3);
   const Values b = random.vector<Real>(a.rows);
-  Solver solver{conjure::Options("-pc_type pbjacobi -mat_block_size 3 -ksp_type " + method)};
+  Solver solver{jacobi_cg("-pc_type pbjacobi -mat_block_size 3 -ksp_type " + method)};
   solver.assemble(a);
   Values x(b.size());
   CHECK(solver.solve(b, x).iterations == 1);

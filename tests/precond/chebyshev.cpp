@@ -62,7 +62,7 @@ TEST_CASE("Chebyshev and multigrid survive an identity, a 1 x 1 and an empty mat
   CHECK(solved.converged);
   CHECK(solved.iterations <= 1);
   check_close(solved.x, b);
-  CHECK_THROWS_WITH(solve(a, b, "-pc_chebyshev_degree 0"), says("from 1 to 100"));
+  CHECK_THROWS_WITH(solve(a, b, "-pc_type chebyshev -pc_chebyshev_degree 0"), says("from 1 to 100"));
 }
 
 }  // namespace test

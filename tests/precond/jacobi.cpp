@@ -17,7 +17,7 @@ TEST_CASE("Jacobi takes a zero or absent diagonal entry as 1, and -ksp_view name
   Coo a = dense({{2, 0, 0}, {0, 0, 1}, {0, 1, 0}});
   if (GENERATE(false, true)) a.add(1, 1, 0);
   std::ostringstream printed;
-  Solver solver{conjure::Options("-ksp_view -mat_type " + any_format())};
+  Solver solver{jacobi_cg("-ksp_view -mat_type " + any_format())};
   solver.set_output(printed);
   solver.assemble(a);
   Values x(3);

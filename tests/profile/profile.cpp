@@ -27,7 +27,7 @@ struct Profiled {
   Result result;
 
   Profiled(Index n, const std::string& flags, const Space& space = Space())
-      : solver(space, conjure::Options("-log_view " + flags)) {
+      : solver(space, jacobi_cg("-log_view " + flags)) {
     solver.set_output(out);
     solver.assemble(example::assemble<Real>(space, {example::Problem::Kind::laplace2d, n}));
     Values x(at(n * n));
@@ -115,7 +115,7 @@ TEST_CASE("an estimate from a coarser mesh is near the peak, whose parts add up"
   };
   const Coo a = laplacian(is_emulated ? 60 : 300);
   std::ostringstream out;
-  Solver solver{conjure::Options("-log_view -ksp_max_it 1 -ksp_type pipecg")};
+  Solver solver{jacobi_cg("-log_view -ksp_max_it 1 -ksp_type pipecg")};
   solver.set_output(out);
   const conjure::MemoryEstimate estimate =
       solver.estimate_memory(laplacian(is_emulated ? 50 : 100), a.rows, std::ssize(a.values));
@@ -149,7 +149,7 @@ TEST_CASE("-ksp_history writes the norms of any ending, and refuses a bad path f
   written << std::ifstream(path).rdbuf();
   CHECK(written.str().starts_with("iteration,residual_norm\n0,5\n1,3.5"));
 
-  Solver solver{conjure::Options("-ksp_history " + (path / "below").string())};
+  Solver solver{jacobi_cg("-ksp_history " + (path / "below").string())};
   solver.assemble(tridiagonal());
   Values x(3);
   CHECK_THROWS_WITH(solver.solve(Values{1, 0, 1}, x), says("cannot be written"));

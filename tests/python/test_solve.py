@@ -81,7 +81,9 @@ def test_null_spaces(kind):
     A = laplace(12)
     A = sp.csr_matrix(A - sp.diags(A @ np.ones(144)))
     b = noise(144)
-    x, _ = conjure.solve(kind.matrix(A), kind.array(b), ksp_constant_null_space=True)
+    x, result = conjure.solve(kind.matrix(A), kind.array(b), ksp_constant_null_space=True)
+    assert result.inconsistency == pytest.approx(abs(b.sum()) / 12 / np.linalg.norm(b))
+    assert "without the share" in repr(result)
     np.testing.assert_allclose(kind.host(x), np.linalg.pinv(A.toarray(), 1e-10) @ b, atol=1e-5)
 
     two, b = sp.block_diag([A, 2 * A], "csr"), noise(288)

@@ -1,5 +1,6 @@
 """What a Solver adds: many solves, new values, eigenpairs and the profile."""
 
+import copy
 import gc
 
 import conjure
@@ -67,11 +68,30 @@ def test_another_pattern_with_as_many_entries(kind):
 def test_a_matrix_that_scipy_has_sorted_meanwhile():
     A, b = sp.csr_matrix(([1.0, 5.0, 4.0], [1, 0, 1], [0, 2, 3]), (2, 2)), np.array([7.0, 8.0])
     solver = conjure.Solver(A)
-    A.sort_indices()
-    with pytest.raises(conjure.Error, match="entries of A have moved"):
+    A = A.sorted_indices()
+    with pytest.raises(conjure.Error, match="order of the values is unclear"):
         solver.update_values(A.data)
     solver.update_values(A)
     np.testing.assert_allclose(solver.solve(b)[0], [1, 2])
+
+    triplets = sp.coo_matrix(([5.0, 1.0, 4.0], ([0, 0, 1], [0, 1, 1])))
+    triplets.row, triplets.col, triplets.data = triplets.row[::-1].copy(), triplets.col[::-1].copy(), triplets.data[::-1].copy()
+    solver = conjure.Solver(triplets)
+    triplets.sum_duplicates()
+    with pytest.raises(conjure.Error, match="entries of A have moved"):
+        solver.update_values(triplets.data)
+
+
+def test_a_copy_is_refused():
+    with pytest.raises(TypeError, match="cannot be copied"):
+        copy.copy(conjure.Solver(laplace(3)))
+
+
+def test_a_tolerance_of_one_is_refused():
+    with pytest.raises(conjure.Error, match="ksp_rtol must be below 1"):
+        conjure.Solver(laplace(3), ksp_rtol=1e8)
+    with pytest.raises(conjure.Error, match="ksp_rtol must be below 1"):
+        conjure.Solver(laplace(3)).solve(noise(9), ksp_rtol=1)
 
 
 def test_ctrl_c_at_the_end_of_an_assembly(monkeypatch):

@@ -16,7 +16,7 @@ struct Chosen : Solved {
 };
 
 Chosen solve_by_choice(const Coo& a, const std::string& flags = "") {
-  Solver solver{conjure::Options("-pc_type auto " + flags)};
+  Solver solver{conjure::Options(flags)};
   solver.settings().history = true;
   solver.assemble(a);
   Values x(at(a.rows));
@@ -29,9 +29,7 @@ Chosen check_choice(const Coo& a, const std::string& expected, const std::string
   const Chosen chosen = solve_by_choice(a, given);
   INFO(chosen.view);
   CHECK(chosen.converged);
-  std::string shown = chosen.flags();
-  if (const std::size_t at = shown.find(" -pc_amg_update auto"); at != std::string::npos) shown.erase(at, 20);
-  CHECK(shown == expected);
+  CHECK(chosen.flags() == expected);
   CHECK((solve(a, seeded_load(a), chosen.flags()).x == chosen.x));
   return chosen;
 }
@@ -107,9 +105,42 @@ TEST_CASE("where nothing converges, auto ends soon and says what it tried") {
   CHECK(solve_by_choice(swirl<Real>(14, 1e3), "-ksp_max_it 2").iterations == 2);
 }
 
-TEST_CASE("a solve that fails with other flags recommends auto") {
-  const Coo a = swirl<Real>(6, 1e3);
-  CHECK_THAT(solve(a, seeded_load(a)).message, says("-pc_type auto"));
+TEST_CASE("either flag alone leaves the other choice to auto") {
+  const Coo a = swirl<Real>(is_emulated ? 8 : 20, 1e3);
+  check_choice(a, "-ksp_type gmres -pc_type ilu", "-pc_type ilu");
+  check_choice(a, "-ksp_type gmres -pc_type amg", "-ksp_type gmres");
+}
+
+TEST_CASE("the cells of discontinuous elements are no nodes") {
+  // Each point of a grid becomes three unknowns of one field, which are tied to each other.
+  const Coo points = grid<Real>(is_emulated ? 6 : 20, 8, 1e-3);
+  Coo a{3 * points.rows, 3 * points.rows};
+  for (std::size_t k = 0; k < points.values.size(); ++k) {
+    const bool own = points.row_indices[k] == points.column_indices[k];
+    for (Index e = 0; e < 9; ++e) {
+      const Real tie = !own ? 0 : e / 3 == e % 3 ? 2 : -1;
+      a.add(3 * points.row_indices[k] + e / 3, 3 * points.column_indices[k] + e % 3,
+            points.values[k] / 3 + tie);
+    }
+  }
+  CHECK_THAT(solve_by_choice(a).view, says("the matrix is symmetric, and"));
+}
+
+TEST_CASE("a fallback that cannot be set up is one more failed attempt") {
+  const Solved solved =
+      solve(dense({{0, 1, 0}, {0, 0, 1}, {0, 2, 0}}), {1, 1, 1}, "-pc_type auto -pc_factor_shift_type none");
+  CHECK_THAT(solved.message, says("(ilu has a zero pivot") && says("-pc_type jacobi") && !says("saddle"));
+}
+
+TEST_CASE("a flag of a preconditioner that cannot be chosen is unused") {
+  const auto unused = [](const std::string& flags) {
+    const conjure::Options options(flags);
+    const Solver solver(options);
+    return options.unused().size();
+  };
+  CHECK(unused("-pc_type jacobi -pc_amg_cycle w") == 1);
+  CHECK(unused("-pc_type ilu -pc_sor_omega 1.5 -pc_factor_shift_type none") == 1);
+  CHECK(unused("-pc_amg_cycle w -pc_factor_shift_type none -pc_chebyshev_degree 3") == 1);
 }
 
 }  // namespace test

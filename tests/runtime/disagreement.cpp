@@ -14,8 +14,9 @@ std::string any_solver_ranks() {
 }  // namespace
 
 TEST_CASE("flags that differ are named") {
-  for (const std::string flag : {"-ksp_type gmres", "-pc_type amg", "-log_view", "-ksp_constant_null_space",
-                                 "-pc_chebyshev_degree 2", "-ksp_fuse false", "-solver_ranks 2"}) {
+  for (const std::string flag :
+       {"-ksp_type gmres", "-pc_type amg", "-log_view", "-ksp_constant_null_space",
+        "-pc_type chebyshev -pc_chebyshev_degree 2", "-ksp_fuse false", "-solver_ranks 2"}) {
     CHECK_THROWS_WITH(MpiSolver(world(), with_extra(is_last() ? flag : "")),
                       says("the ranks differ in") && says(flag.substr(0, flag.find(' '))));
   }

@@ -39,7 +39,7 @@ TEST_CASE("an object that has been moved from says so, and a space or options st
 // NOLINTEND(bugprone-use-after-move, clang-analyzer-cplusplus.Move)
 
 TEST_CASE("indices may be unsigned") {
-  Solver solver;
+  Solver solver{jacobi_cg()};
   solver.assemble(2, std::vector<unsigned>{0, 1}, std::vector<std::size_t>{0, 1}, Values{2, 4});
   Values x(2);
   CHECK(solver.solve(Values{2, 8}, x).converged);

@@ -62,7 +62,8 @@ TEST_CASE("the public matrices take one rank's iterations on several", "[data]")
     const Coo a = conjure::read_matrix<Real>(data_folder() / "matrices" / row.at("file"));
     const std::string flags = ++k % 3 == 0 ? "-solver_ranks 2" : "-solver_ranks all";
     on_ranks(2 + k % 4, [&](const Mpi& comm) {
-      check_like_one_rank(comm, a, conjure::even_share(comm, a.rows), flags, 0.03);
+      check_like_one_rank(comm, a, conjure::even_share(comm, a.rows),
+                          flags + " -ksp_norm_type unpreconditioned", 0.03);
     });
   }
 }
@@ -134,7 +135,7 @@ TEST_CASE("a preconditioning matrix on several ranks gives one rank's iterates")
   const Coo a = grid<Real>(11, 9, 1, [&](Index) { return random.weight(); });
   const Values b = random.vector<Real>(a.rows);
   const conjure::Rows rows = conjure::even_share(world(), a.rows);
-  Solver alone;
+  Solver alone{jacobi_cg()};
   alone.assemble(a);
   alone.assemble_preconditioning_matrix(grid<Real>(11, 9, 1));
   MpiSolver solver(world(), with_extra(any_gathering()));

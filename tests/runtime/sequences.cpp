@@ -23,7 +23,7 @@ Values wave_load(const Coo& a, int step) {
 /// Over the last of 12 steps, once the guess has its solutions.
 Index iterations_of_sequence(const std::function<Coo(int)>& matrix, const std::string& flags) {
   INFO(flags);
-  Solver solver{conjure::Options(flags)};
+  Solver solver{jacobi_cg(flags)};
   solver.assemble(matrix(0));
   Values x(at(solver.rows()));
   Index iterations = 0;
@@ -63,8 +63,7 @@ TEST_CASE("the projected guess halves the iterations, whatever the matrix") {
 TEST_CASE("the projected guess is never worse than the last answer") {
   const Coo a = grid<Real>(9, 8, 0.1);
   Random random(5);
-  Solver solver{
-      conjure::Options("-ksp_guess_type fischer -ksp_guess_size " + std::to_string(GENERATE(1, 8)))};
+  Solver solver{jacobi_cg("-ksp_guess_type fischer -ksp_guess_size " + std::to_string(GENERATE(1, 8)))};
   solver.settings().history = true;
   solver.assemble(a);
   Values x(at(a.rows));
@@ -87,15 +86,16 @@ TEST_CASE("the projected guess is never worse than the last answer") {
   CHECK(solver.solve(times_ones(larger), x).converged);
 }
 
-TEST_CASE("under auto, multigrid renews as much as the change of the values asks for") {
-  Solver solver{conjure::Options("-pc_type amg -pc_amg_update auto")};
+TEST_CASE("by default, multigrid renews as much as the change of the values asks for") {
+  Solver solver{jacobi_cg("-pc_type amg -ksp_rtol 1e-3")};
   const auto step = [&](double everywhere, double in_a_spot) {
     const auto link = [&](Index i, Index /*offset*/) {
       return i / 14 == 5 ? everywhere * in_a_spot : everywhere;
     };
     const Coo a = diffusion<Real>(14, link);
     solver.rows() == 0 ? solver.assemble(a) : solver.update_values(a.values);
-    solver.set_up();
+    Values x(at(a.rows));
+    CHECK(solver.solve(Values(x.size(), 1), x).converged);
     return solver.description();
   };
   step(1, 1);
@@ -130,7 +130,7 @@ TEST_CASE("a block of right-hand sides gives the answers of its columns") {
   const Coo a = grid<Real>(6, 5, 0.5);
   const Values b = Random(3).vector<Real>(90);
   Values x(b.size());
-  Solver solver;
+  Solver solver{jacobi_cg()};
   solver.assemble(a);
   const std::vector<Result> results = solver.solve_block(b, x, 3);
   REQUIRE(results.size() == 3);

@@ -3,7 +3,7 @@
 namespace test {
 
 TEST_CASE("a solver takes time steps from the caller's arrays") {
-  Solver solver{conjure::Options("-mat_type " + any_format())};
+  Solver solver{jacobi_cg("-mat_type " + any_format())};
   const std::vector<int> rows{2, 1, 1, 2, 1};
   const std::vector<int> columns{2, 1, 2, 1, 1};
   solver.assemble(2, rows, columns, Values{2, 1, -1, -1, 1}, 1);
@@ -27,7 +27,7 @@ TEST_CASE("a solver takes time steps from the caller's arrays") {
 TEST_CASE("a solver prints PETSc's lines, and only when asked") {
   const auto printed = [](const std::string& flags) {
     std::ostringstream out;
-    Solver solver{conjure::Options(flags)};
+    Solver solver{jacobi_cg(flags)};
     solver.set_output(out);
     solver.assemble(dense({{2}}));
     Values x(1);
@@ -50,7 +50,7 @@ TEST_CASE("a solver takes the caller's operator and preconditioner") {
   const OwnOperator own{matrix};
   const Values b{1, 0, 1};
   Values x(3);
-  Solver solver(space);
+  Solver solver(space, jacobi_cg());
   solver.set_operator(own);
   CHECK_THROWS_WITH(solver.solve(b, x), says("-pc_type none"));
   int updates = 0;
@@ -65,7 +65,7 @@ TEST_CASE("a solver takes the caller's operator and preconditioner") {
 TEST_CASE("the caller's preconditioner follows values that change before the first solve") {
   Coo a = tridiagonal();
   Csr matrix(Space(), a);
-  Solver solver(matrix.space());
+  Solver solver(matrix.space(), jacobi_cg());
   solver.set_operator(matrix);
   int updates = 0;
   solver.set_preconditioner(OwnJacobi{conjure::Jacobi(matrix), &updates});
@@ -75,7 +75,7 @@ TEST_CASE("the caller's preconditioner follows values that change before the fir
 }
 
 TEST_CASE("settings that a solve is given hold for it alone") {
-  Solver solver{conjure::Options("-ksp_max_it 1 -pc_type none")};
+  Solver solver{jacobi_cg("-ksp_max_it 1 -pc_type none")};
   solver.assemble(tridiagonal());
   Values x(3);
   CHECK(solver.solve(Values{1, 2, 3}, x, {.rtol = 1e-4}).iterations == 3);
@@ -88,8 +88,8 @@ TEST_CASE("every row of the tables solves, and -ksp_view shows it") {
   for (const auto& method : conjure::detail::method_kinds()) {
     for (const auto& preconditioner : conjure::detail::preconditioner_kinds()) {
       INFO(method.name << " with " << preconditioner.name);
-      Solver solver{conjure::Options(
-          conjure::detail::text("-ksp_type ", method.name, " -pc_type ", preconditioner.name))};
+      Solver solver{
+          jacobi_cg(conjure::detail::text("-ksp_type ", method.name, " -pc_type ", preconditioner.name))};
       solver.assemble(a);
       const Values b = Random(2).vector<Real>(a.rows);
       Values x(b.size());
@@ -104,7 +104,7 @@ TEST_CASE("every row of the tables solves, and -ksp_view shows it") {
 }
 
 TEST_CASE("PETSc's names for multigrid choose ours") {
-  Solver solver{conjure::Options(GENERATE(as<std::string>{}, "-pc_type gamg", "-pc_type HYPRE"))};
+  Solver solver{jacobi_cg(GENERATE(as<std::string>{}, "-pc_type gamg", "-pc_type HYPRE"))};
   solver.assemble(tridiagonal());
   solver.set_up();
   CHECK_THAT(solver.description(), says("type: amg"));
@@ -113,7 +113,7 @@ TEST_CASE("PETSc's names for multigrid choose ours") {
 TEST_CASE("misuse of a solver is named, and loses nothing") {
   CHECK_THROWS_WITH(Solver(conjure::Options("-mat_type aij")), says("auto, csr, dia, bsr, ell"));
   CHECK_THROWS_WITH(Solver(conjure::Options("-ksp_rtol -1")), says("-ksp_rtol must be at least 0"));
-  Solver solver;
+  Solver solver{jacobi_cg()};
   Values x{1, 2, 3};
   CHECK_THROWS_WITH(solver.solve(Values{1, 0, 1}, x), says("no matrix"));
   CHECK_THROWS_WITH(solver.update_values(x), says("assembled matrix"));

@@ -54,7 +54,7 @@ TEST_CASE("multigrid takes nodes that are fixed in some directions only") {
   const System free{multiple_of(beam.matrix, 1e9), Values(at(beam.matrix.rows))};
   const System system = GENERATE(true, false) ? with_penalty(free, rollers, 1e30)
                                               : with_identity_rows<Real>({beam.matrix, free.b}, rollers);
-  Solver solver(conjure::Options("-pc_type amg -mat_block_size 3"));
+  Solver solver(jacobi_cg("-pc_type amg -mat_block_size 3"));
   solver.assemble(system.a);
   const auto modes = conjure::rigid_body_modes(beam.coordinates, 3);
   solver.set_near_null_space({modes.begin(), modes.end()});
@@ -72,9 +72,8 @@ TEST_CASE("the view counts the fixed rows, and new values add and remove some") 
   const System none{grid<Real>(n, n, 1), Values(at(n * n), 1)};
   const System sides = with_identity_rows(none, two_sides(n));
   const System corner = with_penalty(none, {{0, 7}}, 1e25);
-  Solver solver(
-      conjure::Options("-mat_type " + any_format() +
-                       GENERATE(as<std::string>{}, "", " -pc_type amg", " -pc_type amg -pc_amg_reuse")));
+  Solver solver(jacobi_cg("-mat_type " + any_format() +
+                          GENERATE(as<std::string>{}, "", " -pc_type amg", " -pc_type amg -pc_amg_reuse")));
   solver.assemble(none.a);
   for (const auto& [system, count] :
        {std::pair{&sides, "value: 26"}, std::pair{&corner, "value: 1, by a penalty"}, std::pair{&none, ""}}) {
@@ -88,7 +87,7 @@ TEST_CASE("the view counts the fixed rows, and new values add and remove some") 
 
 TEST_CASE("a diagonal that is large only in other units fixes nothing") {
   const auto is_fixed = [](const Coo& a) {
-    Solver solver(conjure::Options("-ksp_type gmres"));
+    Solver solver(jacobi_cg("-ksp_type gmres"));
     solver.assemble(a);
     return view_of(solver).find("fix a value") != std::string::npos;
   };
@@ -147,7 +146,7 @@ TEST_CASE("fixed rows beside nothing to solve, a null space, or a tolerance that
   CHECK(isolated.converged);
   CHECK(isolated.x == Values{2, 0, 0});
 
-  Solver solver;
+  Solver solver{jacobi_cg()};
   solver.assemble(dense({{2, 0, 0}, {0, 1, -1}, {0, -1, 1}}));
   const Values floating{0, 1, 1};
   solver.set_null_space({false, {floating}});

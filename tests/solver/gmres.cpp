@@ -110,8 +110,7 @@ TEST_CASE(
   const Coo a = unsymmetric(random, 1 + random.below(is_emulated ? 300 : 3000), 4);
   const Values b = random.vector<Real>(a.rows);
   const Values guess = random.vector<Real>(a.rows);
-  Solver solver{
-      conjure::Options(way + " -ksp_gmres_restart 6 -mat_type " + (way.size() % 2 == 0 ? "csr" : "ell"))};
+  Solver solver{jacobi_cg(way + " -ksp_gmres_restart 6 -mat_type " + (way.size() % 2 == 0 ? "csr" : "ell"))};
   solver.assemble(a);
   Values x = guess;
   const Result result = solver.solve(b, x);
@@ -192,7 +191,7 @@ TEST_CASE("GMRES and BiCGStab on singular systems") {
 TEST_CASE("a nearly singular preconditioner cannot hide a residual") {
   const Coo a = grid<Real>(30, 1, 1);
   const Values b(30, 1);
-  Solver solver{conjure::Options("-ksp_type gmres -ksp_pc_side left -ksp_rtol 1e-3")};
+  Solver solver{jacobi_cg("-ksp_type gmres -ksp_pc_side left -ksp_rtol 1e-3")};
   solver.assemble(a);
   const Csr lopsided(
       solver.space(),
@@ -227,7 +226,7 @@ TEST_CASE("GMRES and BiCGStab name a preconditioner that returns zero or NaN") {
   const std::string method = GENERATE(as<std::string>{}, "gmres", "gmres -ksp_pc_side left", "fgmres", "bcgs",
                                       "bcgs -ksp_pc_side left");
   const bool zero = GENERATE(false, true);
-  Solver solver{space, conjure::Options("-ksp_type " + method)};
+  Solver solver{space, jacobi_cg("-ksp_type " + method)};
   solver.set_operator(a);
   solver.set_preconditioner(Fixed{Vector(space, 3, zero ? 0 : nan)});
   Values x(3);
@@ -267,7 +266,7 @@ TEST_CASE("second passes keep the basis orthogonal, so that n iterations are eno
   const Csr matrix(space, a);
   const Csr identity(space, banded<Real>(n, {}, [](Index, Index) { return 0; }, [](Index) { return 1; }));
   const OwnOperator own{matrix};
-  Solver solver{space, conjure::Options("-ksp_type fgmres -ksp_gmres_restart 40 -pc_type none")};
+  Solver solver{space, jacobi_cg("-ksp_type fgmres -ksp_gmres_restart 40 -pc_type none")};
   if (GENERATE(false, true)) {
     solver.set_operator(own);
     solver.set_preconditioner(OwnJacobi{conjure::Jacobi(identity)});
@@ -332,7 +331,7 @@ TEST_CASE("sides, norms and restarts that cannot be honoured are refused") {
 TEST_CASE("GMRES has PETSc's figures on the model problems") {
   if (is_emulated) return;
   const auto closing_line = [](const example::Problem& problem, const std::string& flags) {
-    Solver solver{conjure::Options("-ksp_type gmres " + flags)};
+    Solver solver{jacobi_cg("-ksp_type gmres " + flags)};
     solver.assemble(example::assemble<Real>(solver.space(), problem));
     Values b(at(solver.rows()));
     Values x(b.size());

@@ -118,7 +118,7 @@ TEST_CASE("a Neumann problem with any b gives the least-squares solution of leas
   Values b = random.vector<Real>(a.rows);
   for (Real& value : b) value += 1;
 
-  Solver solver{conjure::Options("-mat_type " + any_format())};
+  Solver solver{jacobi_cg("-mat_type " + any_format())};
   solver.settings().rtol = is_double ? 1e-12 : 1e-4;
   solver.assemble(a);
   conjure::NullSpace<Real> null_space{true};

@@ -69,7 +69,7 @@ TEST_CASE("CG soon gives up on one triangle, also after new values") {
     if (whole.column_indices[k] > whole.row_indices[k]) triangle.values[k] = 0;
   }
   const std::string flags = GENERATE(as<std::string>{}, "", "-ksp_type pipecg", "-pc_type none");
-  Solver solver{conjure::Options(flags)};
+  Solver solver{jacobi_cg(flags)};
   solver.assemble(whole);
   const Values b = times_ones(triangle);
   Values x(b.size());

@@ -197,7 +197,7 @@ TEST_CASE("public matrices have SciPy's smallest eigenvalue", "[data]") {
 TEST_CASE("a Solver finds eigenpairs between linear solves, and follows new values") {
   const Space space;
   const Coo a = tridiagonal();
-  Solver solver(space, conjure::Options(GENERATE("-pc_type jacobi", "-pc_type amg")));
+  Solver solver(space, jacobi_cg(GENERATE("-pc_type jacobi", "-pc_type amg")));
   Values x(3);
   const auto finds = [&](double multiple) {
     CHECK_THAT(solver.eigenpairs(x).eigenvalues[0],

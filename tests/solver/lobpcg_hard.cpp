@@ -7,7 +7,7 @@ namespace {
 
 /// Through a Solver, for `check_eigenpairs`.
 struct WithFlags {
-  Solver solver;
+  Solver solver{jacobi_cg()};
 
   WithFlags(const Coo& a, const std::string& flags, const Coo* b = nullptr)
       : solver(conjure::Options(flags)) {

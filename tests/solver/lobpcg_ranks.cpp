@@ -68,7 +68,7 @@ TEST_CASE("a Solver finds eigenpairs in the caller's distribution, gathered or n
   const int solvers = GENERATE(1, 2, 5);
   const Coo a = grid<Real>(7, 9, 0.5);
   const Coo b = grid<Real>(a.rows, 1, 9);
-  Solver alone;
+  Solver alone{jacobi_cg()};
   alone.assemble(a);
   alone.assemble_mass(b.row_indices, b.column_indices, b.values);
   Values all(at(2 * a.rows));

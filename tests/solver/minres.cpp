@@ -8,7 +8,7 @@ TEST_CASE("MINRES has the residuals of full GMRES on a symmetric indefinite matr
   const Coo a = grid<Real>(9, 7, -1.3, [&](Index) { return random.weight(); });
   const Values b = random.vector<Real>(a.rows);
   const auto run = [&](const std::string& method) {
-    Solver solver{conjure::Options("-pc_type none -ksp_max_it 12 -ksp_type " + method)};
+    Solver solver{jacobi_cg("-pc_type none -ksp_max_it 12 -ksp_type " + method)};
     solver.settings().history = true;
     solver.assemble(a);
     Values x(b.size());

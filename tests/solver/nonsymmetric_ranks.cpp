@@ -52,8 +52,9 @@ TEST_CASE("ranks agree on second passes, restarts after a breakdown, and null sp
     const std::string flags = "-solver_ranks all -pc_type none -ksp_type ";
     const Coo graded =
         banded<Real>(40, {}, [](Index, Index) { return 0; }, [](Index i) { return std::pow(1.6, i); });
-    const Solved full = solve_on(comm, graded, Values(40, 1), conjure::even_share(comm, 40),
-                                 flags + "gmres -ksp_gmres_restart 40 -ksp_rtol 1e-6");
+    const Solved full =
+        solve_on(comm, graded, Values(40, 1), conjure::even_share(comm, 40),
+                 flags + "gmres -ksp_gmres_restart 40 -ksp_rtol 1e-6 -ksp_norm_type unpreconditioned");
     CHECK(full.converged);
     CHECK(full.iterations <= 40);
     const conjure::Rows rows = conjure::even_share(comm, 2);

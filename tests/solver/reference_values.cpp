@@ -15,7 +15,7 @@ struct ModelRun : Result {
 };
 
 ModelRun run_model(const example::Problem& problem, const std::string& flags) {
-  Solver solver{conjure::Options(flags)};
+  Solver solver{jacobi_cg(flags)};
   solver.assemble(example::assemble<Real>(solver.space(), problem));
   Values b(at(solver.rows()));
   Values x(b.size());
@@ -107,7 +107,7 @@ TEST_CASE("the public SPD matrices are solved", "[data]") {
     const Coo a = conjure::read_matrix<Real>(data_folder() / "matrices" / row.at("file"));
     const Values b = times_ones(a);
     try {
-      const Solved solved = solve(a, b, "-mat_type " + format);
+      const Solved solved = solve(a, b, "-ksp_norm_type unpreconditioned -mat_type " + format);
       const double expected = std::stod(row.at("cg_jacobi_its"));
       if (row.at("file") == "nos7.mtx") {  // its rounding floor lies above the tolerance
         CHECK((solved.converged ? solved.relative_residual <= 1e-8

@@ -48,7 +48,7 @@ void check_follows(const Make& make) {
   conjure::Cg late(p, std::move(early));
   CHECK(history_of(late, space) == expected);
 
-  Solver solver(space);
+  Solver solver(space, jacobi_cg());
   solver.set_operator(a);
   solver.set_preconditioner(std::move(for_solver));
   CHECK(history_of(solver, space) == expected);
@@ -82,7 +82,7 @@ TEST_CASE("a solver builds its preconditioner from a preconditioning matrix, and
   Dia p(space, first_values());
   const Coo triplets = first_values();
   const auto expected = [&] { return history_of(conjure::Cg(a, conjure::Chebyshev(p)), space); };
-  Solver solver(space, conjure::Options("-pc_type chebyshev -mat_type dia"));
+  Solver solver(space, jacobi_cg("-pc_type chebyshev -mat_type dia"));
   CHECK_THROWS_WITH(solver.assemble_preconditioning_matrix(triplets), says("no matrix"));
   solver.assemble(second_values());
   CHECK_THROWS_WITH(solver.update_preconditioning_values(triplets.values),
@@ -108,7 +108,7 @@ TEST_CASE("a preconditioning matrix gives multigrid to an operator that only mul
   const Space space;
   Csr matrix(space, first_values());
   const OwnOperator own{matrix};
-  Solver solver(space, conjure::Options("-pc_type amg -pc_amg_precision double"));
+  Solver solver(space, jacobi_cg("-pc_type amg -pc_amg_precision double"));
   solver.set_operator(own);
   CHECK_THROWS_WITH(solver.set_up(), says("a preconditioning matrix"));
   solver.set_preconditioning_matrix(matrix);

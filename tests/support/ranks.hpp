@@ -43,10 +43,10 @@ void on_ranks(int count, const Test& test) {
   world().all_gather(0);
 }
 
-/// Flags that the environment adds to every solver's, such as "-halo ipc".
+/// As `jacobi_cg`, with the flags that the environment adds to every solver's, such as "-halo ipc".
 inline conjure::Options with_extra(const std::string& flags) {
   const char* extra = std::getenv("CONJURE_TEST_FLAGS");
-  return conjure::Options(conjure::detail::text(extra != nullptr ? extra : "", " ", flags));
+  return jacobi_cg(conjure::detail::text(extra != nullptr ? extra : "", " ", flags));
 }
 
 /// Seeded, unequal shares, of which some are empty.

@@ -65,13 +65,19 @@ inline Coo multiple_of(Coo a, double factor) {
   return a;
 }
 
+/// Jacobi CG where the flags name no other, as most tests want it. With -pc_type auto, both stay free.
+inline conjure::Options jacobi_cg(const std::string& flags = "") {
+  return conjure::Options(
+      flags.find("-pc_type auto") != std::string::npos ? flags : "-ksp_type cg -pc_type jacobi " + flags);
+}
+
 struct Solved : Result {
   Values x;
 };
 
 /// Solves through the public Solver, from a guess or from zero.
 inline Solved solve(const Coo& a, const Values& b, const std::string& flags = "", Values x = {}) {
-  Solver solver{conjure::Options(flags)};
+  Solver solver{jacobi_cg(flags)};
   solver.assemble(a);
   x.resize(b.size());
   return {solver.solve(b, x), x};

@@ -220,6 +220,10 @@ double conjure_residual_norm(const conjure_solver* solver) {
   return bindings::has_result(solver) ? solver->result.residual_norm : 0;
 }
 
+double conjure_inconsistency(const conjure_solver* solver) {
+  return bindings::has_result(solver) ? solver->result.inconsistency : 0;
+}
+
 double conjure_relative_residual(const conjure_solver* solver) {
   return bindings::has_result(solver) ? solver->result.relative_residual : 0;
 }

@@ -7,7 +7,7 @@ module conjure
   private
   public :: conjure_create, conjure_assemble_coo, conjure_assemble_csr, conjure_update_values, conjure_solve
   public :: conjure_converged, conjure_reason, conjure_iterations, conjure_residual_norm
-  public :: conjure_relative_residual, conjure_uses_gpu, conjure_last_error, conjure_destroy
+  public :: conjure_relative_residual, conjure_inconsistency, conjure_uses_gpu, conjure_last_error, conjure_destroy
   public :: conjure_set_null_space, conjure_set_near_null_space, conjure_set_coordinates, conjure_set_stream
   public :: conjure_assemble_mass_coo, conjure_eigenpairs, conjure_profile
 
@@ -189,6 +189,11 @@ module conjure
     end function
 
     pure real(c_double) function c_relative_residual(solver) bind(c, name="conjure_relative_residual")
+      import
+      type(c_ptr), value, intent(in) :: solver
+    end function
+
+    pure real(c_double) function c_inconsistency(solver) bind(c, name="conjure_inconsistency")
       import
       type(c_ptr), value, intent(in) :: solver
     end function
@@ -407,6 +412,11 @@ contains
   pure real(c_double) function conjure_relative_residual(solver)
     type(conjure_solver), intent(in) :: solver
     conjure_relative_residual = c_relative_residual(solver%handle)
+  end function
+
+  pure real(c_double) function conjure_inconsistency(solver)
+    type(conjure_solver), intent(in) :: solver
+    conjure_inconsistency = c_inconsistency(solver%handle)
   end function
 
   pure logical function conjure_uses_gpu(solver)

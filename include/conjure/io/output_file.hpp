@@ -22,11 +22,10 @@ namespace conjure::detail {
 /// nothing. Devices, pipes and open descriptors cannot be replaced and are written directly.
 class OutputFile {
  public:
-  explicit OutputFile(const std::filesystem::path& path) : name_(path.string()), target_(path) {
-    follow_links();
+  explicit OutputFile(const std::filesystem::path& path) : name_(path.string()), target_(followed(path)) {
     std::error_code absent;
     old_ = std::filesystem::status(target_, absent);
-    if (const int descriptor = named_descriptor(); descriptor >= 0) {
+    if (const int descriptor = named_descriptor(target_); descriptor >= 0) {
       share(descriptor);
     } else if (exists(old_) && !is_regular_file(old_)) {
       file_.reset(std::fopen(target_.c_str(), "wb"));
@@ -56,6 +55,18 @@ class OutputFile {
     }
   }
 
+  /// Whether writing to the path would take the place of the other file, which need not exist yet. What is
+  /// written directly replaces nothing.
+  static bool would_replace(const std::filesystem::path& path, const std::filesystem::path& other) {
+    std::error_code absent;
+    const std::filesystem::path target = followed(path);
+    if (named_descriptor(target) >= 0 || std::filesystem::is_other(target, absent)) return false;
+    if (exists(target, absent)) return equivalent(target, other, absent);
+    const std::filesystem::path planned = followed(other);
+    return target.filename() == planned.filename() &&
+           equivalent(folder_of(target), folder_of(planned), absent);
+  }
+
   const std::string& name() const { return name_; }
 
   void write(std::string_view bytes) {
@@ -82,22 +93,24 @@ class OutputFile {
   }
 
   /// N for /dev/fd/N, where /dev/stdout and a shell's process substitution lead; otherwise -1.
-  int named_descriptor() const {
+  static int named_descriptor(const std::filesystem::path& path) {
     std::error_code absent;
     int descriptor = -1;
-    if (!std::filesystem::equivalent(target_.parent_path(), "/dev/fd", absent)) return -1;
-    return parse_plain(target_.filename().native(), descriptor) == Parsed::ok ? descriptor : -1;
+    if (!std::filesystem::equivalent(path.parent_path(), "/dev/fd", absent)) return -1;
+    return parse_plain(path.filename().native(), descriptor) == Parsed::ok ? descriptor : -1;
   }
 
   /// Link by link, because the last target need not exist yet.
-  void follow_links() {
-    for (int links = 0; named_descriptor() < 0; ++links) {
+  static std::filesystem::path followed(const std::filesystem::path& path) {
+    std::filesystem::path target = path;
+    for (int links = 0; named_descriptor(target) < 0; ++links) {
       std::error_code not_a_link;
-      const auto next = std::filesystem::read_symlink(target_, not_a_link);
-      if (not_a_link) return;
-      if (links == 40) fail(name_, ": cannot be written: its symbolic links form a loop");
-      target_ = target_.parent_path() / next;
+      const auto next = std::filesystem::read_symlink(target, not_a_link);
+      if (not_a_link) break;
+      if (links == 40) fail(path.string(), ": cannot be written: its symbolic links form a loop");
+      target = target.parent_path() / next;
     }
+    return target;
   }
 
   /// Opening it by name would truncate a redirected output and lose its position.
@@ -109,7 +122,10 @@ class OutputFile {
     if (!file_) close(copy);
   }
 
-  std::filesystem::path folder() const { return target_.has_parent_path() ? target_.parent_path() : "."; }
+  static std::filesystem::path folder_of(const std::filesystem::path& path) {
+    return path.has_parent_path() ? path.parent_path() : ".";
+  }
+  std::filesystem::path folder() const { return folder_of(target_); }
 
   /// In a folder like /tmp, only the owners may replace a file.
   void check_sticky_folder() const {

@@ -10,7 +10,7 @@
 
 namespace conjure::detail {
 
-enum class Parsed { ok, malformed, out_of_range, not_finite };
+enum class Parsed { ok, underflow, malformed, out_of_range, not_finite };
 
 template <class Number>
 Parsed parse_plain(std::string_view word, Number& value) {
@@ -52,7 +52,7 @@ Parsed parse_c_real(std::string_view word, T& value) {
   const Parsed parsed = parse_plain(word, value);
   if (parsed == Parsed::out_of_range && underflows(word)) {
     value = word.starts_with('-') ? -T{0} : T{0};
-    return Parsed::ok;
+    return Parsed::underflow;
   }
   return parsed == Parsed::ok && !is_finite(value) ? Parsed::not_finite : parsed;
 }

@@ -24,6 +24,9 @@ concept EntrySink = requires(S& sink, const FileHeader& header, Index index, T v
   sink.add(index, index, value);
 };
 
+/// Which object of a file that holds several.
+enum class FileObject { first, first_vector };
+
 template <Scalar T>
 constexpr const char* precision_name() {
   return sizeof(T) == 8 ? "double precision" : "single precision";

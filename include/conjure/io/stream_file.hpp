@@ -36,19 +36,16 @@ inline void refuse_wrapped(const InputFile& file) {
   }
 }
 
-/// Which object of a file that holds several.
-enum class FileObject { first, first_vector };
-
 template <Scalar T, EntrySink<T> Sink>
 void stream_file(const std::filesystem::path& path, FileObject object, Sink& sink) {
   InputFile file(path);
   if (const int width = petsc_index_width(file.head()); width > 0) {
     PetscReader reader(file, width);
     if (object == FileObject::first_vector) reader.skip_to_vector();
-    reader.stream<T>(sink);
+    reader.stream<T>(sink, object);
   } else {
     refuse_wrapped(file);
-    stream_matrix_market<T>(file, sink);
+    stream_matrix_market<T>(file, sink, object);
   }
 }
 

@@ -9,10 +9,23 @@
 #include "conjure/comm/team.hpp"
 #include "conjure/core/shared.hpp"
 #include "conjure/matrix/csr_data.hpp"
+#include "conjure/matrix/field_links.hpp"
 #include "conjure/matrix/operator.hpp"
 #include "conjure/matrix/row_walks.hpp"
 
 namespace conjure::detail {
+
+/// y = scale (b - y).
+template <class T>
+struct SubtractFrom {
+  const T* b;
+  T* y;
+  double scale;
+
+  CONJURE_HD void operator()(Index i) const {
+    y[i] = static_cast<T>(scale * (static_cast<double>(b[i]) - y[i]));
+  }
+};
 
 /// What the library's matrices are inside, and what a caller's operator is wrapped in.
 template <class T, class Space>
@@ -35,26 +48,18 @@ struct OperatorModel : Immovable {
   virtual void apply(const T* x, T* y, Gate gate) const = 0;
   /// r = scale (b - A x). A stored matrix sums in double, or single precision could hide a residual in its
   /// rounding.
-  virtual void residual(const T* b, const T* x, double scale, T* r) const = 0;
-  virtual void diagonal(T* d) const = 0;
-  /// The largest `RowSize` on this rank, or more. The caller's code has neither this nor the next.
+  virtual void residual(const T* b, const T* x, double scale, T* r) const {
+    apply(x, r, nullptr);
+    team.space.for_each(team.rows, SubtractFrom<T>{b, r, scale});
+  }
+  virtual void diagonal(T* /*d*/) const {}
+  /// The largest `RowSize` on this rank, or more. The caller's code has neither this nor the next two.
   virtual double largest_row() const { return unbounded; }
   virtual void walk(const RowWalk<T>& /*walk*/) const {}
-  virtual Cost cost() const = 0;
+  virtual void follow_links(const FieldLinks<T>& /*links*/) const {}
+  virtual Cost cost() const { return {}; }
   virtual std::string format() const = 0;
   virtual std::string description() const = 0;
-};
-
-/// y = scale (b - y).
-template <class T>
-struct SubtractFrom {
-  const T* b;
-  T* y;
-  double scale;
-
-  CONJURE_HD void operator()(Index i) const {
-    y[i] = static_cast<T>(scale * (static_cast<double>(b[i]) - y[i]));
-  }
 };
 
 /// It borrows the operator. One with `comm()` is spread over that communicator's ranks.
@@ -71,16 +76,10 @@ class CallersOperator final : public OperatorModel<T, Space> {
     a_.apply(View<const T>(x, rows()), View<T>(y, rows()));
   }
 
-  void residual(const T* b, const T* x, double scale, T* r) const override {
-    apply(x, r, nullptr);
-    this->team.space.for_each(rows(), SubtractFrom<T>{b, r, scale});
-  }
-
   void diagonal([[maybe_unused]] T* d) const override {
     if constexpr (OperatorWithDiagonal<A>) a_.diagonal(View<T>(d, rows()));
   }
 
-  Cost cost() const override { return {}; }
   std::string format() const override { return "operator"; }
   std::string description() const override { return "the caller's operator"; }
 

@@ -17,11 +17,13 @@ struct SampledRow {
   Local row;
   Local length;
   Local neighbours_length;  // of a row that this one links to
-  Local lopsided;           // 1 if that link differs from the one back
   Local columns[most_columns];
+  float shares[most_columns];  // the entries over the diagonal's, or zeros without one
   double diagonal;
   double above;  // the sum of the positive entries beside the diagonal
   double below;  // and of the negative ones
+
+  CONJURE_HD int known() const { return lesser(length, Local{most_columns}); }
 };
 
 /// Runs of consecutive rows, one from each equal part of the matrix.
@@ -53,27 +55,18 @@ struct SampleRows {
     const Index row = row_of_item(item);
     SampledRow& own = out[item];
     own.row = static_cast<Local>(row);
+    const double diagonal = layout.diagonal(row);
     layout.for_each_entry(row, [&](Index column, typename Layout::Value value) {
-      if (own.length < SampledRow::most_columns) own.columns[own.length] = static_cast<Local>(column);
+      if (own.length < SampledRow::most_columns) {
+        own.columns[own.length] = static_cast<Local>(column);
+        own.shares[own.length] = diagonal != 0 ? static_cast<float>(value / diagonal) : 0;
+      }
       ++own.length;
       (column == row ? own.diagonal : value > 0 ? own.above : own.below) += value;
     });
     if (own.length == 0) return;
-    const int known = lesser(own.length, Local{SampledRow::most_columns});
-    const Local other = own.columns[static_cast<int>(uniform(static_cast<std::uint64_t>(row)) * known)];
-    if (other >= layout.rows) return;
-    own.neighbours_length = length_of(other);
-    if (own.neighbours_length > SampledRow::most_columns || own.length > SampledRow::most_columns) return;
-    const double forth = entry(row, other);
-    const double rounding = sizeof(typename Layout::Value) == 8 ? 1e-12 : 1e-5;
-    own.lopsided = magnitude(forth - entry(other, row)) > rounding * magnitude(forth) ? 1 : 0;
-  }
-
-  CONJURE_HD double entry(Index row, Index column) const {
-    double found = 0;
-    layout.for_each_entry(
-        row, [&](Index own, typename Layout::Value value) { found += own == column ? value : 0; });
-    return found;
+    const Local other = own.columns[static_cast<int>(uniform(static_cast<std::uint64_t>(row)) * own.known())];
+    if (other < layout.rows) own.neighbours_length = length_of(other);
   }
 };
 
@@ -99,9 +92,50 @@ struct RowSample {
   Index all_rows = 0;
   std::vector<SampledRow> rows;
 
-  /// Collective.
-  CONJURE_COLD bool looks_symmetric(const AnyComm& comm) const {
-    return !comm.any(std::ranges::any_of(rows, [](const SampledRow& row) { return row.lopsided != 0; }));
+  /// Means over the rows, each divided by its diagonal entry.
+  struct Distance {
+    double of_links;  // the part of their weight that has moved
+    double of_sums;
+  };
+
+  /// Collective. From a sample of the same pattern.
+  CONJURE_COLD Distance distance(const RowSample& other, const AnyComm& comm) const {
+    double sums[3] = {};
+    for (std::size_t i = 0; i < lesser(rows.size(), other.rows.size()); ++i) {
+      double moved = 0;
+      double gained = 0;
+      double links = 0;
+      for (int k = 0; k < rows[i].known(); ++k) {
+        if (rows[i].columns[k] == rows[i].row) continue;
+        const double change = double{rows[i].shares[k]} - other.rows[i].shares[k];
+        moved += magnitude(change);
+        gained += change;
+        links += magnitude<double>(rows[i].shares[k]) + magnitude(other.rows[i].shares[k]);
+      }
+      sums[0] += links > 0 ? moved / links : 0;
+      sums[1] += magnitude(gained);
+      sums[2] += links > 0 ? 1 : 0;
+    }
+    comm.sum(sums, 3);
+    return {sums[0] / greater(sums[2], 1.0), sums[1] / greater(sums[2], 1.0)};
+  }
+
+  /// Collective. Whether the unknowns of such nodes are values of one field, as in a cell of discontinuous
+  /// elements: most rows then sum to zero as a whole, but not for each unknown of a node.
+  CONJURE_COLD bool is_one_field(Index size, const AnyComm& comm) const {
+    double counts[2] = {};
+    for (const SampledRow& row : rows) {
+      if (row.length < 2 || row.length > SampledRow::most_columns) continue;
+      double parts[largest_block] = {};
+      for (int k = 0; k < row.length; ++k) parts[row.columns[k] % size] += row.shares[k];
+      double apart = 0;
+      for (const double part : parts) apart += magnitude(part);
+      const double whole = magnitude((row.diagonal + row.above + row.below) / row.diagonal);
+      counts[0] += apart > 0.1 && whole < 0.1 * apart ? 1 : 0;
+      counts[1] += 1;
+    }
+    comm.sum(counts, 2);
+    return counts[0] > 0.7 * counts[1];
   }
 
   /// Collective. The largest size of nodes whose blocks are nearly as full as those of any, and mostly so.
@@ -129,7 +163,7 @@ struct RowSample {
       if (first->row % size != 0 || first[size - 1].row != first->row + size - 1) continue;
       nodes.clear();
       for (const SampledRow* own = first; own != first + size; ++own) {
-        const int known = lesser(own->length, Local{SampledRow::most_columns});
+        const int known = own->known();
         entries += known;
         for (int k = 0; k < known; ++k) {
           const Local node = own->columns[k] / static_cast<Local>(size);

@@ -72,8 +72,7 @@ struct WideSum {
   }
 };
 
-/// Without b, out = |A| x, and the diagonal is left out. With b, out = scale (b - A x) to the last digit, and
-/// `rest` is scratch.
+/// Without b, out = |A| |x|. With b, out = scale (b - A x) to the last digit, and `rest` is scratch.
 template <class T>
 struct RowWalk {
   const T* x;
@@ -81,6 +80,7 @@ struct RowWalk {
   const T* b = nullptr;
   T* rest = nullptr;
   double scale = 1;
+  bool with_diagonal = false;     // in |A|
   const Local* border = nullptr;  // the rows that a distributed matrix's border goes on with
 };
 
@@ -96,7 +96,8 @@ struct WalkRows : RowWalk<T> {
     if (w.b == nullptr) {
       double sum = goes_on ? w.out[i] : 0;
       layout.for_each_entry(row, [&](Index column, T value) {
-        if (value != 0 && (goes_on || column != row)) sum += magnitude<double>(value) * w.x[column];
+        if (value != 0 && (goes_on || w.with_diagonal || column != row))
+          sum += magnitude(double{value} * w.x[column]);
       });
       w.out[i] = static_cast<T>(sum);
       return;

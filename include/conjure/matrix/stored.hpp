@@ -86,6 +86,7 @@ struct StoredParts final : OperatorModel<T, Space> {
   /// The border of a distributed matrix is not square.
   double largest_row_of(bool square) const;
   void walk(const RowWalk<T>& walk) const override;
+  CONJURE_COLD void follow_links(const FieldLinks<T>& links) const override;
 
   Cost cost() const override {
     Cost cost = storage.cost();
@@ -155,6 +156,13 @@ template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::walk(const RowWalk<T>& walk) const {
   storage.visit([&]<class Layout>(const Layout& layout) {
     space().for_each(rows(), WalkRows<T, Layout>{walk, layout});
+  });
+}
+
+template <class T, class Space, class Storage>
+void StoredParts<T, Space, Storage>::follow_links(const FieldLinks<T>& links) const {
+  storage.visit([&]<class Layout>(const Layout& layout) {
+    space().for_each(rows(), FollowLinks<T, Layout>{links, layout});
   });
 }
 

@@ -38,6 +38,7 @@ class BuiltIn : public PreconditionerModel<T> {
 
   /// From the matrix's present values, inside `agree`.
   virtual void build() = 0;
+  void fall_behind() { built_for_.reset(); }
 
  private:
   AnyMatrix<T, Space> matrix_;

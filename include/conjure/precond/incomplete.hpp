@@ -73,7 +73,8 @@ class SweepsModel final : public BuiltIn<T, Space> {
     whole_ = false;
     const CsrData<T> a = this->matrix().entries()->rows();
     if (!sweeps_) sweeps_.emplace(team.space, own_node_pattern(team.space, a, recipe_.block_size), recipe_);
-    sweeps_->factor(a, nullptr, {[&](Index row) { return team.name_of(row); }});
+    const RowNames names{[&](Index row) { return team.name_of(row); }};
+    sweeps_->factor(a, nullptr, &names);
     passes_ = static_cast<int>(lesser<Index>(-team.comm.least(-sweeps_->kernels()), 1 << 30));
     whole_ = true;
   }

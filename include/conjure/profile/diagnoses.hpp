@@ -223,7 +223,7 @@ CONJURE_COLD inline Finding ill_conditioned(const Records& ranks) {
   return {{"ill_conditioned",
            text("CG estimates the condition number of the preconditioned matrix at ",
                 rounded(first.condition), ", and took ", iterations, " iterations a solve"),
-           "a stronger preconditioner would pay: try -pc_type auto, or -pc_type amg"}};
+           "a stronger preconditioner would pay: try -pc_type amg"}};
 }
 
 CONJURE_COLD inline std::vector<Profile::Diagnosis> diagnose(const Records& ranks) {

@@ -95,16 +95,33 @@ class Projector {
   /// Takes the null space out of v, without waiting.
   template <class Team>
   void remove(const Team& team, T* v) const {
+    for_each_component(team, v, [&](const Component<T>& component) {
+      team.run(RemoveComponent<T>{component}, component_.data());
+    });
+  }
+
+  /// The 2-norm of what that would take out.
+  template <class Team>
+  CONJURE_COLD double length_of(const Team& team, T* v) const {
+    double length = 0;
+    for_each_component(team, v, [&](const Component<T>& /*component*/) {
+      length = std::hypot(length, fetch(team.space, component_.data()));
+    });
+    return length;
+  }
+
+ private:
+  template <class Team, class Use>
+  void for_each_component(const Team& team, T* v, const Use& use) const {
     const auto along = [&](const T* q) {
       const Component<T> component{q, 1 / std::sqrt(static_cast<double>(team.global_rows)), v};
       team.run(component, component_.data());
-      team.run(RemoveComponent<T>{component}, component_.data());
+      use(component);
     };
     if (constant_) along(nullptr);
     for (const Buffer<T>& q : basis_) along(q.data());
   }
 
- private:
   bool constant_ = false;
   std::vector<Buffer<T>> basis_;
   Buffer<double> component_;

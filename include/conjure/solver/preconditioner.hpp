@@ -88,6 +88,10 @@ class PreconditionerModel {
   virtual std::optional<Pointwise<T>> pointwise() const { return std::nullopt; }
   /// After each linear solve.
   virtual void note_result(const Result& /*result*/, double /*digits gained*/) {}
+  /// Whether its last update has, by its own choice, kept something that was made for older values.
+  virtual bool is_stale() const { return false; }
+  /// That has not paid. It is then behind, and its next update keeps nothing.
+  virtual void distrust() {}
 };
 
 /// The base of the library's class M. A class that the caller derives from M is the caller's code.
@@ -157,6 +161,10 @@ class AnyPreconditioner {
   void update() const {
     if (model_) model_->update();
   }
+
+  bool is_stale() const { return model_ && model_->is_stale(); }
+  /// Only if it is.
+  void distrust() const { model_->distrust(); }
 
   void note_result(const Result& result, double digits) const {
     if (model_) model_->note_result(result, digits);

@@ -15,10 +15,11 @@ enum class Norm : std::uint8_t {
   unpreconditioned,  // ‖r‖₂
   preconditioned,    // ‖M⁻¹r‖₂
   natural,           // √|r·M⁻¹r|
+  automatic,         // `Settings::implied_norm`, and also with each row in its own units
 };
 
 /// Where GMRES and BiCGStab apply the preconditioner. It decides which residual they see, so
-/// `Settings::norm` must be the one named here.
+/// `Settings::norm` or `implied_norm` must be the one named here.
 enum class Side : std::uint8_t {
   right,  // A M⁻¹, and `Norm::unpreconditioned`
   left,   // M⁻¹A, and `Norm::preconditioned`
@@ -32,13 +33,16 @@ struct Settings {
   /// Diverged means that ‖r‖ has grown by this factor beyond ‖b‖ and the first residual.
   double divtol = 1e4;
   Index max_iterations = 100'000;
-  Norm norm = Norm::unpreconditioned;
+  /// Naming one leaves the units of A and b to the caller.
+  Norm norm = Norm::automatic;
   /// Start from what x holds. If false, start from zero and never read x.
   bool use_guess = true;
   /// Fill `Result::history`.
   bool history = false;
   /// Called for iteration 0, 1, 2, ... in order. A GPU runs ahead and reports in batches.
   std::function<void(Index iteration, double residual_norm)> monitor{};
+  /// What the method itself tests under `Norm::automatic`.
+  Norm implied_norm = Norm::unpreconditioned;
 };
 
 /// Why a solve ended. The numbers are PETSc's, which has none for stagnation.
@@ -92,6 +96,8 @@ struct Result {
   std::string message{};
   /// The method's own residual norm at iteration 0, 1, 2, ...
   std::vector<double> history{};
+  /// The share of ‖b‖₂ that lies in a given null space, where no x can match it.
+  double inconsistency = 0;
 };
 
 }  // namespace conjure

@@ -2,6 +2,7 @@
 // are current. Methods and LOBPCG borrow its `System`, and plan again when its revision has changed.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -70,6 +71,7 @@ class SystemOwner : Immovable {
   /// The caller's code has changed in a way that the library cannot see.
   void set_changed() {
     changed_ = true;
+    ++changes_;
     checked_.reset();
   }
 
@@ -95,10 +97,29 @@ class SystemOwner : Immovable {
   /// pointers that it saw.
   Index revision() const { return revision_; }
 
-  /// Inside `agree`. The next does this too.
+  /// Differs once A or the preconditioning matrix is another, or has other values.
+  std::array<Index, 4> values() const {
+    return {matrices_, changes_, matrix().version(), source_matrix().version()};
+  }
+
+  /// Inside `agree`. `update_preconditioner` does this too.
   void update_fixed_rows() {
     if (system_->team.comm.any(searched_ != a_->stamp())) system_->fixed = FixedRows<T>(a_->matrix);
     searched_ = a_->stamp();
+  }
+
+  /// During the work, whatever has borrowed the system sees another on the same ranks. If that throws, the
+  /// revision changes.
+  CONJURE_COLD void stand_in(System<T, Space> other, const std::function<void()>& work) {
+    std::swap(*system_, other);
+    try {
+      work();
+    } catch (...) {
+      *system_ = std::move(other);
+      ++revision_;
+      throw;
+    }
+    *system_ = std::move(other);
   }
 
   CONJURE_COLD void update_preconditioner();
@@ -137,6 +158,7 @@ class SystemOwner : Immovable {
   std::optional<Numbered> a_;
   std::optional<Numbered> p_;
   Index matrices_ = 0;  // that it has had
+  Index changes_ = 0;   // of the caller's code
   std::optional<System<T, Space>> system_;
   Index revision_ = 0;
 

@@ -11,6 +11,8 @@
 #include <utility>
 
 #include "conjure/bindings/petsc/rows.hpp"
+#include "conjure/bindings/petsc/scaled_test.hpp"
+#include "conjure/bindings/petsc/stopping.hpp"
 
 namespace conjure::detail::petsc {
 
@@ -86,12 +88,16 @@ class Guest : Immovable {
   }
 
   /// Goes on from x until the recomputed residual passes too. False if it never does.
+  template <class T>
   bool verify() {
     const double asked = ksp_->rnorm0 > 0 ? ksp_->ttol / ksp_->rnorm0 : 1;
     for (double before = INFINITY;
          ksp_->reason == KSP_CONVERGED_RTOL || ksp_->reason == KSP_CONVERGED_ATOL;) {
-      const Norms now = true_norms();
-      const double hidden = now.tested <= ksp_->ttol ? hidden_residual(now.plain, asked) : 0;
+      OwnedVec r;
+      const Norms now = true_norms(r);
+      double hidden = now.tested <= ksp_->ttol ? hidden_residual(now.plain, asked) : 0;
+      if (now.tested <= ksp_->ttol && now.tested > ksp_->abstol && !names_norm(ksp_))
+        hidden = greater(hidden, scaled_excess<T>(ksp_, r, asked));
       if (now.tested <= ksp_->ttol && hidden <= 1) return true;
       const double target = hidden > 1 ? now.tested / hidden : ksp_->ttol;
       ksp_->rnorm = now.tested;
@@ -160,8 +166,8 @@ class Guest : Immovable {
     room_ = is_true(ksp_->calc_sings) ? ksp_->max_it : 0;
   }
 
-  Norms true_norms() const {
-    OwnedVec r;
+  /// It makes r.
+  Norms true_norms(OwnedVec& r) const {
     OwnedVec z;
     call(VecDuplicate(ksp_->vec_rhs, r.out()));
     call(KSP_MatMult(ksp_, matrix(), ksp_->vec_sol, r));

@@ -55,6 +55,7 @@ class Ksp : Immovable {
   /// PETSc sets a KSP up only after KSPSetOperators, but anything may have changed since the last solve.
   void solve() {
     message_.clear();
+    inconsistency_ = 0;
     plan();
     if (ours_ && !are_assembled()) fail("the matrix is not assembled");
     engines_.outdate();
@@ -101,6 +102,9 @@ class Ksp : Immovable {
     if (ours_ && is_true(pc()->reusepreconditioner) && pc()->mat == pc()->pmat)
       print(viewer, "it follows the matrix that it shares with the solve, though the PC is to be reused");
     print(viewer, engines_.description(why_slower_.empty()));
+    if (inconsistency_ > 0)
+      print(viewer,
+            text("the last solve left out the share ", inconsistency_, " of b that lies in the null space"));
     if (!message_.empty()) print(viewer, "the last solve did not converge: " + message_);
   }
 
@@ -234,6 +238,7 @@ class Ksp : Immovable {
     read_settings(ksp_, mirror.settings());
     const Result result = mirror.solve(ksp_->vec_rhs, ksp_->vec_sol);
     message_ = result.message;
+    inconsistency_ = result.inconsistency;
     is_near_ = is_near(result);
     call(replay(ksp_, result));
     write_outcome(ksp_, result);
@@ -264,7 +269,7 @@ class Ksp : Immovable {
     // one.
     const bool exact = !is_of(pc()->mat, {"mffd", "schurcomplement"}) && !scales_vectors(pc()) &&
                        ksp_->pc_side != PC_SYMMETRIC;
-    is_near_ = exact && default_test(ksp_) != nullptr && !tests_nothing(ksp_) && !guest_.verify();
+    is_near_ = exact && default_test(ksp_) != nullptr && !tests_nothing(ksp_) && !guest_.template verify<T>();
     if (!is_near_) return;
     ksp_->reason = KSP_DIVERGED_BREAKDOWN;
     message_ = text("the recomputed residual stagnated at ", ksp_->rnorm,
@@ -313,6 +318,7 @@ class Ksp : Immovable {
   bool not_definite_ = false;  // as the guest's CG has found
   bool is_near_ = false;       // the last solve came so near that only rounding can have stopped it
   std::string message_;
+  double inconsistency_ = 0;
 };
 
 template <class T, class Work>

@@ -39,6 +39,9 @@ inline Norm norm_of(KSP ksp) {
                                                                        : Norm::preconditioned;
 }
 
+/// Whether the program or a flag has, and so has taken the units on itself.
+inline bool names_norm(KSP ksp) { return ksp->normtype_set != KSP_NORM_DEFAULT; }
+
 /// Null if the KSP has another test.
 inline const KSPConvergedDefaultCtx* default_test(KSP ksp) {
   return ksp->converged == KSPConvergedDefault ? static_cast<const KSPConvergedDefaultCtx*>(ksp->cnvP)
@@ -85,7 +88,8 @@ inline void read_settings(KSP ksp, Settings& settings) {
   const double divtol = tests ? std::clamp<double>(ksp->divtol, 1, 1e100) : 1e100;
   settings.divtol = option_of(object(ksp), "-ksp_divtol") ? given_divtol(divtol) : divtol;
   settings.max_iterations = ksp->max_it;
-  settings.norm = norm_of(ksp);
+  settings.implied_norm = norm_of(ksp);
+  settings.norm = names_norm(ksp) || !tests ? settings.implied_norm : Norm::automatic;
   settings.use_guess = !is_true(ksp->guess_zero);
   settings.history = ksp->numbermonitors > 0 || ksp->res_hist != nullptr;
 }

@@ -31,6 +31,7 @@ nb::dict fields_of(const Result& result) {
   fields["relative_residual"] = result.relative_residual;
   fields["message"] = result.message;
   fields["history"] = result.history;
+  fields["inconsistency"] = result.inconsistency;
   return fields;
 }
 
@@ -71,6 +72,7 @@ class PythonEngine : Immovable {
     std::visit([&](const auto& engine) { arena_ = engine->site()->memory.open_arena(); }, engine_);
   }
 
+  std::optional<double> given_rtol() const { return options_.real("-ksp_rtol"); }
   bool on_gpu() const { return on_gpu_; }
   const std::string& obstacle() const { return obstacle_; }
 
@@ -237,6 +239,7 @@ void define(nb::module_& module) {
   const auto optional = nb::arg().none();
   nb::class_<PythonEngine>(module, "Engine")
       .def(nb::init<bool, const std::map<std::string, std::string>&, const std::vector<std::string>&>())
+      .def_prop_ro("rtol", &PythonEngine::given_rtol)
       .def_prop_ro("on_gpu", &PythonEngine::on_gpu)
       .def_prop_ro("obstacle", &PythonEngine::obstacle)
       .def("keep_memory", &PythonEngine::keep_memory)

@@ -38,6 +38,8 @@ class MatrixMarketParser {
 
   const MatrixMarketHeader& header() const { return header_; }
   const LineReader& lines() const { return lines_; }
+  /// Whether the entry that is being visited is zero only since it was too small.
+  bool has_underflowed() const { return underflowed_; }
 
   /// Calls `visit(row, column, value)` with 0-based indices, while `lines()` stands on that entry.
   template <Scalar T, class Visit>
@@ -198,7 +200,8 @@ class MatrixMarketParser {
     const std::string_view word = lines_.next_word();
     T value{};
     const Parsed parsed = parse_real(word, value);
-    if (parsed == Parsed::ok) return value;
+    underflowed_ = parsed == Parsed::underflow;
+    if (parsed == Parsed::ok || underflowed_) return value;
     if (parsed == Parsed::out_of_range) refuse_word("value", word, text("overflows ", precision_name<T>()));
     refuse_word("value", word, parsed == Parsed::malformed ? "is not a number" : "is not finite");
   }
@@ -206,6 +209,7 @@ class MatrixMarketParser {
   InputFile& file_;
   LineReader lines_;
   MatrixMarketHeader header_;
+  bool underflowed_ = false;
 };
 
 }  // namespace conjure::detail

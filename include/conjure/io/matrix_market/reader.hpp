@@ -8,7 +8,7 @@
 #include "conjure/core/types.hpp"
 #include "conjure/io/input_file.hpp"
 #include "conjure/io/matrix_market/parser.hpp"
-#include "conjure/io/sink.hpp"
+#include "conjure/io/underflow.hpp"
 
 namespace conjure::detail {
 
@@ -42,7 +42,7 @@ void refuse_mirrored_pairs(InputFile& file) {
 }
 
 template <Scalar T, EntrySink<T> Sink>
-void stream_matrix_market(InputFile& file, Sink& sink) {
+void stream_matrix_market(InputFile& file, Sink& sink, FileObject object) {
   MatrixMarketParser parser(file);
   const MatrixMarketHeader header = parser.header();
   const bool general = header.symmetry == FileSymmetry::general;
@@ -53,12 +53,14 @@ void stream_matrix_market(InputFile& file, Sink& sink) {
     capacity = header.array ? header.rows * header.columns : header.stored * (general ? 1 : 2);
   sink.begin({header.rows, header.columns, capacity, parser.lines().place()});
 
+  UnderflowWatch<T> underflow(file.name(), header.rows, header.columns, object == FileObject::first_vector);
   bool lower = false;
   bool upper = false;
   parser.for_each_stored<T>([&](Index row, Index column, T value) {
     if (skew && row == column && value != 0) {
       parser.lines().refuse("the diagonal of a skew-symmetric matrix must be zero");
     }
+    underflow.note(row, column, value, parser.has_underflowed());
     sink.add(row, column, value);
     if (general || row == column) return;
     sink.add(column, row, skew ? -value : value);
@@ -68,6 +70,7 @@ void stream_matrix_market(InputFile& file, Sink& sink) {
                             "store one triangle, or read from a file");
     }
   });
+  underflow.finish();
   if (lower && upper) refuse_mirrored_pairs<T>(file);
 
   // An array is dense, so the diagonal that skew symmetry leaves out belongs to its pattern.

@@ -8,7 +8,7 @@
 #include "conjure/core/types.hpp"
 #include "conjure/io/input_file.hpp"
 #include "conjure/io/petsc/format.hpp"
-#include "conjure/io/sink.hpp"
+#include "conjure/io/underflow.hpp"
 
 namespace conjure::detail {
 
@@ -73,21 +73,25 @@ class PetscReader {
 
   /// A vector comes as a matrix of one column.
   template <Scalar T, EntrySink<T> Sink>
-  void stream(Sink& sink) {
+  void stream(Sink& sink, FileObject wanted) {
     if (object_.id == petsc_format::index_set_id) {
       file_.refuse("byte ", object_.start, ": found an index set, not a matrix or a vector");
     }
     sink.begin(
         {object_.rows, object_.columns, object_.entries, text(file_.name(), ": byte ", object_.start)});
     WordCursor values(file_, object_.values, petsc_format::value_bytes);
-    if (object_.sparse) {
-      stream_sparse<T>(values, sink);
-      return;
-    }
-    for (Index k = 0; k < object_.entries; ++k) {
-      const Index row = k / object_.columns;
-      sink.add(row, k % object_.columns, read_value<T>(values, row));
-    }
+    UnderflowWatch<T> underflow(file_.name(), object_.rows, object_.columns,
+                                wanted == FileObject::first_vector);
+    const auto add_next = [&](Index row, Index column) {
+      const auto stored = reinterpret<double>(values.next());
+      const T value = rounded<T>(stored, values, row);
+      underflow.note(row, column, value, value == 0 && stored != 0);
+      sink.add(row, column, value);
+    };
+    if (object_.sparse) for_each_place(add_next);
+    for (Index k = 0; !object_.sparse && k < object_.entries; ++k)
+      add_next(k / object_.columns, k % object_.columns);
+    underflow.finish();
   }
 
  private:
@@ -156,8 +160,9 @@ class PetscReader {
                  "precision, which is not supported, or the file is damaged");
   }
 
-  template <Scalar T, class Sink>
-  void stream_sparse(WordCursor& values, Sink& sink) {
+  /// Of a sparse matrix's entries.
+  template <class Visit>
+  void for_each_place(const Visit& visit) {
     WordCursor lengths(file_, object_.lengths, width_);
     WordCursor indices(file_, object_.indices, width_);
     Index left = object_.entries;
@@ -173,7 +178,7 @@ class PetscReader {
         if (column < 0 || column >= object_.columns) {
           indices.refuse_last("column ", column, " in row ", row, " is outside 0 to ", object_.columns - 1);
         }
-        sink.add(row, column, read_value<T>(values, row));
+        visit(row, column);
       }
     }
     if (left > 0) {
@@ -183,8 +188,7 @@ class PetscReader {
   }
 
   template <Scalar T>
-  static T read_value(WordCursor& values, Index row) {
-    const auto stored = reinterpret<double>(values.next());
+  static T rounded(double stored, const WordCursor& values, Index row) {
     if (!is_finite(stored)) values.refuse_last("a value in row ", row, " is not finite");
     const auto value = static_cast<T>(stored);
     if (!is_finite(value)) {

@@ -56,6 +56,7 @@ struct DistributedParts final : OperatorModel<T, Space> {
   void diagonal(T* d) const override { own->diagonal(d); }
   double largest_row() const override { return own->largest_row() + border->largest_row_of(false); }
   void walk(const RowWalk<T>& walk) const override;
+  CONJURE_COLD void follow_links(const FieldLinks<T>& links) const override;
 
   /// Ranks may fuse differently, since they exchange the same. A second product would cost a second halo.
   Cost cost() const override {
@@ -195,6 +196,15 @@ void DistributedParts<T, Space, Storage>::walk(const RowWalk<T>& walk) const {
   rest.x = halo_.ghosts();
   rest.border = border_rows_.data();
   border->walk(rest);
+}
+
+template <class T, class Space, class Storage>
+void DistributedParts<T, Space, Storage>::follow_links(const FieldLinks<T>& links) const {
+  if (!links.among_ranks) return own->follow_links(links);
+  const Multiply<T> input{links.x, links.out};
+  multiply_part(ProductPart::pack, input);
+  multiply_part(ProductPart::transfer, input);
+  border->follow_links({links.diagonal, {}, true, halo_.ghosts(), links.out, border_rows_.data()});
 }
 
 template <class T, class Space, class Storage>

@@ -23,6 +23,7 @@ struct RowFacts {
   Index longest;   // minus the length
   double opposed;  // Σ a_ij / a_ii, over entries that have the diagonal's sign
   double linked;   // Σ |a_ij / a_ii|
+  Index zeros;     // negative if the caller's diagonal has any
 };
 
 /// The inverse of a diagonal entry, made so small that the row's Gershgorin circle ends at 2. `linked` is the
@@ -33,8 +34,9 @@ CONJURE_HD T damped_inverse(T inverse, double linked) {
 }
 
 /// `inverse` gets the reciprocal of each diagonal entry. In the caller's matrix, for which `rounding` is
-/// written, that of a zero is 1. In a coarse one, an entry that is only rounding stands for a null vector,
-/// and gets 0. `scale` gets 1 / √|a_ii| with the diagonal's sign, or 0 for a row that needs no coarse level.
+/// written, that of a zero is 1 until `InvertSchur` has run. In a coarse one, an entry that is only rounding
+/// stands for a null vector, and gets 0. `scale` gets 1 / √|a_ii| with the diagonal's sign, or 0 for a row
+/// that needs no coarse level.
 template <class T>
 struct SurveyRows {
   static constexpr int sums = 2;
@@ -87,12 +89,44 @@ struct SurveyRows {
     atomic_min(&facts->inverse, descending(size));
     if (epsilon == 0) atomic_min(&facts->doubt, descending(error * size));
     atomic_min(&facts->longest, first - last);
+    if (epsilon != 0 && d == 0) atomic_min(&facts->zeros, -1);
     return coarsened ? Sums<2>{{(d < 0 ? -below : above) * size, linked}} : Sums<2>{};
   }
 
   CONJURE_HD static void step(RowFacts& all, const Sums<2>& totals) {
     all.opposed = totals[0];
     all.linked = totals[1];
+  }
+};
+
+/// A row with a zero on the diagonal takes that of the Schur complement, Σ |a_ij a_ji / a_jj|, which has the
+/// row's units. Toward another rank, a_ji is taken to be a_ij.
+template <class T>
+struct InvertSchur {
+  /// Makes the negative eigenvalues of D⁻¹A so small that a smoother for the positive ones hardly lifts them.
+  static constexpr double enlarged = 10;
+
+  SparseView<T> a;
+  Index rows;
+  const T* surveyed;  // a copy of the inverses, with the ghosts'
+  T* inverse;
+
+  CONJURE_HD double entry(Index row, Index column) const {
+    double found = 0;
+    for (Index k = a.start[row]; k < a.start[row + 1]; ++k) found += a.column[k] == column ? a.value[k] : 0;
+    return found;
+  }
+
+  CONJURE_HD void operator()(Index i) const {
+    if (surveyed[i] != 1 || entry(i, i) != 0) return;
+    double sum = 0;
+    for (Index k = a.start[i]; k < a.start[i + 1]; ++k) {
+      const Local j = a.column[k];
+      const bool is_near = j < rows && a.start[j + 1] - a.start[j] < 1000;
+      const double back = is_near ? entry(j, i) : a.value[k];
+      if (!is_near || entry(j, j) != 0) sum += magnitude(a.value[k] * double{surveyed[j]} * back);
+    }
+    if (sum > 0 && is_finite(static_cast<T>(1 / sum))) inverse[i] = static_cast<T>(1 / (enlarged * sum));
   }
 };
 

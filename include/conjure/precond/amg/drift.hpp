@@ -1,4 +1,4 @@
-// How far a matrix's diagonal has moved from the ones that multigrid's levels were made for.
+// How far a matrix has moved from the ones that multigrid's levels were made for.
 #pragma once
 
 #include "conjure/matrix/any_matrix.hpp"
@@ -12,7 +12,8 @@ struct Growth {
   const T* to;
 
   CONJURE_HD Index operator()(Index i) const {
-    return descending(from[i] == to[i] ? 1 : from[i] == 0 ? unbounded : magnitude(double{to[i]} / from[i]));
+    const double factor = from[i] == to[i] ? 1 : from[i] == 0 ? unbounded : double{to[i]} / from[i];
+    return descending(factor >= 0 ? factor : unbounded);
   }
 };
 
@@ -29,13 +30,22 @@ class DriftWatch {
       return size_of_descending(team.comm.least(
           least(team.space, from.size() == to.size() ? team.rows : 0, 0, Growth<T>{from.data(), to.data()})));
     };
+    sample_ = a.entries()->sample();
     return {greater(growth(of_numbers_, now_), growth(now_, of_numbers_)),
-            growth(of_aggregates_, now_) * growth(now_, of_aggregates_)};
+            growth(of_aggregates_, now_) * growth(now_, of_aggregates_),
+            sample_.distance(sample_of_aggregates_, team.comm).of_links,
+            sample_.distance(sample_of_numbers_, team.comm).of_sums};
   }
 
   void did(Renewal done) {
-    if (done != Renewal::keep) of_numbers_ = now_;
-    if (done == Renewal::rebuild) of_aggregates_ = now_;
+    if (done != Renewal::keep) {
+      of_numbers_ = now_;
+      sample_of_numbers_ = sample_;
+    }
+    if (done == Renewal::rebuild) {
+      of_aggregates_ = now_;
+      sample_of_aggregates_ = std::move(sample_);
+    }
     now_ = {};
   }
 
@@ -43,6 +53,9 @@ class DriftWatch {
   Buffer<T> now_;
   Buffer<T> of_numbers_;
   Buffer<T> of_aggregates_;
+  RowSample sample_;
+  RowSample sample_of_numbers_;
+  RowSample sample_of_aggregates_;
 };
 
 }  // namespace conjure::detail

@@ -122,6 +122,10 @@ class Level : Immovable {
         {a.plain(), origin.is_callers ? nullptr : descent.row_sums.data(), !origin.fixed.empty(),
          static_cast<T>(origin.is_callers ? origin.entry_error : 0), longest_coarsened(a), inverse,
          descent.rounding.data(), scale_.data(), nullptr, damps});
+    if (origin.is_callers && role_ == Role::coarsens && team_.comm.any(facts_.zeros < 0)) {
+      const Buffer<T> surveyed = ghosts_.extended(copy_of(space, inverse, a.rows));
+      space.for_each(a.rows, InvertSchur<T>{a.plain(), a.rows, surveyed.data(), inverse});
+    }
     if (role_ == Role::inverts) {
       dense_ = DenseInverse<T>(
           space, a.rows,

@@ -52,6 +52,12 @@ class Multigrid final : public BuiltIn<T, Space> {
   }
 
   void note_result(const Result& result, double digits) override { plan_.note(result, digits); }
+  bool is_stale() const override { return plan_.is_stale(); }
+
+  void distrust() override {
+    plan_.distrust();
+    this->fall_behind();
+  }
 
   CONJURE_COLD std::string description() const override {
     if (!whole_) return "amg, whose last update failed";

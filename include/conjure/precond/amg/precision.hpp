@@ -30,9 +30,8 @@ CONJURE_COLD LevelChoices<T, Space> choose_precision([[maybe_unused]] AmgPrecisi
 }
 
 template <class T, class Space>
-BuiltInPointer<T, Space> make_amg_in(AmgPrecision wanted, bool method_allows, Scheme scheme,
-                                     std::optional<Renewal> renewal, const AnyMatrix<T, Space>& a,
-                                     const AmgOptions<T>& options) {
+BuiltInPointer<T, Space> make_amg_in(AmgPrecision wanted, bool method_allows, Scheme scheme, Renewal renewal,
+                                     const AnyMatrix<T, Space>& a, const AmgOptions<T>& options) {
   LevelChoices<T, Space> choices = choose_precision(wanted, method_allows, a);
   choices.scheme = scheme;
   choices.renewal = renewal;

@@ -13,12 +13,15 @@
 namespace conjure::detail {
 
 /// In the order of its flag's words.
-enum class Renewal : std::uint8_t { recompute, automatic, keep, rebuild };
+enum class Renewal : std::uint8_t { automatic, recompute, keep, rebuild };
 
-/// The largest factors by which a diagonal entry has moved.
+/// How far the matrix has moved.
 struct Drift {
-  double of_numbers = 1;     // since the coarse levels got theirs
-  double of_aggregates = 1;  // against any other, since those were chosen
+  double of_numbers = 1;     // the largest factor of a diagonal entry, since the coarse levels got theirs
+  double of_aggregates = 1;  // the same against any other, since those were chosen
+  double of_links = 0;  // the part of a row's weight that has gone to other links since then, in the mean
+  double of_sums =
+      0;  // of the rows, over their diagonal entries and in the mean, since the levels got their numbers
 };
 
 class RenewalPlan {
@@ -28,8 +31,17 @@ class RenewalPlan {
 
   bool needs_drift() const { return policy_ == Renewal::automatic; }
 
+  bool is_stale() const { return policy_ == Renewal::automatic && last_ != Renewal::rebuild; }
+
+  /// A solve has given up on stale levels.
+  void distrust() {
+    broke_ = true;
+    if (streak_ == 1) pause_of(last_).fail();
+  }
+
   /// Of a solve that has gained so many digits.
   void note(const Result& result, double digits) {
+    watched_ = true;
     broke_ = broke_ || result.reason == Reason::diverged_indefinite_pc ||
              result.reason == Reason::diverged_nanorinf || result.reason == Reason::diverged_dtol;
     if (result.iterations == 0) return;
@@ -53,7 +65,9 @@ class RenewalPlan {
     // Levels are renewed once another step on them would cost more than their steps have on average.
     const double average = (spent_ + excess_) / steps_;
     const bool worn = last_ == Renewal::keep && cost(last_) + excess_ > average;
-    if (keeps && !worn && drift.of_numbers < 1.5) return Renewal::keep;
+    if (drift.of_links > 0.2) return Renewal::rebuild;
+    // Without a solve of ours, nothing would show what keeping them costs.
+    if (keeps && watched_ && !worn && drift.of_numbers < 1.5 && drift.of_sums < 0.02) return Renewal::keep;
     const bool stale = last_ == Renewal::recompute && cost(last_) + excess_ > rebuilding_;
     return recomputes && !stale && drift.of_aggregates < 4 ? Renewal::recompute : Renewal::rebuild;
   }
@@ -65,6 +79,7 @@ class RenewalPlan {
     steps_ = done == Renewal::keep ? steps_ + 1 : 1;
     last_ = done;
     excess_ = 0;
+    watched_ = false;
     if (done != Renewal::rebuild) return;
     first_.reset();
     longest_ = 0;
@@ -101,8 +116,9 @@ class RenewalPlan {
   std::optional<Solve> first_;  // since the levels were built, like the next
   double longest_ = 0;
   bool broke_ = false;
-  double excess_ = 0;  // in this step, over what the first solve would have taken
-  double spent_ = 0;   // since the coarse levels got their numbers, like the next
+  double excess_ = 0;     // in this step, over what the first solve would have taken
+  bool watched_ = false;  // by a solve in this step
+  double spent_ = 0;      // since the coarse levels got their numbers, like the next
   double steps_ = 1;
   Pause keeping_;
   Pause recomputing_;

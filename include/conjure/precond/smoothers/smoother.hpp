@@ -63,7 +63,7 @@ class SweepSmoother final : public Smoother<T> {
   SweepSmoother(const Space& space, const CsrData<T>& nodes, SweepRecipe recipe, Relaxation<T> relax)
       : sweeps_(space, nodes, recipe), relax_(std::move(relax)) {}
 
-  void follow(const CsrData<T>& a, const T* active) override { sweeps_.factor(a, active, {}); }
+  void follow(const CsrData<T>& a, const T* active) override { sweeps_.factor(a, active, nullptr); }
   void start(const T* b, T* x, T* /*other*/, Gate gate) const override { sweeps_.solve(b, x, false, gate); }
 
   void improve(const T* b, T* x, T* other, Gate gate, Outlet /*outlet*/) const override {

@@ -126,9 +126,11 @@ class Sweeps {
   }
 
   /// From sorted rows of that pattern. Those in which `active` is 0, if it is given, get the result 0.
-  CONJURE_COLD void factor(const CsrData<T>& a, const T* active, const RowNames& names) {
+  /// Without `names`, the rows are not the caller's.
+  CONJURE_COLD void factor(const CsrData<T>& a, const T* active, const RowNames* names) {
     using Item = SliceItemIn<Space>;
     constexpr int most_attempts = 24;
+    constexpr int most_repeats = 4;  // of one node, whose diagonal by then outweighs its row many times
     const Index nodes = rows_ / size();
     const Buffer<T> original(space_, rows_);
     const auto raised = filled<T>(space_, nodes, 0);
@@ -141,7 +143,8 @@ class Sweeps {
     const FactorSlice<T> phase{parts, slice_of.data(), definite, static_cast<Index*>(space_.mailbox())};
     shift_ = 0;
     first_failed_ = -1;
-    for (int attempt = 1;; ++attempt) {
+    Index failed = -1;
+    for (int attempt = 1, repeats = 0;; ++attempt) {
       space_.upload(phase.first_failed, &nodes, sizeof nodes);
       space_.for_each(
           Item::count(lower_.slices()),
@@ -152,11 +155,16 @@ class Sweeps {
         space_.for_each(nodes, InvertNodes<T>{phase});
         space_.for_each(Item::count(lower_.slices()), DivideSlices<T, Item>{phase});
       }
-      const Index failed = fetch(space_, phase.first_failed);
+      const Index before = std::exchange(failed, fetch(space_, phase.first_failed));
       if (failed == nodes) return;
-      if (first_failed_ < 0) first_failed_ = names(failed * size());
-      if (!recipe_.shifts || attempt == most_attempts) {
-        fail(name_of(recipe_.kind), " has ", failed_pivot(names(failed * size())),
+      repeats = failed == before && !definite ? repeats + 1 : 0;
+      const Index row = names != nullptr ? (*names)(failed * size()) : failed * size();
+      if (first_failed_ < 0) first_failed_ = row;
+      if (!recipe_.shifts || attempt == most_attempts || repeats == most_repeats) {
+        if (names == nullptr)
+          fail(name_of(recipe_.kind), " cannot smooth multigrid's level of ", rows_,
+               " rows: it has a pivot that shifts do not mend");
+        fail(name_of(recipe_.kind), " has ", failed_pivot(row),
              recipe_.shifts ? ", and shifts did not help" : "; -pc_factor_shift_type auto would shift it");
       }
       if (definite) shift_ = greater(1e-3, 3 * shift_);

@@ -1,5 +1,5 @@
-// What -pc_type auto tries on each kind of system, in which order and for how long, and what it calls that
-// kind. All of it follows from the traits and from counts of iterations.
+// What -pc_type auto tries on each kind of system, in which order and for how long, and what it says of
+// a system that nothing has solved. All of it follows from the traits and from counts of iterations.
 #pragma once
 
 #include <algorithm>
@@ -103,27 +103,15 @@ CONJURE_COLD inline std::string traits_text(const Traits& traits) {
               traits.block_size > 1 ? text(", with ", traits.block_size, " unknowns a node") : "");
 }
 
-/// For a system that nothing has solved. `indefinite` says whether CG has found it so.
-CONJURE_COLD inline const char* kind_of_system(const Traits& traits, bool indefinite) {
-  if (!traits.stored) return "an operator that needs a preconditioner: give one, or a preconditioning matrix";
-  if (traits.signs != DiagonalSigns::alike) {
-    return traits.symmetric
-               ? "a saddle-point system, like Stokes flow: give minres a definite, block-diagonal "
-                 "preconditioning matrix"
-               : "a saddle-point system, like incompressible flow: precondition its fields apart";
-  }
-  if (!traits.symmetric)
-    return "singular, or a nonsymmetric system that is indefinite or has too little dissipation";
-  if (traits.floating && !traits.opposed)
-    return "singular, since its rows sum to zero: give -ksp_constant_null_space";
-  if (indefinite)
-    return "an indefinite system, like the Helmholtz equation, or a singular one whose null space was not "
-           "given";
-  if (looks_like_elasticity(traits) && !traits.has_modes) return "elasticity, which needs its coordinates";
-  if (traits.opposed)
-    return "a system whose smooth errors are not constant, like curl-curl, a plate or a nearly "
-           "incompressible solid";
-  return "singular or nearly so";
+/// For a system that nothing has solved: what was seen of it, and no guess at its physics. `indefinite` says
+/// whether CG has found it so.
+CONJURE_COLD inline std::string findings_text(const Traits& traits, bool indefinite) {
+  if (!traits.stored) return "the operator shows no entries to precondition with";
+  const bool alike = traits.signs == DiagonalSigns::alike;
+  return text(
+      "the matrix is ", traits_text(traits),
+      traits.symmetric && alike && indefinite ? ", CG has found it or its preconditioner not definite" : "",
+      traits.floating ? ", and each row of a sample sums to about zero" : "");
 }
 
 }  // namespace conjure::detail

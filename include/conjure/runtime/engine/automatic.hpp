@@ -1,5 +1,5 @@
 // Where -pc_type auto or -ksp_type auto stands in its list of attempts, and what that means as flags. It
-// stays with the attempt that has converged for as long as the matrix keeps its traits.
+// stays with the attempt that has converged. For new values, a later attempt stays only while it is quick.
 #pragma once
 
 #include <algorithm>
@@ -19,12 +19,16 @@ class Automatic {
   bool has_chosen() const { return !attempts_.empty(); }
   const Attempt& attempt() const { return attempts_[current_]; }
 
-  /// Like the next three, it returns whether the choice has changed. With a preconditioner of the caller's,
-  /// only the method is left to choose.
+  /// For a matrix that is new or has new values. Like the other calls that move, it returns whether the
+  /// choice has changed. With a preconditioner of the caller's, only the method is left to choose.
   CONJURE_COLD bool follow(Traits traits, bool own_preconditioner) {
     if (preconditioner_.has_block_size) traits.block_size = preconditioner_.block_size;
     traits.stored = traits.stored && !own_preconditioner;
-    if (has_chosen() && traits == traits_ && own_preconditioner == own_preconditioner_) return false;
+    if (has_chosen() && traits == traits_ && own_preconditioner == own_preconditioner_) {
+      constexpr Index quick = 30;  // iterations, within twice those of any fresh choice and ten
+      inherited_ = is_fallback();
+      return inherited_ && (exhausted_ || iterations_ > quick) && go_back();
+    }
     traits_ = traits;
     own_preconditioner_ = own_preconditioner;
     const PreconditionerKind& given = preconditioner_.kind;
@@ -32,9 +36,27 @@ class Automatic {
                               : methods_for(traits, given.name, given.reads == Reads::near_null_space);
     current_ = 0;
     tried_.clear();
-    indefinite_ = exhausted_ = false;
+    indefinite_ = exhausted_ = inherited_ = false;
     return true;
   }
+
+  /// To the first attempt that is meant for any system of these traits.
+  bool go_back() {
+    current_ = first_hard();
+    tried_.resize(lesser(tried_.size(), current_));
+    indefinite_ = exhausted_ = inherited_ = false;
+    return true;
+  }
+
+  /// There too, when the list has run out on one that cannot be set up. The next solve starts the list again.
+  void rest() { current_ = first_hard(); }
+
+  /// Whether it comes after that one.
+  bool is_fallback() const { return current_ > first_hard(); }
+  /// Whether it is such a one, and was reached with older values.
+  bool is_inherited() const { return inherited_; }
+  bool is_exhausted() const { return exhausted_; }
+  void note_convergence(Index iterations) { iterations_ = iterations; }
 
   /// For work that has no second attempt, or must allow for the largest.
   bool skip_easy() {
@@ -64,10 +86,17 @@ class Automatic {
   }
 
   /// After a failure.
-  CONJURE_COLD bool move_on(const Result& result, bool met_rounding) {
-    tried_.push_back({flags(), result.reason, result.iterations});
+  CONJURE_COLD bool move_on(const Result& result) {
     indefinite_ = indefinite_ || (std::string_view(method().kind.name) == "cg" &&
-                                  result.reason != Reason::diverged_its && !met_rounding);
+                                  (result.reason == Reason::diverged_indefinite_mat ||
+                                   result.reason == Reason::diverged_indefinite_pc ||
+                                   result.reason == Reason::diverged_dtol));
+    return move_on(text(to_string(result.reason), " after ", result.iterations));
+  }
+
+  /// `ending` says in a few words what became of the attempt.
+  CONJURE_COLD bool move_on(const std::string& ending) {
+    tried_.push_back({flags(), ending});
     for (const std::size_t failed = current_++;; ++current_) {
       if (current_ == attempts_.size()) {
         current_ = failed;
@@ -99,8 +128,6 @@ class Automatic {
     if (!choice.kind.chooses) return choice;
     choice.kind = kind_named(preconditioner_kinds(), attempt().preconditioner);
     choice.block_size = traits_.block_size;
-    if (!traits_.unverified && choice.flags["-pc_amg_reuse"] == 0)
-      choice.flags.suggest("-pc_amg_update", static_cast<double>(Renewal::automatic));
     if (!attempt().strong) return choice;
     if (traits_.small)
       choice.flags.suggest("-pc_factor_mat_ordering_type", static_cast<double>(SweepOrder::natural));
@@ -142,10 +169,8 @@ class Automatic {
     if (!exhausted_ && tried_.empty()) return text(last.message, ", with ", flags());
     return text(
         exhausted_ ? "no choice of " : "", flag(), exhausted_ ? " converged" : " ran out of iterations",
-        preconditioner_.kind.chooses && (traits_.symmetric || !method().kind.needs_symmetry)
-            ? text(", and this seems to be ", kind_of_system(traits_, indefinite_))
-            : "",
-        ". It tried ", tried_text(), exhausted_ ? "" : "; " + flags(), ". In the last, ", last.message);
+        preconditioner_.kind.chooses ? text(": ", findings_text(traits_, indefinite_)) : "", ". It tried ",
+        tried_text(), exhausted_ ? "" : "; " + flags(), ". In the last, ", last.message);
   }
 
  private:
@@ -153,9 +178,10 @@ class Automatic {
 
   struct Tried {
     std::string flags;
-    Reason reason;
-    Index iterations;
+    std::string ending;
   };
+
+  std::size_t first_hard() const { return attempts_.front().systems == Attempt::For::easy ? 1 : 0; }
 
   std::size_t first_ilu() const {
     const auto ilu = [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; };
@@ -166,9 +192,7 @@ class Automatic {
 
   CONJURE_COLD std::string tried_text() const {
     std::string all;
-    for (const Tried& own : tried_)
-      all += text(all.empty() ? "" : "; ", own.flags, " (", to_string(own.reason), " after ", own.iterations,
-                  ")");
+    for (const Tried& own : tried_) all += text(all.empty() ? "" : "; ", own.flags, " (", own.ending, ")");
     return all;
   }
 
@@ -181,6 +205,8 @@ class Automatic {
   std::vector<Tried> tried_;
   bool indefinite_ = false;  // as CG has found
   bool exhausted_ = false;
+  bool inherited_ = false;
+  Index iterations_ = 0;  // of the last solve that converged
 };
 
 }  // namespace conjure::detail

@@ -28,7 +28,7 @@ struct Choices {
       : options(given),
         matrix{{options.flag("-mat_compress", true)}, WordList{format_names()}.read(options, "-mat_type")},
         preconditioner(options),
-        method(options, preconditioner.kind.chooses),
+        method(options),
         constant_null_space(options.flag("-ksp_constant_null_space")),
         monitor(options.flag("-ksp_monitor")),
         converged_reason(options.flag("-ksp_converged_reason")),
@@ -47,7 +47,8 @@ struct Choices {
     if (const auto divtol = real("-ksp_divtol", 1)) settings.divtol = given_divtol(*divtol);
     settings.max_iterations =
         at_least("-ksp_max_it", options.integer("-ksp_max_it"), 0).value_or(settings.max_iterations);
-    settings.norm = options.choice<Norm>("-ksp_norm_type", {{"unpreconditioned", Norm::unpreconditioned},
+    settings.norm = options.choice<Norm>("-ksp_norm_type", {{"auto", Norm::automatic},
+                                                            {"unpreconditioned", Norm::unpreconditioned},
                                                             {"preconditioned", Norm::preconditioned},
                                                             {"natural", Norm::natural}});
     settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);

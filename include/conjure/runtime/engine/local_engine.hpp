@@ -96,7 +96,7 @@ class LocalEngine final : public Engine<T> {
 
   CONJURE_COLD void set_up(Goal goal) override {
     require_matrix();
-    if (goal == Goal::linear_solves ? plan_.is_current() : owner_.is_current() && !is_automatic()) return;
+    if (goal == Goal::linear_solves ? plan_.is_current() : owner_.is_current() && !choices_.chooses()) return;
     const auto call = begin_call(&site_, Stage::setup, Purpose::method);
     // The method's vectors can take the place of what multigrid's set-up frees.
     const auto arena =
@@ -225,7 +225,9 @@ class LocalEngine final : public Engine<T> {
     return text("KSP Object:\n  type: ", method != nullptr ? method->summary() : "not set up",
                 "\n  tolerances: relative ", relative_tolerance<T>(settings), ", absolute ", settings.atol,
                 ", divergence ", method != nullptr ? method->divergence(settings.divtol) : settings.divtol,
-                ", at most ", settings.max_iterations, " iterations\n  norm: ", norm_name(settings.norm),
+                ", at most ", settings.max_iterations,
+                " iterations\n  norm: ", norm_name(tested_norm(settings)),
+                settings.norm == Norm::automatic ? ", and with each row in its own units" : "",
                 guess_ ? text("\n  guess: projected onto the last ", guess_->count(), " of at most ",
                               choices_.guess_size, " solutions")
                        : "",
@@ -237,7 +239,6 @@ class LocalEngine final : public Engine<T> {
 
  private:
   Profiler* profiler() const { return site_.profiler.get(); }
-  bool is_automatic() const { return choices_.chooses(); }
   Index rows() const { return owner_.matrix().team().rows; }
 
   void require_matrix() const {
@@ -273,12 +274,7 @@ class LocalEngine final : public Engine<T> {
 
   /// Bad input must leave x alone.
   CONJURE_COLD bool project(View<const T> b, View<T> x, const Settings& settings) {
-    owner_.matrix().team().comm.agree([&] {
-      check_settings(settings);
-      plan_.method()->check(settings.norm);
-      check_vector(space_, b, rows(), "b");
-      check_vector(space_, x, rows(), "x");
-    });
+    plan_.check(b, x, settings);
     return guess_->form(owner_.system(), owner_.revision(), b.data(), x.data());
   }
 

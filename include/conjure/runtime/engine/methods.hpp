@@ -29,7 +29,7 @@ struct MethodKind {
   bool needs_symmetry = false;
 };
 
-/// Calls row(kind, factory) for each method; the first is the default. A factory gets the `System`, the
+/// Calls row(kind, factory) for each method. A factory gets the `System`, the
 /// `MethodChoice`, and the passes that CG fuses into the matrix's product.
 template <class Row>
 CONJURE_COLD void for_each_method(const Row& row) {
@@ -84,13 +84,13 @@ struct MethodChoice {
   FlagValues flags;
   Side side = Side::right;
 
-  CONJURE_COLD explicit MethodChoice(const Options& options, bool automatic = false)
+  CONJURE_COLD explicit MethodChoice(const Options& options)
       : fused(options.flag("-ksp_fuse", true)),
-        is_free(word(options, automatic) == "auto" && fused &&
+        is_free(word(options) == "auto" && fused &&
                 lower_case(options.text("-ksp_norm_type").value_or("")) != "natural"),
-        kind(kind_named(method_kinds(), is_free                          ? "gmres"
-                                        : word(options, false) == "auto" ? "cg"
-                                                                         : word(options, false))) {
+        kind(kind_named(method_kinds(), is_free                   ? "gmres"
+                                        : word(options) == "auto" ? "cg"
+                                                                  : word(options))) {
     flags.read(options, kind.flags);
     if (!fused && !kind.can_unfuse) fail("-ksp_fuse false is for -ksp_type cg, not ", kind.name);
   }
@@ -101,12 +101,12 @@ struct MethodChoice {
     if (kind.sides == Sides::none) return;
     side = options.choice<Side>("-ksp_pc_side", {{"right", Side::right}, {"left", Side::left}});
     if (!options.text("-ksp_pc_side") && settings.norm == Norm::preconditioned) side = Side::left;
-    if (!options.text("-ksp_norm_type") && side == Side::left) settings.norm = Norm::preconditioned;
+    if (side == Side::left) settings.implied_norm = Norm::preconditioned;
     if (kind.sides == Sides::right && side == Side::left)
       fail("-ksp_type ", kind.name, " needs -ksp_pc_side right and -ksp_norm_type unpreconditioned");
     if (settings.norm == Norm::natural)
       fail("-ksp_type ", kind.name, " cannot test -ksp_norm_type natural, which is for cg");
-    if ((side == Side::left) != (settings.norm == Norm::preconditioned)) {
+    if ((side == Side::left) != (tested_norm(settings) == Norm::preconditioned)) {
       fail(
           "-ksp_pc_side and -ksp_norm_type contradict each other: right tests the unpreconditioned norm, and "
           "left the preconditioned one");
@@ -124,10 +124,9 @@ struct MethodChoice {
   }
 
  private:
-  /// `automatic` makes auto the default.
-  CONJURE_COLD static std::string word(const Options& options, bool automatic) {
+  CONJURE_COLD static std::string word(const Options& options) {
     WordList names = names_of(method_kinds());
-    names.words.insert(automatic ? names.words.begin() : names.words.end(), "auto");
+    names.words.insert(names.words.begin(), "auto");
     return names.read(options, "-ksp_type");
   }
 };

@@ -24,7 +24,7 @@ struct PreconditionerKind {
   const char* help;
   Reads reads;
   Few<const char*> petsc_types{};  // that it stands in for, which -pc_type takes too
-  Few<Flag> flags{};               // read whichever is chosen
+  Few<Flag> flags{};               // read only if it may be chosen
   const char* noun = name;
   bool chooses = false;  // among the others, and so has no factory
 };
@@ -35,16 +35,15 @@ template <class Row>
 CONJURE_COLD void for_each_preconditioner(const Row& row) {
   using Kind = PreconditionerKind;
 
-  row(Kind{"jacobi", "the diagonal", Reads::diagonal, {"jacobi"}},
-      [](const auto& a, const auto&...) { return make_jacobi(a); });
-
   row(Kind{.name = "auto",
-           .help = "chooses by the matrix, and the method too unless one is given",
+           .help = "the default: chooses by the matrix",
            .reads = Reads::near_null_space,
            .petsc_types = {"conjure"},
            .noun = "own choice",
            .chooses = true},
       [](const auto&...) { return nullptr; });
+  row(Kind{"jacobi", "the diagonal", Reads::diagonal, {"jacobi"}},
+      [](const auto& a, const auto&...) { return make_jacobi(a); });
   row(Kind{"none", "no preconditioner", Reads::nothing, {"none"}}, [](const auto&...) { return nullptr; });
 
   row(Kind{"pbjacobi", "the blocks on the diagonal, of -mat_block_size rows", Reads::blocks, {"pbjacobi"}},
@@ -67,7 +66,7 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
   const Flag omega{"-pc_sor_omega", 1, 0, 2, "the factor of over-relaxation", {}, true};
   const auto sweeps = [](SweepKind kind) {
     return [kind](const auto& a, const auto& choice, const auto&...) {
-      return make_sweeps(a, kind, choice.sweep_options());
+      return make_sweeps(a, kind, choice.sweep_options(kind));
     };
   };
   row(Kind{"ilu",
@@ -95,7 +94,7 @@ CONJURE_COLD void for_each_preconditioner(const Row& row) {
                  0,
                  3,
                  "what new values do to the levels",
-                 {"recompute", "auto", "keep", "rebuild"}},
+                 {"auto", "recompute", "keep", "rebuild"}},
             Flag{"-pc_amg_precision",
                  0,
                  0,
@@ -161,7 +160,10 @@ struct PreconditionerChoice {
       : kind(chosen(options)),
         block_size(options.integer("-mat_block_size").value_or(1)),
         has_block_size(options.text("-mat_block_size")) {
-    for (const PreconditionerKind& any : preconditioner_kinds()) flags.read(options, any.flags);
+    flags.read(options, kind.flags);
+    for (const char* candidate : {"ilu", "amg"}) {  // the others that auto takes have no further flags
+      if (kind.chooses) flags.read(options, kind_named(preconditioner_kinds(), candidate).flags);
+    }
     if (block_size < 1) fail("-mat_block_size must be at least 1, not ", block_size);
   }
 
@@ -174,15 +176,14 @@ struct PreconditionerChoice {
     return finds_block_size() ? std::gcd(rows, multiple_of_all) : block_size;
   }
 
-  SweepOptions sweep_options() const {
+  SweepOptions sweep_options(SweepKind sweep) const {
     return {block_size, static_cast<SweepOrder>(flags["-pc_factor_mat_ordering_type"]),
-            flags["-pc_factor_shift_type"] == 0, flags.real("-pc_sor_omega")};
+            flags["-pc_factor_shift_type"] == 0, sweep == SweepKind::sor ? flags.real("-pc_sor_omega") : 1};
   }
 
-  /// Empty where -pc_amg_reuse decides.
-  std::optional<Renewal> renewal() const {
-    return flags.was_set("-pc_amg_update") ? std::optional(static_cast<Renewal>(flags["-pc_amg_update"]))
-                                           : std::nullopt;
+  Renewal renewal() const {
+    const bool keeps = !flags.was_given("-pc_amg_update") && flags["-pc_amg_reuse"] != 0;
+    return keeps ? Renewal::keep : static_cast<Renewal>(flags["-pc_amg_update"]);
   }
 
   /// A method that needs a symmetric matrix saves multigrid its probe.

@@ -25,7 +25,7 @@ class SolvePlan : Immovable {
   /// Before a new preconditioner is built, which needs the room, or the owner's matrix goes.
   void drop_method() {
     linear_.reset();
-    symmetric_.reset();
+    seen_.reset();
   }
 
   /// Multigrid's first set-up had the room of the method's vectors, and so does a refresh.
@@ -40,15 +40,15 @@ class SolvePlan : Immovable {
   /// Looks at a matrix that is new or has new values. `once` is for work that has no second attempt.
   CONJURE_COLD void choose(bool once, bool unverified) {
     if (!automatic_) return;
-    if (!owner_.is_current()) {
+    if (std::pair(owner_.values(), unverified) != seen_) {
       const Timed timed(owner_.matrix().team().space, {"PCChoose"});
       Traits traits;
       owner_.matrix().team().comm.agree([&] {
         owner_.update_fixed_rows();
         traits = traits_of(owner_.matrix(), owner_.source_matrix(), owner_.system().fixed,
-                           {!choices_.preconditioner.kind.chooses, unverified ? std::nullopt : symmetric_});
+                           !choices_.preconditioner.kind.chooses);
       });
-      symmetric_ = traits.symmetric;
+      seen_ = {owner_.values(), unverified};
       traits.has_modes = !owner_.near_null_space().empty();
       traits.unverified = unverified && choices_.preconditioner.kind.chooses;
       traits.needs_definite = traits.unverified && choices_.method.kind.needs_symmetry;
@@ -57,15 +57,26 @@ class SolvePlan : Immovable {
     adopt(once && automatic_->skip_easy());
   }
 
-  /// After `choose`.
+  /// After `choose`. A fallback that cannot be set up is one more attempt that has failed.
   CONJURE_COLD void update(const std::shared_ptr<const CgProducts<T>>& products) {
     products_ = products;
-    if (!linear_) {
-      linear_.emplace(owner_, [this](const System<T, Space>& system) {
-        return (automatic_ ? automatic_->method() : choices_.method).make(system, products_.lock());
-      });
+    for (;; adopt(true)) {
+      if (!linear_) {
+        linear_.emplace(owner_, [this](const System<T, Space>& system) {
+          return (automatic_ ? automatic_->method() : choices_.method).make(system, products_.lock());
+        });
+      }
+      try {
+        return linear_->update();
+      } catch (const Error& error) {
+        if (!automatic_ || !automatic_->is_fallback()) throw;
+        if (automatic_->is_inherited()) {
+          automatic_->go_back();
+        } else if (!automatic_->move_on(error.what())) {
+          automatic_->rest();
+        }
+      }
     }
-    linear_->update();
   }
 
   /// After `choose`. A preconditioner that the caller applies gets no second attempt, so a doubtful one must
@@ -82,23 +93,23 @@ class SolvePlan : Immovable {
       x = {system.team.space, system.team.rows};
     });
     const Settings trial{
-        .rtol = 1e-5, .max_iterations = 2000, .norm = choices_.settings.norm, .use_guess = false};
+        .rtol = 1e-5, .max_iterations = 2000, .norm = tested_norm(choices_.settings), .use_guess = false};
     for (;; set_up()) {
       system.randomise(x.data(), 1);
       system.apply(x.data(), b.data());
       const double size = norm(system.team, x.data());
       system.precondition(b.data(), x.data());
-      Result result{.reason = Reason::diverged_dtol};
+      Outcome outcome{{.reason = Reason::diverged_dtol}};
       if (norm(system.team, x.data()) < 10 * size) {
-        result = linear_->solve(b, x, trial, automatic_->attempt().patience);
-        if (result.converged || linear_->met_rounding()) break;
+        outcome = linear_->solve(b, x, trial, {automatic_->attempt().patience});
+        if (outcome.result.converged || outcome.met_rounding) break;
       }
-      const bool more = automatic_->move_on(result, false);
+      const bool more = automatic_->move_on(outcome.result);
       if (!more) automatic_->settle();
       adopt(true);
       if (!more) break;
     }
-    drop_method();
+    linear_.reset();
   }
 
   const char* method_name() const {
@@ -107,29 +118,52 @@ class SolvePlan : Immovable {
 
   /// Before the set-up of a solve.
   void expect(const Settings& settings) {
-    if (automatic_) adopt(automatic_->begin_solve(settings.norm));
+    if (automatic_) adopt(automatic_->begin_solve(tested_norm(settings)));
   }
 
-  /// It must be current. `set_up` makes it so again.
+  /// It must be current, like the next.
+  void check(View<const T> b, View<T> x, const Settings& settings) const { linear_->check(b, x, settings); }
+
+  /// `set_up` makes it current again. Each attempt starts from the x of the one before, and the caller sees
+  /// one solve. What was made or chosen for older values gets about the iterations that it took then.
   CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings,
                             const std::function<void()>& set_up) {
-    if (automatic_) return solve_in_attempts(b, x, settings, set_up);
-    Result result = linear_->solve(b, x, settings);
-    const bool is_long = result.iterations >= 500;
-    const bool could_help = owner_.source_matrix().own_kernels() && !owner_.has_own_preconditioner();
-    slow_ = could_help && result.converged && is_long &&
-            choices_.preconditioner.kind.reads != Reads::near_null_space;
-    if (could_help && !result.converged && !linear_->met_rounding() &&
-        (is_long || result.reason != Reason::diverged_its))
-      result.message += text("; ", auto_flag(), " chooses a solver that suits the matrix");
-    return result;
+    JoinedSolves joined(settings);
+    for (;;) {
+      const AnyPreconditioner<T>& m = owner_.system().preconditioner;
+      const bool inherited = automatic_ && automatic_->is_inherited();
+      const bool stale = m.is_stale();
+      const Attempt attempt = automatic_ ? automatic_->attempt() : Attempt{};
+      // A low limit must leave room for multigrid.
+      const Index share = attempt.systems == Attempt::For::easy
+                              ? greater<Index>(settings.max_iterations / 2, 10)
+                              : attempt.most;
+      Outcome last = linear_->solve(b, x, joined.next(lesser(attempt.most, share)),
+                                    {attempt.patience, inherited || stale ? pace_ : 0});
+      Result& result = last.result;
+      joined.add(result);
+      if (!inherited && !stale && result.converged && result.iterations > 0)
+        pace_ = static_cast<double>(result.iterations) / greater(last.digits, 1.0);
+      if (automatic_ && result.converged) automatic_->note_convergence(result.iterations);
+      if (result.converged || (last.met_rounding && !last.came_near)) return joined.finish(std::move(result));
+
+      bool goes_on = joined.iterations_left() > 0;
+      if (goes_on && inherited) {
+        adopt(automatic_->go_back());
+      } else if (goes_on && stale) {
+        m.distrust();
+      } else {
+        adopt(goes_on = goes_on && automatic_ && automatic_->move_on(result));
+      }
+      if (goes_on) set_up();
+      if (goes_on && !(automatic_ && automatic_->is_exhausted())) continue;
+      if (automatic_ && !last.met_rounding) result.message = automatic_->failure(result);
+      return joined.finish(std::move(result));
+    }
   }
 
   /// What would make the last solve faster, or nothing.
-  CONJURE_COLD std::string advice() const {
-    if (automatic_) return automatic_->advice();
-    return slow_ ? text("this took many iterations: ", auto_flag(), " may be far faster") : "";
-  }
+  std::string advice() const { return automatic_ ? automatic_->advice() : ""; }
 
   /// The end of -ksp_view.
   CONJURE_COLD std::string description() const {
@@ -139,49 +173,10 @@ class SolvePlan : Immovable {
   }
 
  private:
-  std::string auto_flag() const { return WordList::full_name(choices_.options, "-pc_type") + " auto"; }
-
   void adopt(bool changed) {
     if (!changed) return;
     linear_.reset();
     owner_.drop_preconditioner();
-  }
-
-  /// Each attempt starts from the x of the one before, and the caller sees one solve.
-  CONJURE_COLD Result solve_in_attempts(View<const T> b, View<T> x, const Settings& given,
-                                        const std::function<void()>& set_up) {
-    Settings settings = given;
-    Result all;
-    bool first = true;
-    if (given.monitor) {
-      settings.monitor = [&](Index iteration, double norm) {
-        if (first || iteration > 0) given.monitor(all.iterations + iteration, norm);
-      };
-    }
-    for (;; first = false) {
-      const Attempt& attempt = automatic_->attempt();
-      // A low limit must leave room for multigrid.
-      const Index share =
-          attempt.systems == Attempt::For::easy ? greater<Index>(given.max_iterations / 2, 10) : attempt.most;
-      settings.max_iterations = std::min({given.max_iterations - all.iterations, attempt.most, share});
-      const Result last = linear_->solve(b, x, settings, attempt.patience);
-      Result before = std::exchange(all, last);
-      all.iterations += before.iterations;
-      if (!first && !all.history.empty()) {
-        all.history.erase(all.history.begin());
-        all.history.insert(all.history.begin(), before.history.begin(), before.history.end());
-      }
-      const bool rounding = linear_->met_rounding();
-      if (!last.converged && last.iterations > 0) symmetric_.reset();
-      if (last.converged || (rounding && !linear_->came_near())) return all;
-      if (all.iterations >= given.max_iterations || !automatic_->move_on(last, rounding)) {
-        if (!rounding) all.message = automatic_->failure(last);
-        return all;
-      }
-      settings.use_guess = true;
-      adopt(true);
-      set_up();
-    }
   }
 
   const Choices& choices_;
@@ -189,8 +184,9 @@ class SolvePlan : Immovable {
   std::optional<Automatic> automatic_;
   std::weak_ptr<const CgProducts<T>> products_;
   std::optional<LinearSolver<T, Space>> linear_;
-  std::optional<bool> symmetric_;  // until a solve fails, or the matrix goes
-  bool slow_ = false;
+  std::optional<std::pair<std::array<Index, 4>, bool>>
+      seen_;         // the values that were chosen for, and `unverified`
+  double pace_ = 3;  // iterations for each digit, of the last solve for which all was new
 };
 
 }  // namespace conjure::detail

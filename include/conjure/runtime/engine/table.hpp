@@ -24,9 +24,6 @@ struct WordList {
     return words[place(options, flag)];
   }
 
-  /// As the user would write it, with any prefix.
-  static std::string full_name(const Options& options, const char* flag) { return options.full(flag); }
-
   std::string alternatives() const {
     std::string all;
     for (const std::string& word : words) all += text(all.empty() ? "" : "|", word);
@@ -97,9 +94,8 @@ class FlagValues {
     }
   }
 
-  bool was_set(std::string_view name) const {
-    return std::ranges::any_of(
-        values_, [&](const Value& own) { return own.name == name && (own.given || own.value != 0); });
+  bool was_given(std::string_view name) const {
+    return std::ranges::any_of(values_, [&](const Value& own) { return own.name == name && own.given; });
   }
 
   void add_to(Terms& terms) const {

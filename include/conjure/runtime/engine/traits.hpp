@@ -1,11 +1,10 @@
-// What -pc_type auto knows of a matrix. Symmetry is probed in all rows, and the rest comes from a sample: a
-// wrong hint costs an attempt, and never the answer.
+// What -pc_type auto knows of a matrix. Symmetry and the diagonal's signs are those of all rows, and the rest
+// comes from a sample: a wrong hint costs an attempt, and never the answer.
 #pragma once
-
-#include <optional>
 
 #include "conjure/matrix/any_matrix.hpp"
 #include "conjure/solver/asymmetry.hpp"
+#include "conjure/solver/diagonal_survey.hpp"
 
 namespace conjure::detail {
 
@@ -35,17 +34,7 @@ struct Traits {
 /// Collective. Fills in what the rows of a sample say.
 CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& comm, double mean_length,
                                      Traits& traits) {
-  enum Count : std::uint8_t {
-    free,
-    positive,
-    negative,
-    dominant,
-    near_hub,
-    opposed,
-    balanced,
-    deficient,
-    counts
-  };
+  enum Count : std::uint8_t { free, tiny, dominant, near_hub, opposed, balanced, deficient, counts };
   double sums[counts] = {};
   for (const SampledRow& row : sample.rows) {
     const double size = magnitude(row.diagonal);
@@ -56,8 +45,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
     // does.
     const bool margin = traits.symmetric ? links - 2 * same_sign < 0.98 * size : links < 0.8 * size;
     sums[free] += 1;
-    sums[positive] += row.diagonal > 1e-12 * links ? 1 : 0;
-    sums[negative] += row.diagonal < -1e-12 * links ? 1 : 0;
+    sums[tiny] += size <= 1e-12 * links ? 1 : 0;
     sums[dominant] += margin ? 1 : 0;
     sums[near_hub] +=
         row.neighbours_length > 3 * mean_length && row.neighbours_length < 50 * mean_length ? 1 : 0;
@@ -66,9 +54,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
     sums[opposed] += same_sign / links;
   }
   comm.sum(sums, counts);
-  traits.signs = sums[positive] + sums[negative] < sums[free] ? DiagonalSigns::zeros
-                 : sums[positive] > 0 && sums[negative] > 0   ? DiagonalSigns::mixed
-                                                              : DiagonalSigns::alike;
+  if (sums[tiny] > 0) traits.signs = DiagonalSigns::zeros;
   traits.dominant = sums[dominant] >= 0.97 * sums[free];
   traits.opposed = sums[opposed] > 0.3 * sums[free];
   traits.elastic = sums[opposed] > 0.12 * sums[free] && sums[balanced] > 0.5 * sums[free];
@@ -77,36 +63,35 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
   traits.hubs = sums[near_hub] > 0.03 * sums[free] && sums[opposed] < 0.01 * sums[free];
 }
 
-/// What is known beside the matrices.
-struct Inquiry {
-  bool method_alone;                  // is to be chosen, which needs only the symmetry
-  std::optional<bool> was_symmetric;  // with other values
-};
-
 /// Collective, inside `agree`. `source` is what the preconditioner is built from, and `fixed` are A's rows.
-/// New values are probed only if the sample says that their symmetry has changed.
+/// To choose the method alone, the symmetry is enough.
 template <class T, class Space>
 CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, Space>& source,
-                              const FixedRows<T>& fixed, Inquiry inquiry) {
+                              const FixedRows<T>& fixed, bool method_alone) {
   constexpr Index few_entries = 2'000'000;
   constexpr Index many_rows = 4'000'000;
   const Team<Space>& team = a.team();
   Traits traits{source.entries() != nullptr, source.model().has_diagonal};
   traits.large = team.global_rows > many_rows * team.comm.size();
-  const RowSample sample = traits.stored ? source.entries()->sample() : RowSample{};
   const bool alone = &source == &a;
-  if (traits.stored && alone && inquiry.was_symmetric == sample.looks_symmetric(team.comm)) {
-    traits.symmetric = *inquiry.was_symmetric;
-  } else {
-    traits.symmetric = is_nearly_symmetric(a, fixed, 0) &&
-                       (alone || !traits.stored || is_nearly_symmetric(source, FixedRows<T>(source), 0));
-  }
-  if (!traits.stored || inquiry.method_alone) return traits;
+  const FixedRows<T> fixed_of_source = alone ? fixed : FixedRows<T>(source);
+  traits.symmetric = is_nearly_symmetric(a, fixed, 0) &&
+                     (alone || !traits.stored || is_nearly_symmetric(source, fixed_of_source, 0));
+  if (!traits.stored || method_alone) return traits;
   const Index entries = source.model().nonzeros;
+  const RowSample sample = source.entries()->sample();
+  Buffer<T> room;
+  team.comm.agree([&] { room = {team.space, team.rows}; });
+  const DiagonalSurvey diagonal = survey_diagonal(source, fixed_of_source, room.data());
+  traits.signs = diagonal.has_zeros        ? DiagonalSigns::zeros
+                 : diagonal.has_both_signs ? DiagonalSigns::mixed
+                                           : DiagonalSigns::alike;
   read_sample(sample, team.comm,
               static_cast<double>(entries) / static_cast<double>(greater<Index>(team.global_rows, 1)),
               traits);
   traits.block_size = sample.block_size(team.comm);
+  if (traits.block_size > 1 && traits.symmetric && sample.is_one_field(traits.block_size, team.comm))
+    traits.block_size = 1;
   traits.small = Space::lanes == warp_lanes && entries <= few_entries;
   return traits;
 }

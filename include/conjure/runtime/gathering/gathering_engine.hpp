@@ -21,7 +21,8 @@ namespace conjure::detail {
 template <>
 struct Members<Result> {
   static void visit(auto& r, const auto& with) {
-    with(r.converged, r.reason, r.iterations, r.residual_norm, r.relative_residual, r.message, r.history);
+    with(r.converged, r.reason, r.iterations, r.residual_norm, r.relative_residual, r.message, r.history,
+         r.inconsistency);
   }
 };
 

@@ -40,16 +40,23 @@ CONJURE_COLD inline std::string asymmetry_message(const char* method, const Resu
 /// Collective. It advises only a null space that would be accepted, and overwrites the workspace.
 template <class T, class Space>
 CONJURE_COLD std::string null_space_advice(const System<T, Space>& system, const Workspace<T>& work,
-                                           Reason reason) {
+                                           const T* b, Reason reason) {
   if (!system.transpose_shares_null_space)
     return "; the transpose has another null space, so b must lie in the matrix's range";
   if (reason == Reason::diverged_its || system.team.global_rows == 0) return {};
   if (system.null_space.has_constant()) return {};
   const std::string why = system.why_not_null(nullptr, work);
-  if (why.empty())
+  if (!why.empty()) return why.ends_with(nearly_singular_advice) ? nearly_singular_advice : "";
+  const Comparison both = compare(system.team, system.or_constant(nullptr, work.r), b);
+  const double share = magnitude(both.dot) / both.first_norm / both.second_norm;
+  if (share <= system.rounding() || !system.looks_symmetric(work))
     return "; the matrix is singular, and its null space holds the constant vector: give that "
            "(-ksp_constant_null_space)";
-  return why.ends_with(nearly_singular_advice) ? nearly_singular_advice : "";
+  return text(
+      "; b is inconsistent: the matrix sends the constant vector to zero, and no x can match the share ",
+      share,
+      " of b that lies along it. Make b sum to zero, or leave that part out with "
+      "-ksp_constant_null_space");
 }
 
 /// Collective.

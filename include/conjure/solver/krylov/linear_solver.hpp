@@ -6,8 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "conjure/solver/krylov/verified_solve.hpp"
-#include "conjure/solver/system_owner.hpp"
+#include "conjure/solver/krylov/refined_solve.hpp"
 
 namespace conjure::detail {
 
@@ -16,19 +15,16 @@ template <class T, class Space>
 class LinearSolver : Immovable {
  public:
   LinearSolver(SystemOwner<T, Space>& owner, MakeMethod<T, Space> make_method)
-      : owner_(owner), make_method_(std::move(make_method)), symmetry_(owner.system()) {}
+      : owner_(owner), make_method_(std::move(make_method)) {}
 
   bool is_current() const { return planned_ == owner_.revision() && owner_.is_current(); }
 
   /// Brings the system up to date, and plans the method for it.
   CONJURE_COLD void update();
 
-  /// It must be current. With `patience`, it gives up once the residual has not halved in so many iterations.
-  CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings, Index patience = 0);
-
-  /// Of the last solve, as `VerifiedSolve` has them.
-  bool met_rounding() const { return met_rounding_; }
-  bool came_near() const { return came_near_; }
+  /// Throws what a solve would for its input. It must be current, as for the next.
+  CONJURE_COLD void check(View<const T> b, View<T> x, const Settings& settings) const;
+  CONJURE_COLD Outcome solve(View<const T> b, View<T> x, const Settings& settings, Allowance allowance = {});
 
   void replace_null_space(const NullSpace<T>& null_space) {
     owner_.replace_null_space(null_space, method_->workspace());
@@ -45,10 +41,7 @@ class LinearSolver : Immovable {
   MakeMethod<T, Space> make_method_;
   std::unique_ptr<Method<T>> method_;
   std::optional<Index> planned_;  // for this revision
-  SymmetryWatch<T, Space> symmetry_;
-  Buffer<T> guess_;
-  bool met_rounding_ = false;
-  bool came_near_ = false;
+  std::optional<RefinedSolves<T, Space>> solves_;
 };
 
 template <class T, class Space>
@@ -62,10 +55,11 @@ void LinearSolver<T, Space>::update() {
     std::unique_ptr<Method<T>> made = make_method_(owner_.system());
     made->terms().check(team.comm);
     method_ = std::move(made);
+    solves_.emplace(owner_, *method_);
   });
   owner_.update_null_space(method_->workspace());
   team.comm.agree([&] { method_->plan(); });
-  symmetry_.forget();
+  solves_->update();
   if (!planned_) prepare_first_solve();
   planned_ = owner_.revision();
 }
@@ -81,34 +75,38 @@ void LinearSolver<T, Space>::prepare_first_solve() {
       system.team.run(Divide<T>{{}, work.r, work.z});
       system.residual(work.z, work.spare, 1, work.r);
       system.asymmetry(work);
+      system.matrix.model().walk({work.z, work.spare});
+      system.team.total(OverRowSizes<T>{work.r, work.z, work.spare, 1});
       method_->rehearse();
     });
   }
   // On a small system the probe is all latency, as much as a dozen iterations, so it is not left to a solve.
   if constexpr (ResidentSpace<Space>) {
     if (method_->needs_symmetry() && system.team.space.fits_in_cache(system.matrix.product(5).bytes))
-      symmetry_.is_symmetric(work);
+      solves_->symmetry().is_symmetric(work);
   }
 }
 
 template <class T, class Space>
-Result LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings& settings, Index patience) {
-  const System<T, Space>& system = owner_.system();
-  const Team<Space>& team = system.team;
+void LinearSolver<T, Space>::check(View<const T> b, View<T> x, const Settings& settings) const {
+  const Team<Space>& team = owner_.system().team;
   team.comm.agree([&] {
     check_settings(settings);
-    method_->check(settings.norm);
+    method_->check(tested_norm(settings));
     check_vector(team.space, b, team.rows, "b");
     check_vector(team.space, x, team.rows, "x");
     check_distinct(b, x, "b and x");
     if (team.comm.size() > 1) terms_of<T>(settings).check(team.comm);
   });
-  VerifiedSolve verified(system, *method_, symmetry_, guess_, b.data(), x.data(), settings);
-  Result result = verified.run(patience);
-  met_rounding_ = verified.met_rounding();
-  came_near_ = verified.came_near();
-  system.preconditioner.note_result(result, verified.digits());
-  return result;
+}
+
+template <class T, class Space>
+Outcome LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings& settings,
+                                      Allowance allowance) {
+  check(b, x, settings);
+  Outcome outcome = solves_->solve(b.data(), x.data(), settings, allowance);
+  owner_.system().preconditioner.note_result(outcome.result, outcome.digits);
+  return outcome;
 }
 
 }  // namespace conjure::detail

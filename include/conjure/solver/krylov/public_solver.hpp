@@ -15,13 +15,13 @@ class PublicSolver {
   using Space = SpaceOf<A>;
 
  public:
-  /// Solves A x = b, starting from x. Both are in the operator's space. It allocates nothing there, and has
-  /// finished when it returns. Bad input throws `Error` and leaves x alone; any other ending is in the
-  /// result.
+  /// Solves A x = b, starting from x. Both are in the operator's space. It allocates there only
+  /// for a first guess or correction, and has finished when it returns. Bad input throws `Error` and leaves x
+  /// alone; any other ending is in the result.
   Result solve(View<const T> b, View<T> x, const Settings& settings = {}) {
     LinearSolver<T, Space>& solver = parts().solver;
     if (!solver.is_current()) solver.update();
-    return solver.solve(b, x, settings);
+    return solver.solve(b, x, settings).result;
   }
 
   /// Throws `Error` if the operator does not send these vectors to zero.

@@ -22,9 +22,16 @@ inline void check_settings(const Settings& settings) {
   at_least(settings.atol, 0, "atol");
   at_least(settings.divtol, 1, "divtol");
   if (settings.max_iterations < 0) fail("max_iterations cannot be ", settings.max_iterations);
+  if (settings.implied_norm == Norm::automatic) fail("implied_norm cannot be Norm::automatic");
+}
+
+/// That the method iterates on. Never `automatic`.
+inline Norm tested_norm(const Settings& settings) {
+  return settings.norm == Norm::automatic ? settings.implied_norm : settings.norm;
 }
 
 inline const char* norm_name(Norm norm) {
+  if (norm == Norm::automatic) return "auto";
   if (norm == Norm::natural) return "natural";
   return norm == Norm::preconditioned ? "preconditioned" : "unpreconditioned";
 }
@@ -43,6 +50,7 @@ CONJURE_COLD Terms terms_of(const Settings& settings) {
            settings.divtol == Settings{}.divtol ? "the default" : text(settings.divtol))
       .add("max_iterations (-ksp_max_it)", settings.max_iterations)
       .add("norm (-ksp_norm_type)", norm_name(settings.norm))
+      .add("implied_norm", norm_name(tested_norm(settings)))
       .add("use_guess (-ksp_initial_guess_nonzero)", settings.use_guess);
 }
 

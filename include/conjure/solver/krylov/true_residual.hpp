@@ -20,6 +20,8 @@ class TrueResidual {
   double scale() const { return scale_; }
   /// What rounding leaves in the fixed rows.
   double fixed_norm() const { return fixed_norm_; }
+  /// The share of b that was left out, since it lies in the null space.
+  double inconsistency() const { return inconsistency_; }
   /// Whether the workspace holds z too.
   bool preconditioned() const { return preconditioned_; }
 
@@ -30,6 +32,8 @@ class TrueResidual {
     team_.run(ScaledDifference<T>{work_.r, scale_, b_});
     if (fixed_.empty() && system_.null_space.empty() && norm_ == Norm::unpreconditioned)
       return now_.two_norm = now_.tested = b_norm * scale_;
+    if (system_.transpose_shares_null_space)
+      inconsistency_ = system_.null_space.length_of(team_, work_.r) / (b_norm * scale_);
     if (fixed_.empty()) {
       examine_right_hand_side();
       return now_.two_norm;
@@ -149,6 +153,7 @@ class TrueResidual {
   double scale_ = 1;
   Residual now_;
   double fixed_norm_ = 0;
+  double inconsistency_ = 0;
   bool preconditioned_ = false;
   bool exact_ = false;
 };

@@ -16,6 +16,22 @@
 
 namespace conjure::detail {
 
+/// When a solve gives up before its limit, since another choice may do better. 0 is never.
+struct Allowance {
+  Index patience = 0;  // the iterations in which the residual must halve
+  double pace = 0;     // the iterations for each digit that is asked for, beyond a few
+};
+
+/// A result, and what only the library needs to know of it.
+struct Outcome {
+  Result result;
+  double digits = 0;          // by which the residual has fallen
+  double shortfall = 0;       // the tested norm over its target
+  double scale = 1;           // of the residual, which a converged solve leaves in the workspace
+  bool met_rounding = false;  // it failed only since the tolerance is beyond the precision
+  bool came_near = false;     // so near that rounding may fall out better in another way
+};
+
 /// One solve. Norms in here have the residual's scale.
 template <class T, class Space>
 class VerifiedSolve {
@@ -32,36 +48,37 @@ class VerifiedSolve {
         b_(b),
         x_(x),
         settings_(settings),
-        residual_(system, work_, b, x, settings.norm),
+        norm_(tested_norm(settings)),
+        limit_(settings.max_iterations),
+        residual_(system, work_, b, x, norm_),
         now_(residual_.now()) {}
 
-  /// `patience` is the iterations in which the residual must halve, or 0 for any number.
-  CONJURE_COLD Result run(Index patience) {
-    patience_ = patience;
+  CONJURE_COLD Outcome run(Allowance allowance) {
+    patience_ = allowance.patience;
     if (!start()) {
       team_.space.synchronize();
       result_.converged = true;
       result_.reason = Reason::converged_atol;
-      return std::move(result_);
+      result_.inconsistency = residual_.inconsistency();
+      return {std::move(result_)};
     }
+    if (const double allowed = 8 + allowance.pace * std::log10(greater(now_.tested / target_, 1.0));
+        allowance.pace > 0 && allowed < static_cast<double>(limit_))
+      limit_ = static_cast<Index>(allowed);
     const Ending ending = iterate();
     result_.reason = ending.reason;
     result_.converged = ending.reason == Reason::converged_rtol || ending.reason == Reason::converged_atol;
     describe_x();
     if (!result_.converged) fail_with(ending);
-    symmetry_.after_solve(result_.iterations);
+    if (limit_ > 0) symmetry_.after_solve(result_.iterations);
     team_.space.synchronize();
-    return std::move(result_);
+    return {std::move(result_),
+            now_.two_norm > 0 ? std::log10(guess_norm_ / now_.two_norm) : -std::log10(epsilon),
+            now_.tested / target_,
+            residual_.scale() * now_.scale,
+            met_rounding_,
+            !fixed_rows_miss_ && now_.tested <= 3 * target_};
   }
-
-  /// By which the residual has fallen.
-  double digits() const {
-    return now_.two_norm > 0 ? std::log10(guess_norm_ / now_.two_norm) : -std::log10(epsilon);
-  }
-  /// Whether it failed only since the tolerance is beyond the precision.
-  bool met_rounding() const { return met_rounding_; }
-  /// Whether it ended so near the target that rounding may fall out better in another way.
-  bool came_near() const { return !fixed_rows_miss_ && now_.tested <= 3 * target_; }
 
  private:
   using Verdict = CycleJudge::Verdict;
@@ -81,7 +98,7 @@ class VerifiedSolve {
     }
     if (given.first_norm > 0) {
       if (!is_finite(given.second_norm)) system_.check_finite(x_, "the initial guess x");
-      if (method_.needs_symmetry()) symmetry_.before_solve(work_, settings_.max_iterations);
+      if (method_.needs_symmetry()) symmetry_.before_solve(work_, limit_);
       whole_b_norm_ = residual_.take_right_hand_side(given.first_norm);
     }
     const bool nothing_free = now_.two_norm <= 2 * epsilon;  // b is zero there, or lies in the null space
@@ -110,7 +127,7 @@ class VerifiedSolve {
   }
 
   CONJURE_COLD Ending iterate() {
-    CycleJudge judge(now_.tested, target_, settings_.max_iterations, patience_);
+    CycleJudge judge(now_.tested, target_, limit_, patience_);
     Verdict verdict = Verdict::go_on;
     std::optional<Reason> failure;
     double aim = 1;  // of the target
@@ -123,7 +140,7 @@ class VerifiedSolve {
       if (const std::optional<Ending> ending = verify()) return *ending;
       if (target_ != target) aim = 1;
       if (failure) return {*failure, method_.explain(*failure)};
-      if (result_.iterations >= settings_.max_iterations) return {Reason::diverged_its};
+      if (result_.iterations >= limit_) return {Reason::diverged_its};
       if (verdict == Verdict::rounding) {
         met_rounding_ = now_.two_norm < greater(1e-5, std::sqrt(epsilon) * 10) * b_norm_;
         return {Reason::diverged_stagnated, beyond_rounding()};
@@ -140,8 +157,7 @@ class VerifiedSolve {
       }
 
       const double before = now_.tested;
-      const Index pause =
-          method_.needs_symmetry() ? symmetry_.pause(settings_.max_iterations) : settings_.max_iterations;
+      const Index pause = method_.needs_symmetry() ? symmetry_.pause(limit_) : limit_;
       const Progress end = cycle(std::max(aim * target_, reach * before), pause);
       const double claimed = std::sqrt(end.norm) / unit_scale(before);
       if (end.reason == Reason::converged_rtol) {
@@ -151,7 +167,7 @@ class VerifiedSolve {
       } else if (end.reason != Reason::diverged_its) {
         failure = end.reason;
       }
-      const bool paused = end.iteration >= pause && pause < settings_.max_iterations;
+      const bool paused = end.iteration >= pause && pause < limit_;
       if (paused) symmetry_.is_symmetric(work_);
       recompute();
       if (!paused) verdict = judge.after(end, before, claimed, now_.tested);
@@ -166,16 +182,16 @@ class VerifiedSolve {
     if (!passes()) return std::nullopt;
     if (!system_.matrix.own_kernels()) {
       if (result_.iterations > 0 || from_guess_) {
-        const double part = settings_.norm == Norm::unpreconditioned ? std::max(100 * asked_, 1e-3) : 0.1;
+        const double part = norm_ == Norm::unpreconditioned ? std::max(100 * asked_, 1e-3) : 0.1;
         if (residual_.drowns(part * b_norm_)) return drowned();
-        if (settings_.norm != Norm::unpreconditioned) residual_.measure();
+        if (norm_ != Norm::unpreconditioned) residual_.measure();
       }
     } else if (rounding_could_decide()) {
       residual_.make_exact();
       share_target();
       if (!passes()) return std::nullopt;
     }
-    if (settings_.norm != Norm::unpreconditioned && now_.two_norm > 10 * asked_ * first_norm_) {
+    if (norm_ != Norm::unpreconditioned && now_.two_norm > 10 * asked_ * first_norm_) {
       if (residual_.drowns(first_norm_ / 10)) return drowned();
       if (const double excess = hidden_residual(); excess > 1) {
         residual_.measure();
@@ -198,7 +214,7 @@ class VerifiedSolve {
 
   /// A singular or indefinite preconditioner can make its "norm" of a large residual vanish.
   bool passes() const {
-    const bool is_norm = settings_.norm == Norm::natural ? now_.definite : now_.tested > 0;
+    const bool is_norm = norm_ == Norm::natural ? now_.definite : now_.tested > 0;
     return now_.two_norm == 0 || (now_.tested <= target_ && is_norm);
   }
 
@@ -219,7 +235,7 @@ class VerifiedSolve {
 
   /// The 2-norm of all rows must pass against all of b too, which may lower the free rows' target.
   void share_target() {
-    if (system_.fixed.empty() || settings_.norm != Norm::unpreconditioned) return;
+    if (system_.fixed.empty() || norm_ != Norm::unpreconditioned) return;
     const double all = whole_target();
     const double used = residual_.fixed_norm() > 0 ? residual_.fixed_norm() / all : 0;
     fixed_rows_miss_ = !(used < 1);
@@ -234,7 +250,7 @@ class VerifiedSolve {
     Cycle<T> cycle{{result_.iterations, last_iteration, squared(goal), squared(ceiling_)},
                    x_,
                    1 / scale / now_.scale,
-                   settings_.norm,
+                   norm_,
                    unit / now_.scale,
                    now_.rz,
                    b_,
@@ -255,7 +271,7 @@ class VerifiedSolve {
 
   /// Other causes for which a method's residual falls and the true one does not, if that is still large.
   CONJURE_COLD std::string beyond_rounding() const {
-    if (method_.needs_symmetry() || now_.two_norm < std::sqrt(epsilon) * b_norm_) return {};
+    if (met_rounding_) return {};
     return text(
         "the residual stagnated while the one that ", method_.name(),
         " tracks fell: the matrix is singular or too ill-conditioned for this precision",
@@ -274,6 +290,7 @@ class VerifiedSolve {
 
   void describe_x() {
     result_.residual_norm = now_.tested / residual_.scale();
+    result_.inconsistency = residual_.inconsistency();
     result_.relative_residual = std::hypot(now_.two_norm, residual_.fixed_norm()) / whole_b_norm_;
   }
 
@@ -294,7 +311,7 @@ class VerifiedSolve {
           text(cause, ": relative residual ", now_.two_norm / b_norm_,
                system_.fixed.empty() ? "" : " in the free rows", " after ", result_.iterations, " iterations",
                distrusted_ ? "; the preconditioner is nearly singular, so its norm hid the residual" : "",
-               null_space_advice(system_, work_, ending.reason));
+               null_space_advice(system_, work_, b_, ending.reason));
     }
     // On its way CG lets the residual grow while the error falls.
     const bool on_its_way = method_.needs_symmetry() && !lopsided && ending.reason == Reason::diverged_its;
@@ -324,6 +341,8 @@ class VerifiedSolve {
   const T* b_;
   T* x_;
   const Settings& settings_;
+  Norm norm_;
+  Index limit_;  // of the iterations
   TrueResidual<T, Space> residual_;
   const Residual& now_;
 

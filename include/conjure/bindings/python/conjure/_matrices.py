@@ -2,12 +2,13 @@
 
 import sys
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import scipy.sparse
 
 from ._core import Error
-from ._places import Place, is_instance, place_of, real_dtype
+from ._places import Place, is_instance, place_of, real_dtype, too_small_for_single
 
 
 def is_sparse(given: Any) -> bool:
@@ -59,6 +60,18 @@ class Matrix:
             rows, columns = own._indices()  # the public accessors need a sort first, which the engine does anyway
             self.indices, self.values = (rows, columns), own._values()
 
+    def underflows_single(self) -> bool:
+        """Whether a diagonal entry does. Another beside it is no loss."""
+        lost = too_small_for_single(self.values)
+        if not lost.any():
+            return False
+        places = self.place.library.where(lost)[0]
+        row_array, columns = self.indices
+        if not self.is_csr:
+            return bool((row_array[places] == columns[places]).any())
+        row = columns[places].clip(0, self.shape[0] - 1)
+        return bool(((row_array[row] <= places) & (places < row_array[row + 1])).any())
+
     def flat_indices(self) -> list[Any]:
         return [self.place.flat(array, "int32" if real_dtype(array, self.name) == "int32" else "int64") for array in self.indices]
 
@@ -77,7 +90,14 @@ class Pattern:
         """One that fits, whose order bare values then have."""
         self.place = matrix.place
         self._format = matrix.format
-        self._source = weakref.ref(matrix.given) if matrix.keeps_order else None
+        given = matrix.given
+        with matrix.place.current():
+            is_sorted = bool(getattr(given, "has_canonical_format", True))
+        # Any operation may sort such a matrix, or a copy of it. Triplets are seldom sorted, so they are watched instead.
+        self._is_unsorted = not is_sorted and matrix.format != "coo"
+        self._source: Callable[[], Any] | None = None
+        if matrix.keeps_order:
+            self._source = weakref.ref(given) if is_sorted or self._is_unsorted else lambda: given
 
     def fits(self, matrix: Matrix) -> bool:
         if not self.is_known or self._form != (matrix.shape, matrix.place, matrix.is_csr):
@@ -90,6 +110,11 @@ class Pattern:
             raise Error("the last update was interrupted, so the order of the values is unclear: give update_values the new matrix")
         if self._source is None:
             raise TypeError(f"the values of a {self._format} matrix have no fixed order: give update_values the new matrix")
+        if self._is_unsorted:
+            raise Error(
+                "A was given with unsorted or repeated entries, which SciPy sorts without being asked, so the order of the values "
+                "is unclear: give update_values the new matrix, or call A.sum_duplicates() before making the solver"
+            )
         source = self._source()
         if source is not None and not self.fits(Matrix(source, "A")):
             raise Error(

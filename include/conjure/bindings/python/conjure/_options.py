@@ -26,4 +26,10 @@ def make_engine(single: bool, options: Mapping[str, Option], defaults: Mapping[s
         complaints.append(f"this solver has no option {name}" + (f"; did you mean {meant}?" if meant else "."))
     if complaints:
         raise TypeError(" ".join(complaints).removesuffix("."))
+    check_rtol(engine.rtol)
     return engine
+
+
+def check_rtol(rtol: float | None) -> None:
+    if rtol is not None and rtol >= 1:
+        raise _core.Error(f"ksp_rtol must be below 1, not {rtol:g}: even x = 0 would count as converged")

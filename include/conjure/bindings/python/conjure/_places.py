@@ -108,6 +108,11 @@ def real_dtype(array: Any, name: str) -> str:
     return dtype
 
 
+def too_small_for_single(array: Any) -> Any:
+    """For each element, whether single precision would keep few of its digits, or none."""
+    return (array != 0) & (abs(array) < float(np.finfo(np.float32).tiny))
+
+
 def is_narrow(dtype: str) -> bool:
     """Whether it is a floating-point type that single precision holds."""
     return dtype in ("float32", "float16", "bfloat16")

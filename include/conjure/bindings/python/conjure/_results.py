@@ -30,7 +30,7 @@ class Result(_NoTruthValue):
     """Describes the x that a solve has returned. Both residuals are recomputed from that x.
 
     With several right-hand sides it describes the first that failed, or else the one with the largest relative residual,
-    and `iterations` is the sum over all.
+    `iterations` is the sum over all, and `inconsistency` the largest.
     """
 
     converged: bool
@@ -41,6 +41,8 @@ class Result(_NoTruthValue):
     """In the norm that was tested."""
     relative_residual: float
     """‖b - A x‖₂ / ‖b‖₂, both without their part in a given null space."""
+    inconsistency: float
+    """The share of ‖b‖₂ that was left out, since it lies in a given null space."""
     message: str
     """Empty if converged; otherwise the likely cause."""
     history: NDArray[np.float64]
@@ -53,14 +55,16 @@ class Result(_NoTruthValue):
     def __repr__(self) -> str:
         several = f"{len(self.columns)} right-hand sides, " if len(self.columns) > 1 else ""
         cause = f"\n  {self.message}" if self.message else ""
-        return f"<Result: {several}{_ending(self)}, relative residual {self.relative_residual:.2e}{cause}>"
+        left_out = f", without the share {self.inconsistency:.6g} of b in the null space" if self.inconsistency > self.relative_residual else ""
+        return f"<Result: {several}{_ending(self)}, relative residual {self.relative_residual:.2e}{left_out}{cause}>"
 
 
 def combined(columns: Sequence[Result]) -> Result:
     failed = [k for k, own in enumerate(columns) if not own.converged]
     worst = columns[failed[0]] if failed else max(columns, key=lambda own: own.relative_residual)
     message = f"{len(failed)} of {len(columns)} columns failed; in column {failed[0]}, {worst.message}" if failed else ""
-    return dataclasses.replace(worst, iterations=sum(own.iterations for own in columns), message=message, columns=tuple(columns))
+    iterations, inconsistency = sum(own.iterations for own in columns), max(own.inconsistency for own in columns)
+    return dataclasses.replace(worst, iterations=iterations, inconsistency=inconsistency, message=message, columns=tuple(columns))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -23,7 +23,7 @@ class SupportsDLPack(Protocol):
 Array = TypeVar("Array", bound=SupportsDLPack)
 Precision = Literal["single", "double"] | None
 
-_DEFAULTS: dict[str, Option] = {"ksp_type": "auto", "ksp_progress": True}
+_DEFAULTS: dict[str, Option] = {"ksp_progress": True}
 
 
 @overload
@@ -74,7 +74,7 @@ class Solver:
 
             pc_type: "auto" (the default), "amg", "jacobi", "ilu", "icc", "sor", "pbjacobi", "chebyshev" or "none".
             ksp_type: "auto" (the default), "cg", "pipecg", "minres", "gmres", "fgmres" or "bcgs".
-            ksp_rtol, ksp_atol: Converged means ‖b - A x‖ ≤ max(rtol ‖b‖, atol). rtol is 1e-8, or 1e-5 in single precision.
+            ksp_rtol, ksp_atol: Converged needs ‖b - A x‖ ≤ max(rtol ‖b‖, atol). rtol is below 1: 1e-8, or 1e-5 in single precision.
             ksp_max_it: The iteration limit, 100000.
             space: "auto" (the default), "cuda" or "host".
             ksp_monitor, ksp_view: Print each iteration's residual, and what was chosen.
@@ -159,7 +159,7 @@ class Solver:
         Args:
             values: The new matrix. If its entries are not stored in the places and the order of the last one's, it is
                 assembled anew, which is slower. Or only its values, in the order that `A.data` or `A.values()` had when A
-                was given.
+                was given. A CSR, CSC or BSR matrix of SciPy or CuPy must then have been in canonical format.
         """
         with self._system.lock:
             if is_sparse(values):
@@ -231,6 +231,10 @@ class Solver:
         """The method, the preconditioner and the storage, and why they were chosen: what `ksp_view` prints."""
         with self._system.lock:
             return self._system.engine.description()
+
+    def __reduce__(self) -> NoReturn:
+        """A shallow copy would share the matrix, so that new values for one would change the other."""
+        raise TypeError("a Solver cannot be copied or pickled: make another from the matrix")
 
     def __repr__(self) -> str:
         return f"<Solver: {self._system!r}>"

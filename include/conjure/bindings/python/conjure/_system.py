@@ -11,7 +11,7 @@ import numpy as np
 
 from ._core import Error
 from ._matrices import Matrix
-from ._options import Option, make_engine
+from ._options import Option, check_rtol, make_engine
 from ._places import Place, is_narrow
 from ._results import ConvergenceWarning, Profile, Result, combined
 from ._vectors import Vectors
@@ -34,7 +34,7 @@ class System:
         self.lock = threading.RLock()
 
         home = next((own.place for own in given if own.place.gpu is not None), Place())
-        defaults = {"pc_type": "auto", "space": "auto" if home.gpu is None else "cuda", **defaults}
+        defaults = {"space": "auto" if home.gpu is None else "cuda", **defaults}
         if coordinates is not None:
             if near_null_space is not None:
                 raise Error("coordinates give the near-null space, so near_null_space cannot be given too")
@@ -79,6 +79,7 @@ class System:
     ) -> tuple[Any, Result]:
         b.require_rows(self.shape[0])
         self._refuse_rounding(b)
+        check_rtol(rtol)
         guess = None if x0 is None else Vectors(x0, "x0")
         if guess is not None and guess.shape != b.shape:
             raise Error(f"x0 has the shape {guess.shape}, but b has {b.shape}")
@@ -106,11 +107,16 @@ class System:
 
     def _refuse_rounding(self, given: Matrix | Vectors) -> None:
         """A solve would converge for another system than the caller's."""
-        if (given.dtype, self.dtype) == ("float64", "float32") and not self._may_round:
+        if (given.dtype, self.dtype) != ("float64", "float32"):
+            return
+        if not self._may_round:
             raise TypeError(
                 f"{given.name} is float64, but the solver has the single precision of its matrix: "
                 f"convert {given.name}, or make the solver with precision='double'"
             )
+        with given.place.current():
+            if given.underflows_single():
+                raise Error(f"{given.name} underflows in single precision: give it in other units, or use precision='double'")
 
     def _checked_coordinates(self, given: Any) -> Vectors:
         coordinates = Vectors(given, "coordinates")

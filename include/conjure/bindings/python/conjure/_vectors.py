@@ -8,7 +8,7 @@ import numpy as np
 
 from ._core import Error
 from ._matrices import is_sparse
-from ._places import Place, place_of, real_dtype
+from ._places import Place, place_of, real_dtype, too_small_for_single
 
 _DLPACK_HOST = (1, 3)  # pageable and pinned
 _DLPACK_CUDA = (2, 13)  # plain and managed
@@ -54,6 +54,11 @@ class Vectors:
     def require_rows(self, rows: int) -> None:
         if self.shape[0] != rows:
             raise Error(f"{self.name} has the shape {self.shape}, but the matrix has {rows} rows")
+
+    def underflows_single(self) -> bool:
+        """Whether all of a vector does. An element beside larger ones is no loss."""
+        lost = too_small_for_single(self.array)
+        return bool((lost.any(0) & (lost | (self.array == 0)).all(0)).any())
 
     def flat(self, dtype: str) -> Any:
         return self.place.flat(self.array, dtype)

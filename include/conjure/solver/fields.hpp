@@ -1,0 +1,176 @@
+// The fields of a system, as far as its matrix shows them, and the size of each in a solution. A field is a
+// large set of unknowns that ordinary links connect. Within one, x may decay to zero; between two, only the
+// units may differ.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+
+#include "conjure/solver/system.hpp"
+
+namespace conjure::detail {
+
+/// A rank's fields have numbers from `first_connected` on.
+enum Field : std::uint8_t {
+  multipliers,  // the unknowns whose diagonal entry is zero
+  unconnected,  // the others that are in no large set
+  first_connected,
+  most_fields = first_connected + 32,
+};
+
+/// Counts the trees that some seeded rows are in.
+struct SampleTrees {
+  static constexpr Index most_samples = 4096;
+  Forest forest;
+  Index rows;
+  int* count;
+
+  CONJURE_HD void operator()(Index k) const {
+    const Index row =
+        rows <= most_samples ? k : static_cast<Index>(splitmix64(static_cast<std::uint64_t>(k)) >> 1U) % rows;
+    atomic_add(count + forest.root(static_cast<unsigned>(row)), 1);
+  }
+};
+
+/// Replaces each count by the field of that tree.
+struct NumberTrees {
+  int* count;
+  int large;
+  int* numbered;
+
+  CONJURE_HD void operator()(Index i) const {
+    count[i] = count[i] >= large ? first_connected + atomic_add(numbered, 1) : int{unconnected};
+  }
+};
+
+template <class T>
+struct FieldOfRow {
+  Forest forest;
+  const int* of_root;
+  const T* diagonal;
+
+  CONJURE_HD int operator()(Index i) const {
+    return diagonal[i] == 0 ? int{multipliers} : of_root[forest.root(static_cast<unsigned>(i))];
+  }
+};
+
+/// The largest |v|, or |v / diagonal|, of each field, as `descending` has it.
+template <class T>
+struct LargestOfFields {
+  const std::uint8_t* field;
+  const T* v;
+  const T* diagonal;
+  Index* largest;
+  Index stride;
+
+  CONJURE_HD void operator()(Index k) const {
+    const Index i = k * stride;
+    const double over = diagonal != nullptr ? diagonal[i] : 1;
+    if (over != 0) atomic_min(largest + field[i], descending(magnitude(v[i] / over)));
+  }
+};
+
+template <class T>
+struct SpreadSizes {
+  const std::uint8_t* field;
+  const Index* size;  // as `descending` has it
+  T* out;
+
+  CONJURE_HD void operator()(Index i) const { out[i] = static_cast<T>(reinterpret<double>(-size[field[i]])); }
+};
+
+/// All its calls are collective. The caller's operator shows no links, and has one field.
+template <class T, class Space>
+class Fields {
+ public:
+  using Sizes = std::array<double, most_fields>;
+
+  /// It overwrites `scratch`.
+  CONJURE_COLD Fields(const AnyOperator<T, Space>& a, T* scratch) : a_(a) {
+    const Space& space = team().space;
+    const Index rows = team().rows;
+    team().comm.agree([&] {
+      table_ = {space, most_fields};
+      if (!a.own_kernels()) {
+        field_ = filled<std::uint8_t>(space, rows, unconnected);
+        return;
+      }
+      a.model().diagonal(scratch);
+      const auto parents = tabulate<unsigned>(space, rows, Itself{});
+      const Forest forest{parents.data()};
+      a.model().follow_links({scratch, forest});
+      const auto counts = filled<int>(space, rows + 1, 0);
+      const Index samples = lesser(rows, SampleTrees::most_samples);
+      space.for_each(samples, SampleTrees{forest, rows, counts.data()});
+      const Index large = greater<Index>(2, divide_up(samples, most_fields - first_connected));
+      space.for_each(rows, NumberTrees{counts.data(), static_cast<int>(large), counts.data() + rows});
+      field_ = tabulate<std::uint8_t>(space, rows, FieldOfRow<T>{forest, counts.data(), scratch});
+    });
+  }
+
+  /// Gives each row of `work.z` the size of its field: the largest |x| there, or what the residual in
+  /// `work.r` shows that to be about to become. That residual has been multiplied by `scale`. `largest_yet`
+  /// starts as zeros in each solve.
+  CONJURE_COLD void write_sizes(const T* b, const T* x, const Workspace<T>& work, double scale,
+                                Sizes& largest_yet) const {
+    Sizes sizes = largest(x);
+    const Sizes sources = largest(b);
+    Sizes steps{};
+    if (a_.own_kernels()) {
+      a_.model().diagonal(work.spare);
+      steps = largest(work.r, work.spare);
+    }
+    for (std::size_t k = 0; k < sizes.size(); ++k) {
+      // An unconnected row's diagonal entry may be next to nothing.
+      if (k >= first_connected || sizes[k] == 0) sizes[k] = greater(sizes[k], steps[k] / scale);
+      // A field with no source may be zero, which no relative test ever finds.
+      largest_yet[k] = greater(largest_yet[k], sizes[k]);
+      if (sources[k] == 0) sizes[k] = greater(sizes[k], std::numeric_limits<T>::epsilon() * largest_yet[k]);
+    }
+    write(sizes, work.z);
+    while (a_.own_kernels() && team().comm.size() > 1) {
+      a_.model().follow_links({work.spare, {}, true, work.z, work.z});
+      const Sizes raised = largest(work.z);
+      bool grew = false;
+      for (std::size_t k = first_connected; k < sizes.size(); ++k) {
+        grew = grew || raised[k] > 2 * sizes[k];
+        sizes[k] = greater(sizes[k], raised[k]);
+      }
+      write(sizes, work.z);
+      if (!team().comm.any(grew)) return;
+    }
+  }
+
+ private:
+  const Team<Space>& team() const { return a_.team(); }
+
+  /// The first two fields are the same on all ranks.
+  CONJURE_COLD Sizes largest(const T* v, const T* diagonal = nullptr) const {
+    const Space& space = team().space;
+    const Index rows = team().rows;
+    space.fill_bytes(table_.data(), 0, table_.bytes());
+    // As in `least`, a few go first.
+    if (rows > 4096)
+      space.for_each(256, LargestOfFields<T>{field_.data(), v, diagonal, table_.data(), rows / 256});
+    space.for_each(rows, LargestOfFields<T>{field_.data(), v, diagonal, table_.data(), 1});
+    const std::vector<Index> keys = fetch(space, table_.data(), table_.size());
+    Sizes sizes{};
+    for (std::size_t k = 0; k < sizes.size(); ++k)
+      sizes[k] = size_of_descending(k < first_connected ? team().comm.least(keys[k]) : keys[k]);
+    return sizes;
+  }
+
+  CONJURE_COLD void write(const Sizes& sizes, T* out) const {
+    std::array<Index, most_fields> keys{};
+    for (std::size_t k = 0; k < keys.size(); ++k) keys[k] = descending(sizes[k]);
+    team().space.upload(table_.data(), keys.data(), table_.bytes());
+    team().space.for_each(team().rows, SpreadSizes<T>{field_.data(), table_.data(), out});
+  }
+
+  AnyOperator<T, Space> a_;
+  Buffer<std::uint8_t> field_;  // of each row
+  Buffer<Index> table_;         // a number for each field
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,127 @@
+// The part of the default stopping test that no choice of units changes. Each row of b and of the residual is
+// divided by the size of that row's terms, |A| u.
+//
+// With u = |x| that is the componentwise backward error (Oettli and Prager), which costs one pass, and which
+// most solves pass. It is too strict where x decays to zero. So where it fails, u is the size of each
+// unknown's field, and that decides.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "conjure/solver/fields.hpp"
+
+namespace conjure::detail {
+
+/// The squares of r and b over the rows' sizes, and the number of rows that have one.
+template <class T>
+struct OverRowSizes {
+  static constexpr int sums = 3;
+  struct Loaded {
+    T r, b, size;
+  };
+
+  const T* r;
+  const T* b;
+  const T* size;
+  double unscale;  // of r
+
+  CONJURE_HD Loaded read(Index i) const { return {r[i], b[i], size[i]}; }
+
+  CONJURE_HD Sums<3> write(Index /*i*/, Loaded own) const {
+    const double whole = greater<double>(own.size, magnitude(own.b));
+    const bool has_size = whole > std::numeric_limits<T>::min();
+    const double inverse = 1 / (has_size ? whole : 1);
+    const double of_r = has_size ? own.r * unscale * inverse : own.r != 0 ? 1 : 0;
+    const double of_b = own.b * inverse;
+    return {{of_r * of_r, of_b * of_b, has_size ? 1.0 : 0.0}};
+  }
+};
+
+/// out = |v|, or the greater of that and what is there.
+template <class T>
+struct KeepGreater {
+  const T* v;
+  T* out;
+  bool first;
+
+  CONJURE_HD void operator()(Index i) const {
+    out[i] = first ? magnitude(v[i]) : greater(out[i], magnitude(v[i]));
+  }
+};
+
+/// All its calls are collective.
+template <class T, class Space>
+class ScaledResidual {
+ public:
+  /// Where only the coefficients vary, this norm falls up to so many times less than the 2-norm, and x is as
+  /// good. That must cost no iterations.
+  static constexpr double slack = 30;
+
+  struct Norms {
+    double residual;
+    double b;
+    double rounding;  // what a backward stable solver leaves of the former
+
+    /// How many times too large the residual is.
+    double excess(double rtol) const { return residual > 0 ? residual / greater(rtol * b, rounding) : 0; }
+  };
+
+  explicit ScaledResidual(const System<T, Space>& system) : system_(system) {}
+
+  /// The matrix has new values.
+  void forget() { fields_.reset(); }
+  void begin_solve() { largest_yet_ = {}; }
+
+  /// For the residual in `work.r`, which has been multiplied by `scale`. It leaves the rows' sizes in
+  /// `work.spare`.
+  CONJURE_COLD Norms by_components(const T* b, const T* x, const Workspace<T>& work, double scale) {
+    write_row_sizes(x, work);
+    return norms(b, work, scale);
+  }
+
+  /// The same with the fields' sizes.
+  CONJURE_COLD Norms by_fields(const T* b, const T* x, const Workspace<T>& work, double scale) {
+    const Timed timed(system_.team.space, {"KSPFieldSizes"});
+    if (!fields_) fields_.emplace(system_.matrix, work.z);
+    fields_->write_sizes(b, x, work, scale, largest_yet_);
+    write_row_sizes(work.z, work);
+    return norms(b, work, scale);
+  }
+
+  /// The caller's operator needs two more vectors.
+  CONJURE_COLD void allocate() {
+    if (system_.matrix.own_kernels() || !probes_.empty()) return;
+    system_.team.comm.agree([&] { probes_ = {system_.team.space, 2 * system_.team.rows}; });
+  }
+
+ private:
+  /// work.spare = |A| |u|. Of the caller's operator, that is about the largest of a few products with u times
+  /// random factors: one alone would cancel in some rows.
+  CONJURE_COLD void write_row_sizes(const T* u, const Workspace<T>& work) const {
+    const Team<Space>& team = system_.team;
+    const Timed timed(team.space, system_.matrix.product(2, "MatAbsMult"));
+    if (system_.matrix.own_kernels())
+      return system_.matrix.model().walk({.x = u, .out = work.spare, .with_diagonal = true});
+    T* const image = probes_.data() + team.rows;
+    for (Index draw = 0; draw < 3; ++draw) {
+      team.space.for_each(team.rows, Shake<T>{u, probes_.data(), team.first_row + draw * team.global_rows});
+      system_.matrix.model().apply(probes_.data(), image, nullptr);
+      team.space.for_each(team.rows, KeepGreater<T>{image, work.spare, draw == 0});
+    }
+  }
+
+  Norms norms(const T* b, const Workspace<T>& work, double scale) const {
+    const Timed timed(system_.team.space, system_.pass("VecNorm", 3, 8));
+    const Sums<3> sums = system_.team.total(OverRowSizes<T>{work.r, b, work.spare, 1 / scale});
+    return {std::sqrt(sums[0]), std::sqrt(sums[1]), std::numeric_limits<T>::epsilon() * std::sqrt(sums[2])};
+  }
+
+  const System<T, Space>& system_;
+  std::optional<Fields<T, Space>> fields_;
+  typename Fields<T, Space>::Sizes largest_yet_{};
+  Buffer<T> probes_;
+};
+
+}  // namespace conjure::detail
