@@ -66,17 +66,24 @@ add_suite(files cpp WITH_DATA FILES
           io/matrix_market.cpp io/petsc_binary.cpp io/write.cpp io/round_trip.cpp io/samples.cpp runtime/options.cpp
           profile/diagnoses.cpp precond/amg_renewal.cpp comm/device_map.cpp comm/launcher.cpp space/arena.cpp)
 add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_values.cpp solver/iteration_counts.cpp
-          space/host.cpp
+          space/host.cpp runtime/callers_process.cpp
           DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host)
+# Memory that is not set then holds numbers whose products overflow.
+add_test(NAME host_traps COMMAND test_host_double "[traps]")
+set_tests_properties(host_traps PROPERTIES TIMEOUT 600 RUN_SERIAL ON ENVIRONMENT MALLOC_PERTURB_=128)
 add_suite(host_single cpp FILES ${in_every_space} solver/reference_values.cpp
           DEFINE ${single} CONJURE_TEST_SPACE=conjure::Host)
 add_suite(emulated_gpu cpp FILES ${in_every_space} space/emulated_gpu.cpp DEFINE ${double} CONJURE_TEST_SPACE=EmulatedGpu)
 if(with_cuda)
   add_suite(cuda_double cu WITH_DATA FILES ${in_every_space} solver/reference_values.cpp solver/iteration_counts.cpp
-            space/cuda.cu
+            space/cuda.cu runtime/callers_process.cpp
             DEFINE ${double} CONJURE_TEST_SPACE=conjure::Cuda)
   add_suite(cuda_single cu FILES ${in_every_space} solver/reference_values.cpp space/cuda.cu
             DEFINE ${single} CONJURE_TEST_SPACE=conjure::Cuda)
+  add_library(launch_bounds OBJECT space/launch_bounds.cu)
+  target_link_libraries(launch_bounds PRIVATE conjure::cuda)
+  target_compile_options(launch_bounds PRIVATE -Xptxas=--warning-as-error)
+  set_target_properties(launch_bounds PROPERTIES CUDA_ARCHITECTURES all)
 endif()
 
 set(on_ranks matrix/distributed.cpp solver/nonsymmetric_ranks.cpp solver/lobpcg_ranks.cpp
@@ -90,7 +97,7 @@ if(TARGET conjure::mpi)
   if(with_cuda)
     add_suite(mpi_cuda cu WITH_DATA FILES ${on_ranks} DEFINE ${double} CONJURE_TEST_SPACE=conjure::Cuda
               LAUNCH ${launcher} -n 5)
-    foreach(halo host ipc mpi nccl)
+    foreach(halo host ipc mpi nccl lost)
       add_test(NAME mpi_cuda_${halo} COMMAND ${launcher} -n 2 $<TARGET_FILE:test_mpi_cuda> "[${halo}]")
       set_tests_properties(mpi_cuda_${halo} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON
                            ENVIRONMENT "${mpi_environment}")

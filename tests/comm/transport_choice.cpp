@@ -1,5 +1,6 @@
 // The choice of a transport for GPUs, with made-up clusters and transports.
 #include <conjure/comm/transports/choice.hpp>
+#include <conjure/comm/transports/nccl_network.hpp>
 #include <conjure/comm/transports/proof.hpp>
 #include <set>
 
@@ -50,6 +51,7 @@ std::string chosen(const Cluster& cluster, const std::set<std::string>& broken =
   const auto found = conjure::detail::choose_transport(cluster, [&](Halo halo) {
     const char* name = names[static_cast<int>(halo)];
     tried += conjure::detail::text(name, " ");
+    if (halo == Halo::ipc && broken.contains("writes")) throw conjure::detail::LostWrites("writes are lost");
     if (broken.contains(name)) throw conjure::detail::AgreedError(conjure::detail::text(name, " is broken"));
     return std::make_shared<FaultyTransport>(name, Fault::none);
   });
@@ -59,22 +61,51 @@ std::string chosen(const Cluster& cluster, const std::set<std::string>& broken =
 }  // namespace
 
 TEST_CASE("-halo auto takes the next transport where one fails, and none that would hang") {
-  const Cluster nodes{true, false, false, false, CudaAware::yes};
+  const Cluster nodes{.several_nodes = true, .cuda_aware = CudaAware::yes};
   CHECK(chosen({}).starts_with("ipc -> ipc"));
   CHECK(chosen({}, {"ipc"}).starts_with("ipc nccl -> nccl"));
-  CHECK(chosen({false, true, true}).starts_with("host -> host"));
-  CHECK(chosen({false, true, false}, {"ipc"}).starts_with("ipc host -> host"));
+  CHECK(chosen({.shares_gpu = true, .takes_turns = true}).starts_with("host -> host"));
+  CHECK(chosen({.shares_gpu = true}, {"ipc"}).starts_with("ipc host -> host"));
   CHECK(chosen(nodes).starts_with("nccl -> nccl"));
   CHECK_THAT(chosen(nodes, {"nccl"}), says("nccl mpi -> mpi") && says("nccl is broken"));
   CHECK(chosen(nodes, {"nccl", "mpi", "ipc"}).starts_with("nccl mpi ipc host -> host"));
-  CHECK_THAT(chosen({true, false, false, false, CudaAware::unknown}, {"nccl"}),
+  CHECK_THAT(chosen({.several_nodes = true, .cuda_aware = CudaAware::unknown}, {"nccl"}),
              says("nccl ipc -> ipc") && says("-halo mpi would try it"));
 
-  Cluster hidden = nodes;
-  hidden.hides_gpus = true;
-  CHECK(chosen(hidden, {"ipc"}).starts_with("ipc host -> host"));
-  CHECK(chosen(hidden).starts_with("ipc nccl -> nccl"));
-  CHECK(chosen(hidden, {"nccl", "mpi"}).starts_with("ipc nccl mpi -> ipc"));
+  Cluster near = nodes;
+  near.has_neighbours = true;
+  CHECK(chosen(near).starts_with("ipc nccl -> nccl"));
+  CHECK(chosen(near, {"nccl", "mpi"}).starts_with("ipc nccl mpi -> ipc"));
+  CHECK(chosen(near, {"ipc"}).starts_with("ipc nccl -> nccl"));
+  CHECK(chosen(near, {"ipc", "nccl"}).starts_with("ipc nccl mpi -> mpi"));
+  CHECK(chosen(near, {"writes"}).starts_with("ipc host -> host"));
+  near.confined = true;
+  CHECK(chosen(near, {"ipc"}).starts_with("ipc host -> host"));
+  near.confined = false;
+  near.shuns_peers = true;
+  CHECK(chosen(near).starts_with("nccl -> nccl"));
+  CHECK(chosen(near, {"nccl"}).starts_with("nccl host -> host"));
+}
+
+TEST_CASE("the rest of a job crowds the GPUs only where it must share them") {
+  using conjure::detail::crowds_gpus;
+  CHECK(crowds_gpus({0, 8}, 4, 4));
+  CHECK_FALSE(crowds_gpus({0, 4}, 2, 4));
+  CHECK_FALSE(crowds_gpus({0, 64}, 64, 4));
+  CHECK_FALSE(crowds_gpus({}, 2, 1));
+}
+
+TEST_CASE("NCCL has a plug-in for the network only if one can be loaded") {
+  const auto has = [](const Variables& variables, const std::string& installed) {
+    return conjure::detail::has_network_plugin(environment_of(variables),
+                                               [&](const std::string& name) { return name == installed; });
+  };
+  CHECK(has({}, "libnccl-net.so"));
+  CHECK_FALSE(has({}, "libnccl-net-ofi.so"));
+  CHECK_FALSE(has({{"NCCL_NET_PLUGIN", "None"}}, "libnccl-net.so"));
+  CHECK_FALSE(has({{"NCCL_NET_PLUGIN", "ofi"}}, ""));
+  CHECK(has({{"NCCL_NET_PLUGIN", "spcx,ofi"}}, "libnccl-net-ofi.so"));
+  CHECK(has({{"NCCL_NET_PLUGIN", "/opt/net.so"}}, "/opt/net.so"));
 }
 
 TEST_CASE("a transport that fails its proof on one rank is refused on all") {
@@ -113,7 +144,11 @@ TEST_CASE("each family of MPI is asked about CUDA in the way that is safe for it
   CHECK(aware("MPICH Version:\t4.0.2", true) == CudaAware::yes);
   CHECK(aware("Open MPI v4.1.4, package: Debian OpenMPI", true) == CudaAware::unknown);
   CHECK(aware("Open MPI v4.1.4, package: Debian OpenMPI", false) == CudaAware::no);
-  CHECK(aware("Open MPI v5.0.3", true) == CudaAware::yes);
+  CHECK(aware("Open MPI v5.0.3", true) == CudaAware::unknown);
+  CHECK(aware("Open MPI v5.0.3", true, {{"OMPI_MCA_pml", "ob1"}}) == CudaAware::yes);
+  CHECK(aware("Open MPI v10.4.0.03rtm0, package: IBM Spectrum MPI", true, {{"OMPI_MCA_pml", "ob1"}}) ==
+        CudaAware::unknown);
+  CHECK(aware("MPICH Version:\t4.2.0\nMPICH Device:\tch4:ucx", true) == CudaAware::unknown);
   CHECK(aware("Open MPI v5.0.3", std::nullopt) == CudaAware::unknown);
 }
 

@@ -61,6 +61,26 @@ TEST_CASE("a halo that is larger than an inbox goes in rounds", "[.][ipc]") {
   });
 }
 
+TEST_CASE("writes that never arrive are waited for once", "[.][lost]") {
+  using conjure::detail::IpcTransport;
+  on_ranks(2, [&](const Mpi& comm) {
+    const conjure::Cuda gpu;
+    {
+      IpcTransport ipc(gpu, comm, IpcTransport::peers_among(comm), 2);
+      ipc.connect(comm);
+      const cudaHostFn_t stall = [](void* /*data*/) { sleep(3); };
+      if (comm.rank() == 1) cudaLaunchHostFunc(gpu.stream(), stall, nullptr);
+      CHECK_THROWS_WITH(ipc.greet(comm), says("did not arrive in 2 s"));
+    }
+    MpiSolver forced(comm, conjure::Options("-solver_ranks all -halo ipc"));
+    const Coo own = rows_of(tridiagonal(), conjure::even_share(comm, 3));
+    CHECK_THROWS_WITH(forced.assemble(own), says("did not arrive"));
+    MpiSolver free(comm, conjure::Options("-solver_ranks all"));
+    free.assemble(own);
+    CHECK_THAT(free.description(), says("transport host"));
+  });
+}
+
 TEST_CASE("halos go through a CUDA-aware MPI", "[.][mpi]") {
   if (conjure::detail::cuda_aware() != conjure::detail::CudaAware::yes)
     return skip("an MPI that says that it is CUDA-aware");

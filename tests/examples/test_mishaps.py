@@ -73,7 +73,8 @@ class NothingLost(Case):
         self.assertFalse(parse_json(done.stdout)["fits"])
 
     def test_interrupted_run_leaves_no_file(self):
-        flags = ["-problem", "laplace2d", "-n", "400", "-pc_type", "jacobi", "-ksp_monitor", "-ksp_history", self.folder / "history", "-o", self.folder / "x"]
+        flags = ["-problem", "laplace2d", "-n", "400", "-pc_type", "jacobi", "-ksp_monitor",
+                 "-ksp_history", self.folder / "history", "-o", self.folder / "x"]
         with subprocess.Popen([SOLVE, *flags], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, pipesize=4096) as process:
             process.stdout.read(1)  # it iterates, and cannot end before the pipe is emptied
             process.send_signal(signal.SIGTERM)

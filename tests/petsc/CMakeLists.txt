@@ -12,7 +12,7 @@ add_dependencies(test_petsc conjure_petsc)
 function(add_petsc_test name ranks flags)
   add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:test_petsc>
                                 -dll_append $<TARGET_FILE:conjure_petsc> ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 RUN_SERIAL ON
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 RUN_SERIAL ON SKIP_RETURN_CODE 77
                        ENVIRONMENT "${mpi_environment};CONJURE_TEST_FLAGS=${flags}")
 endfunction()
 
@@ -20,6 +20,10 @@ add_petsc_test(petsc_1_rank 1 "")
 add_petsc_test(petsc_2_ranks 2 "")
 add_petsc_test(petsc_3_ranks_on_1 3 "-conjure_solver_ranks 1")
 add_petsc_test(petsc_4_ranks_on_2 4 "-conjure_solver_ranks 2")
+
+add_petsc_test(petsc_cuda_1_rank 1 "" -on_gpu)
+add_petsc_test(petsc_cuda_2_ranks 2 "-conjure_solver_ranks all" -on_gpu -use_gpu_aware_mpi 0)
+add_petsc_test(petsc_cuda_2_ranks_on_1 2 "-conjure_solver_ranks 1" -on_gpu -use_gpu_aware_mpi 0)
 
 add_petsc_test(petsc_command_line 2 "" -once -ksp_type conjure -pc_type jacobi -conjure_solver_ranks 1
                -ksp_monitor -ksp_converged_reason -ksp_view -options_left)

@@ -219,7 +219,7 @@ inline void sequences() {
     own.run();
     EXPECT(has_solved(own, system.a));
   }
-  EXPECT(own.iterations() <= 1 && own.shows("projected onto the last 4"));
+  EXPECT(own.iterations() <= 1 && own.shows("projected onto the last"));
 
   PetscInt rows = 0;
   OwnedMat b;

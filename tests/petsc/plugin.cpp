@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "liberties.hpp"
+#include "on_gpu.hpp"
 #include "ordinary.hpp"
 #include "pc.hpp"
 
@@ -275,7 +277,7 @@ void standing_in() {
     must(MatShift(system.a, 0.25));
     must(KSPSetOperators(own.ksp, system.a, system.a));
     run_both(own, reference);
-    EXPECT(levels(own.pc()) <= 0);
+    EXPECT(own.shows("not built"));
   }
   EXPECT(own.shows("conjure's jacobi stands in for the PC of type gamg"));
   must(PCApply(own.pc(), own.b, own.x));
@@ -314,7 +316,7 @@ void multigrid() {
     EXPECT(own.reason() == KSP_CONVERGED_RTOL && own.iterations() < jacobi.iterations() / 2);
     EXPECT(distance(own.x, jacobi.x) < 1e-6);
     EXPECT(own.shows("conjure's multigrid stands in for the PC of type " + type));
-    EXPECT(type != PCGAMG || levels(own.pc()) <= 0);
+    EXPECT(own.shows("not built"));
   };
   check(PCGAMG);
 #ifdef PETSC_HAVE_HYPRE
@@ -367,6 +369,34 @@ void heavy_rows() {
   EXPECT(named.reason() > 0 && distance(named.x, exact) > 0.1);
 }
 
+/// Two bodies that do not touch, of which one is far smaller in these units.
+void small_field() {
+  const System body({.side = 20, .shift = 0.01});
+  OwnedMat identity;
+  must(MatDuplicate(body.a, MAT_DO_NOT_COPY_VALUES, identity.out()));
+  must(MatShift(identity, 1));
+  Mat blocks[] = {identity, nullptr, nullptr, body.a};
+  OwnedMat both;
+  must(MatCreateNest(body.comm, 2, nullptr, 2, nullptr, blocks, both.out()));
+  IS sets[2];
+  must(MatNestGetISs(both, sets, nullptr));
+  OwnedVec b;
+  OwnedVec x;
+  must(MatCreateVecs(both, x.out(), b.out()));
+  must(VecSet(b, 1));
+  must(VecScale(body.b, 1e-12));
+  must(VecISCopy(b, sets[1], SCATTER_FORWARD, body.b));
+  for (const char* flags : {"", "-ksp_monitor_true_residual :/dev/null"}) {
+    const Solve own(body, ours(std::string("-ksp_rtol 1e-9 ") + flags));
+    must(KSPReset(own.ksp));
+    must(KSPSetOperators(own.ksp, both, both));
+    must(KSPSetFromOptions(own.ksp));
+    must(KSPSolve(own.ksp, b, x));
+    must(VecISCopy(x, sets[1], SCATTER_REVERSE, own.x));
+    EXPECT(own.reason() > 0 ? has_solved(own, body.a) : *flags != '\0');
+  }
+}
+
 void solve_once() {
   const System system;
   const Solve solve(system, "");
@@ -377,11 +407,12 @@ void solve_once() {
 void run_cases() {
   for (void (*const run)() :
        {stopping, layouts, changing_matrix, values_changed_in_place, null_space, monitors, options, scaling,
-        not_finite, newton, standing_in, point_blocks, multigrid, sides, heavy_rows}) {
+        not_finite, newton, standing_in, point_blocks, multigrid, sides, heavy_rows, small_field}) {
     run();
   }
   run_ordinary_cases();
   run_pc_cases();
+  run_liberties();
 }
 
 }  // namespace
@@ -391,12 +422,17 @@ int main(int argc, char** argv) {
   PetscCall(PetscInitialize(&argc, &argv, nullptr, nullptr));
   PetscBool once = PETSC_FALSE;
   PetscCall(PetscOptionsHasName(nullptr, nullptr, "-once", &once));
+  PetscBool gpu = PETSC_FALSE;
+  PetscCall(PetscOptionsHasName(nullptr, nullptr, "-on_gpu", &gpu));
+  bool skipped = false;
   if (const char* flags = std::getenv("CONJURE_TEST_FLAGS")) test::added_flags = flags;
   if (once == PETSC_TRUE) {
     test::solve_once();
+  } else if (gpu == PETSC_TRUE) {
+    skipped = !test::run_gpu_cases(test::added_flags.find("solver_ranks 1") == std::string::npos);
   } else {
     test::run_cases();
   }
   PetscCall(PetscFinalize());
-  return test::failures == 0 ? 0 : 1;
+  return test::failures > 0 ? 1 : skipped ? 77 : 0;
 }

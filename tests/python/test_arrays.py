@@ -82,6 +82,16 @@ def test_unsorted_rows_with_repeats_stay_as_they_are():
     assert given.indices.tolist() == [1, 0, 0, 1]
 
 
+@pytest.mark.parametrize("form", ["csr", "csc", "bsr"])
+def test_room_beyond_the_entries(form):
+    given = A.asformat(form, copy=True)
+    given.data, given.indices = np.r_[given.data, np.nan * given.data[:3]], np.r_[given.indices, given.indices[:3]]
+    solver = conjure.Solver(given)
+    assert residual(A, solver.solve(B)[0], B) <= 1e-8
+    solver.update_values(2 * given.data)
+    assert residual(2 * A, solver.solve(B)[0], B) <= 1e-8
+
+
 def test_a_matrix_of_scipys_with_any_vector(kind):
     x, _ = conjure.solve(A, kind.array(B))
     assert kind.holds(x) and residual(A, kind.host(x), B) <= 1e-8

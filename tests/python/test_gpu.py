@@ -1,5 +1,7 @@
 """Arrays on a GPU stay there, and are ordered on the caller's stream."""
 
+import types
+
 import conjure
 import numpy as np
 import pytest
@@ -65,3 +67,11 @@ def test_the_host_refuses_them(kind):
         conjure.Solver(A, space="host").solve(kind.array(b))
     with pytest.raises(TypeError, match="same kind of array as b"):
         conjure.solve(A, b, kind.array(b))
+
+
+def test_an_array_with_only_the_cuda_array_interface(kind):
+    cupy = pytest.importorskip("cupy")
+    A, b = diffusion(10), noise(100)
+    owner = kind.array(b)
+    x, _ = conjure.solve(A, types.SimpleNamespace(__cuda_array_interface__=owner.__cuda_array_interface__))
+    assert isinstance(x, cupy.ndarray) and residual(A, x.get(), b) <= 1e-8

@@ -99,3 +99,17 @@ def test_a_terminal_shows_the_progress_line():
             child.kill()
             os.close(ours)
             os.close(theirs)
+
+
+def test_a_pool_of_forked_workers():
+    script = """
+import multiprocessing, conjure, numpy
+from systems import diffusion
+def solve(space):
+    return conjure.solve(diffusion(200), numpy.ones(40000), space=space)[1].converged
+assert solve("auto") and solve("host")
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert pool.map(solve, ["host", "auto"]) == [True, True]
+"""
+    threads = {**os.environ, "OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, env=threads, timeout=120, check=True)

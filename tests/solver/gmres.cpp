@@ -266,7 +266,9 @@ TEST_CASE("second passes keep the basis orthogonal, so that n iterations are eno
   const Csr matrix(space, a);
   const Csr identity(space, banded<Real>(n, {}, [](Index, Index) { return 0; }, [](Index) { return 1; }));
   const OwnOperator own{matrix};
-  Solver solver{space, jacobi_cg("-ksp_type fgmres -ksp_gmres_restart 40 -pc_type none")};
+  Solver solver{
+      space,
+      jacobi_cg("-ksp_type fgmres -ksp_gmres_restart 40 -pc_type none -ksp_norm_type unpreconditioned")};
   if (GENERATE(false, true)) {
     solver.set_operator(own);
     solver.set_preconditioner(OwnJacobi{conjure::Jacobi(identity)});

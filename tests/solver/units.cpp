@@ -119,6 +119,29 @@ TEST_CASE("a small field is found in every format") {
   check_right(rescaled(plain, rows, columns), "-pc_type jacobi -mat_type " + any_format());
 }
 
+TEST_CASE("a link that goes one way does not tie a small field to a large one") {
+  const Coo small = dirichlet_grid<Real>(is_emulated ? 6 : 20);
+  const Index n = small.rows;
+  FieldSystem system{{{2 * n, 2 * n}, Values(at(2 * n), 1)}, {}, std::vector<int>(at(2 * n))};
+  for (std::size_t k = 0; k < small.values.size(); ++k)
+    system.a.add(n + small.row_indices[k], n + small.column_indices[k], small.values[k]);
+  for (Index i = 0; i < n; ++i) {
+    system.a.add(i, i, 1);
+    system.a.add(i, n + i, 0.5);
+    system.b[at(n + i)] = Real{1e-12F};
+    system.field[at(n + i)] = 1;
+  }
+  system.x = reference_solve(system);
+  check_right(system, GENERATE(as<std::string>{}, "", "-pc_type jacobi", "-pc_type ilu"));
+}
+
+TEST_CASE("a loose tolerance still tests the light rows") {
+  const FieldSystem system = with_mass_penalty(8, 1e12);
+  const Solved solved = solve_by_default(system, "-pc_type jacobi -ksp_rtol 0.05");
+  CHECK(solved.converged);
+  CHECK(system.error(solved.x) < 0.3);
+}
+
 TEST_CASE("where x decays to zero, the test costs no iterations") {
   const Index m = is_emulated ? 12 : 60;
   const System system{dirichlet_grid<Real>(m, GENERATE(4.0, 1e4)), dipole(m * m, 0, m + 2)};

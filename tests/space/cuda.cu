@@ -88,7 +88,7 @@ TEST_CASE(
                                                      {{Kind::laplace2d, 1801}, "graph"},
                                                      {{Kind::poisson3d, 149}, "graph"},
                                                      {{Kind::diffusion3d, 131}, "graph"}}));
-  const conjure::Options options("-ksp_rtol 0 -ksp_max_it 37 -mat_type " + any_format());
+  const conjure::Options options = jacobi_cg("-ksp_rtol 0 -ksp_max_it 37 -mat_type " + any_format());
   Solver solver(options);
   solver.assemble(example::assemble<Real>(solver.space(), problem));
   const Values b = Random(1).vector<Real>(solver.rows());

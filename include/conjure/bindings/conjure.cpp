@@ -37,6 +37,7 @@ int guarded(conjure_solver& handle, const Work& work) noexcept {
     return CONJURE_ERROR;
   };
   handle.error[0] = '\0';
+  const HeldTraps held;
   try {
     work();
     return CONJURE_OK;

@@ -5,12 +5,13 @@
 
 namespace conjure::detail {
 
+/// `served` counts the ranks of this node that these solve for, if some are gathered.
 template <ExecutionSpace Space>
-Network network_of(const Space& space, const Mpi& comm, Halo halo) {
+Network network_of(const Space& space, const Mpi& comm, Halo halo, int served = 0) {
   const auto kept = std::make_shared<std::shared_ptr<Transport>>();
   Network network{AnyComm(comm), {}};
   network.open = [=](const Routes& routes) {
-    if (!*kept) *kept = Transports<Space>::make(space, comm, routes, halo);
+    if (!*kept) *kept = Transports<Space>::make(space, comm, routes, halo, served);
     return *kept;
   };
   return network;

@@ -61,7 +61,7 @@ struct Transports;
 template <std::derived_from<Host> Space>
 struct Transports<Space> {
   static std::shared_ptr<Transport> make(const Host& host, const Mpi& comm, const Routes& /*routes*/,
-                                         Halo halo) {
+                                         Halo halo, int /*served*/) {
     const BookedAs booked(host.ledger(), Purpose::halo);
     std::shared_ptr<Transport> made;
     comm.agree([&] {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/traps.hpp"
 
 namespace conjure::detail {
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "conjure/core/traps.hpp"
 #include "conjure/core/types.hpp"
 #include "conjure/io/input_file.hpp"
 #include "conjure/io/matrix_market/reader.hpp"
@@ -38,6 +39,7 @@ inline void refuse_wrapped(const InputFile& file) {
 
 template <Scalar T, EntrySink<T> Sink>
 void stream_file(const std::filesystem::path& path, FileObject object, Sink& sink) {
+  const HeldTraps held;
   InputFile file(path);
   if (const int width = petsc_index_width(file.head()); width > 0) {
     PetscReader reader(file, width);

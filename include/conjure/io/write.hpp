@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/traps.hpp"
 #include "conjure/core/types.hpp"
 #include "conjure/io/matrix_market/writer.hpp"
 #include "conjure/io/output_file.hpp"
@@ -59,6 +60,7 @@ void write_file(const std::filesystem::path& path, const Data& data, FileFormat 
   if (const std::string cause = why_unwritable(data); !cause.empty()) {
     fail(path.string(), ": cannot be written: ", cause);
   }
+  const HeldTraps held;
   OutputFile file(path);
   if (format == FileFormat::matrix_market) {
     write_matrix_market(file, data);

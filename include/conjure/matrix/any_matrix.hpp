@@ -55,8 +55,8 @@ struct Entries : Immovable {
   virtual CsrData<T> rows() const = 0;
   /// Only of a matrix in double precision.
   virtual RoundedMatrix rounded(ToSingle round) const = 0;
-  /// Of this rank's rows.
-  virtual RowSample sample() const = 0;
+  /// Of this rank's rows. It is taken once for the same values.
+  virtual std::shared_ptr<const RowSample> sample() const = 0;
 
   /// The global number of each ghost.
   virtual std::vector<Index> ghosts() const = 0;
@@ -90,13 +90,15 @@ class EntriesOf final : public Entries<T> {
     }
   }
 
-  CONJURE_COLD RowSample sample() const override {
+  CONJURE_COLD std::shared_ptr<const RowSample> sample() const override {
+    if (sample_ && sampled_ == parts_.version) return sample_;
     std::function<void(const Buffer<SampledRow>&)> complete;
     if constexpr (Parts::distributed) complete = std::bind_front(&Parts::sample_border, &parts_);
-    RowSample taken;
-    parts_.own_block().storage.visit(
-        [&](const auto& layout) { taken = sample_rows(parts_.space(), layout, complete); });
-    return taken;
+    parts_.own_block().storage.visit([&](const auto& layout) {
+      sample_ = std::make_shared<RowSample>(sample_rows(parts_.space(), layout, complete));
+    });
+    sampled_ = parts_.version;
+    return sample_;
   }
 
   std::vector<Index> ghosts() const override {
@@ -123,6 +125,8 @@ class EntriesOf final : public Entries<T> {
 
  private:
   const Parts& parts_;
+  mutable std::shared_ptr<const RowSample> sample_;
+  mutable std::optional<Index> sampled_;  // this version
 };
 
 /// It borrows the parts.

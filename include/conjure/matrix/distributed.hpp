@@ -76,12 +76,13 @@ class Distributed : public detail::IsDistributed {
  private:
   friend detail::Internals;
 
-  Distributed(const Input& given, const Space& space, const Mpi& comm, MatrixOptions options, Halo halo)
+  Distributed(const Input& given, const Space& space, const Mpi& comm, MatrixOptions options, Halo halo,
+              const detail::HeldTraps& /*held*/ = {})
       : space_(space),
         comm_(comm),
         parts_(std::make_shared<Parts>(space, detail::network_of(space, comm, halo), given, options)) {}
 
-  const std::shared_ptr<Parts>& internals() const {
+  const std::shared_ptr<Parts>& internals(const detail::HeldTraps& /*held*/ = {}) const {
     detail::unless_moved(parts_, "matrix");
     return parts_;
   }

@@ -1,9 +1,11 @@
 // The links that join unknowns of one field. A link counts if, over its row's diagonal entry, it is of
 // ordinary size, so no scaling of the rows changes which do. Between unknowns in very different units, a link
-// is huge one way and tiny the other.
+// is huge one way and tiny the other, or it goes only one way.
 #pragma once
 
-#include "conjure/matrix/formats/layout.hpp"
+#include <cstdint>
+
+#include "conjure/matrix/row_walks.hpp"
 
 namespace conjure::detail {
 
@@ -32,12 +34,14 @@ struct Forest {
   }
 };
 
-/// Joins each of a rank's own rows to its strong links, in the forest. `among_ranks`, which is collective, it
-/// raises `out` in each row to the greatest x at its links to other ranks.
+/// Joins a rank's own rows by their strong links, in the forest: by those that are ordinary both ways, or
+/// else by all between rows that are not `settled`. `among_ranks`, which is collective, it raises `out` in
+/// each row to the greatest x at its links to other ranks.
 template <class T>
 struct FieldLinks {
   const T* diagonal;
   Forest forest{};
+  const std::uint8_t* settled = nullptr;
   bool among_ranks = false;
   const T* x = nullptr;
   T* out = nullptr;
@@ -46,32 +50,48 @@ struct FieldLinks {
 
 template <class T, class Layout>
 struct FollowLinks : FieldLinks<T> {
-  static constexpr bool walks_rows = true;
+  static constexpr bool walks_rows = RowAfterRow<Layout>;
   static constexpr double heaviest_link = 2;  // of the diagonal entry, like the next
   static constexpr double lightest_link = 1e-3;
   static constexpr double strong_link = 0.05;  // of the row's heaviest
   Layout layout;
 
-  CONJURE_HD void operator()(Index row) const {
+  CONJURE_HD void operator()(Index item) const {
     const FieldLinks<T>& w = *this;
-    const bool crosses = w.among_ranks;
-    const Index i = crosses ? w.border[row] : row;
-    const double own = magnitude(w.diagonal[i]);
-    double least = lightest_link * own;
+    const Index row = stored_row(layout, item);
+    const Index i = w.among_ranks ? w.border[row] : row;
+    if (w.settled != nullptr && w.settled[row] != 0) return;
+    double least = 0;
     CONJURE_NO_UNROLL
     for (int pass = 0; pass < 2; ++pass) {
       layout.for_each_entry(row, [&](Index column, T value) {
         const double size = magnitude(value);
-        if (size <= least || size > heaviest_link * own || (!crosses && column == row)) return;
+        if (size <= least || !is_ordinary(size, i) || (!w.among_ranks && column == row)) return;
         if (pass == 0) {
           least = greater(least, strong_link * size);
-        } else if (crosses) {
+        } else if (w.among_ranks) {
           w.out[i] = greater(w.out[i], w.x[column]);
-        } else {
+        } else if (joins(row, column)) {
           w.forest.join(static_cast<unsigned>(row), static_cast<unsigned>(column));
         }
       });
     }
+  }
+
+ private:
+  CONJURE_HD bool is_ordinary(double size, Index row) const {
+    const double own = magnitude(this->diagonal[row]);
+    return size > lightest_link * own && size <= heaviest_link * own;
+  }
+
+  CONJURE_HD bool joins(Index row, Index column) const {
+    const FieldLinks<T>& w = *this;
+    if (w.settled != nullptr) return w.settled[column] == 0;
+    if (w.forest.root(static_cast<unsigned>(row)) == w.forest.root(static_cast<unsigned>(column)))
+      return false;
+    double back = 0;
+    layout.for_each_entry(column, [&](Index other, T value) { back += other == row ? value : 0; });
+    return is_ordinary(magnitude(back), column);
   }
 };
 

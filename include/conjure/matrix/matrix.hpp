@@ -82,7 +82,7 @@ class Matrix : public IsStored {
  protected:
   using Parts = StoredParts<T, Space, Storage>;
 
-  Matrix(const Space& space, const Assembled<T>& matrix, Options options)
+  Matrix(const Space& space, const Assembled<T>& matrix, Options options, const HeldTraps& /*held*/ = {})
       : space_(space), parts_(std::make_shared<Parts>(space, matrix, options)) {}
 
   explicit Matrix(std::shared_ptr<Parts> parts) : space_(parts->space()), parts_(std::move(parts)) {}
@@ -90,7 +90,7 @@ class Matrix : public IsStored {
  private:
   friend Internals;
 
-  const std::shared_ptr<Parts>& internals() const {
+  const std::shared_ptr<Parts>& internals(const HeldTraps& /*held*/ = {}) const {
     unless_moved(parts_, "matrix");
     return parts_;
   }

@@ -20,11 +20,14 @@ inline constexpr double unbounded = std::numeric_limits<double>::max();
 CONJURE_HD Index descending(double size) { return -reinterpret<Index>(lesser(size, unbounded)); }
 inline double size_of_descending(Index key) { return reinterpret<double>(-key); }
 
+/// Whether a thread for each row reads lines of its own. In the other formats, neighbours share them.
+template <class Layout>
+concept RowAfterRow = requires { &Layout::row_of; };
+
 /// The sum of a row's magnitudes, or `unbounded` if its diagonal dwarfs the rest.
 template <class T, class Layout>
 struct RowSize {
-  static constexpr bool walks_rows =
-      requires { &Layout::row_of; };  // in other formats, neighbours share lines
+  static constexpr bool walks_rows = RowAfterRow<Layout>;
   Layout layout;
   bool square;
 
@@ -86,10 +89,11 @@ struct RowWalk {
 
 template <class T, class Layout>
 struct WalkRows : RowWalk<T> {
-  static constexpr bool walks_rows = true;
+  static constexpr bool walks_rows = RowAfterRow<Layout>;
   Layout layout;
 
-  CONJURE_HD void operator()(Index row) const {
+  CONJURE_HD void operator()(Index item) const {
+    const Index row = stored_row(layout, item);
     const RowWalk<T>& w = *this;
     const bool goes_on = w.border != nullptr;
     const Index i = goes_on ? w.border[row] : row;

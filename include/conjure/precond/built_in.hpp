@@ -51,6 +51,7 @@ using BuiltInPointer = std::shared_ptr<BuiltIn<T, Space>>;
 /// Collective.
 template <class M, class T, class Space, class... Options>
 BuiltInPointer<T, Space> build_preconditioner(const AnyMatrix<T, Space>& a, const Options&... options) {
+  const HeldTraps held;
   BuiltInPointer<T, Space> made;
   a.team().comm.agree([&] { made = std::make_shared<M>(a, options...); });
   made->update();
@@ -81,6 +82,7 @@ class PublicPreconditioner : public IsBuiltIn<M> {
 
   /// z = M⁻¹r. Both are in the space and do not overlap.
   void apply(View<const T> r, View<T> z) const {
+    const HeldTraps held;
     BuiltIn<T, Space>& m = *internals();
     const Team<Space>& team = m.team();
     (m.talks() ? team.comm : AnyComm()).agree([&] {
@@ -103,7 +105,7 @@ class PublicPreconditioner : public IsBuiltIn<M> {
 
   explicit PublicPreconditioner(BuiltInPointer<T, Space> model) : model_(std::move(model)) {}
 
-  const BuiltInPointer<T, Space>& internals() const {
+  const BuiltInPointer<T, Space>& internals(const HeldTraps& /*held*/ = {}) const {
     unless_moved(model_, "preconditioner");
     return model_;
   }

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "conjure/core/traps.hpp"
 #include "conjure/profile/merge.hpp"
 #include "conjure/profile/text.hpp"
 #include "conjure/space/view.hpp"
@@ -31,6 +32,7 @@ struct Profiler : Immovable {
 
   /// It stays silent on the way to an error's message.
   CONJURE_COLD ~Profiler() {
+    const HeldTraps held;
     try {
       if (std::uncaught_exceptions() > 0) return;
       const Records ranks = records();

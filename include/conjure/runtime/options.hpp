@@ -15,6 +15,7 @@
 
 #include "conjure/core/error.hpp"
 #include "conjure/core/shared.hpp"
+#include "conjure/core/traps.hpp"
 #include "conjure/core/types.hpp"
 
 namespace conjure {
@@ -97,6 +98,7 @@ class Options {
   CONJURE_COLD std::optional<double> real(const std::string& name) const {
     const auto value = text(name);
     if (!value) return std::nullopt;
+    const detail::HeldTraps held;
     std::string digits = detail::lower_case(value->substr(value->starts_with('+') ? 1 : 0));
     std::replace(digits.begin(), digits.end(), 'd', 'e');  // Fortran's exponent
     double number = 0;
@@ -109,6 +111,7 @@ class Options {
 
   /// A whole number up to 2^53, which may be written like 1e5.
   CONJURE_COLD std::optional<Index> integer(const std::string& name) const {
+    const detail::HeldTraps held;
     const auto number = real(name);
     if (!number) return std::nullopt;
     if (detail::magnitude(*number) > 0x1p53 || static_cast<double>(static_cast<Index>(*number)) != *number) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "conjure/solver/diagonal_survey.hpp"
 
@@ -64,10 +65,10 @@ double probe_asymmetry(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed
 
 /// Collective, inside `agree`. Whether it is within `slight` of symmetric, or too near for CG to notice. One
 /// probe can be small by chance, so a small one is repeated. Heavy rows would hide what the others do, so
-/// with those it is also probed scaled.
+/// with those it is also probed scaled; `uneven` says whether it has any, if that is known.
 template <class T, class Space>
 CONJURE_COLD bool is_nearly_symmetric(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed,
-                                      double slight) {
+                                      double slight, std::optional<bool> uneven = {}) {
   if (a.cost().symmetric) return true;
   const Index rows = a.team().rows;
   const Buffer<T> room(a.team().space, 3 * rows);
@@ -82,7 +83,8 @@ CONJURE_COLD bool is_nearly_symmetric(const AnyOperator<T, Space>& a, const Fixe
     return true;
   };
   return passes(false) &&
-         (!a.own_kernels() || !survey_diagonal(a, fixed, work.r).is_uneven() || passes(true));
+         (!a.own_kernels() || !(uneven ? *uneven : survey_diagonal(a, fixed, work.r).is_uneven()) ||
+          passes(true));
 }
 
 }  // namespace conjure::detail

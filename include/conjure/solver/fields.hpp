@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <map>
 
 #include "conjure/solver/system.hpp"
 
@@ -13,45 +14,45 @@ namespace conjure::detail {
 
 /// A rank's fields have numbers from `first_connected` on.
 enum Field : std::uint8_t {
-  multipliers,  // the unknowns whose diagonal entry is zero
-  unconnected,  // the others that are in no large set
+  unconnected,  // the unknowns that are in no large set
+  multipliers,  // but for those whose diagonal entry is zero
   first_connected,
-  most_fields = first_connected + 32,
 };
 
-/// Counts the trees that some seeded rows are in.
+inline constexpr int most_fields = first_connected + 32;
+
+/// Makes each row a tree.
+struct Plant {
+  Forest forest;
+  CONJURE_HD void operator()(Index i) const { forest.parent[i] = static_cast<unsigned>(i); }
+};
+
+/// The trees that some seeded rows are in.
 struct SampleTrees {
   static constexpr Index most_samples = 4096;
   Forest forest;
   Index rows;
-  int* count;
 
-  CONJURE_HD void operator()(Index k) const {
+  CONJURE_HD unsigned operator()(Index k) const {
     const Index row =
         rows <= most_samples ? k : static_cast<Index>(splitmix64(static_cast<std::uint64_t>(k)) >> 1U) % rows;
-    atomic_add(count + forest.root(static_cast<unsigned>(row)), 1);
-  }
-};
-
-/// Replaces each count by the field of that tree.
-struct NumberTrees {
-  int* count;
-  int large;
-  int* numbered;
-
-  CONJURE_HD void operator()(Index i) const {
-    count[i] = count[i] >= large ? first_connected + atomic_add(numbered, 1) : int{unconnected};
+    return forest.root(static_cast<unsigned>(row));
   }
 };
 
 template <class T>
-struct FieldOfRow {
+struct NumberFields {
   Forest forest;
-  const int* of_root;
   const T* diagonal;
+  std::uint8_t* field;
+  int count = 0;
+  unsigned roots[most_fields - first_connected] = {};
 
-  CONJURE_HD int operator()(Index i) const {
-    return diagonal[i] == 0 ? int{multipliers} : of_root[forest.root(static_cast<unsigned>(i))];
+  CONJURE_HD void operator()(Index i) const {
+    const unsigned tree = forest.root(static_cast<unsigned>(i));
+    int found = diagonal[i] == 0 ? multipliers : unconnected;
+    for (int k = 0; k < count; ++k) found = roots[k] == tree ? first_connected + k : found;
+    field[i] = static_cast<std::uint8_t>(found);
   }
 };
 
@@ -86,26 +87,21 @@ class Fields {
  public:
   using Sizes = std::array<double, most_fields>;
 
-  /// It overwrites `scratch`.
-  CONJURE_COLD Fields(const AnyOperator<T, Space>& a, T* scratch) : a_(a) {
+  /// It overwrites `work.z` and `work.spare`.
+  CONJURE_COLD Fields(const AnyOperator<T, Space>& a, const Workspace<T>& work) : a_(a) {
     const Space& space = team().space;
-    const Index rows = team().rows;
     team().comm.agree([&] {
       table_ = {space, most_fields};
-      if (!a.own_kernels()) {
-        field_ = filled<std::uint8_t>(space, rows, unconnected);
-        return;
-      }
-      a.model().diagonal(scratch);
-      const auto parents = tabulate<unsigned>(space, rows, Itself{});
-      const Forest forest{parents.data()};
-      a.model().follow_links({scratch, forest});
-      const auto counts = filled<int>(space, rows + 1, 0);
-      const Index samples = lesser(rows, SampleTrees::most_samples);
-      space.for_each(samples, SampleTrees{forest, rows, counts.data()});
-      const Index large = greater<Index>(2, divide_up(samples, most_fields - first_connected));
-      space.for_each(rows, NumberTrees{counts.data(), static_cast<int>(large), counts.data() + rows});
-      field_ = tabulate<std::uint8_t>(space, rows, FieldOfRow<T>{forest, counts.data(), scratch});
+      field_ = filled<std::uint8_t>(space, team().rows, unconnected);
+      if (!a.own_kernels()) return;
+      a.model().diagonal(work.z);
+      const Forest forest{reinterpret_cast<unsigned*>(work.spare)};
+      space.for_each(team().rows, Plant{forest});
+      // A link that goes one way must not tie a small field to a large one. Upwind transport has no others.
+      a.model().follow_links({work.z, forest});
+      if (number_fields(forest, work.z)) return;
+      a.model().follow_links({work.z, forest, field_.data()});
+      number_fields(forest, work.z);
     });
   }
 
@@ -130,7 +126,7 @@ class Fields {
     }
     write(sizes, work.z);
     while (a_.own_kernels() && team().comm.size() > 1) {
-      a_.model().follow_links({work.spare, {}, true, work.z, work.z});
+      a_.model().follow_links({work.spare, {}, nullptr, true, work.z, work.z});
       const Sizes raised = largest(work.z);
       bool grew = false;
       for (std::size_t k = first_connected; k < sizes.size(); ++k) {
@@ -144,6 +140,24 @@ class Fields {
 
  private:
   const Team<Space>& team() const { return a_.team(); }
+
+  /// Makes each large tree a field. Returns whether too few rows are left for another.
+  CONJURE_COLD bool number_fields(Forest forest, const T* diagonal) {
+    const Space& space = team().space;
+    const Index samples = lesser(team().rows, SampleTrees::most_samples);
+    const auto roots = tabulate<unsigned>(space, samples, SampleTrees{forest, team().rows});
+    std::map<unsigned, Index> counts;
+    for (const unsigned tree : fetch(space, roots.data(), samples)) ++counts[tree];
+    const Index large = greater<Index>(2, divide_up(samples, most_fields - first_connected));
+    NumberFields<T> number{forest, diagonal, field_.data()};
+    Index left = 0;
+    for (const auto& [tree, count] : counts) {
+      if (count >= large) number.roots[number.count++] = tree;
+      left += count >= large ? 0 : count;
+    }
+    space.for_each(team().rows, number);
+    return left < large;
+  }
 
   /// The first two fields are the same on all ranks.
   CONJURE_COLD Sizes largest(const T* v, const T* diagonal = nullptr) const {

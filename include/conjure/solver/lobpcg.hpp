@@ -67,7 +67,9 @@ class Lobpcg {
     follow();
   }
 
-  Parts& parts() const { return detail::unless_moved(parts_, "solver"); }
+  Parts& parts(const detail::HeldTraps& /*held*/ = {}) const {
+    return detail::unless_moved(parts_, "solver");
+  }
 
   void follow() {
     parts().owner.update_preconditioner();

@@ -15,6 +15,7 @@
 #include "conjure/space/arena.hpp"
 #include "conjure/space/cuda/clock.cuh"
 #include "conjure/space/cuda/cub.cuh"
+#include "conjure/space/cuda/graph.cuh"
 #include "conjure/space/cuda/kernels.cuh"
 #include "conjure/space/cuda/resident.cuh"
 #include "conjure/space/cuda/runtime.cuh"
@@ -113,9 +114,8 @@ class Cuda {
   static std::string obstacle() {
     int count = 0;
     const cudaError_t status = cudaGetDeviceCount(&count);
-    if (status == cudaSuccess) return {};
-    cudaGetLastError();
-    return detail::text("no usable CUDA device: ", cudaGetErrorString(status));
+    if (status != cudaSuccess) return detail::text("no usable CUDA device: ", detail::cause_of(status));
+    return detail::has_inherited_cuda() ? detail::forked_cause : "";
   }
 
   /// Waits for the work so far, and orders all later work of this space and its copies on another stream.
@@ -252,6 +252,7 @@ class Cuda {
   CONJURE_OUT_OF_LINE void fill_bytes(void* to, int byte, Index bytes) const {
     if (bytes == 0) return;
     const auto scope = make_current();
+    if (shared_->recording != nullptr) return shared_->recording->fill_bytes(to, byte, bytes);
     enqueuing();
     detail::check_cuda(cudaMemsetAsync(to, byte, static_cast<std::size_t>(bytes), stream()),
                        "filling memory");
@@ -314,20 +315,13 @@ class Cuda {
            detail::Iteration<First, Second>{{first, shape.blocks}, {second, shape.blocks}});
   }
 
-  /// Captures what `work` enqueues as a graph, and returns the function that launches it.
+  /// Records what `work` enqueues as a graph, and returns the function that launches it. The work must not
+  /// wait, sort, scan or run a persistent kernel.
   CONJURE_COLD std::function<void()> record(const std::function<void()>& work) const {
     const auto scope = make_current();
-    // The default stream cannot be captured, and the caller's is not ours to capture.
-    cudaStream_t raw = nullptr;
-    detail::check_cuda(cudaStreamCreateWithFlags(&raw, cudaStreamNonBlocking), "creating a stream");
-    const detail::CudaOwner<cudaStream_t, cudaStreamDestroy> capturing(raw);
-    detail::check_cuda(cudaStreamBeginCapture(raw, cudaStreamCaptureModeRelaxed), "recording a graph");
-    with(shared_->stream, raw, [&] { unrecorded(work); });
-    cudaGraph_t graph = nullptr;
-    detail::check_cuda(cudaStreamEndCapture(raw, &graph), "recording a graph");
-    const detail::CudaOwner<cudaGraph_t, cudaGraphDestroy> recorded(graph);
-    cudaGraphExec_t ready = nullptr;
-    detail::check_cuda(cudaGraphInstantiate(&ready, graph, 0), "building a graph");
+    detail::ChainGraph graph;
+    with(shared_->recording, &graph, [&] { unrecorded(work); });
+    cudaGraphExec_t ready = graph.instantiate();
     const std::shared_ptr<CUgraphExec_st> executable(ready, [shared = shared_](cudaGraphExec_t done) {
       detail::CudaDeleter<cudaGraphExecDestroy>{&shared->context}(done);
     });
@@ -402,6 +396,7 @@ class Cuda {
     int resident_scratch = 0;
     Index cache_bytes = 0;
     bool rehearsing = false;
+    detail::ChainGraph* recording = nullptr;
     std::function<void()> while_waiting;
     detail::CudaOwner<Scratch*, cudaFree> scratch;
     detail::CudaOwner<void*, cudaFreeHost> outbox;
@@ -410,11 +405,10 @@ class Cuda {
   };
 
   static int current_device() {
+    if (const std::string why = obstacle(); !why.empty()) detail::fail(why);
     int device = 0;
-    const cudaError_t status = cudaGetDevice(&device);
-    if (status == cudaSuccess) return device;
-    cudaGetLastError();
-    detail::fail("no usable CUDA device: ", cudaGetErrorString(status));
+    detail::check_cuda(cudaGetDevice(&device), "asking for the current device");
+    return device;
   }
 
   int attribute(cudaDeviceAttr which) const {
@@ -454,9 +448,13 @@ class Cuda {
     if (bytes == 0 || shared_->rehearsing) return false;
     const auto scope = make_current();
     enqueuing();
-    detail::check_cuda(
-        cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream()),
-        "copying memory");
+    if (shared_->recording != nullptr) {
+      shared_->recording->copy(to, from, bytes);
+    } else {
+      detail::check_cuda(
+          cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream()),
+          "copying memory");
+    }
     return true;
   }
 
@@ -478,6 +476,7 @@ class Cuda {
         stream(),
         &cooperative,
         shape.cooperative ? 1U : 0U};
+    if (shared_->recording != nullptr) return shared_->recording->launch(kernel, config, arguments);
     detail::check_cuda(cudaLaunchKernelExC(&config, kernel, arguments), "launching a kernel");
   }
 

@@ -17,10 +17,12 @@
 #endif
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/fork.hpp"
 #include "conjure/core/host_memory.hpp"
 #include "conjure/core/ledger.hpp"
 #include "conjure/core/processor.hpp"
 #include "conjure/core/shared.hpp"
+#include "conjure/core/traps.hpp"
 #include "conjure/space/arena.hpp"
 #include "conjure/space/crowding.hpp"
 #include "conjure/space/execution_space.hpp"
@@ -52,7 +54,8 @@ class Host {
  public:
   static constexpr int lanes = 8;
 
-  /// `threads` is the most that a loop uses; 0 takes OpenMP's default. Without OpenMP there is one.
+  /// `threads` is the most that a loop uses; 0 takes OpenMP's default. Without OpenMP there is one, as in a
+  /// child of fork.
   explicit Host(int threads = 0) : shared_(std::make_shared<State>()) {
     if (threads < 0) detail::fail("a Host cannot have ", threads, " threads");
 #ifdef _OPENMP
@@ -135,6 +138,7 @@ class Host {
 
   template <class Loop, class Phase, class State>
   void run(const Loop& loop, Phase phase, State* state) const {
+    const detail::HeldTraps held;
     if (!detail::begin_phase(phase, state)) return;
     const Index strips = loop.strips();
     const Index parts = detail::lesser(strips, max_parts);
@@ -236,12 +240,16 @@ class Host {
   /// The one parallel region. Each thread gets the same part of every loop, and so finds it in its cache.
   CONJURE_OUT_OF_LINE void share_ranges(Index n, Index work, const void* body,
                                         void (*call)(const void*, Index, Index)) const {
+    const detail::HeldTraps held;
     // All threads or one: OpenMP runtimes end and start threads when the size of the team changes.
-    if (threads_for(work) * 4 < threads_ || threads_for(work) == 1) return call(body, 0, n);
+    if (threads_for(work) * 4 < threads_ || threads_for(work) == 1 || detail::is_forked())
+      return call(body, 0, n);
     detail::Crowding::Loop loop(shared_->crowding, threads_);
     const int team = loop.threads();
+    const detail::HeldTraps::Paused paused;
     CONJURE_OMP(omp parallel for schedule(static) num_threads(team) if (team > 1))
     for (Index t = 0; t < team; ++t) {
+      const detail::HeldTraps in_thread;
       loop.check_in();
       call(body, n * t / team, n * (t + 1) / team);
     }

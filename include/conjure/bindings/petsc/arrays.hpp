@@ -1,5 +1,7 @@
-// This rank's part of PETSc's vectors and null spaces, as arrays on the host.
+// This rank's part of PETSc's vectors and null spaces, as arrays.
 #pragma once
+
+#include <petscdevice.h>
 
 #include <type_traits>
 #include <vector>
@@ -9,17 +11,28 @@
 
 namespace conjure::detail::petsc {
 
-/// A vector's elements while this lives. `T` is const for reading.
+/// Our own work on a GPU has finished when it returns, so this orders it on PETSc's stream.
+inline void wait_for_stream() {
+#ifdef PETSC_HAVE_CUDA
+  PetscDeviceContext context = nullptr;
+  call(PetscDeviceContextGetCurrentContext(&context));
+  call(PetscDeviceContextSynchronize(context));
+#endif
+}
+
+/// A vector's elements while this lives: on the host, or with `anywhere` on a GPU if PETSc has them there.
+/// `T` is const for reading.
 template <class T>
 class Elements {
  public:
-  explicit Elements(Vec vector) : vector_(vector) {
+  explicit Elements(Vec vector, bool anywhere = false) : vector_(vector), anywhere_(anywhere) {
     call(VecGetLocalSize(vector, &size_));
     if constexpr (std::is_const_v<T>) {
-      call(VecGetArrayRead(vector, &data_));
+      call(anywhere ? VecGetArrayReadAndMemType(vector, &data_, nullptr) : VecGetArrayRead(vector, &data_));
     } else {
-      call(VecGetArray(vector, &data_));
+      call(anywhere ? VecGetArrayAndMemType(vector, &data_, nullptr) : VecGetArray(vector, &data_));
     }
+    if (anywhere) wait_for_stream();
   }
 
   Elements(const Elements&) = delete;
@@ -29,9 +42,9 @@ class Elements {
 
   ~Elements() {
     if constexpr (std::is_const_v<T>) {
-      static_cast<void>(VecRestoreArrayRead(vector_, &data_));
+      static_cast<void>((anywhere_ ? VecRestoreArrayReadAndMemType : VecRestoreArrayRead)(vector_, &data_));
     } else {
-      static_cast<void>(VecRestoreArray(vector_, &data_));
+      static_cast<void>((anywhere_ ? VecRestoreArrayAndMemType : VecRestoreArray)(vector_, &data_));
     }
   }
 
@@ -39,6 +52,7 @@ class Elements {
 
  private:
   Vec vector_;
+  bool anywhere_;
   T* data_ = nullptr;
   PetscInt size_ = 0;
 };

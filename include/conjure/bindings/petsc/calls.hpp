@@ -8,6 +8,7 @@
 #include <string>
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/traps.hpp"
 #include "conjure/core/types.hpp"
 
 namespace conjure::detail::petsc {
@@ -114,6 +115,7 @@ PetscErrorCode guarded(MPI_Comm comm, const char* name, const Work& work) noexce
   const auto raise = [&](MPI_Comm ranks, PetscErrorCode code, const char* cause) {
     return PetscError(ranks, __LINE__, name, __FILE__, code, PETSC_ERROR_INITIAL, "conjure: %s", cause);
   };
+  const HeldTraps held;
   try {
     work();
     return {};

@@ -14,9 +14,11 @@ template <class T>
 PetscErrorCode set_coordinates(PC pc, PetscInt dimension, PetscInt nodes, PetscReal* coordinates) {
   return guarded(comm_of(pc), "PCSetCoordinates_Conjure", [&] {
     OwnedVec kept;
-    call(VecCreateSeq(PETSC_COMM_SELF, dimension * nodes, kept.out()));
-    std::copy_n(coordinates, dimension * nodes, Elements<T>(kept).view().data());
-    call(VecSetBlockSize(kept, dimension));
+    if (dimension > 0 && (coordinates != nullptr || nodes == 0)) {  // GAMG takes null for none
+      call(VecCreateSeq(PETSC_COMM_SELF, dimension * nodes, kept.out()));
+      std::copy_n(coordinates, dimension * nodes, Elements<T>(kept).view().data());
+      call(VecSetBlockSize(kept, dimension));
+    }
     call(PetscObjectCompose(object(pc), "conjure_coordinates", object(Vec{kept})));
     SetCoordinates own = nullptr;
     call(PetscObjectQueryFunction(object(pc), "PCSetCoordinates_Own", &own));

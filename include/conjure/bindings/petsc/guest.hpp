@@ -10,7 +10,7 @@
 #include <string>
 #include <utility>
 
-#include "conjure/bindings/petsc/rows.hpp"
+#include "conjure/bindings/petsc/matrices.hpp"
 #include "conjure/bindings/petsc/scaled_test.hpp"
 #include "conjure/bindings/petsc/stopping.hpp"
 

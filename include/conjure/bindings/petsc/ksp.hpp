@@ -37,8 +37,12 @@ class Ksp : Immovable {
     flags_.read(object(ksp_));
     if (sides() != before) offer_norms(ksp_, sides());
     guest_.set_from_options(items, flags_.options().integer("-ksp_gmres_restart"));
+    // Recent versions read the PC's flags only after this, and its new type would lose the next hook.
+    const std::optional<std::string> named = option_of(object(pc()), "-pc_type");
+    if (!is_true(ksp_->skippcsetfromoptions) && (named || type_of(pc()) == "unset"))
+      call(named ? PCSetType(pc(), named->c_str()) : PCSetFromOptions(pc()));
     keep_coordinates<T>(pc());
-    unnamed_type_ = option_of(object(pc()), "-pc_type") ? "" : type_of(pc());
+    unnamed_type_ = named ? "" : type_of(pc());
     tells_cause_ = option_of(object(ksp_), "-ksp_converged_reason").has_value();
   }
 
@@ -102,10 +106,7 @@ class Ksp : Immovable {
     if (ours_ && is_true(pc()->reusepreconditioner) && pc()->mat == pc()->pmat)
       print(viewer, "it follows the matrix that it shares with the solve, though the PC is to be reused");
     print(viewer, engines_.description(why_slower_.empty()));
-    if (inconsistency_ > 0)
-      print(viewer,
-            text("the last solve left out the share ", inconsistency_, " of b that lies in the null space"));
-    if (!message_.empty()) print(viewer, "the last solve did not converge: " + message_);
+    print(viewer, last_solve_lines(inconsistency_, message_));
   }
 
   void reset() {
@@ -114,7 +115,7 @@ class Ksp : Immovable {
     guest_.reset();
     ours_.reset();
     kept_.reset();
-    not_definite_ = false;
+    not_definite_ = has_other_product_ = false;
     why_slower_.clear();
     message_.clear();
   }
@@ -157,12 +158,6 @@ class Ksp : Immovable {
 
   void keep_pc(std::string why) { kept_ = {type_of(pc()), std::move(why)}; }
 
-  MatNullSpace null_space(bool transposed) const {
-    MatNullSpace space = nullptr;
-    call((transposed ? MatGetTransposeNullSpace : MatGetNullSpace)(pc()->mat, &space));
-    return space;
-  }
-
   /// Chooses the preconditioner, and the way.
   void plan() {
     Mat a = nullptr;
@@ -179,11 +174,12 @@ class Ksp : Immovable {
              type_of(p));
     if (ours_ && ours_->reads == Reads::nothing && !has_entries(a) && type_of(pc()) == PCNONE) ours_.reset();
 
-    MatNullSpace space = null_space(is_true(ksp_->transpose_solve));
+    MatNullSpace space = null_space_of(a, is_true(ksp_->transpose_solve));
     const char* need = need_of_host(ksp_);
-    why_slower_ = kept_             ? text("PETSc's PC is built, as ", kept_->why)
-                  : !has_entries(a) ? text("the operator is of type ", type_of(a))
-                  : !ours_          ? text("conjure cannot stand in for this PC of type ", type_of(pc()))
+    why_slower_ = kept_                ? text("PETSc's PC is built, as ", kept_->why)
+                  : !has_entries(a)    ? text("the operator is of type ", type_of(a))
+                  : !ours_             ? text("conjure cannot stand in for this PC of type ", type_of(pc()))
+                  : has_other_product_ ? "MatMult is not the product with the matrix's entries"
                   : space != nullptr && space->remove != nullptr ? "the null space is a function"
                   : scales_vectors(pc())                         ? "of PCSetDiagonalScale"
                   : need != nullptr                              ? need
@@ -204,7 +200,7 @@ class Ksp : Immovable {
     } else {
       stand_in_.hold(pc());
     }
-    engines_.configure(implied_flags(has_entries(a)), *ours_, pc());
+    engines_.configure(implied_flags(has_entries(a) && !has_other_product_), *ours_, pc());
   }
 
   Flags implied_flags(bool solves) const {
@@ -217,14 +213,23 @@ class Ksp : Immovable {
     return flags;
   }
 
-  /// After `plan`.
+  /// After `plan`, which it repeats if the product has proved to be another, or the same again.
   Mirror<T>& follow(bool transposed) {
+    Mirror<T>& mirror = follow_as_planned(transposed);
+    if (mirror.is_faithful() != has_other_product_) return mirror;
+    has_other_product_ = !has_other_product_;
+    plan();
+    return follow_as_planned(transposed);
+  }
+
+  Mirror<T>& follow_as_planned(bool transposed) {
     Mat a = pc()->mat;
     Mat p = pc()->pmat;
     Sources sources{has_entries(a) ? a : p};
     if (sources.a != p && ours_->reads != Reads::nothing) sources.p = p;
+    sources.probes = sources.a == a;
     sources.keeps_p = is_true(pc()->reusepreconditioner);
-    if (why_slower_.empty()) sources.null_space = null_space(transposed);
+    if (why_slower_.empty()) sources.null_space = null_space_of(a, transposed);
     return engines_.follow(sources, pc(), transposed,
                            why_slower_.empty() ? Goal::linear_solves : Goal::preconditioning);
   }
@@ -315,8 +320,9 @@ class Ksp : Immovable {
   std::optional<PreconditionerKind> ours_;
   std::optional<Kept> kept_;
   std::string why_slower_;
-  bool not_definite_ = false;  // as the guest's CG has found
-  bool is_near_ = false;       // the last solve came so near that only rounding can have stopped it
+  bool has_other_product_ = false;  // than its entries say
+  bool not_definite_ = false;       // as the guest's CG has found
+  bool is_near_ = false;            // the last solve came so near that only rounding can have stopped it
   std::string message_;
   double inconsistency_ = 0;
 };

@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "conjure/bindings/petsc/arrays.hpp"
+#include "conjure/bindings/petsc/probe.hpp"
 #include "conjure/bindings/petsc/rows.hpp"
 #include "conjure/mpi.hpp"
 
@@ -20,13 +20,22 @@ struct Sources {
   Mat a;
   Mat p = nullptr;       // if the preconditioner is built from another
   bool keeps_p = false;  // as it was first taken
+  bool probes = false;   // whether the product of `a` counts, and not only its entries
   MatNullSpace null_space = nullptr;
   MatNullSpace near_null_space = nullptr;
   Vec coordinates = nullptr;  // whose rigid motions serve where that is null
 };
 
-/// All but `settings`, `method` and `description` are collective. T is `PetscScalar`, so that this compiles
-/// where that is not double.
+/// For a viewer.
+inline std::string last_solve_lines(double inconsistency, const std::string& failure) {
+  return text(inconsistency > 0 ? text("the last solve left out the share ", inconsistency,
+                                       " of b that lies in the null space\n")
+                                : "",
+              failure.empty() ? "" : "the last solve did not converge: " + failure);
+}
+
+/// All but `is_faithful`, `settings`, `method` and `description` are collective. T is `PetscScalar`, so that
+/// this compiles where that is not double.
 template <class T>
 class Mirror {
  public:
@@ -36,10 +45,19 @@ class Mirror {
   /// Takes whatever is new, and builds the preconditioner.
   void follow(const Sources& sources, Goal goal) {
     if (sources.p == nullptr && p_.pattern) a_ = {};  // only a new A drops the other
-    finite_ = take(MatrixRole::system, sources.a, a_);
-    if (finite_ && sources.p != nullptr && !(sources.keeps_p && p_.state))
+    const auto is_edited = [&] { return sources.probes && !probe_.is_unchanged(sources.a); };
+    if (has_changed(sources.a, a_) || probed_ != sources.probes || is_edited()) {
+      finite_ = take(MatrixRole::system, sources.a, a_);
+      faithful_ = !finite_ || !sources.probes || multiplies_alike(sources.a);
+      probed_ = sources.probes;
+      if (finite_) a_.state = state_of(sources.a);
+    }
+    finite_ = a_.state.has_value();
+    if (finite_ && sources.p != nullptr && !(sources.keeps_p && p_.state) && has_changed(sources.p, p_)) {
       finite_ = take(MatrixRole::preconditioning, sources.p, p_);
-    if (!finite_) return;
+      if (finite_) p_.state = state_of(sources.p);
+    }
+    if (!finite_ || (!faithful_ && goal == Goal::linear_solves)) return;
     if (null_space_ != id_of(sources.null_space)) {
       const OwnBasis<T> basis(sources.null_space);
       engine_->set_null_space({basis.constant, basis.views()});
@@ -54,26 +72,27 @@ class Mirror {
     engine_->set_up(goal);
   }
 
+  /// Whether PETSc's product is that of the entries, where it has been probed.
+  bool is_faithful() const { return faithful_; }
+
   /// NaN and Inf in the input are an outcome and not an error, since PETSc's Newton and time steppers
   /// recover.
   Result solve(Vec b, Vec x) {
     if (!finite_) return not_finite("the matrix");
-    const Elements<const T> own_b(b);
-    const Elements<T> own_x(x);
     try {
-      return engine_->solve(own_b.view(), own_x.view(), settings());
+      return engine_->solve(Elements<const T>(b, on_gpu_).view(), Elements<T>(x, on_gpu_).view(), settings());
     } catch (const Error&) {
-      if (!all_finite(own_b.view())) return not_finite("b");
-      if (!all_finite(own_x.view())) return not_finite("the initial guess");
+      if (!all_finite(Elements<const T>(b).view())) return not_finite("b");
+      if (!all_finite(Elements<const T>(x).view())) return not_finite("the initial guess");
       throw;
     }
   }
 
   /// They pass on in the same way.
   void precondition(Vec r, Vec z) {
-    const Elements<const T> own_r(r);
+    if (finite_)
+      return engine_->precondition(Elements<const T>(r, on_gpu_).view(), Elements<T>(z, on_gpu_).view());
     const Elements<T> own_z(z);
-    if (finite_) return engine_->precondition(own_r.view(), own_z.view());
     std::fill_n(own_z.view().data(), own_z.view().size(), std::numeric_limits<double>::quiet_NaN());
   }
 
@@ -90,8 +109,8 @@ class Mirror {
     const std::string all = engine_->description(engine_->settings());
     const std::size_t first = solves ? 0 : all.find("PC Object:");
     return text(all.substr(first != std::string::npos ? first : 0), "Taken from PETSc",
-                transposed_ ? ", transposed" : "", ": patterns ", patterns_, ", updates of values ", updates_,
-                "\n");
+                on_gpu_ ? " on the GPU" : "", transposed_ ? ", transposed" : "", ": patterns ", patterns_,
+                ", updates of values ", updates_, "\n");
   }
 
  private:
@@ -115,40 +134,77 @@ class Mirror {
                                            [](T value) { return !std::isfinite(value); }));
   }
 
+  /// Converting and multiplying can count as changes, so it is noted after those.
+  static Hash state_of(Mat matrix) {
+    Hash state;
+    add_state(matrix, state);
+    return state;
+  }
+
+  bool has_changed(Mat matrix, const Taken& taken) const {
+    return on_any_rank(comm_, taken.state != state_of(matrix));
+  }
+
+  bool multiplies_alike(Mat matrix) {
+    return probe_.renew(matrix, transposed_, [&](Vec x, Vec y) {
+      engine_->apply(Elements<const T>(x, on_gpu_).view(), Elements<T>(y, on_gpu_).view());
+    });
+  }
+
+  /// Whether every rank solves, on the GPU where PETSc has this matrix.
+  bool shares_gpu_with(Mat matrix) const {
+    const EngineSummary summary = engine_->summary();
+    if (!is_of(matrix, {"aijcusparse"}) || !summary.on_gpu || on_any_rank(comm_, engine_->site() == nullptr))
+      return false;
+    PetscBool on_host = PETSC_FALSE;
+    call(MatBoundToCPU(matrix, &on_host));
+    OwnedVec v;
+    call(MatCreateVecs(matrix, v.out(), nullptr));
+    const Elements<const T> there(v, true);
+    const auto look = [&] {
+      engine_->site()->memory.holds(there.view().data());
+    };  // which refuses another GPU
+    return !on_any_rank(comm_, is_true(on_host) || !attempt(look).empty());
+  }
+
   /// False if it holds NaN or Inf.
   bool take(MatrixRole role, Mat matrix, Taken& taken) {
-    Hash state;
-    add_state<T>(matrix, state);
-    if (!on_any_rank(comm_, taken.state != state)) return true;
     taken.state.reset();
     PetscInt own_rows = 0;
     PetscInt own_columns = 0;
     call(MatGetLocalSize(matrix, &own_rows, &own_columns));
     if (on_any_rank(comm_, own_rows != own_columns))
       refuse("the matrix must be square, with rows and columns shared among the ranks in the same way");
-    OwnRows<T> rows(matrix, transposed_);
+    const bool shares_gpu = shares_gpu_with(matrix);
+    if (role == MatrixRole::system) on_gpu_ = shares_gpu;
+    OwnRows<T> rows(matrix, transposed_, shares_gpu && !transposed_ ? &engine_->site()->memory : nullptr);
     const Hash pattern = rows.pattern();
+    const bool is_new = on_any_rank(comm_, taken.pattern != pattern);
+    MatrixInput<T> input;
+    const std::string error =
+        attempt([&] { input = is_new ? rows.input() : MatrixInput<T>{.values = rows.values()}; });
+    if (on_any_rank(comm_, !error.empty())) fail(error.empty() ? "another rank is out of memory" : error);
     try {
-      if (on_any_rank(comm_, taken.pattern != pattern)) {
-        engine_->assemble(role, MatrixInput<T>::of(rows.csr()));
+      if (is_new) {
+        engine_->assemble(role, input);
         taken.pattern = pattern;
         ++patterns_;
         if (role == MatrixRole::system) forget_all_but_a();
       } else {
-        engine_->update_values(role, rows.values());
+        engine_->update_values(role, input.values);
         ++updates_;
       }
     } catch (const Error&) {
-      if (all_finite(rows.values())) throw;
+      if (all_finite(OwnRows<T>(matrix, false, nullptr).values())) throw;
       return false;
     }
-    taken.state = state;
     return true;
   }
 
   /// The rows may be shared out anew.
   void forget_all_but_a() {
     p_ = {};
+    probe_.forget();
     if (null_space_ != 0) null_space_ = outdated;
     if (near_null_space_ != 0) near_null_space_ = outdated;
   }
@@ -176,6 +232,10 @@ class Mirror {
   Taken p_;
   Index patterns_ = 0;
   Index updates_ = 0;
+  Probe probe_;
+  bool probed_ = false;
+  bool faithful_ = true;
+  bool on_gpu_ = false;  // PETSc's arrays are used there
   bool finite_ = true;
   PetscObjectId null_space_ = 0;
   PetscObjectId near_null_space_ = 0;

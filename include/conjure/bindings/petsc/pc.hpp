@@ -1,14 +1,27 @@
-// The methods of the PC type `conjure`: one application of our preconditioner, inside any method of PETSc's.
+// The methods of the PC type `conjure`: one application of our preconditioner, inside any method of PETSc's,
+// or a whole solve where it takes the place of a direct solver.
 #pragma once
 
 #include <petsc/private/pcimpl.h>
 
+#include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "conjure/bindings/petsc/engines.hpp"
 
 namespace conjure::detail::petsc {
+
+/// Whether another of PETSc's preconditioners has made this KSP or PC, for a block or a level. Those give
+/// their parts these prefixes, and indent them.
+inline bool is_inner(PetscObject solver) {
+  const std::string prefix = text('_', solver->prefix != nullptr ? solver->prefix : "");
+  const char* const parts[] = {"_fieldsplit_", "_sub_",     "_mg_levels_",
+                               "_mg_coarse_",  "_pc_bddc_", "_pc_hpddm_"};
+  return solver->tablevel > 0 &&
+         std::ranges::any_of(parts, [&](const char* part) { return prefix.find(part) != std::string::npos; });
+}
 
 /// What a PC holds in `data`.
 template <class T>
@@ -21,29 +34,55 @@ class Pc {
     method_ = option_of(object(pc_), "-ksp_type").value_or(method_);
   }
 
+  /// The method decides what is built, so without one that waits for the first application.
   void set_up() {
     engines_.outdate();
-    if (!passes()) follow(false);
+    call(PCSetFailedReason(pc_, PC_NOERROR));
+    if (!passes() && !method_.empty() && (is_inner_ || !is_preonly())) follow(false);
     if (passes() && flags_.word("pc_type"))
       refuse(flags_.full("pc_type"), " needs a Pmat with entries, not one of type ", type_of(pc_->pmat));
   }
 
   /// Only now is a method known that the program has set itself.
-  void serve(KSP ksp) {
+  void serve(const std::string& method, PetscObject solver) {
     const Flags before = implied_flags();
-    method_ = type_of(ksp);
+    method_ = method;
+    is_inner_ = is_inner(solver);
     if (implied_flags() != before) engines_.outdate();
   }
 
   void apply(Vec r, Vec z, bool transposed) {
     Mirror<T>* mirror = engines_.current(transposed);
-    if (mirror == nullptr && passes()) return call(VecCopy(r, z));
-    (mirror != nullptr ? *mirror : follow(transposed)).precondition(r, z);
+    if (mirror == nullptr && passes()) {
+      if (solves())
+        refuse("under -ksp_type preonly it needs a Pmat with entries, not one of type ", type_of(pc_->pmat));
+      return call(VecCopy(r, z));
+    }
+    if (mirror == nullptr) mirror = &follow(transposed);
+    solves() ? solve(*mirror, r, z) : mirror->precondition(r, z);
+  }
+
+  /// To each column. KSPMatSolve does not say which method calls, and a solve is right for all.
+  void apply(Mat r, Mat z, bool transposed) {
+    if (method_.empty()) serve(KSPPREONLY, object(pc_));
+    call(PCSetFailedReason(pc_, PC_NOERROR));
+    PetscInt columns = 0;
+    call(MatGetSize(r, nullptr, &columns));
+    for (PetscInt k = 0; k < columns && pc_->failedreason == PC_NOERROR; ++k) {
+      Vec in = nullptr;
+      Vec out = nullptr;
+      call(MatDenseGetColumnVecRead(r, k, &in));
+      call(MatDenseGetColumnVec(z, k, &out));
+      apply(in, out, transposed);
+      call(MatDenseRestoreColumnVec(z, k, &out));
+      call(MatDenseRestoreColumnVecRead(r, k, &in));
+    }
   }
 
   void view(PetscViewer viewer) const {
     print(viewer, pc_->pmat != nullptr && passes() ? "no preconditioner, since Pmat shows no entries"
-                                                   : engines_.description(false));
+                                                   : engines_.description(solves()));
+    print(viewer, last_solve_lines(last_.inconsistency, last_.message));
   }
 
   void reset() { engines_.reset(); }
@@ -52,11 +91,34 @@ class Pc {
   /// As PETSc's default does for such a matrix.
   bool passes() const { return !has_entries(pc_->pmat); }
 
+  bool is_preonly() const { return method_ == KSPPREONLY || method_ == "none"; }
+  /// Nothing iterates around it then.
+  bool solves() const { return is_preonly() && !is_inner_.value_or(false); }
+
+  /// About as far as a direct solver gets. Where rounding does not allow that, six digits must hold.
+  void solve(Mirror<T>& mirror, Vec b, Vec x) {
+    if (!mirror.is_faithful())
+      refuse("under -ksp_type preonly, MatMult must be the product with the entries of Pmat");
+    mirror.settings().rtol = 1e-12;
+    mirror.settings().use_guess = false;
+    Result result = mirror.solve(b, x);
+    if (!result.converged && result.relative_residual < 1e-6 && result.reason != Reason::diverged_nanorinf) {
+      mirror.settings().rtol = 1e-6;
+      mirror.settings().use_guess = true;
+      result = mirror.solve(b, x);
+    }
+    last_ = result;
+    call(PCSetFailedReason(pc_, result.converged ? PC_NOERROR : PC_SUBPC_ERROR));
+    if (!result.converged) call(PetscInfo(pc_, "%s\n", result.message.c_str()));
+  }
+
   /// The method may need a linear operator, as GMRES does, or a definite one. Multigrid for the transposed
   /// matrix is not multigrid transposed, which two more rely on.
   Flags implied_flags() const {
     Flags flags = flags_;
-    flags.imply("ksp_type", method_ == KSPMINRES || method_ == KSPSYMMLQ ? "minres" : "gmres");
+    flags.imply("ksp_type", solves()                                       ? "auto"
+                            : method_ == KSPMINRES || method_ == KSPSYMMLQ ? "minres"
+                                                                           : "gmres");
     flags.imply("pc_type", method_ == KSPBICG || method_ == KSPCGNE ? "ilu" : "auto");
     return flags;
   }
@@ -64,12 +126,17 @@ class Pc {
   Mirror<T>& follow(bool transposed) {
     const Flags flags = implied_flags();
     engines_.configure(flags, PreconditionerChoice::chosen(flags.options()), pc_);
-    return engines_.follow({pc_->pmat}, pc_, transposed, Goal::preconditioning);
+    Sources sources{pc_->pmat};
+    sources.probes = solves();
+    if (solves()) sources.null_space = null_space_of(pc_->pmat, transposed);
+    return engines_.follow(sources, pc_, transposed, solves() ? Goal::linear_solves : Goal::preconditioning);
   }
 
   PC pc_;
   Flags flags_;
-  std::string method_;  // around it
+  std::string method_;            // around it
+  std::optional<bool> is_inner_;  // once it has served
+  Result last_;
   Engines<T> engines_;
 };
 
@@ -79,7 +146,7 @@ PetscErrorCode with_data(PC pc, const char* name, const Work& work) {
 }
 
 template <class T>
-void install_methods(_PCOps& methods) {
+void install_methods(std::same_as<_PCOps> auto& methods) {
   methods.setfromoptions = [](PC pc, auto /*items, whose type varies with PETSc's version*/) {
     return with_data<T>(pc, "PCSetFromOptions_Conjure", [](Pc<T>& own) { own.set_from_options(); });
   };
@@ -90,8 +157,16 @@ void install_methods(_PCOps& methods) {
   methods.applytranspose = [](PC pc, Vec r, Vec z) {
     return with_data<T>(pc, "PCApplyTranspose_Conjure", [&](Pc<T>& own) { own.apply(r, z, true); });
   };
+  methods.matapply = [](PC pc, Mat r, Mat z) {
+    return with_data<T>(pc, "PCMatApply_Conjure", [&](Pc<T>& own) { own.apply(r, z, false); });
+  };
+  if constexpr (requires { methods.matapplytranspose; }) {
+    methods.matapplytranspose = [](PC pc, Mat r, Mat z) {
+      return with_data<T>(pc, "PCMatApplyTranspose_Conjure", [&](Pc<T>& own) { own.apply(r, z, true); });
+    };
+  }
   methods.presolve = [](PC pc, KSP ksp, Vec /*b*/, Vec /*x*/) {
-    return with_data<T>(pc, "PCPreSolve_Conjure", [&](Pc<T>& own) { own.serve(ksp); });
+    return with_data<T>(pc, "PCPreSolve_Conjure", [&](Pc<T>& own) { own.serve(type_of(ksp), object(ksp)); });
   };
   methods.view = [](PC pc, PetscViewer viewer) {
     return with_data<T>(pc, "PCView_Conjure", [&](Pc<T>& own) { own.view(viewer); });

@@ -1,114 +1,39 @@
-// This rank's rows of a PETSc matrix of any type, and whether they have changed.
+// This rank's rows of a PETSc matrix of any type, as an engine takes them.
 #pragma once
-
-#include <petsc/private/petscimpl.h>
-#include <petscmat.h>
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
-#include <initializer_list>
 #include <memory>
 #include <optional>
-#include <string_view>
 #include <vector>
 
-#include "conjure/bindings/petsc/calls.hpp"
+#include "conjure/bindings/petsc/arrays.hpp"
+#include "conjure/bindings/petsc/matrices.hpp"
 #include "conjure/matrix/input.hpp"
+#include "conjure/space/any_memory.hpp"
 
 namespace conjure::detail::petsc {
 
-/// Whether its type is one of these, or derived from one, after any "seq" or "mpi".
-inline bool is_of(Mat matrix, std::initializer_list<std::string_view> families) {
-  std::string type = type_of(matrix);
-  if (type.starts_with("seq") || type.starts_with("mpi")) type.erase(0, 3);
-  return std::ranges::any_of(families, [&](std::string_view family) { return type.starts_with(family); });
-}
-
-/// The matrices that this one is made of, and whose changes it does not count as its own.
-inline std::vector<Mat> parts_of(Mat matrix) {
-  std::vector<Mat> parts;
-  if (is_of(matrix, {"nest"})) {
-    PetscInt rows = 0;
-    PetscInt columns = 0;
-    Mat** blocks = nullptr;
-    call(MatNestGetSubMats(matrix, &rows, &columns, &blocks));
-    for (PetscInt i = 0; i < rows; ++i) parts.insert(parts.end(), blocks[i], blocks[i] + columns);
-    std::erase(parts, nullptr);
-  } else if (is_of(matrix, {"transpose"})) {
-    call(MatTransposeGetMat(matrix, &parts.emplace_back()));
-  } else if (is_of(matrix, {"maij"})) {
-    call(MatMAIJGetAIJ(matrix, &parts.emplace_back()));
-  } else if (type_of(matrix) == MATIS) {
-    Mat local = nullptr;
-    call(MatISGetLocalMat(matrix, &local));
-    parts.push_back(local);
-    call(MatISRestoreLocalMat(matrix, &local));
-  }
-  return parts;
-}
-
-/// Whether PETSc can convert it without multiplying by every unit vector.
-inline bool has_entries(Mat matrix) {  // NOLINT(misc-no-recursion)
-  const std::vector<Mat> parts = parts_of(matrix);
-  bool all = !parts.empty() || is_of(matrix, {"aij", "baij", "sbaij", "sell", "dense", "hypre",
-                                              "constantdiagonal", "diagonal"});
-  for (Mat part : parts) all = all && has_entries(part);
-  return all;
-}
-
-/// Collective.
-inline bool is_assembled(Mat matrix) {
-  PetscBool assembled = PETSC_FALSE;
-  call(MatAssembled(matrix, &assembled));
-  return !on_any_rank(comm_of(matrix), !is_true(assembled));
-}
-
-/// Its lanes are independent, so it keeps up with the memory.
-class Hash {
- public:
-  template <class Item>
-  void add(View<const Item> items) {
-    const auto* bytes = reinterpret_cast<const char*>(items.data());
-    const std::size_t size = static_cast<std::size_t>(items.size()) * sizeof(Item);
-    std::size_t at = 0;
-    for (; at + step <= size; at += step) mix(bytes + at, step);
-    if (at < size) mix(bytes + at, size - at);
-    add(size);
-  }
-
-  void add(std::uint64_t word) { lanes_[0] = splitmix64(lanes_[0] + word); }
-  bool operator==(const Hash&) const = default;
-
- private:
-  static constexpr std::size_t count = 4;
-  static constexpr std::size_t step = 2 * count * sizeof(std::uint64_t);
-
-  void mix(const char* bytes, std::size_t size) {
-    std::uint64_t words[2 * count] = {};
-    std::memcpy(words, bytes, size);
-    for (std::size_t k = 0; k < count; ++k) {
-      const __uint128_t product =
-          __uint128_t{lanes_[k] ^ words[2 * k]} * (words[2 * k + 1] ^ 0x9e3779b97f4a7c15);
-      lanes_[k] = (static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U)) +
-                  0xd1b54a32d192ed03;
-    }
-  }
-
-  std::uint64_t lanes_[count] = {splitmix64(1), splitmix64(2), splitmix64(3), splitmix64(4)};
-};
-
-/// The arrays of a SeqAIJ matrix while this lives.
+/// The arrays of a SeqAIJ matrix while this lives. PETSc always has the pattern on the host.
 template <class T>
 class Block : Immovable {
  public:
-  explicit Block(Mat block) : block_(block) {
+  /// With `on_gpu`, its values are there.
+  Block(Mat block, bool on_gpu) : block_(block), on_gpu_(on_gpu) {
     call(MatGetRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &rows_, &start, &column, &done_));
-    call(MatSeqAIJGetArrayRead(block, &value));
+    if (!on_gpu) {
+      call(MatSeqAIJGetArrayRead(block, &value));
+    } else if (entries() > 0) {
+      T* there = nullptr;
+      call(MatSeqAIJGetCSRAndMemType(block, nullptr, sizeof(PetscInt) == 4 ? &column_on_gpu : nullptr, &there,
+                                     nullptr));
+      value = there;
+      wait_for_stream();
+    }
   }
 
   ~Block() {
-    static_cast<void>(MatSeqAIJRestoreArrayRead(block_, &value));
+    if (!on_gpu_) static_cast<void>(MatSeqAIJRestoreArrayRead(block_, &value));
     static_cast<void>(MatRestoreRowIJ(block_, 0, PETSC_FALSE, PETSC_FALSE, &rows_, &start, &column, &done_));
   }
 
@@ -117,10 +42,12 @@ class Block : Immovable {
 
   const PetscInt* start = nullptr;
   const PetscInt* column = nullptr;
+  const PetscInt* column_on_gpu = nullptr;  // if they are there too
   const T* value = nullptr;
 
  private:
   Mat block_;
+  bool on_gpu_;
   PetscInt rows_ = 0;
   PetscBool done_ = PETSC_FALSE;
 };
@@ -129,12 +56,9 @@ class Block : Immovable {
 template <class T>
 class OwnRows {
  public:
-  /// Collective, unless it is AIJ and not transposed.
-  OwnRows(Mat matrix, bool transposed) {
-    if (!is_of(matrix, {"aij"})) {
-      call(MatConvert(matrix, MATAIJ, MAT_INITIAL_MATRIX, converted_.out()));
-      matrix = converted_;
-    }
+  /// Collective. `gpu` is null, or holds the values of an AIJCUSPARSE matrix that is not to be transposed.
+  OwnRows(Mat matrix, bool transposed, const AnyMemory* gpu) : given_(matrix), gpu_(gpu) {
+    matrix = as_aij(matrix, converted_);
     if (transposed) {
       call(MatTranspose(matrix, MAT_INITIAL_MATRIX, transposed_.out()));
       matrix = transposed_;
@@ -143,16 +67,24 @@ class OwnRows {
     call(MatGetOwnershipRangeColumn(matrix, &first_, nullptr));
     Mat border = nullptr;
     if (type_of(matrix).starts_with("mpi")) call(MatMPIAIJGetSeqAIJ(matrix, &matrix, &border, &ghosts_));
-    own_.emplace(matrix);
+    own_.emplace(matrix, gpu != nullptr);
     if (border == nullptr) return;
     call(MatGetLocalSize(border, nullptr, &ghost_count_));
-    if (border_.emplace(border).entries() == 0) border_.reset();
+    if (border_.emplace(border, gpu != nullptr).entries() == 0) border_.reset();
   }
 
-  /// Of where the entries are. Unlike PETSc's count of changes, it holds from one Mat to another.
+  /// Of where the entries are. Unlike PETSc's count of changes, it holds from one Mat to another. On a GPU a
+  /// new assembly takes less time than reading the pattern, so that count serves.
   Hash pattern() const {
     Hash hash;
     hash.add(static_cast<std::uint64_t>(first_));
+    if (gpu_ != nullptr) {
+      PetscObjectState changes = 0;
+      call(MatGetNonzeroState(given_, &changes));
+      for (const Index part : {Index{id_of(given_)}, Index{changes}, entries()})
+        hash.add(static_cast<std::uint64_t>(part));
+      return hash;
+    }
     for (const auto* block : {&own_, &border_}) {
       if (!*block) continue;
       hash.add(View<const PetscInt>((*block)->start, (*block)->rows() + 1));
@@ -162,35 +94,59 @@ class OwnRows {
     return hash;
   }
 
-  void add_values(Hash& hash) const {
-    hash.add(View<const T>(own_->value, own_->entries()));
-    if (border_) hash.add(View<const T>(border_->value, border_->entries()));
-  }
-
-  /// In the order of `csr`. Like those, they last as long as this.
+  /// In the order of `input`. Like that, they last as long as this.
   View<const T> values() {
     if (!border_) return {own_->value, entries()};
-    if (!values_)
+    if (!values_ && gpu_ != nullptr) {
+      values_ = std::static_pointer_cast<T[]>(gpu_->allocate(entries() * Index{sizeof(T)}));
+      gpu_->copy(values_.get(), own_->value, own_->entries() * Index{sizeof(T)});
+      gpu_->copy(values_.get() + own_->entries(), border_->value, border_->entries() * Index{sizeof(T)});
+    } else if (!values_) {
       values_ =
           merged<T>([&](Index k) { return own_->value[k]; }, [&](Index k) { return border_->value[k]; });
+    }
     return {values_.get(), entries()};
   }
 
-  /// With global column indices, which ascend in each row.
-  CsrArrays<T> csr() {
+  /// With global indices: as CSR whose columns ascend, or on a GPU as the triplets of one block after the
+  /// other.
+  MatrixInput<T> input() {
+    if (border_ && gpu_ != nullptr) return triplets();
     const Index rows = own_->rows();
-    starts_.assign(own_->start, own_->start + rows + 1);
-    for (Index i = 0; border_ && i <= rows; ++i) starts_[static_cast<std::size_t>(i)] += border_->start[i];
+    const PetscInt* columns = own_->column_on_gpu != nullptr ? own_->column_on_gpu : own_->column;
     if (border_ || first_ > 0) {
       columns_ = merged<PetscInt>([&](Index k) { return own_->column[k] + first_; },
                                   [&](Index k) { return ghosts_[border_->column[k]]; });
+      columns = columns_.get();
     }
-    return {rows, global_columns_, starts_,
-            View<const PetscInt>(columns_ ? columns_.get() : own_->column, entries()), values()};
+    Indices offsets(own_->start, rows + 1);
+    if (border_) {
+      starts_.assign(own_->start, own_->start + rows + 1);
+      for (Index i = 0; i <= rows; ++i) starts_[static_cast<std::size_t>(i)] += border_->start[i];
+      offsets = starts_;
+    }
+    return MatrixInput<T>::of(
+        CsrArrays<T>{rows, global_columns_, offsets, View<const PetscInt>(columns, entries()), values()});
   }
 
  private:
   Index entries() const { return own_->entries() + (border_ ? border_->entries() : 0); }
+
+  MatrixInput<T> triplets() {
+    columns_ = std::make_unique_for_overwrite<PetscInt[]>(static_cast<std::size_t>(2 * entries()));
+    PetscInt* const columns = columns_.get();
+    PetscInt* const rows = columns + entries();
+    Index at = 0;
+    for (const Block<T>* block : {&*own_, &*border_}) {
+      for (PetscInt i = 0; i < block->rows(); ++i) {
+        for (PetscInt k = block->start[i]; k < block->start[i + 1]; ++k, ++at) {
+          rows[at] = first_ + i;
+          columns[at] = block == &*own_ ? first_ + block->column[k] : ghosts_[block->column[k]];
+        }
+      }
+    }
+    return MatrixInput<T>::of(own_->rows(), {rows, at}, {columns, at}, values(), 0);
+  }
 
   template <class Item, class Own, class Border>
   std::unique_ptr<Item[]> merged(const Own& own, const Border& border) const {
@@ -205,6 +161,8 @@ class OwnRows {
     return all;
   }
 
+  Mat given_;
+  const AnyMemory* gpu_;
   OwnedMat converted_;
   OwnedMat transposed_;
   PetscInt global_columns_ = 0;
@@ -215,31 +173,7 @@ class OwnRows {
   std::optional<Block<T>> border_;
   std::vector<Index> starts_;
   std::unique_ptr<PetscInt[]> columns_;
-  std::unique_ptr<T[]> values_;
+  std::shared_ptr<T[]> values_;
 };
-
-/// Adds what tells this state of a matrix from any other. A program can change values in place without
-/// telling PETSc, so they count too where it lends them.
-template <class T>
-void add_state(Mat matrix, Hash& hash) {  // NOLINT(misc-no-recursion)
-  PetscObjectState state = 0;
-  call(PetscObjectStateGet(object(matrix), &state));
-  hash.add(static_cast<std::uint64_t>(id_of(matrix)));
-  hash.add(static_cast<std::uint64_t>(state));
-  if (is_of(matrix, {"aij"})) OwnRows<T>(matrix, false).add_values(hash);
-  if (is_of(matrix, {"baij"})) {
-    PetscInt first = 0;
-    PetscInt last = 0;
-    call(MatGetOwnershipRange(matrix, &first, &last));
-    for (PetscInt row = first; row < last; ++row) {
-      PetscInt count = 0;
-      const T* values = nullptr;
-      call(MatGetRow(matrix, row, &count, nullptr, &values));
-      hash.add(View<const T>(values, count));
-      call(MatRestoreRow(matrix, row, &count, nullptr, &values));
-    }
-  }
-  for (Mat part : parts_of(matrix)) add_state<T>(part, hash);
-}
 
 }  // namespace conjure::detail::petsc

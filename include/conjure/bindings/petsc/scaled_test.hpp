@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "conjure/bindings/petsc/arrays.hpp"
+#include "conjure/bindings/petsc/rows.hpp"
 #include "conjure/mpi.hpp"
 #include "conjure/solver/krylov/scaled_residual.hpp"
 
@@ -27,6 +27,7 @@ class KspOperator {
   const Host& space() const { return space_; }
   const Mpi& comm() const { return comm_; }
   Index rows() const { return rows_; }
+  Mat matrix() const { return matrix_; }
 
   void apply(View<const T> x, View<T> y) const {
     std::copy_n(x.data(), rows_, Elements<T>(in_).view().data());
@@ -44,22 +45,29 @@ class KspOperator {
   PetscInt rows_ = 0;
 };
 
-/// Collective. How many times too large the residual r of the KSP's solution is, or 0 if it passes. It
-/// overwrites nothing of PETSc's.
+/// Collective. How many times too large the residual r of the KSP's solution is, or 0 if it passes. Only
+/// where that needs the fields is the matrix copied, if it has entries to show them.
 template <class T>
 double scaled_excess(KSP ksp, Vec r, double rtol) {
-  const KspOperator<T> a(ksp);
-  const System<T, Host> system{AnyOperator<T, Host>(a)};
-  ScaledResidual<T, Host> scaled(system);
-  scaled.allocate();
-  const Buffer<T> room(a.space(), 2 * a.rows());
+  const KspOperator<T> product(ksp);
+  const Buffer<T> room(product.space(), 2 * product.rows());
   const Elements<T> own_r(r);
   const Elements<const T> b(ksp->vec_rhs);
   const Elements<const T> x(ksp->vec_sol);
-  const Workspace<T> work{own_r.view().data(), room.data(), room.data() + a.rows()};
-  if (scaled.by_components(b.view().data(), x.view().data(), work, 1).excess(rtol) <= scaled.slack) return 0;
-  const double excess = scaled.by_fields(b.view().data(), x.view().data(), work, 1).excess(rtol);
-  return excess > scaled.slack ? excess : 0;
+  const Workspace<T> work{own_r.view().data(), room.data(), room.data() + product.rows()};
+  const auto excess = [&](const auto& a, auto test) {
+    const System<T, Host> system{AnyOperator<T, Host>(a)};
+    ScaledResidual<T, Host> scaled(system);
+    scaled.allocate();
+    const auto norms = (scaled.*test)(b.view().data(), x.view().data(), work, 1);
+    return norms.pass(rtol) ? 0 : norms.excess(rtol);
+  };
+  using Scaled = ScaledResidual<T, Host>;
+  if (excess(product, &Scaled::by_components) == 0) return 0;
+  if (!has_entries(product.matrix())) return excess(product, &Scaled::by_fields);
+  OwnRows<T> rows(product.matrix(), is_true(ksp->transpose_solve), nullptr);
+  return excess(Distributed<Csr<T, Host>>(product.space(), product.comm(), rows.input().csr()),
+                &Scaled::by_fields);
 }
 
 }  // namespace conjure::detail::petsc

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "conjure/bindings/petsc/flags.hpp"
-#include "conjure/bindings/petsc/rows.hpp"
+#include "conjure/bindings/petsc/matrices.hpp"
 #include "conjure/runtime/engine/preconditioners.hpp"
 
 namespace conjure::detail::petsc {
@@ -36,6 +36,33 @@ inline std::optional<PreconditionerKind> choose_stand_in(PC pc, const Flags& fla
   return is_other_hypre(pc) ? std::nullopt : stand_in_for(type_of(pc));
 }
 
+/// PCMGGetSmoother and its like read the levels of an algebraic multigrid, and offer no hook. So one that is
+/// not built gets two that are never applied, each with one unknown for each rank. False if it needs
+/// none.
+inline bool give_idle_levels(PC pc) {
+  const std::string type = type_of(pc);
+  PetscInt levels = 1;
+  if (type == PCGAMG || type == PCML || type == PCHMG) call(PCMGGetLevels(pc, &levels));
+  if (levels > 0) return false;
+  call(PCMGSetLevels(pc, 2, nullptr));
+  OwnedMat identity;
+  call(MatCreateAIJ(comm_of(pc), 1, 1, PETSC_DECIDE, PETSC_DECIDE, 1, nullptr, 0, nullptr, identity.out()));
+  call(MatAssemblyBegin(identity, MAT_FINAL_ASSEMBLY));
+  call(MatAssemblyEnd(identity, MAT_FINAL_ASSEMBLY));
+  call(MatSetOption(identity, MAT_NEW_NONZERO_ALLOCATION_ERR, PETSC_FALSE));
+  call(MatShift(identity, 1));
+  KSP level = nullptr;
+  for (const PetscInt number : {1, 0}) {
+    call(PCMGGetSmoother(pc, number, &level));
+    call(KSPSetOperators(level, identity, identity));
+  }
+  PC coarse = nullptr;
+  call(KSPGetPC(level, &coarse));
+  call(PCSetType(coarse, PCBJACOBI));  // as GAMG leaves it
+  call(KSPSetUp(level));
+  return true;
+}
+
 /// KSPSetUp always sets up the PC, which for multigrid costs more than our whole solve. So a PC that we stand
 /// in for has its methods put aside, and applies ours. It stays the program's own object, with its type and
 /// its options.
@@ -59,6 +86,7 @@ class StandIn : Immovable {
     if (pc == pc_ && is_held(pc)) return;
     release();
     if (static_cast<bool>(pc->setupcalled) && pc->ops->reset != nullptr) call(pc->ops->reset(pc));
+    has_idle_levels_ = give_idle_levels(pc);
     call(PetscObjectReference(object(pc)));
     pc_ = pc;
     attach(pc, this);
@@ -82,6 +110,10 @@ class StandIn : Immovable {
     if (is_held(pc_)) {
       *pc_->ops = methods_;
       pc_->setupcalled = {};
+      for (const PetscInt number : {0, 1}) {
+        if (KSP level = nullptr; has_idle_levels_ && PCMGGetSmoother(pc_, number, &level) == 0)
+          static_cast<void>(KSPReset(level));
+      }
       if (get_blocks_ != nullptr)
         static_cast<void>(PetscObjectComposeFunction(object(pc_), getter_, get_blocks_));
     }
@@ -137,6 +169,7 @@ class StandIn : Immovable {
   Hooks hooks_;
   PC pc_ = nullptr;
   _PCOps methods_{};
+  bool has_idle_levels_ = false;
   const char* getter_ = nullptr;
   GetBlocks get_blocks_ = nullptr;
 };

@@ -190,6 +190,7 @@ class PythonEngine : Immovable {
   template <class Work>
   void run(Stream stream, const Work& work) {
     output_.clear();
+    const HeldTraps held;
     const nb::gil_scoped_release released;
     std::visit(
         [&](const auto& engine) {

@@ -36,10 +36,17 @@ inline CudaAware cuda_aware(const std::string& library, const Environment& envir
   if (is("CRAY MPICH")) return is_set("MPICH_GPU_SUPPORT_ENABLED") ? CudaAware::yes : CudaAware::no;
   if (is("MVAPICH"))
     return is_set("MV2_USE_CUDA") || is_set("MVP_ENABLE_GPU") ? CudaAware::yes : CudaAware::unknown;
-  // Before version 5 the answer is how it was built, whatever the layer below can do.
-  if (is("Open MPI")) return asked(major >= 5 ? CudaAware::yes : CudaAware::unknown);
-  // Before version 4 the question can abort.
-  if (library.starts_with("MPICH") && major >= 4) return asked(CudaAware::yes);
+  // Spectrum MPI calls itself Open MPI 10, and needs a flag of its launcher.
+  if (is("Spectrum") || (is("Open MPI") && major >= 10)) return CudaAware::unknown;
+  // The answers of the next two say nothing of UCX, which may lack CUDA. Before version 5, Open MPI's is only
+  // how it was built, and before version 4 MPICH's question can abort.
+  if (is("Open MPI")) {
+    const char* const layer = environment("OMPI_MCA_pml");
+    const bool without_ucx = layer != nullptr && std::string(layer) == "ob1";
+    return asked(major >= 5 && without_ucx ? CudaAware::yes : CudaAware::unknown);
+  }
+  if (library.starts_with("MPICH") && major >= 4)
+    return asked(is("ch4:ucx") ? CudaAware::unknown : CudaAware::yes);
   return CudaAware::unknown;
 }
 

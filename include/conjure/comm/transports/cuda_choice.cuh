@@ -1,7 +1,10 @@
 // Finds out what the GPUs of the solver ranks have, and starts a transport for them.
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <vector>
 
@@ -15,9 +18,9 @@ namespace conjure::detail {
 template <>
 struct Transports<Cuda> {
   CONJURE_COLD static std::shared_ptr<Transport> make(const Cuda& gpu, const Mpi& comm, const Routes& routes,
-                                                      Halo halo) {
+                                                      Halo halo, int served) {
     const BookedAs booked(gpu.ledger(), Purpose::halo);
-    const Survey found = survey(gpu, comm);
+    const Survey found = survey(gpu, comm, served);
     const auto open = [&](Halo kind) {
       std::shared_ptr<Transport> made = start(gpu, comm, kind, found, halo == Halo::automatic);
       prove(gpu, AnyComm(comm), *made, routes);
@@ -42,22 +45,39 @@ struct Transports<Cuda> {
     int sharing;  // the ranks on this one's GPU
   };
 
-  static Survey survey(const Cuda& gpu, const Mpi& comm) {
+  /// A bit for each GPU of the node that this process may open, whatever CUDA_VISIBLE_DEVICES shows of them.
+  static std::uint64_t permitted_gpus() {
+    std::uint64_t mask = 0;
+    for (unsigned minor = 0; minor < 64; ++minor)
+      mask |= std::uint64_t{access(text("/dev/nvidia", minor).c_str(), R_OK | W_OK) == 0} << minor;
+    return mask;
+  }
+
+  static Survey survey(const Cuda& gpu, const Mpi& comm, int served) {
     std::vector<std::uint64_t> visible;
     comm.agree([&] { visible = Cuda::identities(); });
     const std::uint64_t own = visible[static_cast<std::size_t>(gpu.device())];
-    const std::vector<std::uint64_t> near = comm.node().all_gather(own);
+    const Mpi node = comm.node();
+    const std::vector<std::uint64_t> near = node.all_gather(own);
     const std::vector<std::uint64_t> all = comm.all_gather(own);
     const auto sharing = static_cast<int>(std::count(all.begin(), all.end(), own));
     const auto is_hidden = [&](std::uint64_t other) {
       return std::count(visible.begin(), visible.end(), other) == 0;
     };
+    const bool hides_gpus = AnyComm(node).any(std::ranges::any_of(near, is_hidden));
+    const std::uint64_t permitted = hides_gpus ? permitted_gpus() : 0;
+    const bool confined = std::ranges::count(node.all_gather(permitted), permitted) < node.size();
+    const int gpus = greater(static_cast<int>(visible.size()), std::popcount(permitted));
+    const bool crowded = sharing > 1 || crowds_gpus(job_on_node(), greater(served, node.size()), gpus);
     const AnyComm ranks(comm);
-    return {
-        {std::ssize(near) < comm.size(), ranks.any(sharing > 1), ranks.any(sharing > 1 && !gpu.under_mps()),
-         ranks.any(std::any_of(near.begin(), near.end(), is_hidden)),
-         static_cast<CudaAware>(comm.least(static_cast<Index>(cuda_aware())))},
-        sharing};
+    return {{.several_nodes = node.size() < comm.size(),
+             .has_neighbours = ranks.any(node.size() > 1),
+             .shares_gpu = ranks.any(sharing > 1),
+             .takes_turns = ranks.any(crowded && !gpu.under_mps()),
+             .confined = ranks.any(confined),
+             .shuns_peers = ranks.any(number_in(process_environment, "NCCL_P2P_DISABLE").value_or(0) != 0),
+             .cuda_aware = static_cast<CudaAware>(comm.least(static_cast<Index>(cuda_aware())))},
+            sharing};
   }
 
   static std::shared_ptr<Transport> start(const Cuda& gpu, const Mpi& comm, Halo halo, const Survey& found,
@@ -80,6 +100,7 @@ struct Transports<Cuda> {
       std::shared_ptr<IpcTransport> made;
       comm.agree([&] { made = std::make_shared<IpcTransport>(gpu, own, near, found.sharing); });
       made->connect(comm);
+      made->greet(comm);
       return made;
     }
     std::shared_ptr<Transport> made;

@@ -3,10 +3,13 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <iostream>
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include "conjure/comm/transports/choice.hpp"
 #include "conjure/comm/transports/inboxes.cuh"
 #include "conjure/comm/transports/through_mpi.cuh"
 
@@ -22,7 +25,7 @@ class IpcTransport final : public CudaMpiTransport {
     return node.split(node.rank() / max_peers);
   }
 
-  /// Local. `connect` must follow. So many ranks share this one's GPU.
+  /// Local. `connect` and `greet` must follow. So many ranks share this one's GPU.
   IpcTransport(const Cuda& gpu, const Mpi& comm, const Mpi& near, int sharing)
       : Far(gpu, comm, false),
         near_(near),
@@ -59,6 +62,7 @@ class IpcTransport final : public CudaMpiTransport {
 
   /// Collective over the ranks of `comm`, and throws on all.
   void connect(const Mpi& comm) {
+    if (AnyComm(comm).any(has_lost_writes())) throw LostWrites(lost_cause);
     const auto scope = gpu().make_current();
     cudaIpcMemHandle_t own{};
     comm.agree([&] {
@@ -82,6 +86,20 @@ class IpcTransport final : public CudaMpiTransport {
         peers_.there[peers_.count++] = static_cast<Inbox*>(theirs) + near_.rank();
       }
     });
+  }
+
+  /// Likewise. With ACS or an IOMMU a mapping can succeed and still lose what is written to it, so all peers
+  /// exchange an empty sum. A process waits for that in vain only once.
+  void greet(const Mpi& comm) {
+    const std::string error = within(greeting_limit, [&] {
+      gpu().launch(sum_kernel<double>, {1, block_threads, 0}, peers_, totals_.data(), 0, stop_.get());
+      await(gpu().stream());
+    });
+    if (!AnyComm(comm).any(!error.empty())) return;
+    give_up();
+    has_lost_writes() = true;
+    if (comm.rank() == 0) std::cerr << text("conjure: ", lost_cause, "\n");
+    throw LostWrites(lost_cause);
   }
 
   const char* name() const override { return "ipc"; }
@@ -120,6 +138,16 @@ class IpcTransport final : public CudaMpiTransport {
 
  private:
   static constexpr int batch = 8;
+  static constexpr std::chrono::seconds greeting_limit{2};
+  static constexpr const char* lost_cause =
+      "-halo ipc is off, since writes from one GPU to another did not arrive in 2 s, as under ACS or an "
+      "IOMMU; "
+      "NCCL_P2P_DISABLE=1 skips this test";
+
+  static std::atomic<bool>& has_lost_writes() {
+    static std::atomic<bool> lost = false;
+    return lost;
+  }
 
   void give_up() override {
     *stop_ = 1;

@@ -7,10 +7,10 @@
 #include <dlfcn.h>
 #include <nccl.h>
 
-#include <cstdlib>
 #include <utility>
 
 #include "conjure/comm/transports/gpu_transport.cuh"
+#include "conjure/comm/transports/nccl_network.hpp"
 
 static_assert(NCCL_VERSION_CODE >= NCCL_VERSION(2, 17, 0), "conjure::nccl needs NCCL 2.17 or later");
 
@@ -45,7 +45,9 @@ class NcclTransport final : public GpuTransport {
     check_mpi(MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, comm.handle()));
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
-    const bool needs_verbs = shuns_tcp && !has_network_plugin();
+    // Only rank 0 has read nccl.conf by now.
+    const bool needs_verbs =
+        AnyComm(comm).any(comm.rank() == 0 && shuns_tcp && !has_network_plugin(process_environment, loads));
     if (needs_verbs) config.netName = "IB";  // NCCL_NET overrules it
     comm.agree([&] {
       start([&] { finish(ncclCommInitRankConfig(&comm_, comm.size(), id, comm.rank(), &config)); },
@@ -88,10 +90,10 @@ class NcclTransport final : public GpuTransport {
   }
 
  private:
-  static bool has_network_plugin() {
-    void* plugin = dlopen("libnccl-net.so", RTLD_LAZY | RTLD_LOCAL);
+  static bool loads(const std::string& library) {
+    void* plugin = dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (plugin != nullptr) dlclose(plugin);
-    return plugin != nullptr || std::getenv("NCCL_NET_PLUGIN") != nullptr;
+    return plugin != nullptr;
   }
 
   static void check(ncclResult_t status) {

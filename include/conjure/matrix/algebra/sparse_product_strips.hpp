@@ -69,7 +69,7 @@ struct ProductStrips {
  private:
   /// Calls visit(column, term). Right rows that are not padded are short and uneven, so a loop over each
   /// would spend its time on mispredicted branches. They are first copied end to end, in blocks that may
-  /// overshoot.
+  /// overshoot into memory that is not set, and so are multiplied only afterwards.
   template <class Visit>
   void each_term(Index row, const Visit& visit) const {
     const Factors<T> f = factors;
@@ -86,10 +86,11 @@ struct ProductStrips {
     constexpr Index block = 8;
     constexpr Index most = 512;
     Local column[most + 2 * block];
-    T term[most + 2 * block];
+    T value[most + 2 * block];
+    T factor[most + 2 * block];
     Index size = 0;
     const auto flush = [&] {
-      for (Index n = 0; n < size; ++n) visit(column[n], term[n]);
+      for (Index n = 0; n < size; ++n) visit(column[n], factor[n] * value[n]);
       size = 0;
     };
     for (Index k = left.first(); k < left.last(); ++k) {
@@ -102,7 +103,8 @@ struct ProductStrips {
       }
       for (Index n = 0; n < least_copied || n < right.length(); n += block) {
         std::memcpy(column + size + n, f.right.column + right.first() + n, block * sizeof(Local));
-        for (Index u = 0; u < block; ++u) term[size + n + u] = a * f.right.value[right.first() + n + u];
+        std::memcpy(value + size + n, f.right.value + right.first() + n, block * sizeof(T));
+        std::fill_n(factor + size + n, block, a);
       }
       size += right.length();
     }

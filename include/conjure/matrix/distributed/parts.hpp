@@ -204,7 +204,7 @@ void DistributedParts<T, Space, Storage>::follow_links(const FieldLinks<T>& link
   const Multiply<T> input{links.x, links.out};
   multiply_part(ProductPart::pack, input);
   multiply_part(ProductPart::transfer, input);
-  border->follow_links({links.diagonal, {}, true, halo_.ghosts(), links.out, border_rows_.data()});
+  border->follow_links({links.diagonal, {}, nullptr, true, halo_.ghosts(), links.out, border_rows_.data()});
 }
 
 template <class T, class Space, class Storage>

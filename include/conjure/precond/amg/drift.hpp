@@ -26,15 +26,16 @@ class DriftWatch {
     const Team<Space>& team = a.team();
     now_ = {team.space, team.rows};
     a.model().diagonal(now_.data());
+    sample_ = a.entries()->sample();
+    if (!sample_of_aggregates_) return {};
     const auto growth = [&](const Buffer<T>& from, const Buffer<T>& to) {
       return size_of_descending(team.comm.least(
           least(team.space, from.size() == to.size() ? team.rows : 0, 0, Growth<T>{from.data(), to.data()})));
     };
-    sample_ = a.entries()->sample();
+    const auto distance = [&](const Sample& from) { return sample_->distance(*from, team.comm); };
     return {greater(growth(of_numbers_, now_), growth(now_, of_numbers_)),
             growth(of_aggregates_, now_) * growth(now_, of_aggregates_),
-            sample_.distance(sample_of_aggregates_, team.comm).of_links,
-            sample_.distance(sample_of_numbers_, team.comm).of_sums};
+            distance(sample_of_aggregates_).of_links, distance(sample_of_numbers_).of_sums};
   }
 
   void did(Renewal done) {
@@ -50,12 +51,14 @@ class DriftWatch {
   }
 
  private:
+  using Sample = std::shared_ptr<const RowSample>;
+
   Buffer<T> now_;
   Buffer<T> of_numbers_;
   Buffer<T> of_aggregates_;
-  RowSample sample_;
-  RowSample sample_of_numbers_;
-  RowSample sample_of_aggregates_;
+  Sample sample_;
+  Sample sample_of_numbers_;
+  Sample sample_of_aggregates_;
 };
 
 }  // namespace conjure::detail

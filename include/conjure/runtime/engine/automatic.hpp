@@ -51,9 +51,11 @@ class Automatic {
   /// There too, when the list has run out on one that cannot be set up. The next solve starts the list again.
   void rest() { current_ = first_hard(); }
 
-  /// Whether it comes after that one.
-  bool is_fallback() const { return current_ > first_hard(); }
-  /// Whether it is such a one, and was reached with older values.
+  /// Whether its set-up may fail though the input is sound. Otherwise that is the caller's error.
+  bool may_break() const {
+    return !exhausted_ && (is_fallback() || (is_doubtful() && current_ == first_ilu()));
+  }
+  /// Whether it comes after that first one, and was reached with older values.
   bool is_inherited() const { return inherited_; }
   bool is_exhausted() const { return exhausted_; }
   void note_convergence(Index iterations) { iterations_ = iterations; }
@@ -182,6 +184,8 @@ class Automatic {
   };
 
   std::size_t first_hard() const { return attempts_.front().systems == Attempt::For::easy ? 1 : 0; }
+
+  bool is_fallback() const { return current_ > first_hard(); }
 
   std::size_t first_ilu() const {
     const auto ilu = [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; };

@@ -261,7 +261,7 @@ class LocalEngine final : public Engine<T> {
       block_size_ = choices_.preconditioner.block_size;
       if (choices_.preconditioner.finds_block_size() && matrix.entries() != nullptr)
         matrix.team().comm.agree(
-            [&] { block_size_ = matrix.entries()->sample().block_size(matrix.team().comm); });
+            [&] { block_size_ = matrix.entries()->sample()->block_size(matrix.team().comm); });
       if (profiler() != nullptr) {
         profiler()->summary.rows = rows();
         profiler()->summary.nonzeros = matrix.model().own_nonzeros;

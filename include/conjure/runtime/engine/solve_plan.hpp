@@ -69,7 +69,7 @@ class SolvePlan : Immovable {
       try {
         return linear_->update();
       } catch (const Error& error) {
-        if (!automatic_ || !automatic_->is_fallback()) throw;
+        if (!automatic_ || !automatic_->may_break()) throw;
         if (automatic_->is_inherited()) {
           automatic_->go_back();
         } else if (!automatic_->move_on(error.what())) {

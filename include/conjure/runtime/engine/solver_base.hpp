@@ -162,6 +162,7 @@ class SolverBase {
 
   template <class Comm>
   SolverBase(const Comm& comm, const std::optional<Space>& given, const Options& options) {
+    const HeldTraps held;
     if constexpr (is_any_space<Space>) {
       engine_ = choose_engine<T, typename Space::gpu_type>(comm, options).engine;
     } else {
@@ -169,7 +170,7 @@ class SolverBase {
     }
   }
 
-  Engine<T>& engine() const { return unless_moved(engine_, "solver"); }
+  Engine<T>& engine(const HeldTraps& /*held*/ = {}) const { return unless_moved(engine_, "solver"); }
 
  private:
   template <class A>

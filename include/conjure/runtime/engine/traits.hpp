@@ -75,22 +75,27 @@ CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, S
   traits.large = team.global_rows > many_rows * team.comm.size();
   const bool alone = &source == &a;
   const FixedRows<T> fixed_of_source = alone ? fixed : FixedRows<T>(source);
-  traits.symmetric = is_nearly_symmetric(a, fixed, 0) &&
-                     (alone || !traits.stored || is_nearly_symmetric(source, fixed_of_source, 0));
-  if (!traits.stored || method_alone) return traits;
+  const bool reads_source = traits.stored && !method_alone;
+  DiagonalSurvey diagonal{};
+  if (reads_source) {
+    Buffer<T> room;
+    team.comm.agree([&] { room = {team.space, team.rows}; });
+    diagonal = survey_diagonal(source, fixed_of_source, room.data());
+  }
+  const auto uneven = reads_source ? std::optional(diagonal.is_uneven()) : std::nullopt;
+  traits.symmetric = (alone || is_nearly_symmetric(a, fixed, 0)) &&
+                     ((!alone && !traits.stored) || is_nearly_symmetric(source, fixed_of_source, 0, uneven));
+  if (!reads_source) return traits;
   const Index entries = source.model().nonzeros;
-  const RowSample sample = source.entries()->sample();
-  Buffer<T> room;
-  team.comm.agree([&] { room = {team.space, team.rows}; });
-  const DiagonalSurvey diagonal = survey_diagonal(source, fixed_of_source, room.data());
+  const std::shared_ptr<const RowSample> sample = source.entries()->sample();
   traits.signs = diagonal.has_zeros        ? DiagonalSigns::zeros
                  : diagonal.has_both_signs ? DiagonalSigns::mixed
                                            : DiagonalSigns::alike;
-  read_sample(sample, team.comm,
+  read_sample(*sample, team.comm,
               static_cast<double>(entries) / static_cast<double>(greater<Index>(team.global_rows, 1)),
               traits);
-  traits.block_size = sample.block_size(team.comm);
-  if (traits.block_size > 1 && traits.symmetric && sample.is_one_field(traits.block_size, team.comm))
+  traits.block_size = sample->block_size(team.comm);
+  if (traits.block_size > 1 && traits.symmetric && sample->is_one_field(traits.block_size, team.comm))
     traits.block_size = 1;
   traits.small = Space::lanes == warp_lanes && entries <= few_entries;
   return traits;

@@ -22,16 +22,16 @@ struct EngineMaker<Mpi> {
                        given ? std::optional(given->device()) : std::nullopt};
     maker.make = [&](const RankPlace& place, const Mpi& solvers, Halo halo, const Choices& choices) {
       const Space space = given ? *given : Space(HasDevices<Space> ? place.device : place.threads);
-      return make_local_engine<T, Space>(space, choices, builder<T>(space, solvers, halo));
+      return make_local_engine<T, Space>(space, choices, builder<T>(space, solvers, halo, place.node_ranks));
     };
     return make_gathering_engine(comm, options, maker);
   }
 
  private:
   template <class T, class Space>
-  static MatrixBuilder<T, Space> builder(const Space& own, const Mpi& solvers, Halo halo) {
-    return [network = network_of(own, solvers, halo), halo](const Space& space, const MatrixInput<T>& given,
-                                                            const FormatOptions& options) {
+  static MatrixBuilder<T, Space> builder(const Space& own, const Mpi& solvers, Halo halo, int served) {
+    return [network = network_of(own, solvers, halo, served), halo](
+               const Space& space, const MatrixInput<T>& given, const FormatOptions& options) {
       if (network.comm.size() > 1) return distribute_matrix(space, network, given, options);
       if (halo != Halo::automatic) network.open({});  // a missing transport is an error here too
       return store_matrix(space, given, options);

@@ -67,6 +67,7 @@ struct RankPlace {
   bool overruled = false;  // the thread had a context, which did not count
   int node_gpus = 0;       // that the ranks of its node see
   int idle_gpus = 0;       // of those
+  int node_ranks = 1;
 };
 
 /// Collective. Every rank's place; without `devices`, on the host. Nothing here creates a CUDA context.
@@ -136,7 +137,7 @@ CONJURE_COLD inline std::vector<RankPlace> place_ranks(const Mpi& world, const M
                                     reports[static_cast<std::size_t>(placed.solver)].rank, threads,
                                     placed.chosen, own.chosen >= 0 && !placed.chosen,
                                     static_cast<int>(seen.size()),
-                                    static_cast<int>(seen.size() - busy.size())});
+                                    static_cast<int>(seen.size() - busy.size()), node.size()});
 }
 
 /// For -ksp_view: a line for each solver rank, and what is amiss on each node.

@@ -19,6 +19,7 @@ class PublicSolver {
   /// for a first guess or correction, and has finished when it returns. Bad input throws `Error` and leaves x
   /// alone; any other ending is in the result.
   Result solve(View<const T> b, View<T> x, const Settings& settings = {}) {
+    const HeldTraps held;
     LinearSolver<T, Space>& solver = parts().solver;
     if (!solver.is_current()) solver.update();
     return solver.solve(b, x, settings).result;
@@ -39,7 +40,7 @@ class PublicSolver {
  protected:
   PublicSolver(const A& a, const AnyPreconditioner<T>& m, const MakeMethod<T, Space>& make_method)
       : parts_(std::make_unique<Parts>(AnyOperator<T, Space>(a), m, make_method)) {
-    parts_->solver.update();
+    parts().solver.update();
   }
 
  private:
@@ -52,7 +53,7 @@ class PublicSolver {
         : owner(a, m), solver(owner, make_method) {}
   };
 
-  Parts& parts() const { return unless_moved(parts_, "solver"); }
+  Parts& parts(const HeldTraps& /*held*/ = {}) const { return unless_moved(parts_, "solver"); }
 
   std::unique_ptr<Parts> parts_;
 };

@@ -92,16 +92,15 @@ class RefinedSolves : Immovable {
     for (int corrections = 0;;) {
       const Reason reason = last.result.reason;
       const bool passed = reason == Reason::converged_rtol;
-      if (!passed && !(only_measured && reason == Reason::diverged_its)) return finish();
+      if (!passed && (!only_measured || reason != Reason::diverged_its)) return finish();
       const Workspace<T> work = method_.workspace();
       if (!passed) write_residual(b, x, last.scale);
-      if (passed && scaled_.by_components(b, x, work, last.scale).excess(rtol) <= slack) return finish();
+      if (passed && scaled_.by_components(b, x, work, last.scale).pass(rtol)) return finish();
       const auto norms = scaled_.by_fields(b, x, work, last.scale);
-      const double excess = norms.excess(rtol);
-      if (passed && excess <= slack) return finish();
+      if (passed && norms.pass(rtol)) return finish();
 
       const bool spent = failed || corrections == most_corrections || joined.iterations_left() == 0;
-      if (excess <= slack && (spent || last.shortfall > 0.7 * shortfall_before)) {
+      if (norms.pass(rtol) && (spent || last.shortfall > 0.7 * shortfall_before)) {
         only_measured = false;  // what is left is the outer loop's to gain, or to explain
         go_on(settings.max_iterations);
         continue;
@@ -112,7 +111,7 @@ class RefinedSolves : Immovable {
       }
       shortfall_before = last.shortfall;
       Settings own = joined.next(settings.max_iterations, true);
-      own.rtol = std::clamp(0.5 / greater(excess, last.shortfall), lesser(rtol / 2, 0.1), 0.1);
+      own.rtol = std::clamp(0.5 / greater(norms.excess(rtol), last.shortfall), lesser(rtol / 2, 0.1), 0.1);
       const Outcome correction = correct(b, x, last.scale, own, equilibrates);
       joined.add(correction.result);
       if (!correction.result.converged && !correction.met_rounding) failed = correction.result;
@@ -124,8 +123,6 @@ class RefinedSolves : Immovable {
   }
 
  private:
-  static constexpr double slack = ScaledResidual<T, Space>::slack;
-
   Outcome verified(const T* b, T* x, const Settings& settings) {
     return VerifiedSolve(system_, method_, symmetry_, guess_, b, x, settings).run(allowance_);
   }

@@ -18,6 +18,7 @@ namespace conjure::detail {
 template <class T>
 struct OverRowSizes {
   static constexpr int sums = 3;
+  static constexpr double least = std::numeric_limits<T>::min();
   struct Loaded {
     T r, b, size;
   };
@@ -31,7 +32,7 @@ struct OverRowSizes {
 
   CONJURE_HD Sums<3> write(Index /*i*/, Loaded own) const {
     const double whole = greater<double>(own.size, magnitude(own.b));
-    const bool has_size = whole > std::numeric_limits<T>::min();
+    const bool has_size = whole > least;
     const double inverse = 1 / (has_size ? whole : 1);
     const double of_r = has_size ? own.r * unscale * inverse : own.r != 0 ? 1 : 0;
     const double of_b = own.b * inverse;
@@ -55,10 +56,6 @@ struct KeepGreater {
 template <class T, class Space>
 class ScaledResidual {
  public:
-  /// Where only the coefficients vary, this norm falls up to so many times less than the 2-norm, and x is as
-  /// good. That must cost no iterations.
-  static constexpr double slack = 30;
-
   struct Norms {
     double residual;
     double b;
@@ -66,6 +63,12 @@ class ScaledResidual {
 
     /// How many times too large the residual is.
     double excess(double rtol) const { return residual > 0 ? residual / greater(rtol * b, rounding) : 0; }
+
+    /// Where only the coefficients vary, this norm falls up to 100 times less than the 2-norm, and x is as
+    /// good. That must cost no iterations. But of a loose tolerance, half the digits must hold.
+    bool pass(double rtol) const {
+      return excess(rtol) <= (rtol > 1e-4 ? greater(1 / std::sqrt(rtol), 1.0) : 100);
+    }
   };
 
   explicit ScaledResidual(const System<T, Space>& system) : system_(system) {}
@@ -84,7 +87,7 @@ class ScaledResidual {
   /// The same with the fields' sizes.
   CONJURE_COLD Norms by_fields(const T* b, const T* x, const Workspace<T>& work, double scale) {
     const Timed timed(system_.team.space, {"KSPFieldSizes"});
-    if (!fields_) fields_.emplace(system_.matrix, work.z);
+    if (!fields_) fields_.emplace(system_.matrix, work);
     fields_->write_sizes(b, x, work, scale, largest_yet_);
     write_row_sizes(work.z, work);
     return norms(b, work, scale);

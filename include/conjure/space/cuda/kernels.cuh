@@ -114,10 +114,18 @@ __device__ __forceinline__ Sums<N> collect(const Slot* slots, unsigned pitch, un
 template <class Loop, class Phase>
 inline constexpr int blocks_at_once = 65'536 / block_threads / Launch<Loop, Phase>::registers;
 
+/// Those of them that a launch bound may ask for. Turing holds 1024 threads, and every other card enough.
+template <class Loop, class Phase>
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
+inline constexpr int bound_blocks = lesser(blocks_at_once<Loop, Phase>, 1024 / block_threads);
+#else
+inline constexpr int bound_blocks = blocks_at_once<Loop, Phase>;
+#endif
+
 /// One phase. Each block posts its sums and leaves; one more block, the last, adds them in a fixed order,
 /// empties the slots and takes the step.
 template <class Loop, class Phase, class State>
-__global__ void __launch_bounds__(block_threads, (blocks_at_once<Loop, Phase>))
+__global__ void __launch_bounds__(block_threads, (bound_blocks<Loop, Phase>))
     phase_kernel(CONJURE_GRID_CONSTANT const Loop loop, Phase phase, State* state, Slot* slots) {
   constexpr int count = Phase::sums;
   static_assert(count <= max_sums);

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/fork.hpp"
 
 namespace conjure::detail {
 
@@ -23,13 +24,29 @@ inline std::string architecture_advice() {
               ", or nvcc's -arch=sm_", card.major, card.minor);
 }
 
-inline void check_cuda(cudaError_t status, const char* doing) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // ours to report, so the caller must not find it again
+inline constexpr const char* forked_cause =
+    "this process was forked from one that had used CUDA, which CUDA does not allow; start it afresh, as "
+    "with "
+    "multiprocessing's spawn";
+
+/// Whether a process that this one was forked from has asked before. CUDA still counts its devices then.
+inline bool has_inherited_cuda() {
+  static const pid_t first = getpid();
+  return getpid() != first;
+}
+
+/// It takes the error, which is ours to report, so that the caller does not find it again.
+inline std::string cause_of(cudaError_t status) {
+  cudaGetLastError();
+  if (status == cudaErrorInitializationError && is_forked()) return forked_cause;
   const bool other_card =
       status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion;
-  fail("CUDA failed while ", doing, ": ", cudaGetErrorString(status),
-       other_card ? architecture_advice() : "");
+  return text(cudaGetErrorString(status), other_card ? architecture_advice() : "");
+}
+
+inline void check_cuda(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  fail("CUDA failed while ", doing, ": ", has_inherited_cuda() ? forked_cause : cause_of(status));
 }
 
 /// Whether a stream has done all its work.

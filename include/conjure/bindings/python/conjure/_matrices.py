@@ -30,6 +30,7 @@ class Matrix:
             raise Error(f"{name} has the shape {tuple(given.shape)}, but must have two dimensions")
         self.given = given
         self.name = name
+        self.room: int | None = None  # the size of `data`, where that goes on beyond the entries
         self.dtype = real_dtype(given, name)
         self.shape: tuple[int, int] = tuple(given.shape)
         if is_instance(given, "torch", "Tensor"):
@@ -42,6 +43,9 @@ class Matrix:
         self.format: str = given.format
         self.keeps_order = self.format in ("csr", "csc", "coo", "bsr")
         self.is_csr = self.format == "csr" or not self.keeps_order
+        if scipy.sparse.issparse(given) and hasattr(given, "indptr") and len(given.data) > given.indptr[-1]:
+            self.room = given.data.size
+            given = type(given)((given.data, given.indices, given.indptr), given.shape)  # which leaves the room out
         with (place_of(getattr(given, "data", None), self.name) or Place()).current():
             own = given.tocsr(copy=False) if self.is_csr else given.tocoo(copy=False)
         self.indices = (own.indptr, own.indices) if self.is_csr else (own.row, own.col)
@@ -89,6 +93,7 @@ class Pattern:
     def follow(self, matrix: Matrix) -> None:
         """One that fits, whose order bare values then have."""
         self.place = matrix.place
+        self._entries, self._room = len(matrix.values), matrix.room
         self._format = matrix.format
         given = matrix.given
         with matrix.place.current():
@@ -104,6 +109,10 @@ class Pattern:
             return False
         with matrix.place.current():
             return all(map(matrix.place.equal, self._indices, matrix.indices))
+
+    def used(self, values: Any) -> Any:
+        """Without the room that SciPy's `data` may have beyond the entries."""
+        return values[: self._entries] if len(values) == self._room else values
 
     def require_known_order(self) -> None:
         if not self.is_known:

@@ -55,7 +55,8 @@ class Result(_NoTruthValue):
     def __repr__(self) -> str:
         several = f"{len(self.columns)} right-hand sides, " if len(self.columns) > 1 else ""
         cause = f"\n  {self.message}" if self.message else ""
-        left_out = f", without the share {self.inconsistency:.6g} of b in the null space" if self.inconsistency > self.relative_residual else ""
+        matters = self.inconsistency > self.relative_residual
+        left_out = f", without the share {self.inconsistency:.6g} of b in the null space" if matters else ""
         return f"<Result: {several}{_ending(self)}, relative residual {self.relative_residual:.2e}{left_out}{cause}>"
 
 

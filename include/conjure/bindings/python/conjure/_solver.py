@@ -169,7 +169,7 @@ class Solver:
             vector = Vectors(values.reshape(-1) if getattr(values, "ndim", 1) == 3 else values, "values")  # BSR's are blocks
             if len(vector.shape) != 1:
                 raise Error(f"values has the shape {vector.shape}, but must be a vector or a sparse matrix")
-            self._system.update_values(vector, vector.array)
+            self._system.update_values(vector, self._pattern.used(vector.array))
 
     def eigenpairs(
         self,

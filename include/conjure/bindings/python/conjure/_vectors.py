@@ -14,6 +14,13 @@ _DLPACK_HOST = (1, 3)  # pageable and pinned
 _DLPACK_CUDA = (2, 13)  # plain and managed
 
 
+def _cupy(given: Any, name: str) -> Any:
+    try:
+        return importlib.import_module("cupy")
+    except ImportError as error:
+        raise TypeError(f"{name} is a {type(given).__name__} on a GPU, which conjure reads through CuPy: install that") from error
+
+
 def _imported(given: Any, name: str) -> Any:
     """A view through DLPack: NumPy's on the host, and CuPy's on a GPU."""
     device = given.__dlpack_device__()
@@ -21,10 +28,7 @@ def _imported(given: Any, name: str) -> Any:
         return np.from_dlpack(given)
     if device[0] not in _DLPACK_CUDA:
         raise TypeError(f"{name} is on DLPack's device {device}, but must be on the CPU or a CUDA device")
-    try:
-        cupy = importlib.import_module("cupy")
-    except ImportError as error:
-        raise TypeError(f"{name} is a {type(given).__name__} on a GPU, which conjure reads through CuPy: install that") from error
+    cupy = _cupy(given, name)
     with cupy.cuda.Device(device[1]):
         return cupy.from_dlpack(given)
 
@@ -43,6 +47,8 @@ class Vectors:
             package = sys.modules.get(type(given).__module__.partition(".")[0])
             self._own_library = given.__array_namespace__() if hasattr(given, "__array_namespace__") else package
             given = _imported(given, name)
+        elif place_of(given, name) is None and hasattr(given, "__cuda_array_interface__"):
+            given = _cupy(given, name).asarray(given)  # which waits for the stream that it names
         self.place = place_of(given, name) or Place()
         self.array = np.asarray(given) if self.place == Place() else given
         self.dtype = real_dtype(self.array, name)
