@@ -48,6 +48,7 @@ def test_new_values_are_not_assembled_again(kind, form):
 
 def test_values_in_blocks():
     A, b = transport(8).tobsr((2, 2)), noise(64)
+    A.sort_indices()
     solver = conjure.Solver(A)
     solver.update_values(3 * A.data)
     assert residual(3 * A, solver.solve(b)[0], b) <= 1e-8

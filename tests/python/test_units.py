@@ -6,7 +6,8 @@ import pytest
 import scipy.sparse as sp
 import skfem
 from scipy.sparse.linalg import spsolve
-from skfem.models import divergence, laplace, mass, unit_load, vector_laplace
+from skfem.models.general import divergence
+from skfem.models.poisson import laplace, mass, unit_load, vector_laplace
 from systems import diffusion
 
 
@@ -23,7 +24,7 @@ def test_a_penalty_on_the_boundary(penalty, options):
 def test_stokes_flow_at_any_viscosity(viscosity):
     velocity = skfem.Basis(skfem.MeshTri().refined(3), skfem.ElementVector(skfem.ElementTriP2()))
     B = divergence.assemble(velocity, velocity.with_element(skfem.ElementTriP1()))
-    free = velocity.complement_dofs(velocity.get_dofs(lambda p: p[0] < 1))
+    free = velocity.complement_dofs(velocity.get_dofs(velocity.mesh.facets_satisfying(lambda p: p[0] < 1, boundaries_only=True)))
     F, B = vector_laplace.assemble(velocity)[free][:, free], B[:, free]
     b = np.r_[np.sin(3 * velocity.doflocs[1, free]), np.zeros(B.shape[0])]
     exact = spsolve(sp.bmat([[F, B.T], [B, None]], "csc"), b)

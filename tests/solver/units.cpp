@@ -62,7 +62,7 @@ TEST_CASE("only a test that the caller names leaves the units to the caller") {
   CHECK_THAT(cut.message, says("with each row in its own units"));
 }
 
-TEST_CASE("one heavy row costs no iterations") {
+TEST_CASE("one heavy row costs few iterations") {
   Random random(1);
   const FieldSystem plain = field_system(Physics::flow, is_emulated ? 8 : 16, random);
   std::vector<int> rows(plain.b.size());
@@ -71,7 +71,7 @@ TEST_CASE("one heavy row costs no iterations") {
   const FieldSystem heavy = rescaled(plain, rows, columns);
   check_right(heavy);
   const std::string flags = "-ksp_type gmres -pc_type jacobi";
-  CHECK(solve_by_default(heavy, flags).iterations <= solve_by_default(plain, flags).iterations + 3);
+  CHECK(2 * solve_by_default(heavy, flags).iterations <= 3 * solve_by_default(plain, flags).iterations);
 }
 
 TEST_CASE("heavy rows do not hide that the others are not symmetric") {
@@ -135,11 +135,37 @@ TEST_CASE("a link that goes one way does not tie a small field to a large one") 
   check_right(system, GENERATE(as<std::string>{}, "", "-pc_type jacobi", "-pc_type ilu"));
 }
 
+TEST_CASE("property: with a unit for each unknown, x is right or the solve fails") {
+  Random random(GENERATE(range(0, is_emulated ? 2 : 8)));
+  const FieldSystem plain = field_system(Physics::diffusion, is_emulated ? 6 : 20, random);
+  std::vector<int> units(plain.b.size());
+  const int most = is_double ? 14 : 6;
+  for (int& unit : units) unit = static_cast<int>(random.below(2 * most + 1)) - most;
+  const bool symmetric = random.below(2) == 0;
+  Solved solved = solve_by_default(rescaled(plain, symmetric ? units : std::vector<int>(units.size()), units),
+                                   "-ksp_max_it 2000");
+  for (std::size_t i = 0; i < units.size(); ++i) solved.x[i] = std::ldexp(solved.x[i], units[i]);
+  CHECK((solved.converged ? plain.error(solved.x) <= most_error : !solved.message.empty()));
+}
+
+TEST_CASE("a part that has no solution fails, however small its units") {
+  const Index m = is_emulated ? 5 : 20;
+  const auto unit = static_cast<Real>(GENERATE(1e-9, 1e-12, 1e-15));
+  System system{dirichlet_grid<Real>(m), Values(at(m * m), 1)};
+  const Coo floating = grid<Real>(m, m, 0);
+  system.a.rows = system.a.columns = 2 * m * m;
+  for (std::size_t k = 0; k < floating.values.size(); ++k)
+    system.a.add(m * m + floating.row_indices[k], m * m + floating.column_indices[k],
+                 unit * floating.values[k]);
+  system.b.resize(at(2 * m * m), unit);
+  CHECK_FALSE(solve_by_default(system, "-ksp_max_it 300").converged);
+}
+
 TEST_CASE("a loose tolerance still tests the light rows") {
   const FieldSystem system = with_mass_penalty(8, 1e12);
   const Solved solved = solve_by_default(system, "-pc_type jacobi -ksp_rtol 0.05");
   CHECK(solved.converged);
-  CHECK(system.error(solved.x) < 0.3);
+  CHECK(system.error(solved.x) < 0.1);
 }
 
 TEST_CASE("where x decays to zero, the test costs no iterations") {

@@ -17,13 +17,17 @@ struct SampledRow {
   Local row;
   Local length;
   Local neighbours_length;  // of a row that this one links to
-  Local columns[most_columns];
-  float shares[most_columns];  // the entries over the diagonal's, or zeros without one
   double diagonal;
   double above;  // the sum of the positive entries beside the diagonal
   double below;  // and of the negative ones
 
   CONJURE_HD int known() const { return lesser(length, Local{most_columns}); }
+};
+
+/// The first entries of all sampled rows lie side by side, and so on, so that short rows are quick to fetch.
+struct SampledEntry {
+  Local column;
+  float share;  // of the diagonal entry, or zero without one
 };
 
 /// Runs of consecutive rows, one from each equal part of the matrix.
@@ -33,6 +37,8 @@ struct SampleRows {
   static constexpr Index run = 24;
   Layout layout;
   SampledRow* out;
+  SampledEntry* entries;
+  Index count;
 
   CONJURE_HD Index row_of_item(Index item) const {
     if (layout.rows <= runs * run) return item;
@@ -57,15 +63,15 @@ struct SampleRows {
     own.row = static_cast<Local>(row);
     const double diagonal = layout.diagonal(row);
     layout.for_each_entry(row, [&](Index column, typename Layout::Value value) {
-      if (own.length < SampledRow::most_columns) {
-        own.columns[own.length] = static_cast<Local>(column);
-        own.shares[own.length] = diagonal != 0 ? static_cast<float>(value / diagonal) : 0;
-      }
+      if (own.length < SampledRow::most_columns)
+        entries[own.length * count + item] = {static_cast<Local>(column),
+                                              diagonal != 0 ? static_cast<float>(value / diagonal) : 0};
       ++own.length;
       (column == row ? own.diagonal : value > 0 ? own.above : own.below) += value;
     });
     if (own.length == 0) return;
-    const Local other = own.columns[static_cast<int>(uniform(static_cast<std::uint64_t>(row)) * own.known())];
+    const auto drawn = static_cast<Index>(uniform(static_cast<std::uint64_t>(row)) * own.known());
+    const Local other = entries[drawn * count + item].column;
     if (other < layout.rows) own.neighbours_length = length_of(other);
   }
 };
@@ -91,6 +97,12 @@ struct RowSample {
   static constexpr Index largest_block = 8;
   Index all_rows = 0;
   std::vector<SampledRow> rows;
+  std::vector<SampledEntry> all_entries;
+
+  /// Of one of `rows`.
+  SampledEntry entry(const SampledRow& row, int k) const {
+    return all_entries[static_cast<std::size_t>(k * std::ssize(rows) + (&row - rows.data()))];
+  }
 
   /// Means over the rows, each divided by its diagonal entry.
   struct Distance {
@@ -105,12 +117,14 @@ struct RowSample {
       double moved = 0;
       double gained = 0;
       double links = 0;
-      for (int k = 0; k < rows[i].known(); ++k) {
-        if (rows[i].columns[k] == rows[i].row) continue;
-        const double change = double{rows[i].shares[k]} - other.rows[i].shares[k];
+      for (int k = 0; k < lesser(rows[i].known(), other.rows[i].known()); ++k) {
+        const SampledEntry now = entry(rows[i], k);
+        if (now.column == rows[i].row) continue;
+        const double before = other.entry(other.rows[i], k).share;
+        const double change = now.share - before;
         moved += magnitude(change);
         gained += change;
-        links += magnitude<double>(rows[i].shares[k]) + magnitude(other.rows[i].shares[k]);
+        links += magnitude<double>(now.share) + magnitude(before);
       }
       sums[0] += links > 0 ? moved / links : 0;
       sums[1] += magnitude(gained);
@@ -127,7 +141,7 @@ struct RowSample {
     for (const SampledRow& row : rows) {
       if (row.length < 2 || row.length > SampledRow::most_columns) continue;
       double parts[largest_block] = {};
-      for (int k = 0; k < row.length; ++k) parts[row.columns[k] % size] += row.shares[k];
+      for (int k = 0; k < row.length; ++k) parts[entry(row, k).column % size] += entry(row, k).share;
       double apart = 0;
       for (const double part : parts) apart += magnitude(part);
       const double whole = magnitude((row.diagonal + row.above + row.below) / row.diagonal);
@@ -166,7 +180,7 @@ struct RowSample {
         const int known = own->known();
         entries += known;
         for (int k = 0; k < known; ++k) {
-          const Local node = own->columns[k] / static_cast<Local>(size);
+          const Local node = entry(*own, k).column / static_cast<Local>(size);
           if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
         }
       }
@@ -183,9 +197,14 @@ CONJURE_COLD RowSample sample_rows(const Space& space, const Layout& layout,
                                    const std::function<void(const Buffer<SampledRow>&)>& complete = {}) {
   using Sample = SampleRows<Layout>;
   const auto rows = filled<SampledRow>(space, lesser(layout.rows, Sample::runs * Sample::run), 0);
-  space.for_each(rows.size(), Sample{layout, rows.data()});
+  const auto entries = filled<SampledEntry>(space, SampledRow::most_columns * rows.size(), 0);
+  space.for_each(rows.size(), Sample{layout, rows.data(), entries.data(), rows.size()});
   if (complete) complete(rows);
-  return {layout.rows, fetch(space, rows.data(), rows.size())};
+  RowSample sample{layout.rows, fetch(space, rows.data(), rows.size()), {}};
+  int longest = 0;
+  for (const SampledRow& row : sample.rows) longest = greater(longest, row.known());
+  sample.all_entries = fetch(space, entries.data(), longest * rows.size());
+  return sample;
 }
 
 }  // namespace conjure::detail

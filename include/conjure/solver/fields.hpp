@@ -19,7 +19,7 @@ enum Field : std::uint8_t {
   first_connected,
 };
 
-inline constexpr int most_fields = first_connected + 32;
+inline constexpr int most_fields = first_connected + 128;
 
 /// Makes each row a tree.
 struct Plant {
@@ -81,6 +81,39 @@ struct SpreadSizes {
   CONJURE_HD void operator()(Index i) const { out[i] = static_cast<T>(reinterpret<double>(-size[field[i]])); }
 };
 
+/// The unknowns may each have a unit of their own, which the diagonal then shows: by its root if the rows
+/// have been scaled alike, and otherwise by itself. This is an unknown, or the step that is left to it, in
+/// those terms.
+template <class T>
+struct InUnitsOfDiagonal {
+  const T* x;
+  const T* r;
+  const T* diagonal;
+  double unscale;  // of r
+  bool by_root;
+
+  CONJURE_HD Index operator()(Index i) const {
+    const double d = magnitude(diagonal[i]);
+    if (d == 0) return 0;
+    return descending(greater<double>(magnitude(x[i]), magnitude(r[i]) * unscale / d) *
+                      (by_root ? sqrt(d) : d));
+  }
+};
+
+/// No unknown's size exceeds the largest in either of those terms.
+template <class T>
+struct LimitSizes {
+  const T* diagonal;
+  double by_root;
+  double by_itself;
+  T* size;
+
+  CONJURE_HD void operator()(Index i) const {
+    const double d = magnitude(diagonal[i]);
+    if (d > 0) size[i] = static_cast<T>(lesser<double>(size[i], lesser(by_root / sqrt(d), by_itself / d)));
+  }
+};
+
 /// All its calls are collective. The caller's operator shows no links, and has one field.
 template <class T, class Space>
 class Fields {
@@ -125,7 +158,8 @@ class Fields {
       if (sources[k] == 0) sizes[k] = greater(sizes[k], std::numeric_limits<T>::epsilon() * largest_yet[k]);
     }
     write(sizes, work.z);
-    while (a_.own_kernels() && team().comm.size() > 1) {
+    if (!a_.own_kernels()) return;
+    for (bool goes_on = team().comm.size() > 1; goes_on;) {
       a_.model().follow_links({work.spare, {}, nullptr, true, work.z, work.z});
       const Sizes raised = largest(work.z);
       bool grew = false;
@@ -134,8 +168,13 @@ class Fields {
         sizes[k] = greater(sizes[k], raised[k]);
       }
       write(sizes, work.z);
-      if (!team().comm.any(grew)) return;
+      goes_on = team().comm.any(grew);
     }
+    const auto in_units = [&](bool by_root) {
+      const InUnitsOfDiagonal<T> each{x, work.r, work.spare, 1 / scale, by_root};
+      return size_of_descending(team().comm.least(least(team().space, team().rows, 0, each)));
+    };
+    team().space.for_each(team().rows, LimitSizes<T>{work.spare, in_units(true), in_units(false), work.z});
   }
 
  private:

@@ -82,7 +82,7 @@ class Flags {
       const auto left = std::find_if(unused.begin(), unused.end(),
                                      [&](const Options::Unused& other) { return other.name == name; });
       if (on_any_rank(comm, left == unused.end())) continue;
-      fail("unknown option ", name, ", or one that this method does not have",
+      fail("unknown option ", name, ", or one that this method and preconditioner do not read",
            left->nearest.empty() ? "" : text("; the nearest is ", left->nearest));
     }
   }

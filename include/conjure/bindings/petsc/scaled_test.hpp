@@ -60,7 +60,7 @@ double scaled_excess(KSP ksp, Vec r, double rtol) {
     ScaledResidual<T, Host> scaled(system);
     scaled.allocate();
     const auto norms = (scaled.*test)(b.view().data(), x.view().data(), work, 1);
-    return norms.pass(rtol) ? 0 : norms.excess(rtol);
+    return norms.pass(rtol) ? 0 : greater(norms.excess(rtol), 2.0);
   };
   using Scaled = ScaledResidual<T, Host>;
   if (excess(product, &Scaled::by_components) == 0) return 0;

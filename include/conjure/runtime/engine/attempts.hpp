@@ -96,7 +96,7 @@ inline bool looks_like_elasticity(const Traits& traits) {
 }
 
 CONJURE_COLD inline std::string traits_text(const Traits& traits) {
-  const char* signs = traits.signs == DiagonalSigns::zeros   ? ", with zeros on its diagonal"
+  const char* signs = traits.signs == DiagonalSigns::zeros ? ", with zeros or next to nothing on its diagonal"
                       : traits.signs == DiagonalSigns::mixed ? ", with a diagonal of both signs"
                                                              : "";
   return text(traits.symmetric ? "symmetric" : "nonsymmetric", signs,

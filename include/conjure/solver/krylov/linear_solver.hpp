@@ -76,7 +76,7 @@ void LinearSolver<T, Space>::prepare_first_solve() {
       system.residual(work.z, work.spare, 1, work.r);
       system.asymmetry(work);
       system.matrix.model().walk({work.z, work.spare});
-      system.team.total(OverRowSizes<T>{work.r, work.z, work.spare, 1});
+      system.team.total(OverRowSizes<T>{work.r, work.z, work.spare, work.z, 1});
       method_->rehearse();
     });
   }

@@ -87,6 +87,8 @@ class RefinedSolves : Immovable {
     scaled_.begin_solve();
     bool only_measured = equilibrates && uneven_ && settings.max_iterations > 0;
     go_on(only_measured ? 0 : settings.max_iterations);
+    // A restarted method can stall in one norm and not in another. With patience, another attempt is waiting.
+    bool plain_is_left = only_measured && allowance.patience == 0;
     std::optional<Result> failed;  // a correction
     double shortfall_before = unbounded;
     for (int corrections = 0;;) {
@@ -100,13 +102,16 @@ class RefinedSolves : Immovable {
       if (passed && norms.pass(rtol)) return finish();
 
       const bool spent = failed || corrections == most_corrections || joined.iterations_left() == 0;
-      if (norms.pass(rtol) && (spent || last.shortfall > 0.7 * shortfall_before)) {
+      const bool tries_plain = failed && std::exchange(plain_is_left, false);
+      if (tries_plain) failed.reset();
+      if (tries_plain || (norms.pass(rtol) && (spent || last.shortfall > 0.7 * shortfall_before))) {
         only_measured = false;  // what is left is the outer loop's to gain, or to explain
         go_on(settings.max_iterations);
         continue;
       }
       if (spent) {
-        fail_with(last, failed, joined.iterations_left() == 0, norms.residual / norms.b);
+        fail_with(last, failed, joined.iterations_left() == 0,
+                  greater(norms.residual / norms.b, norms.steps));
         return finish();
       }
       shortfall_before = last.shortfall;

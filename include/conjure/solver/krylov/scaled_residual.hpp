@@ -6,6 +6,7 @@
 // unknown's field, and that decides.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -14,29 +15,42 @@
 
 namespace conjure::detail {
 
-/// The squares of r and b over the rows' sizes, and the number of rows that have one.
 template <class T>
 struct OverRowSizes {
-  static constexpr int sums = 3;
+  enum Sum : std::uint8_t {
+    residual,      // the squares of r over the rows' sizes
+    source,        // and of b
+    rows,          // that have a size
+    exponents,     // of those sizes
+    plain_source,  // the squares of b, in r's scale
+    steps,         // of u that r would cause, where b is not zero
+    source_steps,  // and that b would
+  };
+  static constexpr int sums = source_steps + 1;
   static constexpr double least = std::numeric_limits<T>::min();
   struct Loaded {
-    T r, b, size;
+    T r, b, size, u;
   };
 
   const T* r;
   const T* b;
   const T* size;
-  double unscale;  // of r
+  const T* u;
+  double scale;  // of r
+  double unscale = 1 / scale;
 
-  CONJURE_HD Loaded read(Index i) const { return {r[i], b[i], size[i]}; }
+  CONJURE_HD Loaded read(Index i) const { return {r[i], b[i], size[i], u[i]}; }
 
-  CONJURE_HD Sums<3> write(Index /*i*/, Loaded own) const {
+  CONJURE_HD Sums<sums> write(Index /*i*/, Loaded own) const {
     const double whole = greater<double>(own.size, magnitude(own.b));
     const bool has_size = whole > least;
     const double inverse = 1 / (has_size ? whole : 1);
     const double of_r = has_size ? own.r * unscale * inverse : own.r != 0 ? 1 : 0;
     const double of_b = own.b * inverse;
-    return {{of_r * of_r, of_b * of_b, has_size ? 1.0 : 0.0}};
+    const double plain_b = own.b * scale;
+    const int exponent = static_cast<int>(bits(whole) >> 52U) - 1023;
+    return {{of_r * of_r, of_b * of_b, has_size ? 1.0 : 0.0, has_size ? exponent : 0.0, plain_b * plain_b,
+             own.b != 0 ? magnitude(of_r * own.u) : 0, magnitude(of_b * own.u)}};
   }
 };
 
@@ -60,15 +74,23 @@ class ScaledResidual {
     double residual;
     double b;
     double rounding;  // what a backward stable solver leaves of the former
+    bool heavy_b;     // it lies in rows that are over 2¹² times the usual size
+    double steps;  // that the residual would cause in x, over those of b. A singular part's x can grow until
+                   // only this shows it
 
     /// How many times too large the residual is.
-    double excess(double rtol) const { return residual > 0 ? residual / greater(rtol * b, rounding) : 0; }
+    double excess(double rtol) const { return residual > 0 ? residual / greater(target(rtol), rounding) : 0; }
 
     /// Where only the coefficients vary, this norm falls up to 100 times less than the 2-norm, and x is as
-    /// good. That must cost no iterations. But of a loose tolerance, half the digits must hold.
+    /// good. That must cost no iterations, so it needs three quarters of the digits, or all but two.
     bool pass(double rtol) const {
-      return excess(rtol) <= (rtol > 1e-4 ? greater(1 / std::sqrt(rtol), 1.0) : 100);
+      const double slack = std::pow(std::clamp(rtol, 1e-8, 1.0), -0.25);
+      return residual <= greater((heavy_b ? 1 : slack) * target(rtol), slack * rounding) &&
+             steps <= 0.1 + 30 * std::sqrt(rtol);
     }
+
+    /// A row that imposes a value counts in full here, but its link to the next row would only by a part.
+    double target(double rtol) const { return rtol * b / (heavy_b ? 8 : 1); }
   };
 
   explicit ScaledResidual(const System<T, Space>& system) : system_(system) {}
@@ -81,7 +103,7 @@ class ScaledResidual {
   /// `work.spare`.
   CONJURE_COLD Norms by_components(const T* b, const T* x, const Workspace<T>& work, double scale) {
     write_row_sizes(x, work);
-    return norms(b, work, scale);
+    return norms(b, x, work, scale);
   }
 
   /// The same with the fields' sizes.
@@ -90,7 +112,7 @@ class ScaledResidual {
     if (!fields_) fields_.emplace(system_.matrix, work);
     fields_->write_sizes(b, x, work, scale, largest_yet_);
     write_row_sizes(work.z, work);
-    return norms(b, work, scale);
+    return norms(b, work.z, work, scale);
   }
 
   /// The caller's operator needs two more vectors.
@@ -115,10 +137,15 @@ class ScaledResidual {
     }
   }
 
-  Norms norms(const T* b, const Workspace<T>& work, double scale) const {
-    const Timed timed(system_.team.space, system_.pass("VecNorm", 3, 8));
-    const Sums<3> sums = system_.team.total(OverRowSizes<T>{work.r, b, work.spare, 1 / scale});
-    return {std::sqrt(sums[0]), std::sqrt(sums[1]), std::numeric_limits<T>::epsilon() * std::sqrt(sums[2])};
+  Norms norms(const T* b, const T* u, const Workspace<T>& work, double scale) const {
+    using Rows = OverRowSizes<T>;
+    const Timed timed(system_.team.space, system_.pass("VecNorm", 4, 16));
+    const auto sums = system_.team.total(Rows{work.r, b, work.spare, u, scale});
+    const double heaviness = std::log2(sums[Rows::plain_source] / sums[Rows::source]) / 2 - std::log2(scale) -
+                             sums[Rows::exponents] / sums[Rows::rows];
+    return {std::sqrt(sums[Rows::residual]), std::sqrt(sums[Rows::source]),
+            std::numeric_limits<T>::epsilon() * std::sqrt(sums[Rows::rows]), heaviness > 12,
+            sums[Rows::steps] > 0 ? sums[Rows::steps] / sums[Rows::source_steps] : 0};
   }
 
   const System<T, Space>& system_;
