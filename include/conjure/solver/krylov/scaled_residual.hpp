@@ -128,7 +128,7 @@ class ScaledResidual {
     const Team<Space>& team = system_.team;
     const Timed timed(team.space, system_.matrix.product(2, "MatAbsMult"));
     if (system_.matrix.own_kernels())
-      return system_.matrix.model().walk({.x = u, .out = work.spare, .with_diagonal = true});
+      return system_.matrix.model().walk({u, work.spare, nullptr, nullptr, 1, true});
     T* const image = probes_.data() + team.rows;
     for (Index draw = 0; draw < 3; ++draw) {
       team.space.for_each(team.rows, Shake<T>{u, probes_.data(), team.first_row + draw * team.global_rows});
