@@ -240,7 +240,7 @@ TEST_CASE("a restart that is too short stalls, and a full one ends in a happy br
   b[0] = 1;
   const Solved stalled = solve(cyclic_shift(20), b, "-ksp_type gmres -ksp_gmres_restart 19");
   CHECK(stalled.reason == Reason::diverged_stagnated);
-  CHECK(stalled.iterations == 2 * 19);  // with the rows equilibrated, and as they are
+  CHECK(stalled.iterations == 38);  // a cycle with the rows equilibrated, and one as they are
   CHECK_THAT(stalled.message, says("gmres(19) has stalled") && !says("rounding"));
   const Solved full = solve(cyclic_shift(20), b, "-ksp_type gmres");
   CHECK(full.converged);
