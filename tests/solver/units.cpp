@@ -1,4 +1,5 @@
 // The answer does not depend on the units.
+#include "support/callers_code.hpp"
 #include "support/rescaled.hpp"
 
 namespace test {
@@ -23,16 +24,6 @@ void check_right(const FieldSystem& system, const std::string& flags = "") {
   CHECK(relative_residual(system.a, system.b, solved.x) <= (is_double ? 1.01e-8 : 1.01e-5));
 }
 
-struct OwnProduct {
-  using value_type = Real;
-  const Csr& a;
-
-  const Space& space() const { return a.space(); }
-  Index rows() const { return a.rows(); }
-  void apply(conjure::View<const Real> x, conjure::View<Real> y) const { a.apply(x, y); }
-  void diagonal(conjure::View<Real> d) const { a.diagonal(d); }
-};
-
 }  // namespace
 
 TEST_CASE("a penalty on a boundary's mass matrix does not hide the other rows") {
@@ -42,7 +33,7 @@ TEST_CASE("a penalty on a boundary's mass matrix does not hide the other rows") 
     check_right(system, std::string("-pc_type jacobi -ksp_type ") + method);
 
   const Csr a(Space(), system.a);
-  const OwnProduct own{a};
+  const OwnOperatorWithDiagonal own{{a}};
   Vector x(a.space(), a.rows(), 0);
   CHECK(conjure::Cg(own, conjure::Jacobi(own)).solve(Vector(a.space(), system.b), x).converged);
   CHECK(system.error(x.to_host()) <= most_error);
