@@ -1,6 +1,6 @@
 // The flags, output and exit status that the command-line programs share.
 #include <algorithm>
-#include <conjure/profile/json.hpp>
+#include <conjure/profile/reports/json.hpp>
 #include <cstdio>
 #include <filesystem>
 #include <iostream>

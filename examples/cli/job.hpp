@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <conjure/comm/partition.hpp>
-#include <conjure/runtime/options.hpp>
-#include <conjure/runtime/profile.hpp>
+#include <conjure/core/options.hpp>
+#include <conjure/profile/profile.hpp>
 #include <conjure/solver/eigen_result.hpp>
 #include <functional>
 #include <optional>

@@ -1,7 +1,7 @@
 // What is refused before any work is done or memory taken.
 #pragma once
 
-#include <conjure/io/shared_files.hpp>
+#include <conjure/io/reading/shared_files.hpp>
 #include <conjure/matrix/csr_data.hpp>
 #include <filesystem>
 #include <string_view>

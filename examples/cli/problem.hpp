@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cmath>
-#include <conjure/runtime/options.hpp>
+#include <conjure/core/options.hpp>
 
 namespace example {
 

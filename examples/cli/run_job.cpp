@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <conjure/io/shared_files.hpp>
+#include <conjure/io/reading/shared_files.hpp>
 #include <iostream>
 #include <vector>
 

@@ -1,9 +1,9 @@
 // What a dry run knows of a job's matrix, which it never holds whole.
 #pragma once
 
-#include <conjure/comm/any_comm.hpp>
-#include <conjure/io/stream_file.hpp>
-#include <conjure/profile/scale_model.hpp>
+#include <conjure/comm/collective/any_comm.hpp>
+#include <conjure/io/reading/stream_file.hpp>
+#include <conjure/profile/recording/scale_model.hpp>
 #include <conjure/space/host.hpp>
 
 #include "cli/job.hpp"

@@ -1,7 +1,7 @@
 // Everything that plain C++ can compile. For GPUs, also include <conjure/cuda.cuh>.
 #pragma once
 
-#include "conjure/core/portability.hpp"
+#include "conjure/core/support/portability.hpp"
 #include "conjure/io/read.hpp"
 #include "conjure/io/write.hpp"
 #include "conjure/matrix/csr.hpp"

@@ -1,4 +1,4 @@
-#include <conjure/comm/device_map.hpp>
+#include <conjure/comm/placement/device_map.hpp>
 #include <numeric>
 
 #include "support/catch.hpp"

@@ -1,4 +1,4 @@
-#include <conjure/comm/launcher.hpp>
+#include <conjure/comm/placement/launcher.hpp>
 
 #include "support/catch.hpp"
 #include "support/environment.hpp"

@@ -1,5 +1,5 @@
 // What multigrid does with new values, for made-up counts of iterations.
-#include <conjure/precond/amg/renewal.hpp>
+#include <conjure/precond/multigrid/renewal.hpp>
 
 #include "support/catch.hpp"
 

@@ -1,7 +1,7 @@
 // The parts of a profile that are pure functions, on made-up figures.
-#include <conjure/profile/merge.hpp>
-#include <conjure/profile/progress_line.hpp>
-#include <conjure/profile/text.hpp>
+#include <conjure/profile/reports/merge.hpp>
+#include <conjure/profile/recording/progress_line.hpp>
+#include <conjure/profile/reports/text.hpp>
 #include <sstream>
 
 #include "support/catch.hpp"

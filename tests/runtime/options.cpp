@@ -1,4 +1,4 @@
-#include <conjure/runtime/options.hpp>
+#include <conjure/core/options.hpp>
 
 #include "support/catch.hpp"
 

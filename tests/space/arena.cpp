@@ -1,4 +1,4 @@
-#include <conjure/space/arena.hpp>
+#include <conjure/space/memory/arena.hpp>
 #include <map>
 #include <vector>
 

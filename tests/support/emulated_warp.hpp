@@ -2,7 +2,7 @@
 #pragma once
 
 #include <array>
-#include <conjure/space/launch.hpp>
+#include <conjure/space/loops/launch.hpp>
 #include <cstring>
 #include <functional>
 #include <stdexcept>

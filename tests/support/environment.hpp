@@ -1,7 +1,7 @@
 // Environment variables that a test makes up.
 #pragma once
 
-#include <conjure/comm/launcher.hpp>
+#include <conjure/comm/placement/launcher.hpp>
 #include <map>
 #include <string>
 

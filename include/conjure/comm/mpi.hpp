@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "conjure/comm/mpi_calls.hpp"
+#include "conjure/comm/mpi/mpi_calls.hpp"
 #include "conjure/comm/partition.hpp"
-#include "conjure/core/ledger.hpp"
-#include "conjure/core/shared.hpp"
-#include "conjure/space/phase.hpp"
+#include "conjure/core/accounting/ledger.hpp"
+#include "conjure/core/support/shared.hpp"
+#include "conjure/space/loops/phase.hpp"
 
 namespace conjure {
 

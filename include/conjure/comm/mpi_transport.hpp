@@ -6,7 +6,7 @@
 
 #include "conjure/comm/mpi.hpp"
 #include "conjure/comm/transports/counted.hpp"
-#include "conjure/space/buffer.hpp"
+#include "conjure/space/memory/buffer.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {

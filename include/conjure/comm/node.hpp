@@ -13,9 +13,9 @@
 #include <memory>
 #include <string>
 
-#include "conjure/comm/launcher.hpp"
+#include "conjure/comm/placement/launcher.hpp"
 #include "conjure/comm/mpi.hpp"
-#include "conjure/core/host_memory.hpp"
+#include "conjure/core/support/host_memory.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {

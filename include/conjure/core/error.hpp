@@ -8,7 +8,7 @@
 #include <string>
 #include <type_traits>
 
-#include "conjure/core/portability.hpp"
+#include "conjure/core/support/portability.hpp"
 
 namespace conjure {
 

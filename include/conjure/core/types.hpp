@@ -5,7 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "conjure/core/portability.hpp"
+#include "conjure/core/support/portability.hpp"
 
 namespace conjure {
 

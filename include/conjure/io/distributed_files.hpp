@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "conjure/comm/mpi.hpp"
-#include "conjure/io/shared_files.hpp"
+#include "conjure/io/reading/shared_files.hpp"
 
 namespace conjure {
 

@@ -6,8 +6,8 @@
 
 #include "conjure/core/error.hpp"
 #include "conjure/core/types.hpp"
-#include "conjure/io/host_sinks.hpp"
-#include "conjure/io/stream_file.hpp"
+#include "conjure/io/reading/host_sinks.hpp"
+#include "conjure/io/reading/stream_file.hpp"
 #include "conjure/matrix/coo.hpp"
 
 namespace conjure {

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "conjure/core/error.hpp"
-#include "conjure/core/traps.hpp"
+#include "conjure/core/support/traps.hpp"
 #include "conjure/core/types.hpp"
 #include "conjure/io/matrix_market/writer.hpp"
-#include "conjure/io/output_file.hpp"
+#include "conjure/io/files/output_file.hpp"
 #include "conjure/io/petsc/writer.hpp"
 #include "conjure/matrix/coo.hpp"
 #include "conjure/space/view.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conjure/matrix/formats/layout.hpp"
-#include "conjure/space/algorithms.hpp"
+#include "conjure/space/loops/algorithms.hpp"
 
 namespace conjure {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "conjure/comm/mpi_team.hpp"
+#include "conjure/comm/mpi/mpi_team.hpp"
 #include "conjure/matrix/distributed/parts.hpp"
 
 namespace conjure {

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "conjure/matrix/stored.hpp"
+#include "conjure/matrix/formats/stored.hpp"
 
 namespace conjure {
 

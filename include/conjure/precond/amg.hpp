@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "conjure/comm/terms.hpp"
-#include "conjure/precond/amg/multigrid.hpp"
+#include "conjure/comm/collective/terms.hpp"
+#include "conjure/precond/multigrid/multigrid.hpp"
 
 namespace conjure {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "conjure/precond/built_in.hpp"
+#include "conjure/precond/registry/built_in.hpp"
 #include "conjure/precond/smoothers/invert_block.hpp"
 #include "conjure/space/host.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "conjure/comm/terms.hpp"
-#include "conjure/precond/built_in.hpp"
+#include "conjure/comm/collective/terms.hpp"
+#include "conjure/precond/registry/built_in.hpp"
 #include "conjure/precond/smoothers/polynomial.hpp"
-#include "conjure/solver/fixed_rows.hpp"
+#include "conjure/solver/system/fixed_rows.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "conjure/precond/built_in.hpp"
+#include "conjure/precond/registry/built_in.hpp"
 #include "conjure/precond/smoothers/sweeps.hpp"
-#include "conjure/space/arena.hpp"
+#include "conjure/space/memory/arena.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "conjure/precond/built_in.hpp"
+#include "conjure/precond/registry/built_in.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {

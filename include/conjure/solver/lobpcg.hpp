@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "conjure/solver/eigen/eigen_solver.hpp"
-#include "conjure/solver/system_owner.hpp"
+#include "conjure/solver/system/system_owner.hpp"
 
 namespace conjure {
 

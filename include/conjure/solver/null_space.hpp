@@ -4,8 +4,8 @@
 #include <limits>
 #include <vector>
 
-#include "conjure/comm/terms.hpp"
-#include "conjure/solver/vector_phases.hpp"
+#include "conjure/comm/collective/terms.hpp"
+#include "conjure/space/loops/vector_phases.hpp"
 #include "conjure/space/vector.hpp"
 
 namespace conjure {

@@ -5,10 +5,10 @@
 #include <string>
 #include <utility>
 
-#include "conjure/comm/team.hpp"
-#include "conjure/core/shared.hpp"
+#include "conjure/comm/collective/team.hpp"
+#include "conjure/core/support/shared.hpp"
 #include "conjure/solver/result.hpp"
-#include "conjure/space/classes.hpp"
+#include "conjure/space/loops/classes.hpp"
 
 namespace conjure {
 

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "conjure/core/ledger.hpp"
-#include "conjure/core/shared.hpp"
-#include "conjure/space/arena.hpp"
+#include "conjure/core/accounting/ledger.hpp"
+#include "conjure/core/support/shared.hpp"
+#include "conjure/space/memory/arena.hpp"
 #include "conjure/space/cuda/clock.cuh"
 #include "conjure/space/cuda/cub.cuh"
 #include "conjure/space/cuda/graph.cuh"

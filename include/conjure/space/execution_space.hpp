@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "conjure/core/ledger.hpp"
-#include "conjure/space/phase.hpp"
+#include "conjure/core/accounting/ledger.hpp"
+#include "conjure/space/loops/phase.hpp"
 
 namespace conjure {
 namespace detail {

@@ -17,14 +17,14 @@
 #endif
 
 #include "conjure/core/error.hpp"
-#include "conjure/core/fork.hpp"
-#include "conjure/core/host_memory.hpp"
-#include "conjure/core/ledger.hpp"
-#include "conjure/core/processor.hpp"
-#include "conjure/core/shared.hpp"
-#include "conjure/core/traps.hpp"
-#include "conjure/space/arena.hpp"
-#include "conjure/space/crowding.hpp"
+#include "conjure/core/support/fork.hpp"
+#include "conjure/core/support/host_memory.hpp"
+#include "conjure/core/accounting/ledger.hpp"
+#include "conjure/core/accounting/processor.hpp"
+#include "conjure/core/support/shared.hpp"
+#include "conjure/core/support/traps.hpp"
+#include "conjure/space/memory/arena.hpp"
+#include "conjure/space/host/crowding.hpp"
 #include "conjure/space/execution_space.hpp"
 
 namespace conjure {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/space/algorithms.hpp"
+#include "conjure/space/loops/algorithms.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {

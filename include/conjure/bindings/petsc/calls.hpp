@@ -8,7 +8,7 @@
 #include <string>
 
 #include "conjure/core/error.hpp"
-#include "conjure/core/traps.hpp"
+#include "conjure/core/support/traps.hpp"
 #include "conjure/core/types.hpp"
 
 namespace conjure::detail::petsc {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "conjure/bindings/petsc/calls.hpp"
-#include "conjure/runtime/options.hpp"
+#include "conjure/core/options.hpp"
 
 namespace conjure::detail::petsc {
 

@@ -9,8 +9,8 @@
 
 #include "conjure/bindings/petsc/arrays.hpp"
 #include "conjure/bindings/petsc/matrices.hpp"
-#include "conjure/matrix/input.hpp"
-#include "conjure/space/any_memory.hpp"
+#include "conjure/matrix/assembly/input.hpp"
+#include "conjure/space/memory/any_memory.hpp"
 
 namespace conjure::detail::petsc {
 

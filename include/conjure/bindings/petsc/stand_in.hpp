@@ -10,7 +10,7 @@
 
 #include "conjure/bindings/petsc/flags.hpp"
 #include "conjure/bindings/petsc/matrices.hpp"
-#include "conjure/runtime/engine/preconditioners.hpp"
+#include "conjure/precond/registry/table.hpp"
 
 namespace conjure::detail::petsc {
 

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "conjure/bindings/petsc/flags.hpp"
-#include "conjure/runtime/engine/methods.hpp"
+#include "conjure/runtime/flags/methods.hpp"
 #include "conjure/solver/krylov/settings.hpp"
 
 namespace conjure::detail::petsc {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "conjure/comm/transports/transport.hpp"
-#include "conjure/core/ledger.hpp"
+#include "conjure/core/accounting/ledger.hpp"
 
 namespace conjure::detail {
 

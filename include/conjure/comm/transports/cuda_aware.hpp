@@ -14,7 +14,7 @@
 #include <mpi-ext.h>
 #endif
 
-#include "conjure/comm/launcher.hpp"
+#include "conjure/comm/placement/launcher.hpp"
 
 namespace conjure::detail {
 

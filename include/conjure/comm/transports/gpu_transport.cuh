@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "conjure/comm/any_comm.hpp"
+#include "conjure/comm/collective/any_comm.hpp"
 #include "conjure/comm/mpi_transport.hpp"
 #include "conjure/space/cuda.cuh"
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "conjure/comm/transports/transport.hpp"
-#include "conjure/core/ledger.hpp"
-#include "conjure/space/buffer.hpp"
+#include "conjure/core/accounting/ledger.hpp"
+#include "conjure/space/memory/buffer.hpp"
 
 namespace conjure::detail {
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "conjure/comm/transports/transport.hpp"
-#include "conjure/space/launch.hpp"
+#include "conjure/space/loops/launch.hpp"
 
 namespace conjure::detail {
 

@@ -7,7 +7,7 @@
 #include <sstream>
 #include <string>
 
-#include "conjure/comm/launcher.hpp"
+#include "conjure/comm/placement/launcher.hpp"
 #include "conjure/core/error.hpp"
 
 namespace conjure::detail {

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "conjure/comm/any_comm.hpp"
+#include "conjure/comm/collective/any_comm.hpp"
 #include "conjure/comm/transports/transport.hpp"
-#include "conjure/space/algorithms.hpp"
+#include "conjure/space/loops/algorithms.hpp"
 
 namespace conjure::detail {
 

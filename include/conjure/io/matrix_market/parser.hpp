@@ -7,10 +7,10 @@
 
 #include "conjure/core/error.hpp"
 #include "conjure/core/types.hpp"
-#include "conjure/io/input_file.hpp"
-#include "conjure/io/line_reader.hpp"
-#include "conjure/io/parse_number.hpp"
-#include "conjure/io/sink.hpp"
+#include "conjure/io/files/input_file.hpp"
+#include "conjure/io/files/line_reader.hpp"
+#include "conjure/io/files/parse_number.hpp"
+#include "conjure/io/reading/sink.hpp"
 
 namespace conjure::detail {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "conjure/core/types.hpp"
-#include "conjure/io/input_file.hpp"
+#include "conjure/io/files/input_file.hpp"
 #include "conjure/io/matrix_market/parser.hpp"
-#include "conjure/io/underflow.hpp"
+#include "conjure/io/reading/underflow.hpp"
 
 namespace conjure::detail {
 

@@ -6,7 +6,7 @@
 
 #include "conjure/core/error.hpp"
 #include "conjure/core/types.hpp"
-#include "conjure/io/output_file.hpp"
+#include "conjure/io/files/output_file.hpp"
 #include "conjure/matrix/coo.hpp"
 #include "conjure/space/view.hpp"
 

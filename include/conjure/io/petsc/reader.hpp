@@ -6,9 +6,9 @@
 
 #include "conjure/core/error.hpp"
 #include "conjure/core/types.hpp"
-#include "conjure/io/input_file.hpp"
+#include "conjure/io/files/input_file.hpp"
 #include "conjure/io/petsc/format.hpp"
-#include "conjure/io/underflow.hpp"
+#include "conjure/io/reading/underflow.hpp"
 
 namespace conjure::detail {
 

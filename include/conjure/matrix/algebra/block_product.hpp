@@ -99,9 +99,9 @@ struct NoteRows : RowPass {
   const Index* start;
   Local* row_of_entry;
 
-  template <class Crew>
-  CONJURE_HD void row(const Crew& crew, Index i) const {
-    crew.each(start[i], start[i + 1], [&](Index k) { row_of_entry[k] = static_cast<Local>(i); });
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    subwarp.each(start[i], start[i + 1], [&](Index k) { row_of_entry[k] = static_cast<Local>(i); });
   }
 };
 
@@ -141,7 +141,7 @@ class BlockProduct : Immovable {
          {space_, n}},
         pattern.longest * width};
     const Buffer<Local> row_of_block(space_, pattern.entries());
-    run_plain(space_, Crews(pattern.rows, pattern.entries(), 2),
+    run_plain(space_, Subwarps(pattern.rows, pattern.entries(), 2),
               NoteRows{{}, pattern.start().data(), row_of_block.data()});
     const MultiplyPieces<T> phase{
         {left_pattern_.start().data(), left_pattern_.column.data(), left_.value.data(), height, inner},

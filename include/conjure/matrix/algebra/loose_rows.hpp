@@ -3,7 +3,7 @@
 #pragma once
 
 #include "conjure/matrix/algebra/sparse_rows.hpp"
-#include "conjure/space/crews.hpp"
+#include "conjure/space/loops/subwarps.hpp"
 
 namespace conjure::detail {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conjure/matrix/algebra/sparse_rows.hpp"
-#include "conjure/space/crews.hpp"
+#include "conjure/space/loops/subwarps.hpp"
 
 namespace conjure::detail {
 
@@ -13,25 +13,25 @@ struct CountBroken {
   SparseView<T> a;
   int size;
 
-  template <class Crew>
-  CONJURE_HD Sums<1> row(const Crew& crew, Index i) const {
+  template <class Subwarp>
+  CONJURE_HD Sums<1> row(const Subwarp& subwarp, Index i) const {
     const Index top = i - i % size;
     const Index first = a.start[i];
     const bool alike = a.length(i) == a.length(top) && a.length(i) % size == 0;
     int broken = alike ? 0 : 1;
-    crew.each(0, alike ? a.length(i) : 0, [&](Index n) {
+    subwarp.each(0, alike ? a.length(i) : 0, [&](Index n) {
       const int within = static_cast<int>(n) % size;
       const Local leading = a.column[a.start[top] + n - within];
       broken |= a.column[first + n] != leading + within || leading % size != 0 ? 1 : 0;
     });
-    return term(crew.most(broken));
+    return term(subwarp.most(broken));
   }
 };
 
 template <class T, class Space>
 bool has_whole_blocks(const Space& space, const CsrData<T>& a, Index size) {
   return a.columns % size == 0 &&
-         total(space, Crews(a.rows, a.entries()), CountBroken<T>{a.plain(), static_cast<int>(size)})[0] == 0;
+         total(space, Subwarps(a.rows, a.entries()), CountBroken<T>{a.plain(), static_cast<int>(size)})[0] == 0;
 }
 
 struct BlockStart {
@@ -49,9 +49,9 @@ struct CopyPattern : RowPass {
   int height;
   int width;
 
-  template <class Crew>
-  CONJURE_HD void row(const Crew& crew, Index i) const {
-    crew.each(0, to.length(i), [&](Index n) {
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    subwarp.each(0, to.length(i), [&](Index n) {
       to.column[to.start[i] + n] = from.column[from.start[i * height] + n * width] / width;
       to.value[to.start[i] + n] = 0;
     });
@@ -68,7 +68,7 @@ CONJURE_COLD CsrData<T> block_pattern(const Space& space, const CsrData<T>& a, i
       {{}, tabulate<Index>(space, a.rows / height + 1, BlockStart{a.start().data(), height, width})},
       {space, count},
       {space, count}};
-  run_plain(space, Crews(pattern.rows, count, 2),
+  run_plain(space, Subwarps(pattern.rows, count, 2),
             CopyPattern<T>{{}, a.plain(), pattern.plain(), height, width});
   return pattern;
 }

@@ -18,21 +18,21 @@ struct CountScattered {
   Index nodes;
   Index block_size;
 
-  template <class Crew>
-  CONJURE_HD Sums<2> row(const Crew& crew, Index item) const {
+  template <class Subwarp>
+  CONJURE_HD Sums<2> row(const Subwarp& subwarp, Index item) const {
     const auto node =
         static_cast<Index>(uniform(static_cast<std::uint64_t>(item)) * static_cast<double>(nodes - 1));
     const Index before = node * block_size;
     const Index i = before + block_size;
     const Index length = lesser(a.length(i), most_of_row);
     int scattered = 0;
-    crew.each(a.start[i], a.start[i] + length, [&](Index k) {
+    subwarp.each(a.start[i], a.start[i] + length, [&](Index k) {
       bool near = magnitude(a.column[k] - i) < 4096;
       for (Index e = 0; e < lesser(a.length(before), most_of_row); ++e)
         near = near || magnitude(a.column[a.start[before] + e] - a.column[k]) < 32;
       scattered += near ? 0 : 1;
     });
-    return {{static_cast<double>(length), static_cast<double>(crew.sum(scattered))}};
+    return {{static_cast<double>(length), static_cast<double>(subwarp.sum(scattered))}};
   }
 };
 
@@ -41,7 +41,7 @@ CONJURE_COLD bool is_scattered(const Space& space, const CsrData<T>& a, Index bl
   constexpr Index least_rows = 100'000;  // a shorter vector stays in the nearest caches
   constexpr Index sample = 1024;
   if (a.rows < least_rows) return false;
-  const Sums<2> found = total(space, Crews(sample, 16 * sample, 1),
+  const Sums<2> found = total(space, Subwarps(sample, 16 * sample, 1),
                               CountScattered<T>{a.plain(), a.rows / block_size, block_size});
   return found[1] > 0.4 * found[0];
 }
@@ -109,10 +109,10 @@ struct MoveRows : RowPass {
   const Local* place_of;
   SparseView<T> to;
 
-  template <class Crew>
-  CONJURE_HD void row(const Crew& crew, Index place) const {
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index place) const {
     const Index shift = from.start[row_at[place]] - to.start[place];
-    crew.each(to.start[place], to.start[place + 1], [&](Index k) {
+    subwarp.each(to.start[place], to.start[place + 1], [&](Index k) {
       to.column[k] = place_of[from.column[k + shift]];
       to.value[k] = from.value[k + shift];
     });
@@ -157,7 +157,7 @@ class Ordering {
                            {{}, offsets_of(space, a.rows, LengthAt{a.start().data(), row_at_.data()})},
                            {space, a.entries()},
                            {space, a.entries()}};
-    run_plain(space, Crews(a.rows, a.entries(), 2),
+    run_plain(space, Subwarps(a.rows, a.entries(), 2),
               MoveRows<T>{{}, a.plain(), row_at_.data(), place_of_.data(), moved.plain()});
     return sorted ? sort_rows(space, LooseRows<T>::of(moved)) : moved;
   }

@@ -5,29 +5,29 @@
 
 #include "conjure/matrix/algebra/sort_rows.hpp"
 #include "conjure/matrix/csr.hpp"
-#include "conjure/matrix/relax.hpp"
+#include "conjure/matrix/operators/relax.hpp"
 
 namespace conjure::detail {
 
-/// A crew for each row.
+/// A subwarp for each row.
 template <class T>
-struct CrewLayout : CrewShape {
+struct SubwarpLayout : SubwarpShape {
   SparseView<T> a;
 
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
     constexpr int batch = 5;
     const Index row = lesser(row_of(warp, t), rows - 1);
-    const auto crew = crew_of(warp, row_of(warp, t));
+    const auto subwarp = subwarp_of(warp, row_of(warp, t));
     const Index first = load_constant(a.start + row);
     const auto length = static_cast<int>(load_constant(a.start + row + 1) - first);
     decltype(phase.read(0)) loaded{};
-    if (crew.leads()) loaded = phase.read(row);
+    if (subwarp.leads()) loaded = phase.read(row);
     const T* values = a.value + first;
     const Local* columns = a.column + first;
     InputOf<Phase> sum = 0;
     CONJURE_NO_UNROLL
-    for (int n = crew.member(); n < length; n += batch << shift) {
+    for (int n = subwarp.member(); n < length; n += batch << shift) {
       T value[batch];
       Local column[batch];
       CONJURE_UNROLL
@@ -40,8 +40,8 @@ struct CrewLayout : CrewShape {
       for (int u = 0; u < batch; ++u)
         sum += value[u] * (column[u] != vacant_column ? phase.input(column[u]) : 0);
     }
-    sum = crew.sum(sum);
-    if (crew.leads()) sums += phase.write(row, loaded, sum);
+    sum = subwarp.sum(sum);
+    if (subwarp.leads()) sums += phase.write(row, loaded, sum);
   }
 
   template <class Phase>
@@ -64,7 +64,7 @@ struct CrewLayout : CrewShape {
 };
 
 template <class T, class Phase>
-struct Launch<CrewLayout<T>, Phase> : LaunchWith<fewest_registers, max_blocks> {};
+struct Launch<SubwarpLayout<T>, Phase> : LaunchWith<fewest_registers, max_blocks> {};
 
 /// A thread for each padded row.
 template <class T>
@@ -126,7 +126,7 @@ class PlainMatrix {
   template <class Space>
   CONJURE_COLD PlainMatrix(const Space& space, const SortedRows<T>& a)
       : rows_(LooseRows<T>::of(a)), shape_(a.rows, a.entries(), 10) {
-    // One crew must not hold up the rest.
+    // One subwarp must not hold up the rest.
     if (Space::lanes == warp_lanes && a.longest >> shape_.shift > greater<Index>(256, a.entries() >> 17))
       tiled_.emplace(space, a, MatrixOptions{});
   }
@@ -142,14 +142,14 @@ class PlainMatrix {
       return run_plain(space, PaddedLayout<T>{rows_.rows, rows_.column.data(), rows_.value.data()}, phase);
     if (!tiled_) {
       return run_plain(
-          space, CrewLayout<T>{shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}}, phase);
+          space, SubwarpLayout<T>{shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}}, phase);
     }
     if constexpr (Space::lanes == warp_lanes) relax_with(space, *tiled_, phase);
   }
 
  private:
   LooseRows<T> rows_;
-  CrewShape shape_;
+  SubwarpShape shape_;
   std::optional<CsrStorage<T>> tiled_;
 };
 

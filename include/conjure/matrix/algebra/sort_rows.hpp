@@ -34,20 +34,20 @@ struct RankColumns : RowPass {
   SparseView<T> to;
   std::uint64_t* keys;
 
-  template <class Crew>
-  CONJURE_HD void row(const Crew& crew, Index i) const {
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     constexpr int batch = 4;
     const Index first = from[i].first();
     const Local* column = from.column + first;
     const Index start = to.start[i];
     const auto length = static_cast<int>(to.length(i));
-    for (int n = crew.member(); n < length; n += batch * crew.width()) {
+    for (int n = subwarp.member(); n < length; n += batch * subwarp.width()) {
       Local own[batch];
       int rank[batch];
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) {
-        own[u] = column[lesser(n + u * crew.width(), length - 1)];
-        rank[u] = keys != nullptr ? n + u * crew.width() : 0;
+        own[u] = column[lesser(n + u * subwarp.width(), length - 1)];
+        rank[u] = keys != nullptr ? n + u * subwarp.width() : 0;
       }
       for (int other = 0, end = keys != nullptr ? 0 : length; other < end; ++other) {
         const Local j = column[other];
@@ -56,9 +56,9 @@ struct RankColumns : RowPass {
       }
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) {
-        if (n + u * crew.width() >= length) continue;
+        if (n + u * subwarp.width() >= length) continue;
         to.column[start + rank[u]] = own[u];
-        to.value[start + rank[u]] = from.value[first + n + u * crew.width()];
+        to.value[start + rank[u]] = from.value[first + n + u * subwarp.width()];
         if (keys != nullptr)
           keys[start + rank[u]] = static_cast<std::uint64_t>(i) << 31U | static_cast<std::uint64_t>(own[u]);
       }
@@ -84,7 +84,7 @@ CONJURE_COLD SortedRows<T> sort_rows(const Space& space, const LooseRows<T>& loo
   const Buffer<std::uint64_t> keys(space, sorted.longest > RankColumns<T>::longest ? n : 0);
   if (keys.size() > Index{std::numeric_limits<std::uint32_t>::max()})
     fail("a level of multigrid has ", n, " entries on one rank, in very long rows; the limit is 2^32");
-  run_plain(space, Crews(loose.rows, n, 6), RankColumns<T>{{}, loose.view(), sorted.plain(), keys.data()});
+  run_plain(space, Subwarps(loose.rows, n, 6), RankColumns<T>{{}, loose.view(), sorted.plain(), keys.data()});
   if (keys.empty()) return sorted;
   const auto source = tabulate<std::uint32_t>(space, n, Itself{});
   space.sort(keys.data(), source.data(), n,

@@ -147,13 +147,13 @@ class SparseProduct {
                                               table_bits, tiles, keys.data(), sums.data()},
                        AnyBody{});
     }
-    // A crew takes the usual right row in one step.
+    // A subwarp takes the usual right row in one step.
     const int wanted = bits_for(factors_.right.padded() ? padded_width : 0.75 * right_mean_);
-    const int crew_bits = std::clamp(greater(wanted, table_bits + warp_bits - chip_bits), 2, warp_bits);
+    const int subwarp_bits = std::clamp(greater(wanted, table_bits + warp_bits - chip_bits), 2, warp_bits);
     run_plain(space_,
-              ProductTiles<T, true>{factors_, chosen, room, overflowed.data(), crew_bits,
-                                    greater(table_bits, crew_bits + 2),
-                                    divide_up(chosen.count, warp_lanes >> crew_bits), nullptr, nullptr},
+              ProductTiles<T, true>{factors_, chosen, room, overflowed.data(), subwarp_bits,
+                                    greater(table_bits, subwarp_bits + 2),
+                                    divide_up(chosen.count, warp_lanes >> subwarp_bits), nullptr, nullptr},
               AnyBody{});
   }
 

@@ -8,18 +8,18 @@ namespace conjure::detail {
 /// Slots that a warp has in shared memory, for the tables of all its rows.
 inline constexpr int product_slots = 512;
 
-/// A crew takes one left entry at a time, and adds its multiple of a right row to a hash table, so no two
+/// A subwarp takes one left entry at a time, and adds its multiple of a right row to a hash table, so no two
 /// lanes add to the same place at once. A row that overflows is listed for a launch with larger tables.
 template <class T, bool OnChip>
 struct ProductTiles {
   static constexpr unsigned vacant = ~0U;
-  static constexpr int batch = 4;  // right rows whose loads are in flight together, and the narrowest crew
+  static constexpr int batch = 4;  // right rows whose loads are in flight together, and the narrowest subwarp
 
   Factors<T> factors;
   ChosenRows chosen;
   ProductRoom<T> room;
   Local* overflowed;
-  int crew_bits;
+  int subwarp_bits;
   int table_bits;
   Index tile_count;
   unsigned* far_keys;  // a table for each tile, unless they are on the chip
@@ -76,7 +76,7 @@ struct ProductTiles {
     CONJURE_DEVICE bool overflowed() const { return keys[last] != vacant; }
   };
 
-  /// Where a crew stands among the right rows that its lanes hold.
+  /// Where a subwarp stands among the right rows that its lanes hold.
   struct Cursor {
     unsigned waiting;  // the lanes whose rows are not finished
     int place;         // of this lane, in the first of them
@@ -84,17 +84,17 @@ struct ProductTiles {
 
   template <class Warp>
   CONJURE_DEVICE void multiply(const Warp& warp, Index group, unsigned* keys, T* sums) const {
-    const int slots = (warp_lanes >> crew_bits) << table_bits;
+    const int slots = (warp_lanes >> subwarp_bits) << table_bits;
     CONJURE_NO_UNROLL
     for (int slot = 4 * warp.lane(); slot < slots; slot += 4 * warp_lanes) {
       store_aligned(keys + slot, Four<unsigned>{{vacant, vacant, vacant, vacant}});
       store_aligned(sums + slot, Four<T>{});
     }
-    const int crew = warp.lane() >> crew_bits;
-    const Index item = group * (warp_lanes >> crew_bits) + crew;
+    const int subwarp = warp.lane() >> subwarp_bits;
+    const Index item = group * (warp_lanes >> subwarp_bits) + subwarp;
     const Index row = item < chosen.count ? chosen[item] : -1;
     const unsigned size = 1U << table_bits;
-    const unsigned first = static_cast<unsigned>(crew) << table_bits;
+    const unsigned first = static_cast<unsigned>(subwarp) << table_bits;
     Table table{keys, sums, first, size - size / 8 - 3, first + size - 1};
     gather(warp, row >= 0 ? factors.left_row(row) : Span{0}, table);
     store(warp, group, row, table, keys, sums);
@@ -103,9 +103,9 @@ struct ProductTiles {
 
   template <class Warp>
   CONJURE_DEVICE void gather(const Warp& warp, Span left, Table& table) const {
-    const int width = 1 << crew_bits;
+    const int width = 1 << subwarp_bits;
     const int member = warp.lane() & (width - 1);
-    const unsigned crew_lanes = ~0U >> (warp_lanes - width) << (warp.lane() - member);
+    const unsigned subwarp_lanes = ~0U >> (warp_lanes - width) << (warp.lane() - member);
     Index k = left.first() + member;
     int rest = left.length();
     Local next = member < rest ? load_constant(factors.left.column + k) : vacant_column;
@@ -116,11 +116,11 @@ struct ProductTiles {
       const T own_factor = next != vacant_column ? load_constant(factors.left.value + k) : 0;
       k += width;
       next = member + width < rest ? load_constant(factors.left.column + k) : vacant_column;
-      Cursor cursor{warp.ballot(own.length() > 0) & crew_lanes, member};
+      Cursor cursor{warp.ballot(own.length() > 0) & subwarp_lanes, member};
       CONJURE_NO_UNROLL
       while (warp.ballot(cursor.waiting != 0) != 0) add_batch(warp, cursor, own, own_factor, table);
       // Probes grow long well before a table is full.
-      const int found = WarpCrew<Warp>{warp, member, width}.sum(table.found);
+      const int found = SubwarpOf<Warp>{warp, member, width}.sum(table.found);
       if (4 * found > 3 * static_cast<int>(table.homes) && rest > width && member == 0)
         table.keys[table.last] = 0;
       warp.sync();
@@ -129,11 +129,11 @@ struct ProductTiles {
     }
   }
 
-  /// Adds the next few pieces of right rows, each as wide as the crew. A row is finished before the next
+  /// Adds the next few pieces of right rows, each as wide as the subwarp. A row is finished before the next
   /// begins, so the order of a column's terms does not depend on where it lies in them.
   template <class Warp>
   CONJURE_DEVICE void add_batch(const Warp& warp, Cursor& cursor, Span own, T factor, Table& table) const {
-    const int width = 1 << crew_bits;
+    const int width = 1 << subwarp_bits;
     unsigned key[batch];
     T term[batch];
     unsigned sources = 0;  // a byte for each
@@ -164,7 +164,7 @@ struct ProductTiles {
   template <class Warp>
   CONJURE_DEVICE void store(const Warp& warp, Index group, Index row, const Table& table,
                             const unsigned* keys, const T* sums) const {
-    const int width = 1 << crew_bits;
+    const int width = 1 << subwarp_bits;
     const int leader = warp.lane() & -width;
     const bool fails = table.overflowed();
     const int own = fails ? 0 : table.found;
@@ -188,7 +188,7 @@ struct ProductTiles {
     const unsigned lanes_before = (1U << warp.lane()) - 1;
     unsigned done = 0;
     CONJURE_NO_UNROLL
-    for (int first = warp.lane(), slots = (warp_lanes >> crew_bits) << table_bits; first < slots;
+    for (int first = warp.lane(), slots = (warp_lanes >> subwarp_bits) << table_bits; first < slots;
          first += 4 * warp_lanes) {
       CONJURE_UNROLL
       for (int u = 0; u < 4; ++u) {

@@ -13,10 +13,10 @@ struct DealToColumns : RowPass {
   Index* count;
   SparseView<T> to;
 
-  template <class Crew>
-  CONJURE_HD void row(const Crew& crew, Index i) const {
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     const Span span = from[i];
-    crew.each(span.first(), span.last(), [&](Index k) {
+    subwarp.each(span.first(), span.last(), [&](Index k) {
       const Local j = from.column[k];
       if (j == vacant_column || j >= columns) return;
       if (to.column == nullptr) return void(atomic_add(count + j, Index{1}));
@@ -28,20 +28,20 @@ struct DealToColumns : RowPass {
 };
 
 template <class T>
-struct Launch<Crews, DealToColumns<T>> : LaunchWith<fewest_registers, all_blocks> {};
+struct Launch<Subwarps, DealToColumns<T>> : LaunchWith<fewest_registers, all_blocks> {};
 
 /// Of the first columns.
 template <class T, class Space>
 CONJURE_COLD SortedRows<T> transpose(const Space& space, const LooseRows<T>& a, Index columns) {
-  const Crews crews(a.rows, a.entries, 1);
+  const Subwarps subwarps(a.rows, a.entries, 1);
   const auto start = filled<Index>(space, columns + 1, 0);
-  run_plain(space, crews, DealToColumns<T>{{}, a.view(), columns, start.data(), {}});
+  run_plain(space, subwarps, DealToColumns<T>{{}, a.view(), columns, start.data(), {}});
   space.scan(start.data(), start.size());
   const CsrData<T> dealt = rows_from<T>(space, start, a.rows);
   const Buffer<Index> next(space, columns);
   space.copy(next.data(), start.data(), next.bytes());
   if (dealt.entries() > 0)
-    run_plain(space, crews, DealToColumns<T>{{}, a.view(), columns, next.data(), dealt.plain()});
+    run_plain(space, subwarps, DealToColumns<T>{{}, a.view(), columns, next.data(), dealt.plain()});
   return sort_rows(space, LooseRows<T>::of(dealt));
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "conjure/space/algorithms.hpp"
+#include "conjure/space/loops/algorithms.hpp"
 
 namespace conjure::detail {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <string>
 
-#include "conjure/matrix/input.hpp"
+#include "conjure/matrix/assembly/input.hpp"
 
 namespace conjure::detail {
 

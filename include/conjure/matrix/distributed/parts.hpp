@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "conjure/comm/transports/halo.hpp"
-#include "conjure/matrix/any_matrix.hpp"
+#include "conjure/matrix/operators/any_matrix.hpp"
 #include "conjure/matrix/csr.hpp"
 #include "conjure/matrix/distributed/product.hpp"
 #include "conjure/matrix/distributed/split.hpp"

@@ -7,7 +7,7 @@
 // So the own block is an ordinary matrix, in any format, and the phase sees each row once, whole.
 #pragma once
 
-#include "conjure/comm/team.hpp"
+#include "conjure/comm/collective/team.hpp"
 #include "conjure/matrix/formats/export.hpp"
 
 namespace conjure::detail {

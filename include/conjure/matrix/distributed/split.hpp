@@ -8,7 +8,7 @@
 #include <numeric>
 #include <vector>
 
-#include "conjure/comm/any_comm.hpp"
+#include "conjure/comm/collective/any_comm.hpp"
 #include "conjure/matrix/algebra/sparse_rows.hpp"
 #include "conjure/matrix/distributed/checks.hpp"
 

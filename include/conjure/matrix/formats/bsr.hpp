@@ -6,7 +6,7 @@
 
 #include "conjure/matrix/formats/block_slices.hpp"
 #include "conjure/matrix/matrix.hpp"
-#include "conjure/matrix/row_sample.hpp"
+#include "conjure/matrix/analysis/row_sample.hpp"
 
 namespace conjure::detail {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "conjure/matrix/formats/layout.hpp"
-#include "conjure/space/classes.hpp"
+#include "conjure/space/loops/classes.hpp"
 
 namespace conjure::detail {
 

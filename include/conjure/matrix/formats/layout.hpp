@@ -1,7 +1,7 @@
 // What the formats have in common.
 //
 // A *storage* owns a matrix's arrays, and is built from `CsrData`. Its *layout* is the plain value that
-// kernels get: a loop in the sense of space/phase.hpp, which also has
+// kernels get: a loop in the sense of space/loops/phase.hpp, which also has
 //
 //   rows                          the number of rows
 //   for_each_entry(row, visit)    calls visit(column, value), in ascending order of columns
@@ -10,8 +10,8 @@
 
 #include <functional>
 
-#include "conjure/space/intrinsics.hpp"
-#include "conjure/space/phase.hpp"
+#include "conjure/space/loops/intrinsics.hpp"
+#include "conjure/space/loops/phase.hpp"
 
 namespace conjure::detail {
 

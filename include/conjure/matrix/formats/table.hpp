@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "conjure/core/format_survey.hpp"
+#include "conjure/core/accounting/format_survey.hpp"
 #include "conjure/matrix/csr.hpp"
 #include "conjure/matrix/dia.hpp"
 #include "conjure/matrix/ell.hpp"

@@ -1,10 +1,10 @@
 // Chooses a level's aggregates, and what its transfers are smoothed with, by the kind of its matrix.
 #pragma once
 
-#include "conjure/precond/amg/dense_inverse.hpp"
-#include "conjure/precond/amg/flow_nodes.hpp"
-#include "conjure/precond/amg/nodes.hpp"
-#include "conjure/precond/amg/transfer.hpp"
+#include "conjure/precond/multigrid/dense_inverse.hpp"
+#include "conjure/precond/multigrid/coarsening/block_flow.hpp"
+#include "conjure/precond/multigrid/coarsening/nodal.hpp"
+#include "conjure/precond/multigrid/transfer.hpp"
 
 namespace conjure::detail {
 
@@ -55,7 +55,7 @@ struct Coarsener {
     const Space& space = team.space;
     const auto size = static_cast<int>(descent.modes.block_size);
     const Index rows = descent.a.rows;
-    run_plain(space, Crews(nodes.rows, nodes.entries(), 1),
+    run_plain(space, Subwarps(nodes.rows, nodes.entries(), 1),
               LinkLikeUnknowns<T>{{}, descent.a.view(), inverse, size, nodes.plain()});
     const Surveyed own = survey(nodes);
     const Flow<T> flow = follow_flow(space, nodes, own.inverse.data(), true, alone(nodes), {});

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "conjure/matrix/algebra/plain_matrix.hpp"
-#include "conjure/precond/amg/ghosts.hpp"
+#include "conjure/matrix/distributed/ghost_rows.hpp"
 
 namespace conjure::detail {
 
@@ -56,17 +56,17 @@ struct AddGhostPart : RowPass {
   Relax<T> phase;
   Gate gate;
 
-  template <class Crew>
-  CONJURE_HD void row(const Crew& crew, Index item) const {
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index item) const {
     T sum = 0;
-    crew.each(part.start[item], part.start[item + 1],
+    subwarp.each(part.start[item], part.start[item + 1],
               [&](Index k) { sum += part.value[k] * ghosts[part.column[k]]; });
-    sum = crew.sum(sum);
-    if (!crew.leads()) return;
+    sum = subwarp.sum(sum);
+    if (!subwarp.leads()) return;
     const Local i = rows[item];
     const T change = phase.gain * (phase.inverse != nullptr ? phase.inverse[i] * sum : sum);
-    if (phase.outlet.out != nullptr) {
-      phase.outlet.out[i] -= *phase.outlet.factor * change;
+    if (phase.output.out != nullptr) {
+      phase.output.out[i] -= *phase.output.factor * change;
     } else {
       phase.out[i] -= change;
     }
@@ -103,7 +103,7 @@ class GhostPart {
     own_block(phase);
     ghosts.receive();
     if (rows_.empty()) return;
-    run_plain(space, Crews(part_.rows, part_.entries()),
+    run_plain(space, Subwarps(part_.rows, part_.entries()),
               AddGhostPart<T>{{}, part_.plain(), rows_.data(), ghosts.arrived(), phase, phase.gate});
   }
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "conjure/matrix/any_matrix.hpp"
-#include "conjure/precond/amg/hierarchy.hpp"
-#include "conjure/solver/fixed_rows.hpp"
+#include "conjure/matrix/operators/any_matrix.hpp"
+#include "conjure/precond/multigrid/setup.hpp"
+#include "conjure/solver/system/fixed_rows.hpp"
 
 namespace conjure::detail {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conjure/precond/amg.hpp"
-#include "conjure/precond/amg/single_levels.hpp"
+#include "conjure/precond/multigrid/mixed_precision.hpp"
 
 namespace conjure::detail {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "conjure/matrix/any_matrix.hpp"
+#include "conjure/matrix/operators/any_matrix.hpp"
 
 namespace conjure::detail {
 

@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/comm/team.hpp"
-#include "conjure/matrix/relax.hpp"
+#include "conjure/comm/collective/team.hpp"
+#include "conjure/matrix/operators/relax.hpp"
 #include "conjure/solver/eigen/tridiagonal.hpp"
-#include "conjure/solver/vector_phases.hpp"
+#include "conjure/space/loops/vector_phases.hpp"
 
 namespace conjure::detail {
 
@@ -137,11 +137,11 @@ class Polynomials {
     steps(p, b, x, other, gate, true, {});
   }
 
-  /// Improves x. The result is in `other` if the degree is odd, unless there is an outlet.
-  void improve(Polynomial p, const T* b, T* x, T* other, Gate gate, Outlet outlet) const {
+  /// Improves x. The result is in `other` if the degree is odd, unless there is a scaled output.
+  void improve(Polynomial p, const T* b, T* x, T* other, Gate gate, ScaledOutput output) const {
     relax_({x, other, gate, b, static_cast<T>(1 / centre(p)), inverse_.data(), 1, 0, nullptr,
-            p.degree == 1 ? outlet : Outlet{}});
-    steps(p, b, other, x, gate, false, outlet);
+            p.degree == 1 ? output : ScaledOutput{}});
+    steps(p, b, other, x, gate, false, output);
   }
 
  private:
@@ -151,7 +151,7 @@ class Polynomials {
 
   /// The three-term recurrence, from its second step. Each iterate takes the place of the one before the
   /// last.
-  void steps(Polynomial p, const T* b, T* x, T* before, Gate gate, bool from_zero, Outlet outlet) const {
+  void steps(Polynomial p, const T* b, T* x, T* before, Gate gate, bool from_zero, ScaledOutput output) const {
     const double half_width = upper() - centre(p);
     double rho = half_width / centre(p);
     for (int k = 1; k < p.degree; ++k) {
@@ -159,7 +159,7 @@ class Polynomials {
       const auto momentum = static_cast<T>(p.accelerated ? next * rho : 0);
       const auto gain = static_cast<T>(p.accelerated ? 2 * next / half_width : 1 / centre(p));
       relax_({x, before, gate, b, gain, inverse_.data(), 1 + momentum, from_zero && k == 1 ? 0 : -momentum,
-              nullptr, k + 1 == p.degree ? outlet : Outlet{}});
+              nullptr, k + 1 == p.degree ? output : ScaledOutput{}});
       rho = next;
       std::swap(x, before);
     }

@@ -18,10 +18,10 @@ struct Smoother : Immovable {
 
   /// Smooths from x = 0. It overwrites `other`, like the next.
   virtual void start(const T* b, T* x, T* other, Gate gate) const = 0;
-  /// The result is in `other` if it `swaps`, or in the outlet if it is given one that it `takes`.
-  virtual void improve(const T* b, T* x, T* other, Gate gate, Outlet outlet) const = 0;
+  /// The result is in `other` if it `swaps`, or in the output if it is given one that it `takes`.
+  virtual void improve(const T* b, T* x, T* other, Gate gate, ScaledOutput output) const = 0;
   virtual bool swaps() const = 0;
-  virtual bool takes_outlet() const = 0;
+  virtual bool takes_output() const = 0;
 
   /// With the level's matrix in `improve`; `start` has one fewer.
   virtual Index products() const = 0;
@@ -38,12 +38,12 @@ class PolynomialSmoother final : public Smoother<T> {
 
   void start(const T* b, T* x, T* other, Gate gate) const override { steps_.start(p_, b, x, other, gate); }
 
-  void improve(const T* b, T* x, T* other, Gate gate, Outlet outlet) const override {
-    steps_.improve(p_, b, x, other, gate, outlet);
+  void improve(const T* b, T* x, T* other, Gate gate, ScaledOutput output) const override {
+    steps_.improve(p_, b, x, other, gate, output);
   }
 
   bool swaps() const override { return p_.degree % 2 == 1; }
-  bool takes_outlet() const override { return true; }
+  bool takes_output() const override { return true; }
   Index products() const override { return p_.degree; }
 
   std::string description() const override {
@@ -66,13 +66,13 @@ class SweepSmoother final : public Smoother<T> {
   void follow(const CsrData<T>& a, const T* active) override { sweeps_.factor(a, active, nullptr); }
   void start(const T* b, T* x, T* /*other*/, Gate gate) const override { sweeps_.solve(b, x, false, gate); }
 
-  void improve(const T* b, T* x, T* other, Gate gate, Outlet /*outlet*/) const override {
+  void improve(const T* b, T* x, T* other, Gate gate, ScaledOutput /*output*/) const override {
     relax_({x, other, gate, b});
     sweeps_.solve(other, x, true, gate);
   }
 
   bool swaps() const override { return false; }
-  bool takes_outlet() const override { return false; }
+  bool takes_output() const override { return false; }
   Index products() const override { return 1; }
   Operation other_work() const override { return sweeps_.cost(""); }
   std::string description() const override { return sweeps_.description(); }

@@ -5,7 +5,7 @@
 // or a class whose larger members are defined below it, since compilers still expand what is inline.
 #pragma once
 
-#include "conjure/io/shared_files.hpp"
+#include "conjure/io/reading/shared_files.hpp"
 #include "conjure/runtime/any_space.hpp"
 #include "conjure/runtime/engine/make_engine.hpp"
 

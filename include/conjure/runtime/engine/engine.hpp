@@ -10,15 +10,15 @@
 #include <string>
 #include <vector>
 
-#include "conjure/comm/terms.hpp"
-#include "conjure/matrix/any_matrix.hpp"
-#include "conjure/matrix/input.hpp"
-#include "conjure/profile/profiler.hpp"
-#include "conjure/profile/scale_model.hpp"
+#include "conjure/comm/collective/terms.hpp"
+#include "conjure/matrix/operators/any_matrix.hpp"
+#include "conjure/matrix/assembly/input.hpp"
+#include "conjure/profile/recording/profiler.hpp"
+#include "conjure/profile/recording/scale_model.hpp"
 #include "conjure/solver/eigen_result.hpp"
 #include "conjure/solver/null_space.hpp"
 #include "conjure/solver/preconditioner.hpp"
-#include "conjure/space/any_memory.hpp"
+#include "conjure/space/memory/any_memory.hpp"
 
 namespace conjure::detail {
 

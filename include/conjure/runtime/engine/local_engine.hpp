@@ -11,7 +11,7 @@
 
 #include "conjure/runtime/engine/eigenpairs.hpp"
 #include "conjure/runtime/engine/operand.hpp"
-#include "conjure/runtime/engine/solve_plan.hpp"
+#include "conjure/runtime/automatic/solve_plan.hpp"
 #include "conjure/runtime/engine/vector_route.hpp"
 #include "conjure/runtime/engine/watched_solve.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "conjure/runtime/options.hpp"
+#include "conjure/core/options.hpp"
 #include "conjure/solver/eigen_result.hpp"
 
 namespace conjure::detail {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "conjure/profile/record.hpp"
-#include "conjure/space/buffer.hpp"
+#include "conjure/profile/recording/record.hpp"
+#include "conjure/space/memory/buffer.hpp"
 
 namespace conjure::detail {
 

@@ -4,9 +4,9 @@
 #include <iostream>
 #include <optional>
 
-#include "conjure/io/output_file.hpp"
-#include "conjure/profile/progress_line.hpp"
-#include "conjure/runtime/engine/choices.hpp"
+#include "conjure/io/files/output_file.hpp"
+#include "conjure/profile/recording/progress_line.hpp"
+#include "conjure/runtime/flags/choices.hpp"
 #include "conjure/runtime/engine/report.hpp"
 
 namespace conjure::detail {

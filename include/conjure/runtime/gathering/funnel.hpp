@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "conjure/runtime/gathering/steps.hpp"
-#include "conjure/space/any_memory.hpp"
+#include "conjure/space/memory/any_memory.hpp"
 
 namespace conjure::detail {
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/runtime/engine/choices.hpp"
+#include "conjure/runtime/flags/choices.hpp"
 #include "conjure/runtime/engine/engine.hpp"
 #include "conjure/runtime/gathering/arrays.hpp"
 #include "conjure/solver/eigen/eigen_solver.hpp"

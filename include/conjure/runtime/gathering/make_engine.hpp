@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "conjure/comm/mpi_team.hpp"
+#include "conjure/comm/mpi/mpi_team.hpp"
 #include "conjure/runtime/engine/distribute.hpp"
 #include "conjure/runtime/engine/make_engine.hpp"
 #include "conjure/runtime/gathering/gathering_engine.hpp"

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/comm/device_map.hpp"
+#include "conjure/comm/placement/device_map.hpp"
 #include "conjure/comm/mpi_transport.hpp"
 #include "conjure/comm/node.hpp"
-#include "conjure/comm/terms.hpp"
-#include "conjure/runtime/options.hpp"
+#include "conjure/comm/collective/terms.hpp"
+#include "conjure/core/options.hpp"
 
 namespace conjure::detail {
 

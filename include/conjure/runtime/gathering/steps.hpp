@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "conjure/comm/partition.hpp"
-#include "conjure/comm/terms.hpp"
-#include "conjure/profile/record.hpp"
+#include "conjure/comm/collective/terms.hpp"
+#include "conjure/profile/recording/record.hpp"
 #include "conjure/runtime/gathering/placement.hpp"
 
 namespace conjure::detail {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/comm/team.hpp"
+#include "conjure/comm/collective/team.hpp"
 #include "conjure/solver/eigen/small_matrix.hpp"
 #include "conjure/solver/preconditioner.hpp"
 

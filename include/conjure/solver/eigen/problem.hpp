@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "conjure/solver/system.hpp"
+#include "conjure/solver/system/system.hpp"
 
 namespace conjure::detail {
 

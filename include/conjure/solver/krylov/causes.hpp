@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "conjure/solver/system.hpp"
+#include "conjure/solver/system/system.hpp"
 
 namespace conjure::detail {
 

@@ -9,7 +9,7 @@
 #include "conjure/solver/krylov/curvature.hpp"
 #include "conjure/solver/krylov/driver.hpp"
 #include "conjure/solver/preconditioner.hpp"
-#include "conjure/solver/vector_phases.hpp"
+#include "conjure/space/loops/vector_phases.hpp"
 
 namespace conjure::detail {
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "conjure/matrix/stored.hpp"
+#include "conjure/matrix/formats/stored.hpp"
 #include "conjure/solver/krylov/cg_phases.hpp"
 
 namespace conjure::detail {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "conjure/space/buffer.hpp"
+#include "conjure/space/memory/buffer.hpp"
 
 namespace conjure::detail {
 

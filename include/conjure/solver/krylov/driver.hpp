@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "conjure/solver/result.hpp"
-#include "conjure/space/buffer.hpp"
+#include "conjure/space/memory/buffer.hpp"
 
 namespace conjure::detail {
 

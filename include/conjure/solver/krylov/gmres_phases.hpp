@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "conjure/solver/krylov/basis.hpp"
+#include "conjure/solver/vectors/basis.hpp"
 #include "conjure/solver/krylov/method.hpp"
 
 namespace conjure::detail {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "conjure/solver/krylov/driver.hpp"
-#include "conjure/solver/system.hpp"
+#include "conjure/solver/system/system.hpp"
 
 namespace conjure::detail {
 

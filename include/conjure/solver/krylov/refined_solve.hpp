@@ -8,12 +8,12 @@
 #include <limits>
 #include <string>
 
-#include "conjure/solver/diagonal_survey.hpp"
+#include "conjure/solver/system/diagonal_survey.hpp"
 #include "conjure/solver/krylov/equilibrated.hpp"
 #include "conjure/solver/krylov/joined_solves.hpp"
 #include "conjure/solver/krylov/scaled_residual.hpp"
 #include "conjure/solver/krylov/verified_solve.hpp"
-#include "conjure/solver/system_owner.hpp"
+#include "conjure/solver/system/system_owner.hpp"
 
 namespace conjure::detail {
 

@@ -11,7 +11,7 @@
 #include <limits>
 #include <optional>
 
-#include "conjure/solver/fields.hpp"
+#include "conjure/solver/system/fields.hpp"
 
 namespace conjure::detail {
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "conjure/comm/terms.hpp"
+#include "conjure/comm/collective/terms.hpp"
 #include "conjure/solver/result.hpp"
 
 namespace conjure::detail {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <optional>
 
-#include "conjure/solver/system.hpp"
+#include "conjure/solver/system/system.hpp"
 
 namespace conjure::detail {
 

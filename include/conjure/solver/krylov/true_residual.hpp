@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "conjure/solver/system.hpp"
+#include "conjure/solver/system/system.hpp"
 
 namespace conjure::detail {
 

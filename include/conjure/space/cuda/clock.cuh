@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/core/processor.hpp"
+#include "conjure/core/accounting/processor.hpp"
 #include "conjure/space/cuda/runtime.cuh"
 
 namespace conjure::detail {

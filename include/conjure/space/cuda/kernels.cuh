@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "conjure/space/phase.hpp"
+#include "conjure/space/loops/phase.hpp"
 
 namespace conjure::detail {
 

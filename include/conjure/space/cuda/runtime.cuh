@@ -9,7 +9,7 @@
 #include <type_traits>
 
 #include "conjure/core/error.hpp"
-#include "conjure/core/fork.hpp"
+#include "conjure/core/support/fork.hpp"
 
 namespace conjure::detail {
 

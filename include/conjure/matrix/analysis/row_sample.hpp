@@ -1,0 +1,210 @@
+// A few hundred seeded rows of a matrix, on the host: enough to tell what kind it is, for the cost of one
+// small kernel. What they suggest is only ever a hint.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include "conjure/comm/collective/any_comm.hpp"
+#include "conjure/matrix/formats/layout.hpp"
+#include "conjure/space/loops/algorithms.hpp"
+
+namespace conjure::detail {
+
+struct SampledRow {
+  static constexpr int most_columns = 144;
+  Local row;
+  Local length;
+  Local neighbours_length;  // of a row that this one links to
+  double diagonal;
+  double above;  // the sum of the positive entries beside the diagonal
+  double below;  // and of the negative ones
+
+  CONJURE_HD int known() const { return lesser(length, Local{most_columns}); }
+};
+
+/// The first entries of all sampled rows lie side by side, and so on, so that short rows are quick to fetch.
+struct SampledEntry {
+  Local column;
+  float share;  // of the diagonal entry, or zero without one
+};
+
+/// Runs of consecutive rows, one from each equal part of the matrix.
+template <class Layout>
+struct SampleRows {
+  static constexpr Index runs = 24;
+  static constexpr Index run = 24;
+  Layout layout;
+  SampledRow* out;
+  SampledEntry* entries;
+  Index count;
+
+  CONJURE_HD Index row_of_item(Index item) const {
+    if (layout.rows <= runs * run) return item;
+    const Index part = layout.rows / runs;
+    const auto seed = static_cast<std::uint64_t>(item / run);
+    return item / run * part + static_cast<Index>(splitmix64(seed) >> 33U) % (part - run + 1) + item % run;
+  }
+
+  CONJURE_HD Local length_of(Index row) const {
+    if constexpr (requires { &Layout::row_of; }) {
+      return static_cast<Local>(layout.length(row));
+    } else {
+      Local length = 0;
+      layout.for_each_entry(row, [&](Index /*column*/, typename Layout::Value /*value*/) { ++length; });
+      return length;
+    }
+  }
+
+  CONJURE_HD void operator()(Index item) const {
+    const Index row = row_of_item(item);
+    SampledRow& own = out[item];
+    own.row = static_cast<Local>(row);
+    const double diagonal = layout.diagonal(row);
+    layout.for_each_entry(row, [&](Index column, typename Layout::Value value) {
+      if (own.length < SampledRow::most_columns)
+        entries[own.length * count + item] = {static_cast<Local>(column),
+                                              diagonal != 0 ? static_cast<float>(value / diagonal) : 0};
+      ++own.length;
+      (column == row ? own.diagonal : value > 0 ? own.above : own.below) += value;
+    });
+    if (own.length == 0) return;
+    const auto drawn = static_cast<Index>(uniform(static_cast<std::uint64_t>(row)) * own.known());
+    const Local other = entries[drawn * count + item].column;
+    if (other < layout.rows) own.neighbours_length = length_of(other);
+  }
+};
+
+/// Adds the weight of the links to other ranks, which lie in these rows.
+template <class Layout>
+struct SampleBorder {
+  Layout border;
+  const Local* border_rows;
+  SampledRow* out;
+
+  CONJURE_HD void operator()(Index item) const {
+    SampledRow& own = out[item];
+    const Index at = bisect(0, border.rows, [&](Index b) { return border_rows[b] >= own.row; });
+    if (at == border.rows || border_rows[at] != own.row) return;
+    border.for_each_entry(at, [&](Index /*column*/, typename Layout::Value value) {
+      (value > 0 ? own.above : own.below) += value;
+    });
+  }
+};
+
+struct RowSample {
+  static constexpr Index largest_block = 8;
+  Index all_rows = 0;
+  std::vector<SampledRow> rows;
+  std::vector<SampledEntry> all_entries;
+
+  /// Of one of `rows`.
+  SampledEntry entry(const SampledRow& row, int k) const {
+    return all_entries[static_cast<std::size_t>(k * std::ssize(rows) + (&row - rows.data()))];
+  }
+
+  /// Means over the rows, each divided by its diagonal entry.
+  struct Distance {
+    double of_links;  // the part of their weight that has moved
+    double of_sums;
+  };
+
+  /// Collective. From a sample of the same pattern.
+  CONJURE_COLD Distance distance(const RowSample& other, const AnyComm& comm) const {
+    double sums[3] = {};
+    for (std::size_t i = 0; i < lesser(rows.size(), other.rows.size()); ++i) {
+      double moved = 0;
+      double gained = 0;
+      double links = 0;
+      for (int k = 0; k < lesser(rows[i].known(), other.rows[i].known()); ++k) {
+        const SampledEntry now = entry(rows[i], k);
+        if (now.column == rows[i].row) continue;
+        const double before = other.entry(other.rows[i], k).share;
+        const double change = now.share - before;
+        moved += magnitude(change);
+        gained += change;
+        links += magnitude<double>(now.share) + magnitude(before);
+      }
+      sums[0] += links > 0 ? moved / links : 0;
+      sums[1] += magnitude(gained);
+      sums[2] += links > 0 ? 1 : 0;
+    }
+    comm.sum(sums, 3);
+    return {sums[0] / greater(sums[2], 1.0), sums[1] / greater(sums[2], 1.0)};
+  }
+
+  /// Collective. Whether the unknowns of such nodes are values of one field, as in a cell of discontinuous
+  /// elements: most rows then sum to zero as a whole, but not for each unknown of a node.
+  CONJURE_COLD bool is_one_field(Index size, const AnyComm& comm) const {
+    double counts[2] = {};
+    for (const SampledRow& row : rows) {
+      if (row.length < 2 || row.length > SampledRow::most_columns) continue;
+      double parts[largest_block] = {};
+      for (int k = 0; k < row.length; ++k) parts[entry(row, k).column % size] += entry(row, k).share;
+      double apart = 0;
+      for (const double part : parts) apart += magnitude(part);
+      const double whole = magnitude((row.diagonal + row.above + row.below) / row.diagonal);
+      counts[0] += apart > 0.1 && whole < 0.1 * apart ? 1 : 0;
+      counts[1] += 1;
+    }
+    comm.sum(counts, 2);
+    return counts[0] > 0.7 * counts[1];
+  }
+
+  /// Collective. The largest size of nodes whose blocks are nearly as full as those of any, and mostly so.
+  CONJURE_COLD Index block_size(const AnyComm& comm) const {
+    double sums[largest_block + 1][3] = {};  // entries, places for them, and ranks that it does not divide
+    for (Index size = 2; size <= largest_block; ++size) {
+      sums[size][2] = all_rows % size != 0 ? 1 : 0;
+      if (all_rows % size == 0) count_blocks(size, sums[size][0], sums[size][1]);
+    }
+    comm.sum(&sums[0][0], 3 * (largest_block + 1));
+    Index best = 1;
+    double needed = 0.72;
+    for (Index size = 2; size <= largest_block; ++size) {
+      if (sums[size][2] > 0 || sums[size][0] <= needed * sums[size][1]) continue;
+      best = size;
+      needed = greater(needed, 0.95 * sums[size][0] / sums[size][1]);
+    }
+    return best;
+  }
+
+ private:
+  CONJURE_COLD void count_blocks(Index size, double& entries, double& places) const {
+    std::vector<Local> nodes;
+    for (const SampledRow* first = rows.data(); first + size <= rows.data() + rows.size(); ++first) {
+      if (first->row % size != 0 || first[size - 1].row != first->row + size - 1) continue;
+      nodes.clear();
+      for (const SampledRow* own = first; own != first + size; ++own) {
+        const int known = own->known();
+        entries += known;
+        for (int k = 0; k < known; ++k) {
+          const Local node = entry(*own, k).column / static_cast<Local>(size);
+          if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
+        }
+      }
+      std::sort(nodes.begin(), nodes.end());
+      places += static_cast<double>(size * size * (std::unique(nodes.begin(), nodes.end()) - nodes.begin()));
+      if (places > 4000 && 2 * entries < places) return;
+    }
+  }
+};
+
+/// `complete` may add to the rows while they are in the space.
+template <class Layout, class Space>
+CONJURE_COLD RowSample sample_rows(const Space& space, const Layout& layout,
+                                   const std::function<void(const Buffer<SampledRow>&)>& complete = {}) {
+  using Sample = SampleRows<Layout>;
+  const auto rows = filled<SampledRow>(space, lesser(layout.rows, Sample::runs * Sample::run), 0);
+  const auto entries = filled<SampledEntry>(space, SampledRow::most_columns * rows.size(), 0);
+  space.for_each(rows.size(), Sample{layout, rows.data(), entries.data(), rows.size()});
+  if (complete) complete(rows);
+  RowSample sample{layout.rows, fetch(space, rows.data(), rows.size()), {}};
+  int longest = 0;
+  for (const SampledRow& row : sample.rows) longest = greater(longest, row.known());
+  sample.all_entries = fetch(space, entries.data(), longest * rows.size());
+  return sample;
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,116 @@
+// What a solver asks of a matrix's entries now and then, beside products. A thread walks each row, so these
+// are slower than a product, and the same for every format.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "conjure/matrix/formats/layout.hpp"
+#include "conjure/space/loops/algorithms.hpp"
+
+namespace conjure::detail {
+
+/// A row may only fix a value if its other entries are at most this part of the diagonal's.
+template <class T>
+inline constexpr double most_coupling = std::same_as<T, float> ? 1e-3 : 1e-5;
+
+inline constexpr double unbounded = std::numeric_limits<double>::max();
+
+/// Sizes as integers that order the other way, for `least`.
+CONJURE_HD Index descending(double size) { return -reinterpret<Index>(lesser(size, unbounded)); }
+inline double size_of_descending(Index key) { return reinterpret<double>(-key); }
+
+/// Whether a thread for each row reads lines of its own. In the other formats, neighbours share them.
+template <class Layout>
+concept RowAfterRow = requires { &Layout::row_of; };
+
+/// The sum of a row's magnitudes, or `unbounded` if its diagonal dwarfs the rest.
+template <class T, class Layout>
+struct RowSize {
+  static constexpr bool walks_rows = RowAfterRow<Layout>;
+  Layout layout;
+  bool square;
+
+  CONJURE_HD Index operator()(Index item) const {
+    const Index row = stored_row(layout, item);
+    double diagonal = 0;
+    double others = 0;
+    const Index main = square ? row : -1;
+    layout.for_each_entry(row, [&](Index column, T value) {
+      diagonal += column == main ? magnitude(value) : 0;
+      others += column == main ? 0 : magnitude(value);
+    });
+    return descending(of(diagonal, others));
+  }
+
+  CONJURE_HD static double of(double diagonal, double others) {
+    return diagonal > 0 && others <= most_coupling<T> * diagonal ? unbounded : diagonal + others;
+  }
+};
+
+/// The largest of a strip's, where the layout lets a CPU find them together.
+template <class T, class Layout>
+struct StripSize : RowSize<T, Layout> {
+  Index operator()(Index s) const {
+    double diagonal[strip_rows] = {};
+    double others[strip_rows] = {};
+    this->layout.add_magnitudes(s, this->square, diagonal, others);
+    double largest = 0;
+    for (Index r = 0; r < strip_rows; ++r) largest = greater(largest, this->of(diagonal[r], others[r]));
+    return descending(largest);
+  }
+};
+
+/// A sum of products with twice the digits of a double (Ogita, Rump and Oishi).
+struct WideSum {
+  double high;
+  double low;
+
+  CONJURE_HD void add(double a, double x) {
+    const double product = fma(a, x, 0.0);  // which a compiler cannot contract into the sum
+    const double sum = high + product;
+    const double taken = sum - high;
+    low += (high - (sum - taken)) + (product - taken) + fma(a, x, -product);
+    high = sum;
+  }
+};
+
+/// Without b, out = |A| |x|. With b, out = scale (b - A x) to the last digit, and `rest` is scratch.
+template <class T>
+struct RowWalk {
+  const T* x;
+  T* out;
+  const T* b = nullptr;
+  T* rest = nullptr;
+  double scale = 1;
+  bool with_diagonal = false;     // in |A|
+  const Local* border = nullptr;  // the rows that a distributed matrix's border goes on with
+};
+
+template <class T, class Layout>
+struct WalkRows : RowWalk<T> {
+  static constexpr bool walks_rows = RowAfterRow<Layout>;
+  Layout layout;
+
+  CONJURE_HD void operator()(Index item) const {
+    const Index row = stored_row(layout, item);
+    const RowWalk<T>& w = *this;
+    const bool goes_on = w.border != nullptr;
+    const Index i = goes_on ? w.border[row] : row;
+    if (w.b == nullptr) {
+      double sum = goes_on ? w.out[i] : 0;
+      layout.for_each_entry(row, [&](Index column, T value) {
+        if (value != 0 && (goes_on || w.with_diagonal || column != row))
+          sum += magnitude(double{value} * w.x[column]);
+      });
+      w.out[i] = static_cast<T>(sum);
+      return;
+    }
+    WideSum sum = goes_on ? WideSum{w.out[i] / w.scale, w.rest[i] / w.scale} : WideSum{w.b[i], 0};
+    layout.for_each_entry(row, [&](Index column, T value) { sum.add(-value, w.x[column]); });
+    w.out[i] = static_cast<T>(w.scale * (sum.high + sum.low));
+    w.rest[i] = static_cast<T>(w.scale * ((sum.high - w.out[i] / w.scale) + sum.low));
+  }
+};
+
+}  // namespace conjure::detail

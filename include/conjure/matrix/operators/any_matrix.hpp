@@ -1,0 +1,169 @@
+// A matrix as a preconditioner sees it: product, diagonal, rows and relaxation behind one type, so that a
+// preconditioner is compiled once for each scalar and space.
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "conjure/matrix/algebra/sparse_rows.hpp"
+#include "conjure/matrix/operators/relax.hpp"
+#include "conjure/matrix/operators/rounded.hpp"
+#include "conjure/matrix/analysis/row_sample.hpp"
+#include "conjure/matrix/formats/stored.hpp"
+
+namespace conjure::detail {
+
+/// Square blocks along the diagonal. Row i's k-th entry is at k rows + i, so that neighbouring rows load
+/// neighbouring values.
+template <class T>
+struct DiagonalBlocks {
+  T* values;
+  Index rows;
+  int size;
+
+  CONJURE_HD T& operator()(Index row, int k) const { return values[k * rows + row]; }
+  CONJURE_HD Index first_of(Index row) const { return row - static_cast<Local>(row) % size; }
+};
+
+template <class T, class Layout>
+struct ExtractBlocks {
+  static constexpr bool walks_rows = true;
+  Layout layout;
+  DiagonalBlocks<T> blocks;
+
+  CONJURE_HD void operator()(Index row) const {
+    const Index first = blocks.first_of(row);
+    layout.for_each_entry(row, [&](Index column, T value) {
+      if (column >= first && column < first + blocks.size)
+        blocks(row, static_cast<int>(column - first)) += value;
+    });
+  }
+};
+
+/// What can be timed alone of a product on several ranks.
+enum class ProductPart : std::uint8_t { whole, kernels, pack, transfer };
+
+/// What needs the entries, beyond a product. It is apart from `OperatorModel` so that a program without such
+/// a preconditioner does not compile these kernels.
+template <class T>
+struct Entries : Immovable {
+  virtual ~Entries() = default;
+
+  virtual void relax(const Relax<T>& phase) const = 0;
+  /// This rank's rows, plain. Columns beyond its own are its ghosts.
+  virtual CsrData<T> rows() const = 0;
+  /// Only of a matrix in double precision.
+  virtual RoundedMatrix rounded(ToSingle round) const = 0;
+  /// Of this rank's rows. It is taken once for the same values.
+  virtual std::shared_ptr<const RowSample> sample() const = 0;
+
+  /// The global number of each ghost.
+  virtual std::vector<Index> ghosts() const = 0;
+  /// Adds the entries of the square blocks on the diagonal to these.
+  virtual void add_blocks(const DiagonalBlocks<T>& blocks) const = 0;
+  virtual void multiply_part(ProductPart part, const T* x, T* y) const = 0;
+};
+
+template <class Parts, class T = typename Parts::value_type>
+class EntriesOf final : public Entries<T> {
+ public:
+  explicit EntriesOf(const Parts& parts) : parts_(parts) {}
+
+  void relax(const Relax<T>& phase) const override { parts_.multiply(phase); }
+
+  CONJURE_COLD CsrData<T> rows() const override {
+    if constexpr (Parts::distributed) {
+      return parts_.rows_with_ghosts();
+    } else {
+      return plain_rows(parts_.space(), parts_.sorted_rows().csr);
+    }
+  }
+
+  CONJURE_COLD RoundedMatrix rounded([[maybe_unused]] ToSingle round) const override {
+    if constexpr (!std::same_as<T, double>) {
+      fail("only a matrix in double precision can be rounded");
+    } else if constexpr (Parts::distributed) {
+      return round_storage(parts_.own_block(), parts_.own_block().storage, round, parts_.tails());
+    } else {
+      return round_storage(parts_, parts_.storage, round);
+    }
+  }
+
+  CONJURE_COLD std::shared_ptr<const RowSample> sample() const override {
+    if (sample_ && sampled_ == parts_.version) return sample_;
+    std::function<void(const Buffer<SampledRow>&)> complete;
+    if constexpr (Parts::distributed) complete = std::bind_front(&Parts::sample_border, &parts_);
+    parts_.own_block().storage.visit([&](const auto& layout) {
+      sample_ = std::make_shared<RowSample>(sample_rows(parts_.space(), layout, complete));
+    });
+    sampled_ = parts_.version;
+    return sample_;
+  }
+
+  std::vector<Index> ghosts() const override {
+    if constexpr (Parts::distributed) {
+      return parts_.ghosts;
+    } else {
+      return {};
+    }
+  }
+
+  void add_blocks(const DiagonalBlocks<T>& blocks) const override {
+    parts_.own_block().storage.visit([&]<class Layout>(const Layout& layout) {
+      parts_.space().for_each(blocks.rows, ExtractBlocks<T, Layout>{layout, blocks});
+    });
+  }
+
+  void multiply_part(ProductPart part, const T* x, T* y) const override {
+    if constexpr (Parts::distributed) {
+      parts_.multiply_part(part, Multiply<T>{x, y});
+    } else if (part == ProductPart::whole || part == ProductPart::kernels) {
+      parts_.apply(x, y, nullptr);
+    }
+  }
+
+ private:
+  const Parts& parts_;
+  mutable std::shared_ptr<const RowSample> sample_;
+  mutable std::optional<Index> sampled_;  // this version
+};
+
+/// It borrows the parts.
+template <class Parts>
+std::shared_ptr<const Entries<typename Parts::value_type>> entries_of(const Parts& parts) {
+  return std::make_shared<EntriesOf<Parts>>(parts);
+}
+
+/// The caller's operator has no entries to show, and only a relaxation that is not fused.
+template <class T, class Space>
+class AnyMatrix : public AnyOperator<T, Space> {
+  using Base = AnyOperator<T, Space>;
+
+ public:
+  explicit AnyMatrix(const Base& a, std::shared_ptr<const Entries<T>> entries = {})
+      : Base(a), entries_(std::move(entries)) {}
+
+  template <Operator A>
+  explicit AnyMatrix(const A& a) : Base(a) {
+    if constexpr (FusableMatrix<A>) entries_ = entries_of(*Internals::of(a));
+  }
+
+  /// Null for the caller's operator.
+  const Entries<T>* entries() const { return entries_.get(); }
+
+  Relaxation<T> relaxation() const {
+    if (entries_) return [a = *this](const Relax<T>& phase) { a.entries()->relax(phase); };
+    const Team<Space>& team = this->team();
+    return [a = *this, product = Buffer<T>(team.space, team.rows)](Relax<T> phase) {
+      a.model().apply(phase.x, product.data(), nullptr);
+      phase.stored_product = product.data();
+      a.team().run(phase);
+    };
+  }
+
+ private:
+  std::shared_ptr<const Entries<T>> entries_;
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,189 @@
+// Groups a rank's nodes into aggregates along strong links. Their roots are a maximal set of nodes that lie
+// at least three links apart, found in rounds by seeded priorities; the others join the nearest root. No pass
+// reads what another thread writes in it, so the result does not depend on their order.
+#pragma once
+
+#include "conjure/precond/multigrid/coarsening/strength.hpp"
+#include "conjure/precond/multigrid/coarsening/tally.hpp"
+
+namespace conjure::detail {
+
+/// The strong links among a rank's own nodes.
+struct Graph {
+  Index nodes;
+  const Index* start;
+  const Local* column;
+  const std::uint8_t* strength;
+
+  /// Of entry k in row i; i itself if that is no such link.
+  CONJURE_HD Index other_end(Index k, Index i, Strength least = strong) const {
+    const Local j = column[k];
+    const Index links =
+        -static_cast<Index>(strength[k] >= least) & -static_cast<Index>(j < nodes);  // with no branch
+    return i ^ ((i ^ j) & links);
+  }
+};
+
+/// An undecided node's priority lies between these two, and below `planted`.
+inline constexpr unsigned no_root = 0;
+inline constexpr unsigned root = ~0U;
+/// Marks a root and its neighbours, together with the root's number.
+inline constexpr unsigned planted = 1U << 31U;
+
+/// A node without a strong link is no root.
+struct Priority {
+  Graph graph;
+
+  CONJURE_HD unsigned operator()(Index i) const {
+    Index k = graph.start[i];
+    while (k < graph.start[i + 1] && graph.strength[k] != strong) ++k;
+    if (k == graph.start[i + 1]) return no_root;
+    // Each step is one to one on 31 bits, so no two priorities are equal.
+    constexpr unsigned mask = planted - 1;
+    unsigned key = static_cast<unsigned>(i + 1) * 0x2c1b3c6dU & mask;
+    key = (key ^ key >> 15U) * 0x297a2d39U & mask;
+    key = (key ^ key >> 13U) * 0x6b43a9b5U & mask;
+    return key ^ key >> 16U;
+  }
+};
+
+/// What the passes of a round share.
+struct Planting : RowPass {
+  Graph graph;
+  unsigned* priority;
+  unsigned* highest;  // among each node and its neighbours, until it is `planted`
+  unsigned* claim;    // the mark of a root that links to the node, or 0
+
+  CONJURE_HD static bool undecided(unsigned key) { return key != no_root && key < planted; }
+
+  /// A lane stops looking at a key above `enough`.
+  template <class Subwarp, class Key>
+  CONJURE_HD unsigned highest_around(const Subwarp& subwarp, Index i, bool wanted, unsigned enough,
+                                     const Key& key) const {
+    unsigned most = wanted ? key(i) : 0;
+    if (wanted) {
+      for (Index k = graph.start[i] + subwarp.member(), end = graph.start[i + 1]; k < end && most <= enough;
+           k += subwarp.width())
+        most = greater(most, key(graph.other_end(k, i)));
+    }
+    return subwarp.most(most);
+  }
+};
+
+struct LookAround : Planting {
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    const bool open = subwarp.exists() && undecided(highest[i]);
+    const unsigned claimed = open ? claim[i] : 0;
+    const auto key = [&](Index j) {
+      const unsigned own = priority[j];
+      return own == root ? planted | static_cast<unsigned>(j) : own;
+    };
+    const unsigned most = highest_around(subwarp, i, open && claimed == 0, root, key);
+    if (open && subwarp.leads()) highest[i] = priority[i] == root ? key(i) : greater(most, claimed);
+  }
+};
+
+struct Decide : Planting {
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    const unsigned own = subwarp.exists() ? priority[i] : no_root;
+    const unsigned within_two =
+        highest_around(subwarp, i, undecided(own), own, [&](Index j) { return highest[j]; });
+    if (!undecided(own) || (within_two != own && within_two < planted)) return;
+    if (subwarp.leads()) priority[i] = within_two == own ? root : no_root;
+    if (within_two != own) return;
+    const unsigned mark = planted | static_cast<unsigned>(i);
+    subwarp.each(graph.start[i], graph.start[i + 1],
+              [&](Index k) { atomic_max(claim + graph.other_end(k, i), mark); });
+  }
+};
+
+/// Rules out those within two links of a new root, which would otherwise hold others back for a round.
+struct RuleOut : Planting {
+  unsigned* unfinished;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    const bool open = subwarp.exists() && undecided(priority[i]);
+    const bool near = highest_around(subwarp, i, open, 0, [&](Index j) { return claim[j]; }) != 0;
+    if (!open || !subwarp.leads()) return;
+    if (near) priority[i] = no_root;
+    if (!near && unfinished != nullptr && peek(unfinished) == 0) poke(unfinished, 1);
+  }
+};
+
+struct RootOfMark {
+  const unsigned* highest;
+  CONJURE_HD Local operator()(Index i) const {
+    return highest[i] >= planted ? static_cast<Local>(highest[i] - planted) : -1;
+  }
+};
+
+/// A node without an aggregate takes the one to which its links weigh most.
+template <class T>
+struct Join {
+  Graph graph;
+  const T* value;
+  const Local* before;
+
+  CONJURE_HD Local operator()(Index i) const {
+    if (before[i] >= 0) return before[i];
+    Tally<T> tally;
+    for (Index k = graph.start[i], end = graph.start[i + 1]; k < end; ++k) {
+      const Local own = before[graph.other_end(k, i, leaning)];
+      tally.add(own, magnitude(value[k]));
+    }
+    return tally.take_heaviest().aggregate;
+  }
+};
+
+struct IsOwnRoot {
+  const Local* aggregate;
+  CONJURE_HD bool operator()(Index i) const { return aggregate[i] == i; }
+};
+
+struct NumberOfRoot {
+  const Local* aggregate;
+  const Index* number;
+  CONJURE_HD Index operator()(Index i) const { return aggregate[i] < 0 ? -1 : number[aggregate[i]]; }
+};
+
+struct Aggregates {
+  Index count;
+  Buffer<Local> of_node;  // -1 for none
+  int group = 1;          // of ranks, on a level that only moves its rows
+};
+
+/// The root of each node that is one, or is next to one.
+template <class Space>
+CONJURE_COLD Buffer<Local> plant(const Space& space, const Graph& graph, const Subwarps& subwarps) {
+  const auto priority = tabulate<unsigned>(space, graph.nodes, Priority{graph});
+  const auto highest = filled<unsigned>(space, graph.nodes, 1);
+  const auto claim = filled<unsigned>(space, graph.nodes, 0);
+  const Planting state{{}, graph, priority.data(), highest.data(), claim.data()};
+  auto* unfinished = static_cast<unsigned*>(space.mailbox());
+  for (int round = 1, left = 1;; ++round) {
+    run_plain(space, subwarps, LookAround{state});
+    if (left == 0) break;
+    run_plain(space, subwarps, Decide{state});
+    const bool asks = round >= 4;  // few graphs need fewer
+    if (asks) space.fill_bytes(unfinished, 0, sizeof(unsigned));
+    run_plain(space, subwarps, RuleOut{state, asks ? unfinished : nullptr});
+    if (asks) left = static_cast<int>(fetch(space, unfinished));
+  }
+  return tabulate<Local>(space, graph.nodes, RootOfMark{highest.data()});
+}
+
+template <class T, class Space>
+CONJURE_COLD Aggregates aggregate(const Space& space, const CsrData<T>& a, const std::uint8_t* strength) {
+  const Graph graph{a.rows, a.start().data(), a.column.data(), strength};
+  Buffer<Local> roots = plant(space, graph, Subwarps(a.rows, a.entries()));
+  // The second pass is for the nodes that only lean on others.
+  for (int pass = 0; pass < 2; ++pass)
+    roots = tabulate<Local>(space, a.rows, Join<T>{graph, a.value.data(), roots.data()});
+  const auto number = offsets_of(space, a.rows, IsOwnRoot{roots.data()});
+  return {last_of(space, number), tabulate<Local>(space, a.rows, NumberOfRoot{roots.data(), number.data()})};
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,135 @@
+// A nonsymmetric matrix with several unknowns a node, such as a compressible flow's. Its nodes are coarsened
+// as a scalar flow is, and each unknown follows its node.
+#pragma once
+
+#include "conjure/precond/multigrid/coarsening/constant_prolongator.hpp"
+#include "conjure/precond/multigrid/coarsening/flow.hpp"
+
+namespace conjure::detail {
+
+/// Fills a pattern of nodes with the mean link between like unknowns, each over its diagonal entry. That
+/// depends neither on the rows' scale nor on the unknowns' units.
+template <class T>
+struct LinkLikeUnknowns : RowPass {
+  CsrRows<T> a;
+  const T* inverse;
+  int size;
+  SparseView<T> nodes;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index node) const {
+    subwarp.each(nodes.start[node], nodes.start[node + 1], [&](Index k) {
+      T sum = 0;
+      for (int r = 0; r < size; ++r) {
+        const Index i = node * size + r;
+        for_each_in_block(a, i, Index{nodes.column[k]} * size + r, 1, (k - nodes.start[node]) * size + r,
+                          T{0}, [&](int /*c*/, T value) { sum += magnitude(value * inverse[i]); });
+      }
+      nodes.value[k] = (nodes.column[k] == node ? sum : -sum) / static_cast<T>(size);
+    });
+  }
+};
+
+template <class T>
+struct WeightOfRow {
+  const T* of_node;
+  const T* inverse;
+  int size;
+
+  CONJURE_HD T operator()(Index i) const { return of_node[static_cast<Local>(i) / size] * inverse[i]; }
+};
+
+/// Each unknown of a node joins its like in the node's aggregate.
+template <class T>
+struct AggregateOfRow {
+  const Local* of_node;
+  const T* inverse;
+  int size;
+
+  CONJURE_HD Local operator()(Index i) const {
+    const Local own = of_node[static_cast<Local>(i) / size];
+    return own < 0 || inverse[i] == 0 ? -1 : own * size + static_cast<Local>(i) % size;
+  }
+};
+
+/// Gives each unknown its node's padded row.
+template <class T>
+struct SpreadOverNode {
+  LooseView<T> from;
+  const T* inverse;
+  int size;
+  LooseView<T> to;
+  T* shortfall;
+
+  CONJURE_HD void operator()(Index i) const {
+    const Local node = static_cast<Local>(i) / size;
+    auto columns = load_aligned<Four<Local>>(from.column + Index{node} * padded_width);
+    auto values = load_aligned<Four<T>>(from.value + Index{node} * padded_width);
+    T sum = 0;
+    CONJURE_UNROLL
+    for (int u = 0; u < padded_width; ++u) {
+      const bool vacant = columns.place[u] == vacant_column || inverse[i] == 0;
+      columns.place[u] = vacant ? vacant_column : (columns.place[u] - node) * size + static_cast<Local>(i);
+      values.place[u] = vacant ? 0 : values.place[u];
+      sum += values.place[u];
+    }
+    store_aligned(to.column + i * padded_width, columns);
+    store_aligned(to.value + i * padded_width, values);
+    if (shortfall != nullptr) shortfall[i] = 1 - sum;
+  }
+};
+
+/// Between two nodes the fluxes cancel in B = D⁻¹A_ij + D⁻¹A_ji, and the dissipation is left. For some nodes'
+/// links, it sums the variance of B's eigenvalues and the square of their mean, which traces give.
+template <class T>
+struct CompareDissipation {
+  static constexpr int sums = 2;
+  CsrRows<T> a;
+  SparseView<T> nodes;
+  const T* inverse;
+  int size;
+  Index stride;
+
+  CONJURE_HD double scaled(Index row, Index column) const {
+    const Index k = first_from(a, row, column);
+    return k < a.start(row + 1) && a.column(k) == column ? double{a.values[k]} * inverse[row] : 0;
+  }
+
+  CONJURE_HD double both_ways(Index i, Index j, int r, int c) const {
+    return scaled(i * size + r, j * size + c) + scaled(j * size + r, i * size + c);
+  }
+
+  template <class Subwarp>
+  CONJURE_HD Sums<2> row(const Subwarp& subwarp, Index item) const {
+    const Index i = item * stride;
+    const Index j = nodes.column[nodes.start[i] + item % nodes.length(i)];
+    double trace = 0;
+    double square = 0;
+    subwarp.each(0, i != j ? size * size : 0, [&](Index n) {
+      const int r = static_cast<int>(n) / size;
+      const int c = static_cast<int>(n) % size;
+      const double own = both_ways(i, j, r, c);
+      trace += r == c ? own : 0;
+      square += own * both_ways(i, j, c, r);
+    });
+    const double mean = subwarp.sum(trace) / size;
+    return {{magnitude(subwarp.sum(square) / size - mean * mean), mean * mean}};
+  }
+};
+
+/// Collective. Rusanov's flux and a viscosity damp all waves alike, and P may then be smoothed node by node.
+/// With a flux that upwinds each wave by itself, that diverges.
+template <class T, class Space>
+CONJURE_COLD bool has_scalar_dissipation(const Team<Space>& team, const CsrData<T>& a,
+                                         const CsrData<T>& nodes, const T* inverse) {
+  const Index stride = (nodes.rows / 2048) | 1;
+  const Index count = nodes.rows / stride;
+  const auto size = static_cast<int>(a.rows / greater<Index>(nodes.rows, 1));
+  const Sums<2> own = total(team.space, Subwarps(count, count * size * size, 1),
+                            CompareDissipation<T>{a.view(), nodes.plain(), inverse, size, stride});
+  double sums[] = {own[0], own[1]};
+  team.comm.sum(sums, 2);
+  return sums[0] < 0.03 * sums[1];
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,100 @@
+// The prolongator for the constant vector, in one pass: P = (I - ω D⁻¹A) T, where T has a one for each node's
+// aggregate. A row keeps its sum, but no more than four entries, which bounds the next level's.
+#pragma once
+
+#include "conjure/matrix/algebra/plain_matrix.hpp"
+#include "conjure/precond/multigrid/coarsening/aggregation.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+struct SmoothConstant : RowPass {
+  SparseView<T> a;
+  const std::uint8_t* strength;
+  const Local* aggregate;  // of each column
+  const T* inverse;
+  T omega;            // 0 leaves T
+  Index longest;      // a longer row of A has none in P, unless that is T
+  const T* row_sums;  // of A; with them, it writes `shortfall`
+  T* shortfall;       // 1 less the sum of P's row, free of the entries' rounding
+  Local* column;
+  T* value;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    const bool smooths = omega != 0 && a.length(i) <= longest;
+    const Local own = smooths || omega == 0 ? aggregate[i] : -1;
+    const T factor = omega != 0 ? -omega * inverse[i] : 0;
+    Tally<T> tally;
+    tally.add(own, 0);
+    T inside = 0;  // with the weak links, whose move onto the diagonal keeps P sparse
+    T lost = 0;    // to columns without an aggregate
+    subwarp.each(a.start[i], a.start[smooths ? i + 1 : i], [&](Index k) {
+      const Local to = aggregate[a.column[k]];
+      const T entry = a.value[k];
+      const bool kept = strength[k] != weak;
+      if (kept && to < 0) {
+        lost += entry;
+      } else if (!kept || !tally.add(to, entry)) {
+        inside += entry;
+      }
+    });
+    if (own >= 0) inside += tally.take_first();
+    inside += tally.merge(subwarp, factor);
+    inside = subwarp.sum(inside);
+    lost = subwarp.sum(lost);
+    if (!subwarp.leads()) return;
+
+    const T others = tally.total();
+    Four<Local> columns;
+    Four<T> values;
+    T taken = 0;
+    CONJURE_UNROLL
+    for (int u = 0; u < padded_width; ++u) {
+      typename Tally<T>::Item item{vacant_column, 0};
+      if (u > 0 || own < 0) item = tally.take_heaviest();
+      columns.place[u] = item.aggregate;
+      values.place[u] = factor * item.weight;
+      taken += item.weight;
+    }
+    // The entries that stay share what the others had, unless signs differ.
+    const T gain = taken != 0 ? others / taken : 1;
+    if (gain > 1 && gain < 3) {
+      CONJURE_UNROLL
+      for (T& weight : values.place) weight *= gain;
+      taken = others;
+    }
+    if (own >= 0) {
+      columns.place[0] = own;
+      values.place[0] = 1 + factor * (inside + (others - taken));
+    }
+    store_aligned(column + i * padded_width, columns);
+    store_aligned(value + i * padded_width, values);
+    if (row_sums != nullptr) shortfall[i] = own >= 0 ? factor * (lost - row_sums[i]) : 1 - factor * taken;
+  }
+};
+
+template <class T>
+struct Launch<Subwarps, SmoothConstant<T>>
+    : LaunchWith<sizeof(T) == 4 ? few_registers : stencil_registers, max_blocks> {};
+
+/// The row sums of A P, from those of A and P. No large terms cancel in this form.
+template <class T>
+struct SumsOfProduct : RowPass {
+  SparseView<T> a;
+  const T* row_sums;
+  const T* shortfall;
+  T* out;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    const T own = shortfall[i];
+    T sum = 0;
+    subwarp.each(a.start[i], a.start[i + 1],
+              [&](Index k) { sum += a.value[k] * (own - shortfall[a.column[k]]); });
+    sum = subwarp.sum(sum);
+    if (subwarp.leads()) out[i] = row_sums[i] * (1 - own) + sum;
+  }
+};
+
+}  // namespace conjure::detail

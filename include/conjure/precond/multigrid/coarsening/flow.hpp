@@ -1,0 +1,186 @@
+// What coarsening needs of a matrix that is not symmetric. Errors that are hard to smooth agree with those
+// upstream, and their residuals add up downstream, so P is smoothed with A and R with its transpose.
+//
+// R adds equations up, which only makes sense in the scale in which their fluxes cancel. The caller may have
+// scaled each row, so every row gets a *weight*: one over its links, and then a few Jacobi steps towards
+// wᵀA = 0. Those settle the ratios between neighbours; the coarse levels' steps settle the rest.
+#pragma once
+
+#include "conjure/matrix/algebra/node_pattern.hpp"
+#include "conjure/matrix/algebra/transpose.hpp"
+#include "conjure/precond/multigrid/coarsening/aggregation.hpp"
+
+namespace conjure::detail {
+
+template <class T>
+struct Flow {
+  Buffer<T> weights{};    // with the diagonal's sign; 0 in a row that takes no part
+  CsrData<T> reversed{};  // W⁻¹AᵀW, but with A's row sums
+  Buffer<T> inverse{};    // of its diagonal, as `damped_inverse` has it
+};
+
+template <class T>
+struct StartWeights : RowPass {
+  SparseView<T> a;
+  const T* inverse;
+  bool scaled;  // the rows may have any scale
+  T* share;     // one over the row's links
+  T* weight;
+  T* row_sum;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    const T own = inverse[i];
+    T links = 0;
+    T sum = 0;
+    subwarp.each(a.start[i], a.start[i + 1], [&](Index k) {
+      links += greater<T>(0, -a.value[k] * own);
+      sum += a.value[k];
+    });
+    links = subwarp.sum(links);
+    sum = subwarp.sum(sum);
+    if (!subwarp.leads()) return;
+    share[i] = own / greater(links, T{0.5});
+    weight[i] = scaled || own == 0 ? share[i] : own < 0 ? -1 : 1;
+    row_sum[i] = sum;
+  }
+};
+
+template <class T>
+struct RelaxWeights : RowPass {
+  SparseView<T> transposed;
+  const T* share;
+  const T* weight;
+  T* out;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    T drawn = 0;
+    subwarp.each(transposed.start[i], transposed.start[i + 1],
+              [&](Index k) { drawn += greater<T>(0, -transposed.value[k] * weight[transposed.column[k]]); });
+    drawn = subwarp.sum(drawn);
+    if (subwarp.leads()) out[i] = (weight[i] + 2 * drawn * share[i]) / 3;
+  }
+};
+
+/// The row sums are A's, since those of its transpose would show the ends of the flow and of each rank.
+template <class T>
+struct Reverse : RowPass {
+  SparseView<T> transposed;
+  const T* weight;
+  const T* inverse;
+  T* sum_then_inverse;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    const T own = weight[i];
+    T sum = 0;
+    T size = 0;
+    int place = -1;
+    subwarp.each(transposed.start[i], transposed.start[i + 1], [&](Index k) {
+      const Local j = transposed.column[k];
+      const T value = j != i && own != 0 ? transposed.value[k] * weight[j] / own : 0;
+      place = j == i ? static_cast<int>(k - transposed.start[i]) : place;
+      transposed.value[k] = value;
+      sum += value;
+      size += magnitude(value);
+    });
+    sum = subwarp.sum(sum);
+    size = subwarp.sum(size);
+    place = subwarp.most(place);
+    subwarp.sync();
+    if (!subwarp.leads()) return;
+    if (place >= 0) transposed.value[transposed.start[i] + place] = sum_then_inverse[i] - sum;
+    sum_then_inverse[i] = damped_inverse(inverse[i], size * magnitude(inverse[i]));
+  }
+};
+
+/// Collective, where there are ghosts. `inverse` is that of the diagonal.
+template <class T, class Space>
+CONJURE_COLD Flow<T> follow_flow(const Space& space, const CsrData<T>& a, const T* inverse, bool scaled,
+                                 const Ghosts<T, Space>& ghosts, Numbering columns) {
+  constexpr int steps = 16;
+  Flow<T> flow{{space, a.rows},
+               transpose(space, LooseRows<T>::of(ghosts.extended(a, columns)), a.rows),
+               {space, a.rows}};
+  const Subwarps subwarps(a.rows, a.entries());
+  const Buffer<T> share(space, a.rows);
+  Buffer<T> next(space, a.rows);
+  run_plain(space, subwarps,
+            StartWeights<T>{
+                {}, a.plain(), inverse, scaled, share.data(), flow.weights.data(), flow.inverse.data()});
+  for (int step = 0; step < steps; ++step) {
+    run_plain(
+        space, subwarps,
+        RelaxWeights<T>{
+            {}, flow.reversed.plain(), share.data(), ghosts.extended(flow.weights).data(), next.data()});
+    std::swap(flow.weights, next);
+  }
+  run_plain(
+      space, subwarps,
+      Reverse<T>{
+          {}, flow.reversed.plain(), ghosts.extended(flow.weights).data(), inverse, flow.inverse.data()});
+  return flow;
+}
+
+/// Merges a row of A and of its reverse into one of W A + AᵀW, or counts it where there is no room.
+template <class T>
+struct BothWays {
+  SparseView<T> a;
+  SparseView<T> reversed;
+  const T* weight;
+  SparseView<T> out{};
+
+  CONJURE_HD Index operator()(Index i) const {
+    constexpr auto none = static_cast<Local>(max_local_size);
+    const Index ends[] = {a.start[i + 1], reversed.start[i + 1]};
+    Index count = 0;
+    for (Index k = a.start[i], e = reversed.start[i]; k < ends[0] || e < ends[1]; ++count) {
+      const Local one = k < ends[0] ? a.column[k] : none;
+      const Local other = e < ends[1] ? reversed.column[e] : none;
+      if (out.column != nullptr) {
+        out.column[out.start[i] + count] = lesser(one, other);
+        out.value[out.start[i] + count] =
+            weight[i] * ((one <= other ? a.value[k] : 0) + (other <= one ? reversed.value[e] : 0));
+      }
+      k += one <= other ? 1 : 0;
+      e += other <= one ? 1 : 0;
+    }
+    return count;
+  }
+};
+
+/// The `scale` of `SurveyRows` for the weighted rows, or without weights its sign alone.
+template <class T>
+struct FlowScale {
+  const T* scale;
+  const T* weight;
+
+  CONJURE_HD double operator()(Index i) const {
+    if (scale[i] == 0 || weight == nullptr) return scale[i] > 0 ? 1 : scale[i] < 0 ? -1 : 0;
+    return weight[i] != 0 ? magnitude(scale[i]) / sqrt(magnitude<double>(weight[i])) : 0;
+  }
+};
+
+/// Along the links that are strong in either direction.
+template <class T, class Space>
+CONJURE_COLD Aggregates aggregate_flow(const Space& space, const CsrData<T>& a, const Flow<T>& flow,
+                                       const Buffer<T>& scale, const Ghosts<T, Space>& ghosts,
+                                       StrengthRule rule) {
+  BothWays<T> merge{a.plain(), flow.reversed.plain(), flow.weights.data()};
+  const auto both = rows_from<T>(space, offsets_of(space, a.rows, merge), a.columns);
+  merge.out = both.plain();
+  space.for_each(a.rows, merge);
+  const auto weighted = tabulate<T>(space, a.rows, FlowScale<T>{scale.data(), flow.weights.data()});
+  return aggregate(space, both, strength_of(space, both, weighted, ghosts, rule).data());
+}
+
+/// The links by which a row is smoothed: those that are a fair part of its own heaviest.
+template <class T, class Space>
+CONJURE_COLD Buffer<std::uint8_t> one_way_strength(const Space& space, const CsrData<T>& a,
+                                                   const Buffer<T>& scale, const Ghosts<T, Space>& ghosts) {
+  return strength_of(space, a, tabulate<T>(space, a.rows, FlowScale<T>{scale.data(), nullptr}), ghosts,
+                     {0.2, false});
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "conjure/space/loops/intrinsics.hpp"
+
+namespace conjure::detail {
+
+/// A row's weights, added up for the first few aggregates that it meets. It stays in registers.
+template <class T>
+struct Tally {
+  static constexpr int size = 8;
+  Local aggregate[size] = {-1, -1, -1, -1, -1, -1, -1, -1};
+  T weight[size] = {};
+
+  int count = 0;
+
+  /// False if there is no place for it, or `to` is -1.
+  CONJURE_HD bool add(Local to, T value) {
+    int place = count;
+    CONJURE_UNROLL
+    for (int u = 0; u < size; ++u) place = aggregate[u] == to ? u : place;
+    if (to < 0 || place == size) return false;
+    at_index(aggregate, place, [&](Local& own) { own = to; });
+    at_index(weight, place, [&](T& own) { own += value; });
+    count = greater(count, place + 1);
+    return true;
+  }
+
+  CONJURE_HD T take_first() {
+    const T first = weight[0];
+    aggregate[0] = -1;
+    weight[0] = 0;
+    return first;
+  }
+
+  /// Makes this the tally of the whole subwarp. Returns this lane's weight that has found no place. `scale`
+  /// brings the weights near 1.
+  template <class Subwarp>
+  CONJURE_HD T merge(const Subwarp& subwarp, T scale) {
+    if (subwarp.width() == 1) return 0;
+    Tally own = *this;
+    CONJURE_UNROLL
+    for (int place = 0; place < size; ++place) {
+      std::uint64_t heaviest = 0;  // its size, and then its aggregate
+      CONJURE_UNROLL
+      for (int u = 0; u < size; ++u) {
+        const std::uint64_t size_bits = bits(static_cast<float>(own.weight[u] * scale))
+                                        << 1U;  // without the sign
+        heaviest = greater(heaviest, size_bits << 32U | static_cast<unsigned>(own.aggregate[u] + 1));
+      }
+      aggregate[place] = static_cast<Local>(static_cast<unsigned>(subwarp.most(heaviest))) - 1;
+      T sum = 0;
+      CONJURE_UNROLL
+      for (int u = 0; u < size; ++u) {
+        const bool here = own.aggregate[u] == aggregate[place];
+        sum += here ? own.weight[u] : 0;
+        own.weight[u] = here ? 0 : own.weight[u];
+        own.aggregate[u] = here ? -1 : own.aggregate[u];
+      }
+      weight[place] = subwarp.sum(sum);
+    }
+    return own.total();
+  }
+
+  CONJURE_HD T total() const {
+    T sum = 0;
+    CONJURE_UNROLL
+    for (const T own : weight) sum += own;
+    return sum;
+  }
+
+  struct Item {
+    Local aggregate;
+    T weight;
+  };
+
+  /// Removes the heaviest. Its aggregate is -1 if none is left.
+  CONJURE_HD Item take_heaviest() {
+    Item best{-1, 0};
+    CONJURE_UNROLL
+    for (int u = 0; u < size; ++u) {
+      if (magnitude(weight[u]) > magnitude(best.weight)) best = {aggregate[u], weight[u]};
+    }
+    CONJURE_UNROLL
+    for (int u = 0; u < size; ++u) weight[u] = aggregate[u] == best.aggregate ? 0 : weight[u];
+    return best;
+  }
+};
+
+}  // namespace conjure::detail

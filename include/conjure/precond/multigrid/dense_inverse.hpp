@@ -1,0 +1,195 @@
+// The coarsest level's solve: its inverse, by Gauss-Jordan elimination on the host. It stays in double
+// precision, since the smoothest error of all is its largest part.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <vector>
+
+#include "conjure/matrix/csr_data.hpp"
+#include "conjure/space/loops/subwarps.hpp"
+
+namespace conjure::detail {
+
+inline constexpr Index most_dense_rows = 128;
+
+/// The relative error that the caller's diagonal entries are taken to have.
+template <class T>
+inline constexpr T rounding_of_entry = 32 * std::numeric_limits<T>::epsilon();
+
+/// A square that is scaled to a unit diagonal, and turns into its inverse. A pivot that is only rounding is
+/// replaced, so a singular matrix gets a definite inverse that still solves what can be solved. The largest
+/// diagonal entry goes next: in any other order, a nonsymmetric matrix can magnify that rounding past
+/// recognition.
+class Elimination {
+ public:
+  struct Row {
+    double inverse;   // of the diagonal entry; a row with 0 takes no part
+    double rounding;  // a bound on that entry's error
+  };
+
+  /// `entry_error` is the relative one of the caller's entries.
+  Elimination(std::vector<double> square, std::vector<Row> rows, double entry_error)
+      : cells_(std::move(square)), rows_(std::move(rows)), entry_error_(entry_error) {
+    scale();
+    std::vector<std::size_t> order(rows_.size());
+    std::iota(order.begin(), order.end(), 0);
+    for (auto next = order.begin(); next != order.end(); ++next) {
+      if (next != order.begin()) {
+        std::iter_swap(next, std::max_element(next, order.end(), [&](std::size_t i, std::size_t j) {
+                         return magnitude(at(i, i)) < magnitude(at(j, j));
+                       }));
+      }
+      eliminate(*next);
+    }
+    scale();
+  }
+
+  const std::vector<double>& inverse() const { return cells_; }
+  /// The largest part of a pivot that may be rounding, among those that stayed.
+  double doubt() const { return doubt_; }
+  /// Whether they all have the diagonal's sign.
+  bool definite() const { return definite_; }
+
+ private:
+  double& at(std::size_t i, std::size_t j) { return cells_[i * rows_.size() + j]; }
+
+  void scale() {
+    std::vector<double> factors;
+    factors.reserve(rows_.size());
+    for (const Row& row : rows_) factors.push_back(std::sqrt(magnitude(row.inverse)));
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      for (std::size_t j = 0; j < rows_.size(); ++j) at(i, j) = at(i, j) * factors[i] * factors[j];
+    }
+  }
+
+  double pivot_of(std::size_t p) {
+    const double sign = rows_[p].inverse < 0 ? -1 : 1;
+    const double pivot = at(p, p);
+    // A small pivot has the error of every row that was eliminated into it.
+    double error = magnitude(rows_[p].rounding * rows_[p].inverse);
+    for (const std::size_t k : done_)
+      error +=
+          magnitude(pivot) < 1e-3 ? magnitude(at(k, p) * at(p, k) * rows_[k].rounding * rows_[k].inverse) : 0;
+    if (magnitude(pivot) <= error) return sign;
+    doubt_ = greater(doubt_, error / magnitude(pivot));
+    definite_ = definite_ && sign * pivot > 0;
+    // A singular matrix that was saved with six digits may end on a small pivot of the wrong sign. A large
+    // one in its place holds that unknown, and leaves the eigenvalue as small as CG can get past.
+    const bool wrong = done_.size() + 1 == rows_.size() && sign * pivot < 0 &&
+                       magnitude(pivot) < lesser(0.1, 1e-5 / entry_error_ * error);
+    return wrong ? -1e5 * pivot : pivot;
+  }
+
+  void eliminate(std::size_t p) {
+    const std::size_t n = rows_.size();
+    const double pivot = pivot_of(p);
+    double* own = &at(p, 0);
+    own[p] = 1;
+    for (std::size_t j = 0; j < n; ++j) own[j] /= pivot;
+    for (std::size_t i = 0; i < n; ++i) {
+      if (i == p) continue;
+      double* other = &at(i, 0);
+      const double factor = std::exchange(other[p], 0);
+      CONJURE_SIMD
+      for (std::size_t j = 0; j < n; ++j) other[j] -= factor * own[j];
+    }
+    done_.push_back(p);
+  }
+
+  std::vector<double> cells_;
+  std::vector<Row> rows_;
+  double entry_error_;
+  std::vector<std::size_t> done_;
+  double doubt_ = 0;
+  bool definite_ = true;
+};
+
+/// Each row of a square, and after it the inverse of its diagonal entry and that entry's error.
+template <class T>
+struct SpreadDense : RowPass {
+  SparseView<T> a;
+  const T* row_sums;  // null for none
+  const T* inverse;
+  const T* rounding;
+  Index rows;
+  double* out;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    double* own = out + i * (rows + 2);
+    double sum = 0;
+    subwarp.each(a.start[i], a.start[i + 1], [&](Index k) {
+      own[a.column[k]] = a.value[k];
+      sum += a.value[k];
+    });
+    sum = subwarp.sum(sum);
+    subwarp.sync();
+    if (!subwarp.leads()) return;
+    // The digits that the diagonal entry could not hold.
+    if (row_sums != nullptr && magnitude(row_sums[i] - sum) <= 1e-6 * magnitude(own[i]))
+      own[i] += row_sums[i] - sum;
+    own[rows] = inverse[i];
+    own[rows + 1] = rounding[i];
+  }
+};
+
+template <class T>
+struct MultiplyDense : RowPass {
+  const double* square;
+  Index rows;
+  const T* b;
+  T* x;
+  Gate gate;
+
+  template <class Subwarp>
+  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+    double sum = 0;
+    subwarp.each(0, rows, [&](Index j) { sum += square[i * rows + j] * b[j]; });
+    sum = subwarp.sum(sum);
+    if (subwarp.leads()) x[i] = static_cast<T>(sum);
+  }
+};
+
+template <class T>
+class DenseInverse {
+ public:
+  DenseInverse() = default;
+
+  /// `source` is complete but for `rows` and `out`.
+  template <class Space>
+  CONJURE_COLD DenseInverse(const Space& space, Index rows, SpreadDense<T> source, double entry_error,
+                            bool symmetric)
+      : rows_(rows) {
+    const auto spread = filled<double>(space, rows * (rows + 2), 0);
+    source.rows = rows;
+    source.out = spread.data();
+    run_plain(space, Subwarps(rows, rows * rows), source);
+    const std::vector<double> all = fetch(space, spread.data(), spread.size());
+    std::vector<double> square;
+    std::vector<Elimination::Row> about;
+    for (auto row = all.begin(); row != all.end(); row += rows + 2) {
+      square.insert(square.end(), row, row + rows);
+      about.push_back({row[rows], row[rows + 1]});
+    }
+    const Elimination elimination(std::move(square), std::move(about), entry_error);
+    square_ = copy_of(space, elimination.inverse());
+    doubt_ = symmetric && !elimination.definite() ? 1 : elimination.doubt();
+  }
+
+  Index bytes() const { return square_.bytes(); }
+  double doubt() const { return doubt_; }
+
+  template <class Space>
+  void solve(const Space& space, const T* b, T* x, Gate gate) const {
+    run_plain(space, Subwarps(rows_, rows_ * rows_), MultiplyDense<T>{{}, square_.data(), rows_, b, x, gate});
+  }
+
+ private:
+  Index rows_ = 0;
+  Buffer<double> square_;
+  double doubt_ = 0;
+};
+
+}  // namespace conjure::detail

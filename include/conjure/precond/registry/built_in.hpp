@@ -1,0 +1,118 @@
+// What the library's preconditioners share: they keep the matrix that they were built from, and know whether
+// it has changed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "conjure/matrix/operators/any_matrix.hpp"
+#include "conjure/solver/preconditioner.hpp"
+
+namespace conjure::detail {
+
+template <class T, class Space>
+class BuiltIn : public PreconditionerModel<T> {
+ public:
+  const AnyMatrix<T, Space>& matrix() const { return matrix_; }
+  const Team<Space>& team() const { return matrix_.team(); }
+  std::optional<Index> rows() const final { return team().rows; }
+
+  /// Whether `apply` is collective.
+  virtual bool talks() const { return true; }
+
+  void update() final {
+    built_for_.reset();
+    team().comm.agree([&] { build(); });
+    built_for_ = matrix_.version();
+  }
+
+  std::optional<bool> is_behind() const final {
+    if (!matrix_.own_kernels()) return std::nullopt;
+    return built_for_ != matrix_.version();
+  }
+
+ protected:
+  explicit BuiltIn(const AnyMatrix<T, Space>& a) : matrix_(a) {}
+
+  /// From the matrix's present values, inside `agree`.
+  virtual void build() = 0;
+  void fall_behind() { built_for_.reset(); }
+
+ private:
+  AnyMatrix<T, Space> matrix_;
+  std::optional<Index> built_for_;  // this version
+};
+
+template <class T, class Space>
+using BuiltInPointer = std::shared_ptr<BuiltIn<T, Space>>;
+
+/// Collective.
+template <class M, class T, class Space, class... Options>
+BuiltInPointer<T, Space> build_preconditioner(const AnyMatrix<T, Space>& a, const Options&... options) {
+  const HeldTraps held;
+  BuiltInPointer<T, Space> made;
+  a.team().comm.agree([&] { made = std::make_shared<M>(a, options...); });
+  made->update();
+  return made;
+}
+
+/// The caller's operator may give anything.
+template <class T, class Space>
+CONJURE_COLD void read_diagonal(const AnyOperator<T, Space>& a, const Buffer<T>& diagonal) {
+  a.model().diagonal(diagonal.data());
+  const Team<Space>& team = a.team();
+  if (const Index row = first_not_finite(team.space, diagonal.data(), team.rows); row < team.rows)
+    fail("the diagonal entry of row ", team.name_of(row), " is ", fetch(team.space, diagonal.data() + row));
+}
+
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): M is only passed on to the tag
+/// The members of the public class M.
+template <class M, class T, class Space>
+class PublicPreconditioner : public IsBuiltIn<M> {
+ public:
+  PublicPreconditioner(const PublicPreconditioner&) = delete;
+  PublicPreconditioner& operator=(const PublicPreconditioner&) = delete;
+  PublicPreconditioner(PublicPreconditioner&&) noexcept = default;
+  PublicPreconditioner& operator=(PublicPreconditioner&&) noexcept = default;
+  ~PublicPreconditioner() = default;
+
+  Index rows() const { return internals()->team().rows; }
+
+  /// z = M⁻¹r. Both are in the space and do not overlap.
+  void apply(View<const T> r, View<T> z) const {
+    const HeldTraps held;
+    BuiltIn<T, Space>& m = *internals();
+    const Team<Space>& team = m.team();
+    (m.talks() ? team.comm : AnyComm()).agree([&] {
+      check_vector(team.space, r, team.rows, "r");
+      check_vector(team.space, z, team.rows, "z");
+      if (!m.pointwise()) check_distinct(r, z, "r and z");
+    });
+    m.apply(r, z, nullptr);
+  }
+
+  /// Follows the matrix's new values. A solver does this for the preconditioner that it owns. If it throws,
+  /// `apply` is of no use until it has succeeded.
+  void update() { internals()->update(); }
+
+  /// For people.
+  std::string description() const { return internals()->description(); }
+
+ protected:
+  friend Internals;
+
+  explicit PublicPreconditioner(BuiltInPointer<T, Space> model) : model_(std::move(model)) {}
+
+  const BuiltInPointer<T, Space>& internals(const HeldTraps& /*held*/ = {}) const {
+    unless_moved(model_, "preconditioner");
+    return model_;
+  }
+
+ private:
+  BuiltInPointer<T, Space> model_;
+};
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
+
+}  // namespace conjure::detail

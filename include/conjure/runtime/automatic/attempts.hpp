@@ -1,0 +1,117 @@
+// What -pc_type auto tries on each kind of system, in which order and for how long, and what it says of
+// a system that nothing has solved. All of it follows from the traits and from counts of iterations.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "conjure/runtime/automatic/traits.hpp"
+
+namespace conjure::detail {
+
+struct Attempt {
+  /// When it is worth making.
+  enum class For : std::uint8_t { any, easy, definite, indefinite };
+  static constexpr Index unlimited = std::numeric_limits<Index>::max();
+
+  const char* method;
+  const char* preconditioner;
+  const char* why;
+  For systems = For::any;
+  Index most = unlimited;  // iterations
+  Index patience = 0;      // the iterations in which the residual must halve, or 0
+  bool strong = false;  // a longer restart, sweeps in the matrix's own order, and those of ILU in multigrid
+};
+
+/// For a preconditioner that -pc_type has named. Only multigrid gains from a method that allows rounding.
+CONJURE_COLD inline std::vector<Attempt> methods_for(const Traits& traits, const char* preconditioner,
+                                                     bool rounds) {
+  const char* const stalled = "the choices before it failed";
+  std::vector<Attempt> all;
+  if (traits.symmetric) all.push_back({"cg", preconditioner, "it may be definite"});
+  all.push_back(
+      {rounds ? "fgmres" : "gmres", preconditioner, traits.symmetric ? stalled : "GMRES takes any"});
+  if (traits.symmetric)
+    all.push_back({"minres", preconditioner, stalled, Attempt::For::any, Attempt::unlimited, 2000});
+  all.push_back({"bcgs", preconditioner, stalled, Attempt::For::any, Attempt::unlimited, 2000});
+  return all;
+}
+
+/// Jacobi gets about the iterations that cost as much as all of multigrid would.
+CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
+  using For = Attempt::For;
+  constexpr Index unlimited = Attempt::unlimited;
+  const char* const stalled = "the choices before it failed";
+  const char* const diagonal = traits.has_diagonal ? "jacobi" : "none";
+  const bool alike = traits.signs == DiagonalSigns::alike && !(traits.unverified && traits.shifted);
+  std::vector<Attempt> all;
+  if (!traits.stored) {
+    const char* why = "the operator shows no entries";
+    if (traits.symmetric) all.push_back({"cg", diagonal, why, For::definite});
+    if (traits.symmetric) all.push_back({"minres", diagonal, stalled, For::any, unlimited, 2000});
+    all.push_back({"fgmres", diagonal, traits.symmetric ? stalled : why, For::any, unlimited, 300});
+    all.push_back({"bcgs", diagonal, stalled, For::any, unlimited, 2000});
+  } else if (traits.symmetric && alike) {
+    const char* easy = traits.dominant ? "its diagonal dominates"
+                       : traits.hubs   ? "its graph has hubs, and so short paths"
+                       : traits.small && traits.block_size == 1 && !traits.has_modes ? "it is small for a GPU"
+                                                                                     : nullptr;
+    if (easy != nullptr) all.push_back({"cg", "jacobi", easy, For::easy, traits.small ? 400 : 120});
+    all.push_back({"cg", "amg", easy != nullptr ? "Jacobi was not done soon" : "it may be elliptic",
+                   For::definite, 2000});
+    all.push_back({"cg", "icc", stalled, For::definite, 2000, 0, true});
+    all.push_back({"gmres", "amg", "it is not definite", For::indefinite, 1000, 100, true});
+    all.push_back({"minres", "jacobi", stalled, For::any, unlimited, 1000});
+  } else if (traits.symmetric && traits.needs_definite) {
+    all.push_back({"minres", "jacobi", "the method needs a definite preconditioner"});
+  } else if (traits.symmetric) {
+    all.push_back({"gmres", "amg", "it is not definite", For::any, 1000, 100, true});
+    all.push_back({"gmres", "ilu", stalled, For::any, 3000, 200, true});
+    all.push_back({"minres", "none", stalled, For::any, unlimited, 1000});
+  } else {
+    if (traits.dominant) all.push_back({"gmres", "jacobi", "its diagonal dominates", For::easy, 90});
+    all.push_back({"fgmres", "amg", traits.dominant ? "Jacobi was not done soon" : "it may come from a flow",
+                   For::any, 600, 30});
+    all.push_back({"gmres", "amg", stalled, For::any, 1000, 100, true});
+    all.push_back({"gmres", "ilu", stalled, For::any, unlimited, 200, true});
+    all.push_back({"bcgs", "ilu", stalled, For::any, unlimited, 1000, true});
+    all.push_back({"gmres", "jacobi", stalled, For::any, unlimited, 500, true});
+  }
+  // Off its own ground, multigrid can be so ill-conditioned that its norm hides a residual.
+  const auto ilu = std::ranges::find_if(
+      all, [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; });
+  if (traits.unverified && ilu != all.end()) {
+    if (!alike) ilu->why = "multigrid's norm could hide a residual";
+    std::rotate(alike ? ilu - 1 : all.begin(), ilu, ilu + 1);
+  }
+  return all;
+}
+
+inline bool looks_like_elasticity(const Traits& traits) {
+  return traits.symmetric && traits.signs == DiagonalSigns::alike && traits.elastic &&
+         (traits.block_size == 2 || traits.block_size == 3);
+}
+
+CONJURE_COLD inline std::string traits_text(const Traits& traits) {
+  const char* signs = traits.signs == DiagonalSigns::zeros ? ", with zeros or next to nothing on its diagonal"
+                      : traits.signs == DiagonalSigns::mixed ? ", with a diagonal of both signs"
+                                                             : "";
+  return text(traits.symmetric ? "symmetric" : "nonsymmetric", signs,
+              traits.block_size > 1 ? text(", with ", traits.block_size, " unknowns a node") : "");
+}
+
+/// For a system that nothing has solved: what was seen of it, and no guess at its physics. `indefinite` says
+/// whether CG has found it so.
+CONJURE_COLD inline std::string findings_text(const Traits& traits, bool indefinite) {
+  if (!traits.stored) return "the operator shows no entries to precondition with";
+  const bool alike = traits.signs == DiagonalSigns::alike;
+  return text(
+      "the matrix is ", traits_text(traits),
+      traits.symmetric && alike && indefinite ? ", CG has found it or its preconditioner not definite" : "",
+      traits.floating ? ", and each row of a sample sums to about zero" : "");
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,216 @@
+// Where -pc_type auto or -ksp_type auto stands in its list of attempts, and what that means as flags. It
+// stays with the attempt that has converged. For new values, a later attempt stays only while it is quick.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "conjure/runtime/automatic/attempts.hpp"
+#include "conjure/runtime/flags/choices.hpp"
+
+namespace conjure::detail {
+
+class Automatic {
+ public:
+  /// What the flags have given always holds.
+  explicit Automatic(const Choices& given) : method_(given.method), preconditioner_(given.preconditioner) {}
+
+  bool has_chosen() const { return !attempts_.empty(); }
+  const Attempt& attempt() const { return attempts_[current_]; }
+
+  /// For a matrix that is new or has new values. Like the other calls that move, it returns whether the
+  /// choice has changed. With a preconditioner of the caller's, only the method is left to choose.
+  CONJURE_COLD bool follow(Traits traits, bool own_preconditioner) {
+    if (preconditioner_.has_block_size) traits.block_size = preconditioner_.block_size;
+    traits.stored = traits.stored && !own_preconditioner;
+    if (has_chosen() && traits == traits_ && own_preconditioner == own_preconditioner_) {
+      constexpr Index quick = 30;  // iterations, within twice those of any fresh choice and ten
+      inherited_ = is_fallback();
+      return inherited_ && (exhausted_ || iterations_ > quick) && go_back();
+    }
+    traits_ = traits;
+    own_preconditioner_ = own_preconditioner;
+    const PreconditionerKind& given = preconditioner_.kind;
+    attempts_ = given.chooses ? attempts_for(traits)
+                              : methods_for(traits, given.name, given.reads == Reads::near_null_space);
+    current_ = 0;
+    tried_.clear();
+    indefinite_ = exhausted_ = inherited_ = false;
+    return true;
+  }
+
+  /// To the first attempt that is meant for any system of these traits.
+  bool go_back() {
+    current_ = first_hard();
+    tried_.resize(lesser(tried_.size(), current_));
+    indefinite_ = exhausted_ = inherited_ = false;
+    return true;
+  }
+
+  /// There too, when the list has run out on one that cannot be set up. The next solve starts the list again.
+  void rest() { current_ = first_hard(); }
+
+  /// Whether its set-up may fail though the input is sound. Otherwise that is the caller's error.
+  bool may_break() const {
+    return !exhausted_ && (is_fallback() || (is_doubtful() && current_ == first_ilu()));
+  }
+  /// Whether it comes after that first one, and was reached with older values.
+  bool is_inherited() const { return inherited_; }
+  bool is_exhausted() const { return exhausted_; }
+  void note_convergence(Index iterations) { iterations_ = iterations; }
+
+  /// For work that has no second attempt, or must allow for the largest.
+  bool skip_easy() {
+    if (attempt().systems != Attempt::For::easy) return false;
+    ++current_;
+    return true;
+  }
+
+  /// Whether only a solve can show that the preconditioner works.
+  bool is_doubtful() const { return preconditioner_.kind.chooses && first_ilu() < attempts_.size(); }
+
+  /// Where nothing has converged, a preconditioner is still wanted: the one that most matrices allow.
+  void settle() {
+    current_ = first_ilu();
+    exhausted_ = false;
+  }
+
+  /// The side follows the norm, and a list that has run out starts again.
+  CONJURE_COLD bool begin_solve(Norm norm) {
+    const Side side = !method_.is_free               ? method_.side
+                      : norm == Norm::preconditioned ? Side::left
+                                                     : Side::right;
+    const bool turned = std::exchange(method_.side, side) != side;
+    if (!exhausted_) return turned && has_chosen() && method().kind.sides != Sides::none;
+    attempts_.clear();
+    return follow(traits_, own_preconditioner_);
+  }
+
+  /// After a failure.
+  CONJURE_COLD bool move_on(const Result& result) {
+    indefinite_ = indefinite_ || (std::string_view(method().kind.name) == "cg" &&
+                                  (result.reason == Reason::diverged_indefinite_mat ||
+                                   result.reason == Reason::diverged_indefinite_pc ||
+                                   result.reason == Reason::diverged_dtol));
+    return move_on(text(to_string(result.reason), " after ", result.iterations));
+  }
+
+  /// `ending` says in a few words what became of the attempt.
+  CONJURE_COLD bool move_on(const std::string& ending) {
+    tried_.push_back({flags(), ending});
+    for (const std::size_t failed = current_++;; ++current_) {
+      if (current_ == attempts_.size()) {
+        current_ = failed;
+        exhausted_ = true;
+        return false;
+      }
+      const Attempt::For wanted = attempt().systems;
+      const auto same = [own = flags()](const Tried& tried) { return tried.flags == own; };
+      if (wanted != (indefinite_ ? Attempt::For::definite : Attempt::For::indefinite) &&
+          std::none_of(tried_.begin(), tried_.end(), same))
+        return true;
+    }
+  }
+
+  CONJURE_COLD MethodChoice method() const {
+    MethodChoice choice = method_;
+    const bool flexible = std::string_view(attempt().method) == "fgmres";
+    if (choice.is_free)
+      choice.kind =
+          kind_named(method_kinds(), flexible && choice.side == Side::left ? "gmres" : attempt().method);
+    if (attempt().strong && !traits_.large && !traits_.unverified)
+      choice.flags.suggest("-ksp_gmres_restart", long_restart);
+    return choice;
+  }
+
+  CONJURE_COLD PreconditionerChoice preconditioner() const {
+    PreconditionerChoice choice = preconditioner_;
+    choice.method = method().kind;
+    if (!choice.kind.chooses) return choice;
+    choice.kind = kind_named(preconditioner_kinds(), attempt().preconditioner);
+    choice.block_size = traits_.block_size;
+    if (!attempt().strong) return choice;
+    if (traits_.small)
+      choice.flags.suggest("-pc_factor_mat_ordering_type", static_cast<double>(SweepOrder::natural));
+    if (!traits_.symmetric) choice.flags.suggest("-pc_amg_smoother", static_cast<double>(Smoothing::ilu));
+    return choice;
+  }
+
+  /// That repeat the choice, beside any others that were given.
+  CONJURE_COLD std::string flags() const {
+    const MethodChoice how = method();
+    const PreconditionerChoice with = preconditioner();
+    std::string all = text("-ksp_type ", how.kind.name, how.flags.changed(how.kind.flags));
+    if (how.kind.sides != Sides::none && how.side == Side::left) all += " -ksp_pc_side left";
+    if (own_preconditioner_) return all;
+    all += text(" -pc_type ", with.kind.name, with.flags.changed(with.kind.flags));
+    return with.block_size > 1 && with.kind.reads >= Reads::blocks
+               ? text(all, " -mat_block_size ", with.block_size)
+               : all;
+  }
+
+  /// For -ksp_view.
+  CONJURE_COLD std::string description() const {
+    if (!has_chosen()) return {};
+    return text("Chosen by ", flag(), ":\n  flags: ", flags(), "\n  since the matrix is ",
+                traits_text(traits_), ", and ", attempt().why,
+                tried_.empty() ? "" : "\n  tried: " + tried_text(), "\n");
+  }
+
+  CONJURE_COLD std::string advice() const {
+    if (!has_chosen() || !looks_like_elasticity(traits_) || traits_.has_modes ||
+        std::string_view(attempt().preconditioner) != "amg")
+      return {};
+    return "this looks like elasticity: its rigid motions, from -coordinates or as the near-null space, "
+           "would save iterations";
+  }
+
+  /// For the message of a solve that has failed, after `move_on` unless the iteration limit has ended it.
+  CONJURE_COLD std::string failure(const Result& last) const {
+    if (!exhausted_ && tried_.empty()) return text(last.message, ", with ", flags());
+    return text(
+        exhausted_ ? "no choice of " : "", flag(), exhausted_ ? " converged" : " ran out of iterations",
+        preconditioner_.kind.chooses ? text(": ", findings_text(traits_, indefinite_)) : "", ". It tried ",
+        tried_text(), exhausted_ ? "" : "; " + flags(), ". In the last, ", last.message);
+  }
+
+ private:
+  static constexpr double long_restart = 100;
+
+  struct Tried {
+    std::string flags;
+    std::string ending;
+  };
+
+  std::size_t first_hard() const { return attempts_.front().systems == Attempt::For::easy ? 1 : 0; }
+
+  bool is_fallback() const { return current_ > first_hard(); }
+
+  std::size_t first_ilu() const {
+    const auto ilu = [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; };
+    return static_cast<std::size_t>(std::ranges::find_if(attempts_, ilu) - attempts_.begin());
+  }
+
+  const char* flag() const { return preconditioner_.kind.chooses ? "-pc_type auto" : "-ksp_type auto"; }
+
+  CONJURE_COLD std::string tried_text() const {
+    std::string all;
+    for (const Tried& own : tried_) all += text(all.empty() ? "" : "; ", own.flags, " (", own.ending, ")");
+    return all;
+  }
+
+  MethodChoice method_;
+  PreconditionerChoice preconditioner_;
+  Traits traits_;
+  bool own_preconditioner_ = false;
+  std::vector<Attempt> attempts_;
+  std::size_t current_ = 0;
+  std::vector<Tried> tried_;
+  bool indefinite_ = false;  // as CG has found
+  bool exhausted_ = false;
+  bool inherited_ = false;
+  Index iterations_ = 0;  // of the last solve that converged
+};
+
+}  // namespace conjure::detail

@@ -1,0 +1,104 @@
+// What -pc_type auto knows of a matrix. Symmetry and the diagonal's signs are those of all rows, and the rest
+// comes from a sample: a wrong hint costs an attempt, and never the answer.
+#pragma once
+
+#include "conjure/matrix/operators/any_matrix.hpp"
+#include "conjure/solver/system/asymmetry.hpp"
+#include "conjure/solver/system/diagonal_survey.hpp"
+
+namespace conjure::detail {
+
+enum class DiagonalSigns : std::uint8_t { alike, mixed, zeros };
+
+struct Traits {
+  bool stored = false;  // the preconditioner's matrix shows its entries
+  bool has_diagonal = false;
+  bool symmetric = false;
+  DiagonalSigns signs = DiagonalSigns::alike;
+  Index block_size = 1;
+  bool dominant = false;  // nearly every row's diagonal outweighs its links by a margin
+  bool hubs = false;      // links lead to far longer rows, as in a network, whose paths are short
+  bool opposed = false;   // much of the links' weight has the diagonal's sign
+  bool elastic = false;   // some of it has, and yet most rows sum to zero
+  bool floating = false;  // all rows sum to zero
+  bool shifted = false;   // most sum to less, as in an indefinite equation
+  bool small = false;     // a GPU would spend multigrid's set-up on launches
+  bool large = false;     // a long Krylov basis may not fit
+  bool has_modes = false;
+  bool unverified = false;      // the caller applies the preconditioner, in a method that may trust its norm
+  bool needs_definite = false;  // and that method does
+
+  bool operator==(const Traits&) const = default;
+};
+
+/// Collective. Fills in what the rows of a sample say.
+CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& comm, double mean_length,
+                                     Traits& traits) {
+  enum Count : std::uint8_t { free, tiny, dominant, near_hub, opposed, balanced, deficient, counts };
+  double sums[counts] = {};
+  for (const SampledRow& row : sample.rows) {
+    const double size = magnitude(row.diagonal);
+    const double links = row.above - row.below;
+    if (links <= 1e-5 * size) continue;  // it only fixes a value
+    const double same_sign = row.diagonal < 0 ? -row.below : row.above;
+    // In a symmetric matrix, links of the diagonal's sign raise the smallest eigenvalue, as a mass matrix
+    // does.
+    const bool margin = traits.symmetric ? links - 2 * same_sign < 0.98 * size : links < 0.8 * size;
+    sums[free] += 1;
+    sums[tiny] += size <= 1e-12 * links ? 1 : 0;
+    sums[dominant] += margin ? 1 : 0;
+    sums[near_hub] +=
+        row.neighbours_length > 3 * mean_length && row.neighbours_length < 50 * mean_length ? 1 : 0;
+    sums[balanced] += magnitude(row.diagonal + row.above + row.below) < 1e-3 * links ? 1 : 0;
+    sums[deficient] += size + 2 * same_sign < 0.999 * links ? 1 : 0;
+    sums[opposed] += same_sign / links;
+  }
+  comm.sum(sums, counts);
+  if (sums[tiny] > 0) traits.signs = DiagonalSigns::zeros;
+  traits.dominant = sums[dominant] >= 0.97 * sums[free];
+  traits.opposed = sums[opposed] > 0.3 * sums[free];
+  traits.elastic = sums[opposed] > 0.12 * sums[free] && sums[balanced] > 0.5 * sums[free];
+  traits.floating = sums[balanced] == sums[free];
+  traits.shifted = sums[deficient] > 0.5 * sums[free];
+  traits.hubs = sums[near_hub] > 0.03 * sums[free] && sums[opposed] < 0.01 * sums[free];
+}
+
+/// Collective, inside `agree`. `source` is what the preconditioner is built from, and `fixed` are A's rows.
+/// To choose the method alone, the symmetry is enough.
+template <class T, class Space>
+CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, Space>& source,
+                              const FixedRows<T>& fixed, bool method_alone) {
+  constexpr Index few_entries = 2'000'000;
+  constexpr Index many_rows = 4'000'000;
+  const Team<Space>& team = a.team();
+  Traits traits{source.entries() != nullptr, source.model().has_diagonal};
+  traits.large = team.global_rows > many_rows * team.comm.size();
+  const bool alone = &source == &a;
+  const FixedRows<T> fixed_of_source = alone ? fixed : FixedRows<T>(source);
+  const bool reads_source = traits.stored && !method_alone;
+  DiagonalSurvey diagonal{};
+  if (reads_source) {
+    Buffer<T> room;
+    team.comm.agree([&] { room = {team.space, team.rows}; });
+    diagonal = survey_diagonal(source, fixed_of_source, room.data());
+  }
+  const auto uneven = reads_source ? std::optional(diagonal.is_uneven()) : std::nullopt;
+  traits.symmetric = (alone || is_nearly_symmetric(a, fixed, 0)) &&
+                     ((!alone && !traits.stored) || is_nearly_symmetric(source, fixed_of_source, 0, uneven));
+  if (!reads_source) return traits;
+  const Index entries = source.model().nonzeros;
+  const std::shared_ptr<const RowSample> sample = source.entries()->sample();
+  traits.signs = diagonal.has_zeros        ? DiagonalSigns::zeros
+                 : diagonal.has_both_signs ? DiagonalSigns::mixed
+                                           : DiagonalSigns::alike;
+  read_sample(*sample, team.comm,
+              static_cast<double>(entries) / static_cast<double>(greater<Index>(team.global_rows, 1)),
+              traits);
+  traits.block_size = sample->block_size(team.comm);
+  if (traits.block_size > 1 && traits.symmetric && sample->is_one_field(traits.block_size, team.comm))
+    traits.block_size = 1;
+  traits.small = Space::lanes == warp_lanes && entries <= few_entries;
+  return traits;
+}
+
+}  // namespace conjure::detail

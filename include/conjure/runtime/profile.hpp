@@ -1,4 +1,0 @@
-// `Profile`, `MemoryUse` and `MemoryEstimate`, which a Solver returns.
-#pragma once
-
-#include "conjure/profile/profile.hpp"

@@ -1,0 +1,90 @@
+// How far an operator is from symmetric, from u·Av and v·Au for two random vectors. That needs nothing but
+// products, on any number of ranks.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "conjure/solver/system/diagonal_survey.hpp"
+
+namespace conjure::detail {
+
+/// Three vectors that a method lends while it is not iterating.
+template <class T>
+struct Workspace {
+  T* r;
+  T* z;
+  T* spare;
+};
+
+/// Relative differences below this may come from how the caller computed the matrix.
+template <class T>
+double rounding_of_matrix() {
+  return std::pow(std::numeric_limits<T>::epsilon(), 2.0 / 3);
+}
+
+/// v /= √|d|, or 0 where d is.
+template <class T>
+struct OverRoot {
+  T* v;
+  const T* d;
+
+  CONJURE_HD void operator()(Index i) const {
+    v[i] = d[i] != 0 ? static_cast<T>(v[i] / sqrt(magnitude<double>(d[i]))) : 0;
+  }
+};
+
+/// Collective. About ‖A - Aᵀ‖ / ‖A‖ in the free rows, times a normally distributed factor. If `scaled`, A is
+/// a stored matrix, and counts as scaled to a diagonal of ones.
+template <class T, class Space>
+double probe_asymmetry(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed, const Workspace<T>& work,
+                       std::uint64_t draw = 0, bool scaled = false) {
+  if (a.cost().symmetric) return 0;
+  const Team<Space>& team = a.team();
+  const Timed timed(team.space, {"MatIsSymmetric"});
+  const auto across = [&](const T* u, const T* v) {
+    a.model().apply(v, work.spare, nullptr);
+    fixed.clear(team.space, work.spare);
+    return compare(team, u, static_cast<const T*>(work.spare));
+  };
+  if (scaled) a.model().diagonal(work.spare);
+  T* const vectors[] = {work.r, work.z};
+  for (T* v : vectors) {
+    team.run(FillRandom<T>{v, team.first_row, 2 * draw + (v == work.r ? 1 : 2)});
+    fixed.clear(team.space, v);
+    if (scaled) team.space.for_each(team.rows, OverRoot<T>{v, work.spare});
+  }
+  const Comparison one = across(work.z, work.r);
+  const Comparison other = across(work.r, work.z);
+  const double size =
+      scaled ? 2 * (one.absolute_dot + other.absolute_dot) / std::sqrt(static_cast<double>(team.global_rows))
+             : one.second_norm + other.second_norm;
+  return one.dot == other.dot ? 0 : magnitude(one.dot - other.dot) / size;
+}
+
+/// Collective, inside `agree`. Whether it is within `slight` of symmetric, or too near for CG to notice. One
+/// probe can be small by chance, so a small one is repeated. Heavy rows would hide what the others do, so
+/// with those it is also probed scaled; `uneven` says whether it has any, if that is known.
+template <class T, class Space>
+CONJURE_COLD bool is_nearly_symmetric(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed,
+                                      double slight, std::optional<bool> uneven = {}) {
+  if (a.cost().symmetric) return true;
+  const Index rows = a.team().rows;
+  const Buffer<T> room(a.team().space, 3 * rows);
+  a.team().comm.agree([] {});
+  const Workspace<T> work{room.data(), room.data() + rows, room.data() + 2 * rows};
+  const auto passes = [&](bool scaled) {
+    for (std::uint64_t draw = 0; draw < 4; ++draw) {
+      const double found = probe_asymmetry(a, fixed, work, draw, scaled);
+      if (!(found > rounding_of_matrix<T>())) return true;
+      if (found > greater(slight, 1e-6)) return false;
+    }
+    return true;
+  };
+  return passes(false) &&
+         (!a.own_kernels() || !(uneven ? *uneven : survey_diagonal(a, fixed, work.r).is_uneven()) ||
+          passes(true));
+}
+
+}  // namespace conjure::detail

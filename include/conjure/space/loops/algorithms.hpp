@@ -1,0 +1,141 @@
+// Loops whose result the host waits for.
+#pragma once
+
+#include "conjure/space/memory/buffer.hpp"
+#include "conjure/space/loops/intrinsics.hpp"
+
+namespace conjure::detail {
+
+template <class Phase>
+struct KeepTotals : Phase {
+  CONJURE_HD static void step(SumsOf<Phase>& result, const SumsOf<Phase>& totals) { result = totals; }
+};
+
+/// Runs a phase without state or sums.
+template <class Space, class Loop, class Phase>
+void run_plain(const Space& space, const Loop& loop, const Phase& phase) {
+  space.run(loop, phase, static_cast<Nothing*>(nullptr));
+}
+
+/// Runs a phase without state, and returns this rank's sums.
+template <class Space, class Loop, class Phase>
+SumsOf<Phase> total(const Space& space, const Loop& loop, const Phase& phase) {
+  static_assert(sizeof(SumsOf<Phase>) <= mailbox_bytes);
+  auto* result = static_cast<SumsOf<Phase>*>(space.outbox());
+  space.run(loop, KeepTotals<Phase>{phase}, result);
+  return fetch(space, result);
+}
+
+template <class Predicate>
+struct Count {
+  static constexpr int sums = 1;
+  Predicate holds;
+
+  CONJURE_HD bool read(Index i) const { return holds(i); }
+  CONJURE_HD static Sums<1> write(Index /*i*/, bool found) { return term(found ? 1 : 0); }
+};
+
+template <class Space, class Predicate>
+Index count_where(const Space& space, Index n, const Predicate& holds) {
+  return static_cast<Index>(total(space, Elements{n}, Count<Predicate>{holds})[0]);
+}
+
+template <class Function>
+struct Least {
+  static constexpr bool walks_rows = WalksRows<Function>;
+  Function value;
+  Index* result;
+  Index stride;
+
+  CONJURE_HD void operator()(Index i) const { atomic_min(result, value(i * stride)); }
+};
+
+/// The least of `bound` and value(i) for i < n.
+template <class Space, class Function>
+Index least(const Space& space, Index n, Index bound, const Function& value) {
+  auto* result = static_cast<Index*>(space.mailbox());
+  space.upload(result, &bound, sizeof bound);
+  // Without a fair bound from a few, all threads of a GPU would queue for the same atomic.
+  if (n > 4096) space.for_each(256, Least<Function>{value, result, n / 256});
+  space.for_each(n, Least<Function>{value, result, 1});
+  return fetch(space, result);
+}
+
+template <class Predicate>
+struct First {
+  Predicate holds;
+  Index* result;
+
+  CONJURE_HD void operator()(Index i) const {
+    if (holds(i)) atomic_min(result, i);
+  }
+};
+
+/// The first i < n at which the predicate holds, or n.
+template <class Space, class Predicate>
+Index first_where(const Space& space, Index n, const Predicate& holds) {
+  auto* result = static_cast<Index*>(space.mailbox());
+  space.upload(result, &n, sizeof n);
+  space.for_each(n, First<Predicate>{holds, result});
+  return fetch(space, result);
+}
+
+template <class T>
+struct NotFinite {
+  const T* values;
+  CONJURE_HD bool operator()(Index i) const { return !is_finite(values[i]); }
+};
+
+template <class Function, class T>
+struct Tabulate {
+  Function value;
+  T* out;
+
+  CONJURE_HD void operator()(Index i) const { out[i] = static_cast<T>(value(i)); }
+};
+
+/// The array of value(i) for i < n.
+template <class T, class Space, class Function>
+Buffer<T> tabulate(const Space& space, Index n, const Function& value) {
+  Buffer<T> out(space, n);
+  space.for_each(n, Tabulate<Function, T>{value, out.data()});
+  return out;
+}
+
+/// The n + 1 running sums of count(i), starting from 0.
+template <class Space, class Function>
+Buffer<Index> offsets_of(const Space& space, Index n, const Function& count) {
+  Buffer<Index> offsets(space, n + 1);
+  space.for_each(n, Tabulate<Function, Index>{count, offsets.data()});
+  space.fill_bytes(offsets.data() + n, 0, sizeof(Index));
+  space.scan(offsets.data(), n + 1);
+  return offsets;
+}
+
+template <class Space, class T>
+T last_of(const Space& space, const Buffer<T>& buffer) {
+  return fetch(space, buffer.data() + buffer.size() - 1);
+}
+
+struct Itself {
+  CONJURE_HD Index operator()(Index i) const { return i; }
+};
+
+template <class T>
+struct SumOfValues {
+  static constexpr int sums = 1;
+  const T* values;
+
+  CONJURE_HD T read(Index i) const { return values[i]; }
+  CONJURE_HD static Sums<1> write(Index /*i*/, T value) { return term(double{value}); }
+};
+
+/// The place of the first NaN or Inf, or n. A sum shows sooner than a search that there is none.
+template <class T, class Space>
+Index first_not_finite(const Space& space, const T* values, Index n) {
+  return is_finite(total(space, Elements{n}, SumOfValues<T>{values})[0])
+             ? n
+             : first_where(space, n, NotFinite<T>{values});
+}
+
+}  // namespace conjure::detail

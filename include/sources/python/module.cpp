@@ -1,0 +1,263 @@
+// conjure._core: an engine for Python. The package gives it flat arrays of the right types, with the stream
+// that they are ordered on, and makes one call at a time. _core.pyi declares what is here.
+#include "interpreter.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstdint>
+#include <variant>
+
+#include "conjure/profile/reports/json.hpp"
+#include "conjure/runtime/solver.hpp"
+
+namespace conjure::detail::python {
+namespace {
+
+using Input = nb::ndarray<nb::ro, nb::ndim<1>, nb::c_contig>;
+using Output = nb::ndarray<nb::ndim<1>, nb::c_contig>;
+using Stream = std::uintptr_t;  // a cudaStream_t; 0 is the default one
+
+nb::dict fields_of(const Result& result) {
+  nb::dict fields;
+  fields["converged"] = result.converged;
+  fields["reason"] = to_string(result.reason);
+  fields["iterations"] = result.iterations;
+  fields["residual_norm"] = result.residual_norm;
+  fields["relative_residual"] = result.relative_residual;
+  fields["message"] = result.message;
+  fields["history"] = result.history;
+  fields["inconsistency"] = result.inconsistency;
+  return fields;
+}
+
+nb::dict fields_of(const EigenResult& result) {
+  nb::dict fields;
+  fields["converged"] = result.converged;
+  fields["reason"] = to_string(result.reason);
+  fields["iterations"] = result.iterations;
+  fields["eigenvalues"] = result.eigenvalues;
+  fields["residuals"] = result.residuals;
+  fields["message"] = result.message;
+  return fields;
+}
+
+class PythonEngine : Immovable {
+ public:
+  /// `keywords` are the package's own, which a misspelt flag may be nearest to.
+  PythonEngine(bool single, const std::map<std::string, std::string>& flags,
+               const std::vector<std::string>& keywords) {
+    for (const auto& [name, value] : flags) options_.set(name, value);
+    for (const std::string& name : keywords) options_.text(name);
+    const nb::gil_scoped_release released;
+    single ? make<float>() : make<double>();
+  }
+
+  /// A profile that printed itself would do so whenever the garbage is collected.
+  ~PythonEngine() { output_.mute(); }
+
+  /// Each flag that nothing has read, and the nearest that was looked for.
+  std::map<std::string, std::string> unused() const {
+    std::map<std::string, std::string> left;
+    for (const Options::Unused& flag : options_.unused()) left[flag.name] = flag.nearest;
+    return left;
+  }
+
+  /// For an engine that is soon dropped: what it frees serves its later arrays, and all goes back at its end.
+  void keep_memory() {
+    std::visit([&](const auto& engine) { arena_ = engine->site()->memory.open_arena(); }, engine_);
+  }
+
+  std::optional<double> given_rtol() const { return options_.real("-ksp_rtol"); }
+  bool on_gpu() const { return on_gpu_; }
+  const std::string& obstacle() const { return obstacle_; }
+
+  void assemble(bool mass, bool csr, std::pair<Index, Index> shape, const Input& row_array,
+                const Input& columns, const Input& values, Stream stream) {
+    run(stream, [&]<class T>(Engine<T>& engine) {
+      using Form = typename MatrixInput<T>::Form;
+      check_square(shape.first, shape.second);
+      engine.assemble(mass ? MatrixRole::mass : MatrixRole::system,
+                      {csr ? Form::csr : Form::triplets, shape.first, shape.second, indices(row_array),
+                       indices(columns), view<const T>(values)});
+    });
+  }
+
+  void update_values(const Input& values, Stream stream) {
+    run(stream,
+        [&]<class T>(Engine<T>& engine) { engine.update_values(MatrixRole::system, view<const T>(values)); });
+  }
+
+  /// `count` vectors that lie one after the other.
+  void set_null_space(bool near, const Input& vectors, Index count, Stream stream) {
+    run(stream, [&]<class T>(Engine<T>& engine) {
+      const View<const T> all = view<const T>(vectors);
+      const Index rows = all.size() / count;
+      std::vector<View<const T>> each(static_cast<std::size_t>(count));
+      for (Index k = 0; View<const T> & one : each) one = {all.data() + k++ * rows, rows};
+      near ? engine.set_near_null_space(each)
+           : engine.set_null_space({options_.flag("-ksp_constant_null_space"), each});
+    });
+  }
+
+  void set_coordinates(const Input& on_host, int dimension) {
+    run(0, [&]<class T>(Engine<T>& engine) {
+      const std::vector<std::vector<T>> motions = rigid_body_modes(view<const T>(on_host), dimension);
+      engine.set_near_null_space({motions.begin(), motions.end()});
+    });
+  }
+
+  nb::list solve(const Input& b, const Output& x, Index count, bool has_guess, std::optional<double> rtol,
+                 std::optional<double> atol, std::optional<Index> max_iterations, Stream stream) {
+    std::vector<Result> results;
+    SignalCheck check;  // one for all right-hand sides, each of which may be quick
+    run(stream, [&]<class T>(Engine<T>& engine) {
+      Settings settings = engine.settings();
+      if (rtol) settings.rtol = rtol;
+      settings.atol = atol.value_or(settings.atol);
+      settings.max_iterations = max_iterations.value_or(settings.max_iterations);
+      settings.use_guess = settings.use_guess && has_guess;
+      settings.history = true;
+      settings.monitor = std::ref(check);
+      results = engine.solve_block(view<const T>(b), view<T>(x), count, settings);
+    });
+    nb::list each;
+    for (const Result& result : results) each.append(fields_of(result));
+    return each;
+  }
+
+  nb::dict eigenpairs(const Output& vectors, Index count, bool largest, std::optional<double> tolerance,
+                      std::optional<Index> max_iterations, Stream stream) {
+    EigenSettings settings{.count = count,
+                           .which = largest ? Which::largest : Which::smallest,
+                           .tolerance = tolerance,
+                           .monitor = SignalCheck()};
+    settings.max_iterations = max_iterations.value_or(settings.max_iterations);
+    EigenResult result;
+    run(stream, [&]<class T>(Engine<T>& engine) {
+      result = find_eigenpairs<AnySpace>(engine, view<T>(vectors), settings);
+    });
+    return fields_of(result);
+  }
+
+  void set_up_preconditioner() {
+    run(0, [&](auto& engine) {
+      engine.set_up(Goal::preconditioning);
+      if (options_.flag("-ksp_view")) output_ << engine.description(engine.settings());
+    });
+  }
+
+  void precondition(const Input& r, const Output& z, Stream stream) {
+    run(stream, [&]<class T>(Engine<T>& engine) {
+      const Index rows = engine.summary().rows;
+      const View<const T> from = view<const T>(r);
+      const View<T> to = view<T>(z);
+      for (Index first = 0; first < from.size(); first += rows)
+        engine.precondition({from.data() + first, rows}, {to.data() + first, rows});
+    });
+  }
+
+  std::string description() {
+    std::string lines;
+    run(0, [&](auto& engine) { lines = engine.description(engine.settings()); });
+    return lines;
+  }
+
+  /// As text and as JSON. Nothing without -log_view.
+  std::optional<std::pair<std::string, std::string>> profile() {
+    if (!options_.flag("-log_view")) return std::nullopt;
+    Profile found;
+    run(0, [&](auto& engine) { found = engine.profile(); });
+    return std::pair(profile_text(found, 1), text('{', json_members(found), '}'));
+  }
+
+ private:
+  template <class T>
+  void make() {
+    ChosenEngine<T> chosen = choose_engine<T, AnySpace::gpu_type>(Self(), options_);
+    chosen.engine->set_output(output_);
+    on_gpu_ = chosen.engine->summary().on_gpu;
+    obstacle_ = chosen.obstacle;
+    engine_ = std::move(chosen.engine);
+  }
+
+  /// Works on the stream without the GIL. The caller may destroy the stream and free the arrays afterwards,
+  /// so the engine always leaves it, which waits for the work.
+  template <class Work>
+  void run(Stream stream, const Work& work) {
+    output_.clear();
+    const HeldTraps held;
+    const nb::gil_scoped_release released;
+    std::visit(
+        [&](const auto& engine) {
+          if (stream != 0)
+            engine->set_stream(reinterpret_cast<void*>(stream));  // NOLINT(performance-no-int-to-ptr)
+          try {
+            work(*engine);
+          } catch (...) {
+            attempt([&] { engine->set_stream(nullptr); });
+            throw;
+          }
+          engine->set_stream(nullptr);
+        },
+        engine_);
+  }
+
+  template <class T, class Array>
+  static View<T> view(const Array& array) {
+    if (array.dtype() != nb::dtype<std::remove_const_t<T>>()) fail("an array has the wrong type of element");
+    return {static_cast<T*>(array.data()), static_cast<Index>(array.size())};
+  }
+
+  static Indices indices(const Input& array) {
+    return array.itemsize() == 4 ? Indices(view<const std::int32_t>(array))
+                                 : Indices(view<const std::int64_t>(array));
+  }
+
+  Options options_;
+  PythonOutput output_;
+  std::shared_ptr<void> arena_;
+  std::variant<std::unique_ptr<Engine<double>>, std::unique_ptr<Engine<float>>> engine_;
+  bool on_gpu_ = false;
+  std::string obstacle_;
+};
+
+void define(nb::module_& module) {
+  nb::set_leak_warnings(false);  // a solver may well live until the interpreter ends
+  module.attr("version") = CONJURE_VERSION;
+  const nb::exception<Error> error(module, "Error", PyExc_ValueError);
+  error.attr("__module__") = "conjure";
+  error.attr("__doc__") = "Bad input, too little memory or a failure of CUDA. The message names the cause.";
+  module.def("check_eigenpair_count", &check_eigenpair_count);
+
+  // A converted array would be a copy, and take the answer with it.
+  const auto array = nb::arg().noconvert();
+  const auto any = nb::arg();
+  const auto optional = nb::arg().none();
+  nb::class_<PythonEngine>(module, "Engine")
+      .def(nb::init<bool, const std::map<std::string, std::string>&, const std::vector<std::string>&>())
+      .def_prop_ro("rtol", &PythonEngine::given_rtol)
+      .def_prop_ro("on_gpu", &PythonEngine::on_gpu)
+      .def_prop_ro("obstacle", &PythonEngine::obstacle)
+      .def("keep_memory", &PythonEngine::keep_memory)
+      .def("unused", &PythonEngine::unused)
+      .def("assemble", &PythonEngine::assemble)
+      .def("update_values", &PythonEngine::update_values)
+      .def("set_null_space", &PythonEngine::set_null_space)
+      .def("set_coordinates", &PythonEngine::set_coordinates)
+      .def("solve", &PythonEngine::solve, any, array, any, any, optional, optional, optional, any)
+      .def("eigenpairs", &PythonEngine::eigenpairs, array, any, any, optional, optional, any)
+      .def("set_up_preconditioner", &PythonEngine::set_up_preconditioner)
+      .def("precondition", &PythonEngine::precondition, any, array, any)
+      .def("description", &PythonEngine::description)
+      .def("profile", &PythonEngine::profile);
+}
+
+}  // namespace
+}  // namespace conjure::detail::python
+
+NB_MODULE(_core, module) { conjure::detail::python::define(module); }
