@@ -64,7 +64,7 @@ set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
 
 add_suite(files cpp WITH_DATA FILES
           io/matrix_market.cpp io/petsc_binary.cpp io/write.cpp io/round_trip.cpp io/samples.cpp runtime/options.cpp
-          profile/diagnoses.cpp precond/amg_renewal.cpp comm/device_map.cpp comm/launcher.cpp space/arena.cpp)
+          profile/diagnoses.cpp precond/amg_reuse.cpp comm/device_map.cpp comm/launcher.cpp space/arena.cpp)
 add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_values.cpp solver/iteration_counts.cpp
           space/host.cpp runtime/callers_process.cpp
           DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host)

@@ -18,12 +18,12 @@ std::string shared_help() {
   -space auto|host|cuda          auto takes the GPU if there is one
   -precision double|single
 )",
-              detail::help_line("-mat_type " + detail::WordList{detail::format_names()}.alternatives(),
+              detail::help_line("-mat_type " + detail::alternatives(detail::format_names()),
                                 "auto takes the one that moves the fewest bytes"),
               R"(  -mat_compress true|false       lossless savings found from the content
   -mat_block_size B              the unknowns of a cell or node (1, or what -pc_type auto finds)
 )",
-              detail::table_help("-pc_type", detail::preconditioner_kinds()),
+              detail::PreconditionerChoice::help("-pc_type"),
               R"(  -ksp_constant_null_space       the matrix sends the vector of ones to zero
   -ksp_view                      print what was chosen
   -log_view                      print the profile and what it suggests
@@ -33,7 +33,7 @@ std::string shared_help() {
 }
 
 std::string linear_help() {
-  return text("\n", detail::table_help("-ksp_type", detail::method_kinds()),
+  return text("\n", detail::MethodChoice::help("-ksp_type"),
               R"(  -ksp_type auto                 the default: chooses among those by the matrix
   -ksp_guess_type none|fischer   projects b onto the last -ksp_guess_size solutions (6)
   -ksp_pc_side right|left        for gmres and bcgs; left tests the preconditioned norm
@@ -139,14 +139,13 @@ int run_to_the_end(const Program& program, const conjure::Options& options, cons
 
 }  // namespace
 
-Index Job::rows_of_node(Index rows) const { return detail::PreconditionerChoice(options).rows_of_node(rows); }
+Index Job::rows_of_node(Index rows) const { return detail::Choices(options).rows_of_node(rows); }
 
-bool finds_block_size(const conjure::Options& options) {
-  return detail::PreconditionerChoice(options).finds_block_size();
-}
+bool finds_block_size(const conjure::Options& options) { return detail::Choices(options).finds_block_size(); }
 
 bool preconditions_on_the_right(const conjure::Options& options) {
-  const detail::Sides sides = detail::MethodChoice(options).kind.sides;
+  detail::FlagBinder flags(options);
+  const detail::Sides sides = detail::MethodChoice(options, flags).kind.sides;
   return sides == detail::Sides::right ||
          (sides == detail::Sides::both &&
           detail::lower_case(options.text("-ksp_pc_side").value_or("")) == "right");

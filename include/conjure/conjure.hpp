@@ -4,6 +4,7 @@
 #include "conjure/core/support/portability.hpp"
 #include "conjure/io/read.hpp"
 #include "conjure/io/write.hpp"
+#include "conjure/matrix/bsr.hpp"
 #include "conjure/matrix/csr.hpp"
 #include "conjure/matrix/dia.hpp"
 #include "conjure/matrix/ell.hpp"

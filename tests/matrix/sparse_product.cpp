@@ -130,11 +130,11 @@ TEST_CASE("a transpose is sorted, however long its rows") {
 TEST_CASE("a shuffled grid counts as scattered, and is not once it is renumbered") {
   const Space space;
   const Coo tidy_grid = grid<Real>(400, 400, 1);
-  CHECK_FALSE(is_scattered(space, plain_rows_of(space, tidy_grid), 1));
+  CHECK_FALSE(scattered_share(space, plain_rows_of(space, tidy_grid), 1) > 0.4);
   const PlainRows given = plain_rows_of(space, renumbered(tidy_grid, shuffled_nodes(tidy_grid.rows, 1)));
-  CHECK(is_scattered(space, given, 1));
+  CHECK(scattered_share(space, given, 1) > 0.4);
   CHECK_FALSE(
-      is_scattered(space, conjure::detail::order_by_cells(space, given, 1).apply(space, given, false), 1));
+      scattered_share(space, conjure::detail::order_by_cells(space, given, 1).apply(space, given, false), 1) > 0.4);
 }
 
 }  // namespace test

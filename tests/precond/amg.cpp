@@ -229,7 +229,8 @@ TEST_CASE("multigrid chooses anew when new values have outgrown its aggregates")
 TEST_CASE("with reuse, multigrid keeps its levels until the iterations have grown") {
   const Coo a = uneven_grid(1);
   const Values b = times_ones(a);
-  Solver solver(jacobi_cg("-pc_type amg -pc_amg_reuse -ksp_initial_guess_nonzero false -ksp_rtol 1e-4"));
+  Solver solver(
+      jacobi_cg("-pc_type amg -pc_amg_update keep -ksp_initial_guess_nonzero false -ksp_rtol 1e-4"));
   solver.assemble(a);
   Values x(b.size());
   const Index first = solver.solve(b, x).iterations;

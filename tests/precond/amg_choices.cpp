@@ -52,7 +52,7 @@ TEST_CASE("renumbered levels serve the caller's numbering, with boundary rows, n
   const Values b = times_ones(a);
   Solver solver(
       jacobi_cg(std::string("-pc_type amg -pc_amg_renumber always -ksp_initial_guess_nonzero false ") +
-                GENERATE("", "-pc_amg_reuse -pc_amg_precision double")));
+                GENERATE("", "-pc_amg_update keep -pc_amg_precision double")));
   solver.assemble(a);
   Values x(b.size());
   for (const double factor : {1.0, 1.25}) {
@@ -182,17 +182,16 @@ TEST_CASE("multigrid says why its levels are in double precision") {
 }
 
 TEST_CASE("levels in single precision take a residual of any size") {
-  namespace detail = conjure::detail;
   const Coo a = rough_grid();
   const Space space;
   const Csr matrix(space, a);
-  const auto m = detail::make_amg_in(detail::AmgPrecision::single, true, {detail::Renumber::never}, {},
-                                     detail::AnyMatrix<Real, Space>(matrix), {});
+  const conjure::Amg m(matrix, {.precision = conjure::AmgPrecision::single});
+  CHECK_THAT(m.description(), says("in single precision"));
   const auto cycle = [&](double factor) {
     Values r = Random(3).vector<Real>(a.rows);
     for (Real& value : r) value *= factor;
     Vector z(space, a.rows, nan);
-    m->apply(Vector(space, r), z, nullptr);
+    m.apply(Vector(space, r), z);
     Values result = z.to_host();
     for (Real& value : result) value /= factor;
     return result;

@@ -53,7 +53,6 @@ TEST_CASE("indices may be unsigned") {
 
 struct WithTypes : OwnOperatorWithDiagonal {
   using storage_type = int;
-  using own_type = int;
 };
 
 TEST_CASE("the names of an operator's member types are its own") {

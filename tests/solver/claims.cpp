@@ -46,8 +46,8 @@ LinearSystem<Real> drawn_system(Trap kind, Random& random) {
 }  // namespace
 
 TEST_CASE("a claim of convergence holds in extended precision") {
-  const auto methods = conjure::detail::method_kinds();
-  const auto preconditioners = conjure::detail::preconditioner_kinds();
+  const auto methods = conjure::detail::Methods::kinds();
+  const auto preconditioners = conjure::detail::Preconditioners::kinds();
   const double rtol = is_double ? 1e-8 : 1e-4;
   for (int seed = 0; seed < (is_emulated ? 40 : is_host ? 2000 : 300); ++seed) {
     Random random(seed);

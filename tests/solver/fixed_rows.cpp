@@ -19,11 +19,13 @@ TEST_CASE("every method and preconditioner solves the free rows on their own sca
   const double penalty = GENERATE(0.0, 1e7, 1e30);
   const System system = penalty > 0 ? with_penalty(unloaded_grid(n), boundary, penalty)
                                     : with_identity_rows(unloaded_grid(n, 1e-9), boundary);
-  for (const auto& method : conjure::detail::method_kinds()) {
-    for (const auto& preconditioner : conjure::detail::preconditioner_kinds()) {
+  for (const auto& method : conjure::detail::Methods::kinds()) {
+    for (const auto& preconditioner : conjure::detail::Preconditioners::kinds()) {
       const std::string flags = conjure::detail::text(
           "-ksp_type ", method.name, " -pc_type ", preconditioner.name,
-          preconditioner.reads == conjure::detail::Reads::blocks ? " -mat_block_size 4" : "");
+          preconditioner.reads == conjure::detail::Reads::entries && !preconditioner.takes_near_null_space
+              ? " -mat_block_size 4"
+              : "");
       INFO(flags << ", penalty " << penalty);
       const Solved solved = solve(system.a, system.b, flags);
       CHECK(solved.converged);
@@ -72,8 +74,9 @@ TEST_CASE("the view counts the fixed rows, and new values add and remove some") 
   const System none{grid<Real>(n, n, 1), Values(at(n * n), 1)};
   const System sides = with_identity_rows(none, two_sides(n));
   const System corner = with_penalty(none, {{0, 7}}, 1e25);
-  Solver solver(jacobi_cg("-mat_type " + any_format() +
-                          GENERATE(as<std::string>{}, "", " -pc_type amg", " -pc_type amg -pc_amg_reuse")));
+  Solver solver(
+      jacobi_cg("-mat_type " + any_format() +
+                GENERATE(as<std::string>{}, "", " -pc_type amg", " -pc_type amg -pc_amg_update keep")));
   solver.assemble(none.a);
   for (const auto& [system, count] :
        {std::pair{&sides, "value: 26"}, std::pair{&corner, "value: 1, by a penalty"}, std::pair{&none, ""}}) {

@@ -14,6 +14,7 @@ class EmulatedGpu : public conjure::Host {
   using Index = conjure::Index;
 
  public:
+  static constexpr bool is_gpu = true;
   static constexpr int lanes = Lanes::count;
 
   /// `cache_bytes` decides which systems get the persistent driver.

@@ -21,7 +21,7 @@
 namespace conjure {
 namespace detail {
 
-struct WordList;
+class FlagBinder;
 
 inline std::string lower_case(std::string word) {
   for (char& c : word) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
@@ -138,9 +138,13 @@ class Options {
   template <std::copy_constructible Value>
   CONJURE_COLD Value choice(const std::string& name,
                             std::initializer_list<std::pair<const char*, Value>> choices) const {
+    const auto word = text(name);
     std::vector<std::string> spellings;
-    for (const auto& named : choices) spellings.emplace_back(named.first);
-    return choices.begin()[position(name, spellings)].second;
+    for (const auto& [spelling, value] : choices) {
+      if (!word || detail::lower_case(*word) == spelling) return value;
+      spellings.emplace_back(spelling);
+    }
+    refuse(name, word.value_or(""), spellings);
   }
 
   /// Ask once everything that takes flags has been constructed.
@@ -166,7 +170,7 @@ class Options {
   }
 
  private:
-  friend detail::WordList;
+  friend detail::FlagBinder;
 
   struct Given {
     std::string name;
@@ -179,15 +183,11 @@ class Options {
     std::mutex lock;
   };
 
-  CONJURE_COLD std::size_t position(const std::string& name,
-                                    const std::vector<std::string>& spellings) const {
-    const auto word = text(name);
+  [[noreturn]] CONJURE_COLD void refuse(const std::string& name, const std::string& word,
+                                        const std::vector<std::string>& spellings) const {
     std::string valid;
-    for (std::size_t k = 0; k < spellings.size(); ++k) {
-      if (!word || detail::lower_case(*word) == spellings[k]) return k;
-      valid += detail::text(k == 0 ? "" : ", ", spellings[k]);
-    }
-    detail::fail(full(name), " cannot be '", word.value_or(""), "'; the valid values are ", valid);
+    for (const std::string& spelling : spellings) valid += detail::text(valid.empty() ? "" : ", ", spelling);
+    detail::fail(full(name), " cannot be '", word, "'; the valid values are ", valid);
   }
 
   /// A negative number is a value.

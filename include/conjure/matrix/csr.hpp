@@ -73,7 +73,7 @@ struct CsrLayout : CsrTiles<T> {
   Index strips() const { return divide_up(tile_count, tiles_per_strip); }
 
   template <class Space, class Phase, class State>
-    requires(Space::lanes == warp_lanes)
+    requires(Space::is_gpu)
   void prepare(const Space& space, const Phase& phase, State* state) const {
     if (segment_count == 0) return;
     space.run(CsrSegments<T>{*this, segments, segment_count, segment_products}, InputAlone<Phase>{phase},
@@ -194,17 +194,6 @@ struct FirstRowOfTile {
 };
 
 template <class T>
-struct MinusRowLength {
-  CsrRows<T> csr;
-  CONJURE_HD Index operator()(Index row) const { return -csr.length(row); }
-};
-
-template <class T, class Space>
-Index longest_row(const Space& space, const CsrData<T>& csr) {
-  return -least(space, csr.rows, 0, MinusRowLength<T>{csr.view()});
-}
-
-template <class T>
 struct CutIntoSegments {
   CsrRows<T> csr;
   Segment* segments;
@@ -233,7 +222,7 @@ class CsrStorage {
   CONJURE_COLD CsrStorage(const Space& space, const CsrData<T>& csr, Borrow /*tag*/) : csr_(csr) {
     const Index tiles = divide_up(csr.entries() + csr.rows * Layout::row_weight, Layout::tile_weight);
     first_row_ = tabulate<Local>(space, tiles + 1, FirstRowOfTile<T>{csr.view()});
-    if (Space::lanes == warp_lanes && Segment::count_in_row(longest_row(space, csr)) > 0) {
+    if (Space::is_gpu && Segment::count_in_row(longest_row(space, csr)) > 0) {
       segments_ = filled<Segment>(space, csr.entries() / Segment::size, 0);
       segment_products_ = {space, segments_.size()};
       space.for_each(csr.rows, CutIntoSegments<T>{csr.view(), segments_.data()});

@@ -134,6 +134,7 @@ struct CsrData {
   Buffer<T> value{};
   int base = 0;
   bool sorted = true;  // each row's columns strictly ascend
+  Index longest = -1;  // of the rows, if it is known
 
   Index entries() const { return column.size(); }
 
@@ -146,6 +147,20 @@ struct CsrData {
   const Buffer<Index>& start() const { return offsets.wide; }
   SparseView<T> plain() const { return {start().data(), column.data(), value.data()}; }
 };
+
+/// Of each row of any view of CSR, or of each listed one.
+template <class Rows, class Position = Local>
+struct RowLength {
+  Rows rows;
+  const Position* listed = nullptr;
+  CONJURE_HD Index operator()(Index k) const { return rows.length(listed != nullptr ? listed[k] : k); }
+};
+
+template <class T, class Space>
+Index longest_row(const Space& space, const CsrData<T>& csr) {
+  using Length = RowLength<CsrRows<T>>;
+  return csr.longest >= 0 ? csr.longest : -least(space, csr.rows, 0, Negated<Length>{{csr.view()}});
+}
 
 /// Counted from the matrix's base.
 template <class T>

@@ -89,8 +89,7 @@ class DiaStorage {
   template <class Space>
   CONJURE_COLD bool refill(const Space& space, const Buffer<T>& values) {
     if (starts_.empty()) starts_ = row_offsets(space, layout());
-    const NewDiagonals<T> fresh{layout(), starts_.data(), values.data(),
-                                Space::lanes == warp_lanes ? 1 : 128};
+    const NewDiagonals<T> fresh{layout(), starts_.data(), values.data(), Space::is_gpu ? 1 : 128};
     const Index items = divide_up(rows_, fresh.rows_of_item);
     T* const old_table = values_.data() + stored() * pitch();
     const Buffer<T> table = copy_of(space, old_table, classes_.count() * table_width_);

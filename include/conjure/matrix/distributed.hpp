@@ -9,7 +9,7 @@
 namespace conjure {
 
 /// A square matrix whose rows are spread over the ranks of a communicator, each of which stores its own
-/// square block as an `Own`: `Csr`, `Dia` or `Ell`. Ranks own consecutive rows, in the order of their
+/// square block as an `Own`: `Csr`, `Dia`, `Bsr` or `Ell`. Ranks own consecutive rows, in the order of their
 /// numbers, and may own none. The constructors, `apply` and `update_values` are collective, and bad input on
 /// any rank throws on all.
 template <detail::StoredMatrix Own>
@@ -21,7 +21,6 @@ class Distributed : public detail::IsDistributed {
 
  public:
   using value_type = T;
-  using own_type = Own;
 
   /// From triplets with global indices that count from `base`. Any rank may add to any row.
   Distributed(const Space& space, const Mpi& comm, Index own_rows, Indices row_indices,

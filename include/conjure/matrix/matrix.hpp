@@ -1,4 +1,4 @@
-// The members that `Csr`, `Dia` and `Ell` share.
+// The members that `Csr`, `Dia`, `Bsr` and `Ell` share.
 #pragma once
 
 #include <memory>
@@ -52,7 +52,7 @@ class Matrix : public IsStored {
   Index columns() const { return parts_ ? parts_->columns : 0; }
   /// Stored entries, explicit zeros included.
   Index nonzeros() const { return parts_ ? parts_->nonzeros : 0; }
-  /// "csr", "dia" or "ell".
+  /// "csr", "dia", "bsr" or "ell".
   std::string format() const { return Storage::format(); }
   /// One line for people: the storage that was chosen, and the bytes that a product reads for each row.
   std::string description() const { return internals()->description(); }

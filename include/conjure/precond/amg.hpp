@@ -4,46 +4,29 @@
 #include <string>
 #include <vector>
 
-#include "conjure/comm/collective/terms.hpp"
 #include "conjure/precond/multigrid/multigrid.hpp"
 
 namespace conjure {
-
-template <Scalar T = double>
-struct AmgOptions {
-  /// The unknowns of each node, which are consecutive rows.
-  Index block_size = 1;
-  /// The vectors that the matrix nearly sends to zero, on the host or in the space. They are copied. The
-  /// default is a constant for each unknown of a node.
-  std::vector<View<const T>> near_null_space{};
-  /// After new values, keep the coarse levels as they are, until a solve has taken half as many iterations
-  /// again as their first; then build them anew.
-  bool reuse = false;
-};
 
 namespace detail {
 
 inline constexpr Index most_modes = 32;
 
-/// Collective, inside `agree`.
+/// Collective, inside `agree`. The ranks must also agree on the terms.
 template <class T, class Space>
-CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, const AmgOptions<T>& options) {
-  const Index size = options.block_size;
-  const Index given = std::ssize(options.near_null_space);
+CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, Index size,
+                                    const std::vector<View<const T>>& vectors, Terms terms) {
+  const Index given = std::ssize(vectors);
   if (size < 1 || size > most_modes)
     fail("multigrid needs a block size from 1 to ", most_modes, ", not ", size);
   if (given > most_modes) fail("multigrid takes at most ", most_modes, " near-null vectors, not ", given);
   if (team.rows % size != 0)
     fail("the ", team.rows, " rows from row ", team.first_row, " are no multiple of the block size ", size);
-  Terms()
-      .add("the block size", size)
-      .add("the number of near-null vectors", given)
-      .add("multigrid's reuse", options.reuse)
-      .check(team.comm);
+  terms.add("the block size", size).add("the number of near-null vectors", given).check(team.comm);
   if (given == 0) return {size, size};
   const Modes<T> modes{size, given, false, {team.space, given * team.rows}};
   for (Index c = 0; c < given; ++c) {
-    const View<const T> vector = options.near_null_space[static_cast<std::size_t>(c)];
+    const View<const T> vector = vectors[static_cast<std::size_t>(c)];
     if (vector.size() != team.rows)
       fail("near-null vector ", c, " has ", vector.size(), " elements, but the matrix needs ", team.rows);
     T* own = modes.values.data() + c * team.rows;
@@ -56,28 +39,94 @@ CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, const AmgOptions<T>
   return modes;
 }
 
+CONJURE_COLD inline void bind_amg_flags(FlagBinder& flags, AmgSettings& o) {
+  constexpr Index most_degree = 20;
+  constexpr Index most_dense_rows = 2000;  // whose inverse takes seconds
+  flags.real("-pc_amg_threshold", o.threshold, 0, 1,
+             "the share of a row's heaviest entry from which another is strong");
+  flags.word("-pc_amg_coarsening", o.coarsening, auto_or_names<Coarsenings>(), "of the levels that it suits");
+  flags.word("-pc_amg_smoother", o.smoother, auto_or_names<Smoothers>(), "of every level");
+  flags.integer("-pc_amg_smoother_degree", o.smoother_degree, 1, most_degree,
+                "of its polynomial, or its sweeps");
+  flags.integer("-pc_amg_coarse_eq_limit", o.coarse_eq_limit, 1, most_dense_rows,
+                "a level of at most so many rows is solved directly");
+  flags.choice("-pc_amg_cycle", o.cycle,
+               {{"auto", AmgCycle::automatic}, {"v", AmgCycle::v}, {"w", AmgCycle::w}},
+               "w visits the coarse levels twice");
+  flags.choice("-pc_amg_transfers", o.transfers,
+               {{"auto", AmgTransfers::automatic},
+                {"symmetric", AmgTransfers::symmetric},
+                {"nonsymmetric", AmgTransfers::nonsymmetric}},
+               "the kind of matrix that they are made for");
+  flags.choice("-pc_amg_update", o.update,
+               {{"auto", AmgUpdate::automatic},
+                {"recompute", AmgUpdate::recompute},
+                {"keep", AmgUpdate::keep},
+                {"rebuild", AmgUpdate::rebuild}},
+               "what new values do to the levels");
+  flags.choice(
+      "-pc_amg_precision", o.precision,
+      {{"auto", AmgPrecision::automatic}, {"single", AmgPrecision::single}, {"double", AmgPrecision::full}},
+      "sets the levels' precision under a solve in double");
+  flags.choice(
+      "-pc_amg_renumber", o.renumber,
+      {{"auto", AmgRenumber::automatic}, {"always", AmgRenumber::always}, {"never", AmgRenumber::never}},
+      "numbers the rows anew inside multigrid");
+  flags.integer("-pc_amg_collect", o.collect, 0, max_local_size,
+                "a level of at most so many entries moves to one solver rank; 0 chooses");
+}
+
 template <class T, class Space>
-BuiltInPointer<T, Space> make_amg(const AnyMatrix<T, Space>& a, const AmgOptions<T>& options,
-                                  const LevelChoices<T, Space>& choices = {}) {
+BuiltInPointer<T, Space> make_amg(const AnyMatrix<T, Space>& a, AmgSettings options,
+                                  const std::vector<View<const T>>& near_null,
+                                  std::optional<MethodFacts> method) {
   a.check_square();
   Modes<T> modes;
-  a.team().comm.agree([&] { modes = checked_modes(a.team(), options); });
-  return build_preconditioner<Multigrid<T, Space>>(a, modes, options.reuse, choices);
+  a.team().comm.agree([&] {
+    FlagBinder flags;
+    Terms terms;
+    bind_amg_flags(flags, options);
+    modes = checked_modes(a.team(), options.block_size, near_null, add_notes(terms, flags));
+  });
+  return build_preconditioner<Multigrid<T, Space>>(a, modes, options, method);
 }
+
+struct AmgRow {
+  static constexpr PreconditionerKind kind{.name = "amg",
+                                           .help = "algebraic multigrid, for elliptic problems and flows",
+                                           .reads = Reads::entries,
+                                           .petsc_types = "gamg hypre mg ml hmg amgx",
+                                           .takes_near_null_space = true,
+                                           .needs_room = true,
+                                           .rounds = true,
+                                           .noun = "multigrid"};
+
+  /// Only a `Solver` can build stale levels anew within a solve, which makes it safe to choose.
+  struct Settings : AmgSettings {
+    Settings() { update = AmgUpdate::automatic; }
+  };
+
+  static void bind(FlagBinder& flags, Settings& settings) { bind_amg_flags(flags, settings); }
+
+  static auto make(AmgSettings settings, const auto& input) {
+    settings.block_size = input.block_size;
+    return make_amg(input.matrix, settings, input.near_null_space, input.method);
+  }
+};
 
 }  // namespace detail
 
-/// Algebraic multigrid, for elliptic problems: one V-cycle of smoothed aggregation. It is set up in the
-/// space, and borrows A, which is a `Csr`, `Dia`, `Ell` or `Distributed`. `update` keeps the aggregates
-/// and computes the numbers again, unless a solve has taken three times the iterations of their
-/// first. Its description has a line for each level.
+/// Algebraic multigrid, for elliptic problems and flows: one cycle of smoothed aggregation. It is set up in
+/// the space, and borrows A, which is a stored matrix. Its description has a line for each level.
 template <Scalar T = double, ExecutionSpace Space = Host>
 class Amg : public detail::PublicPreconditioner<Amg<T, Space>, T, Space> {
  public:
   template <detail::FusableMatrix A>
     requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
   explicit Amg(const A& a, const AmgOptions<T>& options = {})
-      : Amg::PublicPreconditioner(detail::make_amg(detail::AnyMatrix<T, Space>(a), options)) {}
+      : Amg::PublicPreconditioner(detail::make_amg(detail::AnyMatrix<T, Space>(a),
+                                                   detail::settings_of(options), options.near_null_space,
+                                                   std::nullopt)) {}
 
   template <detail::FusableMatrix A>
   explicit Amg(const A&& temporary, const AmgOptions<T>& options = {}) = delete;

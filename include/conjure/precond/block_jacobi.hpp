@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "conjure/precond/registry/built_in.hpp"
+#include "conjure/precond/registry/row.hpp"
 #include "conjure/precond/smoothers/invert_block.hpp"
 #include "conjure/space/host.hpp"
 
@@ -55,6 +55,14 @@ template <class T, class Space>
 BuiltInPointer<T, Space> make_block_jacobi(const AnyMatrix<T, Space>& a, Index block_size) {
   return build_preconditioner<BlockJacobiModel<T, Space>>(a, block_size);
 }
+
+struct BlockJacobiRow : WithoutFlags {
+  static constexpr PreconditionerKind kind{"pbjacobi", "the blocks on the diagonal, of -mat_block_size rows",
+                                           Reads::entries, "pbjacobi"};
+  static auto make(Settings /*none*/, const auto& input) {
+    return make_block_jacobi(input.matrix, input.block_size);
+  }
+};
 
 }  // namespace detail
 

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "conjure/comm/collective/terms.hpp"
-#include "conjure/precond/registry/built_in.hpp"
+#include "conjure/matrix/analysis/analysis.hpp"
+#include "conjure/precond/registry/row.hpp"
+#include "conjure/precond/smoothers/lanczos.hpp"
 #include "conjure/precond/smoothers/polynomial.hpp"
-#include "conjure/solver/system/fixed_rows.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {
@@ -14,13 +14,21 @@ namespace detail {
 inline constexpr int default_chebyshev_degree = 5;
 inline constexpr int max_chebyshev_degree = 100;
 
+/// The reciprocal of a diagonal, with 1 for that of a zero.
+template <class T>
+struct Invert {
+  T* diagonal;
+  CONJURE_HD void operator()(Index i) const { diagonal[i] = diagonal[i] != 0 ? 1 / diagonal[i] : 1; }
+};
+
 template <class T, class Space>
 class ChebyshevModel final : public BuiltIn<T, Space> {
  public:
   ChebyshevModel(const AnyMatrix<T, Space>& a, int degree)
       : BuiltIn<T, Space>(a),
         polynomial_{degree, 3.0 * degree * degree},
-        smoother_(a.team(), a.relaxation()) {
+        smoother_{a.team(), a.relaxation(), {a.team().space, a.team().rows}},
+        spare_(filled<T>(a.team().space, a.team().rows, 0)) {
     a.check_square();
     if (degree < 1 || degree > max_chebyshev_degree)
       fail("the Chebyshev degree must be from 1 to ", max_chebyshev_degree, ", not ", degree);
@@ -30,8 +38,7 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
   const char* name() const override { return "chebyshev"; }
 
   std::string description() const override {
-    return text("chebyshev, degree ", polynomial_.degree, ", largest eigenvalue about ",
-                smoother_.largest_eigenvalue());
+    return text("chebyshev, degree ", polynomial_.degree, ", largest eigenvalue about ", smoother_.largest);
   }
 
   std::optional<int> passes() const override {
@@ -42,24 +49,25 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
     const Operation one = this->matrix().product(5, "PCApply");
     const Index products = polynomial_.degree - 1;
     const Timed timed(this->team().space,
-                      {one.name, products * one.bytes + (products > 0 ? 2 : 3) * smoother_.inverse().bytes(),
+                      {one.name, products * one.bytes + (products > 0 ? 2 : 3) * smoother_.inverse.bytes(),
                        products * one.flops});
-    smoother_.start(polynomial_, r.data(), z.data(), smoother_.spare(), gate);
+    smoother_.from_zero(polynomial_, r.data(), z.data(), spare_.data(), gate);
     fixed_.solve(this->team().space, r.data(), z.data());
   }
 
  private:
   CONJURE_COLD void build() override {
     const Team<Space>& team = this->team();
-    read_diagonal(this->matrix(), smoother_.inverse());
-    team.space.for_each(team.rows, Invert<T>{smoother_.inverse().data()});
-    fixed_ = FixedRows<T>(this->matrix());
-    fixed_.clear(team.space, smoother_.inverse().data());
-    smoother_.estimate();
+    read_diagonal(this->matrix(), smoother_.inverse);
+    team.space.for_each(team.rows, Invert<T>{smoother_.inverse.data()});
+    fixed_ = fixed_rows_of(this->matrix());
+    fixed_.clear(team.space, smoother_.inverse.data());
+    smoother_.largest = largest_eigenvalue(team, smoother_.relax, smoother_.inverse.data(), spare_);
   }
 
   Polynomial polynomial_;
   Polynomials<T, Space> smoother_;
+  Buffer<T> spare_;
   FixedRows<T> fixed_;  // which the polynomial leaves out
 };
 
@@ -67,6 +75,20 @@ template <class T, class Space>
 BuiltInPointer<T, Space> make_chebyshev(const AnyMatrix<T, Space>& a, int degree) {
   return build_preconditioner<ChebyshevModel<T, Space>>(a, degree);
 }
+
+struct ChebyshevRow {
+  static constexpr PreconditionerKind kind{"chebyshev", "a polynomial in the Jacobi-preconditioned matrix",
+                                           Reads::diagonal};
+  struct Settings {
+    Index degree = default_chebyshev_degree;
+  };
+  static void bind(FlagBinder& flags, Settings& settings) {
+    flags.integer("-pc_chebyshev_degree", settings.degree, 1, max_chebyshev_degree, "its degree");
+  }
+  static auto make(Settings settings, const auto& input) {
+    return make_chebyshev(input.matrix, static_cast<int>(settings.degree));
+  }
+};
 
 }  // namespace detail
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "conjure/precond/registry/built_in.hpp"
+#include "conjure/precond/registry/row.hpp"
 #include "conjure/precond/smoothers/sweeps.hpp"
-#include "conjure/space/memory/arena.hpp"
 #include "conjure/space/host.hpp"
+#include "conjure/space/memory/arena.hpp"
 
 namespace conjure {
 
@@ -36,8 +36,7 @@ class SweepsModel final : public BuiltIn<T, Space> {
   CONJURE_COLD SweepsModel(const AnyMatrix<T, Space>& a, SweepKind kind, const SweepOptions& options)
       : BuiltIn<T, Space>(a),
         automatic_(options.order == SweepOrder::automatic),
-        recipe_{kind, options.block_size,
-                automatic_ ? Space::lanes == warp_lanes : options.order == SweepOrder::colors,
+        recipe_{kind, options.block_size, automatic_ ? Space::is_gpu : options.order == SweepOrder::colors,
                 kind == SweepKind::sor ? options.omega : 1, options.shift} {
     a.check_square();
     check_block_size(a.team(), options.block_size);
@@ -91,6 +90,42 @@ BuiltInPointer<T, Space> make_sweeps(const AnyMatrix<T, Space>& a, SweepKind kin
                                      const SweepOptions& options) {
   return build_preconditioner<SweepsModel<T, Space>>(a, kind, options);
 }
+
+template <SweepKind Kind>
+struct SweepsRow {
+  using Settings = SweepOptions;
+
+  static void bind(FlagBinder& flags, Settings& settings) {
+    flags.choice(
+        "-pc_factor_mat_ordering_type", settings.order,
+        {{"auto", SweepOrder::automatic}, {"natural", SweepOrder::natural}, {"colors", SweepOrder::colors}},
+        "the order of the sweeps of ilu, icc and sor");
+    flags.choice("-pc_factor_shift_type", settings.shift, {{"auto", true}, {"none", false}},
+                 "with none, a zero pivot is an error");
+    if (Kind == SweepKind::sor)
+      flags.real("-pc_sor_omega", settings.omega, 0, 2, "the factor of over-relaxation");
+  }
+
+  static auto make(Settings settings, const auto& input) {
+    settings.block_size = input.block_size;
+    return make_sweeps(input.matrix, Kind, settings);
+  }
+};
+
+struct IluRow : SweepsRow<SweepKind::ilu> {
+  static constexpr PreconditionerKind kind{"ilu", "incomplete LU with no fill, on each solver rank",
+                                           Reads::entries, "ilu bjacobi asm"};
+};
+
+struct IccRow : SweepsRow<SweepKind::icc> {
+  static constexpr PreconditionerKind kind{"icc", "the same for symmetric definite matrices", Reads::entries,
+                                           "icc"};
+};
+
+struct SorRow : SweepsRow<SweepKind::sor> {
+  static constexpr PreconditionerKind kind{"sor", "a forward and a backward sweep, on each solver rank",
+                                           Reads::entries, "sor"};
+};
 
 /// The constructors of the public class M.
 template <class M, class T, class Space, SweepKind Kind>

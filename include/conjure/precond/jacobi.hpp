@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "conjure/precond/registry/built_in.hpp"
+#include "conjure/precond/registry/row.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {
@@ -83,6 +83,11 @@ template <class T, class Space>
 BuiltInPointer<T, Space> make_jacobi(const AnyMatrix<T, Space>& a) {
   return build_preconditioner<JacobiModel<T, Space>>(a);
 }
+
+struct JacobiRow : WithoutFlags {
+  static constexpr PreconditionerKind kind{"jacobi", "the diagonal", Reads::diagonal, "jacobi"};
+  static auto make(Settings /*none*/, const auto& input) { return make_jacobi(input.matrix); }
+};
 
 }  // namespace detail
 

@@ -42,9 +42,7 @@ class BiCgStabMethod final : public Method<T> {
   Terms terms() const override { return Method<T>::terms().add("the side", side_name(side_)); }
 
   /// Its residual often climbs by many orders on the way, so by default only the precision limits that.
-  double divergence(double divtol) const override {
-    return divtol == Settings{}.divtol ? 1 / std::numeric_limits<T>::epsilon() : divtol;
-  }
+  double default_divtol() const override { return 1 / std::numeric_limits<T>::epsilon(); }
 
   /// Enqueues one iteration.
   void iterate() const {

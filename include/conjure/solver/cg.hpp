@@ -9,6 +9,7 @@
 #include "conjure/solver/krylov/cg_base.hpp"
 #include "conjure/solver/krylov/cg_products.hpp"
 #include "conjure/solver/krylov/public_solver.hpp"
+#include "conjure/solver/krylov/unfused_cg.hpp"
 
 namespace conjure {
 namespace detail {
@@ -157,14 +158,42 @@ struct CgMaker {
 
 }  // namespace detail
 
+struct CgOptions {
+  /// If false, PETSc's operations run one by one, to compare profiles.
+  bool fuse = true;
+};
+
 /// Conjugate gradients, for symmetric matrices that are positive or negative definite.
 template <Operator A>
 class Cg : public detail::PlainSolver<A, detail::CgMaker> {
+  using T = detail::ValueOf<A>;
+
  public:
   using detail::PlainSolver<A, detail::CgMaker>::PlainSolver;
+
+  Cg(const A& a, CgOptions options) : Cg::PlainSolver(maker(a, options), a, {}) {}
+
+  template <Preconditioner<T> M>
+  Cg(const A& a, M preconditioner, CgOptions options)
+      : Cg::PlainSolver(maker(a, options), a, detail::AnyPreconditioner<T>::of(std::move(preconditioner))) {}
+
+  Cg(const A&& temporary, CgOptions options) = delete;
+  template <Preconditioner<T> M>
+  Cg(const A&& temporary, M preconditioner, CgOptions options) = delete;
+
+ private:
+  /// Only a program that gives options compiles both forms.
+  static detail::MakeMethod<T, detail::SpaceOf<A>> maker(const A& a, CgOptions options) {
+    if (options.fuse) return detail::CgMaker::of(a);
+    return detail::make_unfused_cg<T, detail::SpaceOf<A>>;
+  }
 };
 
 template <Operator A, class... M>
 Cg(const A&, M...) -> Cg<A>;
+template <Operator A, class M>
+Cg(const A&, M, CgOptions) -> Cg<A>;
+template <Operator A>
+Cg(const A&, CgOptions) -> Cg<A>;
 
 }  // namespace conjure

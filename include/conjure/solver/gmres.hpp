@@ -42,7 +42,7 @@ class GmresMethod final : public Method<T> {
         team_(system.team),
         options_(checked(options)),
         restart_(static_cast<int>(lesser(options.restart, greater<Index>(team_.global_rows, 1)))),
-        stride_(BasisLoop::stride_for(team_.rows)),
+        stride_(basis_stride(team_.rows)),
         vectors_(filled<T>(team_.space, (restart_ + 3) * stride_, 0)),
         rows_(filled<GmresRow>(team_.space, restart_ + 1, 0)),
         triangle_(filled<double>(team_.space, Index{restart_} * restart_, 0)),
@@ -143,8 +143,9 @@ class GmresMethod final : public Method<T> {
   void project() const {
     const Timed timed(team_.space, project_cost());
     double* totals = team_.long_totals(totals_.data());
-    for (int first = 0; first < restart_; first += BasisDots::most)
-      team_.space.run(BasisDots{{team_.rows}}, GmresProject<T>{basis(), w(), first, totals}, driver_.state());
+    for (int first = 0; first < restart_; first += GmresDots::most)
+      team_.space.run(GmresDots{{team_.rows}}, GmresProject<T>{basis(), {w()}, first, totals},
+                      driver_.state());
     team_.long_sum(restart_ + 1);
     if (team_.transport) team_.space.for_each(restart_ + 1, TakeTotals{totals, totals_.data()});
   }
@@ -159,7 +160,7 @@ class GmresMethod final : public Method<T> {
                                diagonal_.value_or(Pointwise<T>{}),
                                std::sqrt(static_cast<double>(team_.global_rows)),
                                vectors_.data()};
-    team_.space.run(BasisCombination{{team_.rows}},
+    team_.space.run(NarrowCombination{{team_.rows}},
                     LeaveTotals<GmresExtend<T>>{phase, team_.long_totals(nullptr)}, driver_.state());
     if (team_.transport) team_.transport->begin_sum(GmresExtend<T>::sums);
     team_.end(phase, driver_.state());
@@ -168,13 +169,13 @@ class GmresMethod final : public Method<T> {
   void correct(int columns, double scale, T* x) const {
     const Timed timed(team_.space, system_.pass("VecMAXPY", columns + 2, 2 * columns + 3, diagonal_));
     const auto combine = [&](const T* vectors, double factor, const T* start, T* out) {
-      run_plain(team_.space, BasisCombination{{team_.rows}},
-                GmresCorrect<T>{{vectors, stride_, columns},
-                                coefficients(),
-                                diagonal_.value_or(Pointwise<T>{}),
-                                factor,
-                                start,
-                                out});
+      run_plain(team_.space, NarrowCombination{{team_.rows}},
+                AddCombination<T>{{vectors, stride_, columns},
+                                  coefficients(),
+                                  diagonal_.value_or(Pointwise<T>{}),
+                                  factor,
+                                  start,
+                                  out});
     };
     team_.space.for_each(1,
                          GmresSubstitute{rows_.data(), triangle_.data(), restart_, columns, coefficients()});
@@ -190,7 +191,7 @@ class GmresMethod final : public Method<T> {
 
   Operation project_cost() const {
     double reads_of_w = 0;
-    for (int first = 0; first < restart_; first += BasisDots::most) reads_of_w += restart_ - first;
+    for (int first = 0; first < restart_; first += GmresDots::most) reads_of_w += restart_ - first;
     return system_.pass("VecMDot", (restart_ + 1) / 2.0 + reads_of_w / restart_, restart_ + 1);
   }
 

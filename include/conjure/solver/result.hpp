@@ -30,8 +30,9 @@ struct Settings {
   /// Converged means ‖r‖ ≤ max(rtol ‖b‖, atol). The default is 1e-8, and 1e-5 in single precision.
   std::optional<double> rtol{};
   double atol = 0;
-  /// Diverged means that ‖r‖ has grown by this factor beyond ‖b‖ and the first residual.
-  double divtol = 1e4;
+  /// Diverged means that ‖r‖ has grown by this factor beyond ‖b‖ and the first residual. The default is
+  /// 1e4, and for BiCGStab as far as the precision allows.
+  std::optional<double> divtol{};
   Index max_iterations = 100'000;
   /// Naming one leaves the units of A and b to the caller.
   Norm norm = Norm::automatic;

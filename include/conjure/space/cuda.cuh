@@ -12,7 +12,6 @@
 
 #include "conjure/core/accounting/ledger.hpp"
 #include "conjure/core/support/shared.hpp"
-#include "conjure/space/memory/arena.hpp"
 #include "conjure/space/cuda/clock.cuh"
 #include "conjure/space/cuda/cub.cuh"
 #include "conjure/space/cuda/graph.cuh"
@@ -20,6 +19,7 @@
 #include "conjure/space/cuda/resident.cuh"
 #include "conjure/space/cuda/runtime.cuh"
 #include "conjure/space/execution_space.hpp"
+#include "conjure/space/memory/arena.hpp"
 
 namespace conjure {
 
@@ -27,6 +27,7 @@ namespace conjure {
 /// share scratch memory, so use them from one thread at a time.
 class Cuda {
  public:
+  static constexpr bool is_gpu = true;
   static constexpr int lanes = detail::warp_lanes;
 
   /// The caller's current device and its default stream.

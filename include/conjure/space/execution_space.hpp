@@ -36,6 +36,7 @@ concept ExecutionSpace =
     std::copy_constructible<S> && std::equality_comparable<S> &&
     requires(const S space, void* to, const void* from, Index n, Index* counts, std::uint64_t* keys,
              std::uint32_t* items, detail::Nothing* state, const std::function<void()>& work) {
+      { S::is_gpu } -> std::convertible_to<bool>;
       { S::lanes } -> std::convertible_to<int>;
       { space.description() } -> std::convertible_to<std::string>;
       { space.allocate(n) } -> std::same_as<std::shared_ptr<void>>;

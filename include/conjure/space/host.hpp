@@ -16,16 +16,16 @@
 #include <omp.h>
 #endif
 
+#include "conjure/core/accounting/ledger.hpp"
+#include "conjure/core/accounting/processor.hpp"
 #include "conjure/core/error.hpp"
 #include "conjure/core/support/fork.hpp"
 #include "conjure/core/support/host_memory.hpp"
-#include "conjure/core/accounting/ledger.hpp"
-#include "conjure/core/accounting/processor.hpp"
 #include "conjure/core/support/shared.hpp"
 #include "conjure/core/support/traps.hpp"
-#include "conjure/space/memory/arena.hpp"
-#include "conjure/space/host/crowding.hpp"
 #include "conjure/space/execution_space.hpp"
+#include "conjure/space/host/crowding.hpp"
+#include "conjure/space/memory/arena.hpp"
 
 namespace conjure {
 namespace detail {
@@ -52,6 +52,7 @@ inline cpu_set_t allowed_cores() {
 /// caller's may work in one Host at once, each with its own solver.
 class Host {
  public:
+  static constexpr bool is_gpu = false;
   static constexpr int lanes = 8;
 
   /// `threads` is the most that a loop uses; 0 takes OpenMP's default. Without OpenMP there is one, as in a

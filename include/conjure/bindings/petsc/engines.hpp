@@ -28,10 +28,10 @@ class Engines {
     call(PCGetOperators(pc, nullptr, &p));
     call(MatGetBlockSize(p, &block_size));
     flags.imply("pc_type", kind.name);
-    if (kind.reads >= Reads::blocks && block_size > 1 &&
-        (block_size <= 32 || std::string_view(kind.name) == "pbjacobi"))
+    if (kind.reads == Reads::entries && block_size > 1 &&
+        (block_size <= max_block_size || std::string_view(kind.name) == "pbjacobi"))
       flags.imply("mat_block_size", text(block_size));
-    reads_modes_ = kind.reads == Reads::near_null_space;
+    reads_modes_ = kind.takes_near_null_space;
     if (flags != flags_) reset();
     flags_ = flags;
   }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "conjure/bindings/petsc/calls.hpp"
-#include "conjure/core/options.hpp"
+#include "conjure/precond/registry/table.hpp"
 
 namespace conjure::detail::petsc {
 
@@ -72,6 +72,12 @@ class Flags {
     Options options = Options(static_cast<int>(argv.size()), argv.data()).with_prefix(prefix_);
     for (const auto& [name, value] : implied_) options.set_default(name, value);
     return options;
+  }
+
+  /// What they say of -pc_type.
+  PreconditionerKind preconditioner() const {
+    FlagBinder binder(options());
+    return read_preconditioner(binder).kind;
   }
 
   /// Collective. Refuses a flag of the user's that no rank's Solver has read from these `options()`.

@@ -101,7 +101,7 @@ class Ksp : Immovable {
       print(viewer,
             text("the slower way: PETSc's ", guest_.type(), " iterates on the host, since ", why_slower_));
     if (!ours_ && !why_slower_.empty()) return;
-    if (ours_ && (theirs != ours_->name || ours_->reads >= Reads::blocks))
+    if (ours_ && (theirs != ours_->name || ours_->reads == Reads::entries))
       print(viewer, text("conjure's ", ours_->noun, " stands in for the PC of type ", theirs));
     if (ours_ && is_true(pc()->reusepreconditioner) && pc()->mat == pc()->pmat)
       print(viewer, "it follows the matrix that it shares with the solve, though the PC is to be reused");
@@ -146,9 +146,10 @@ class Ksp : Immovable {
 
   /// Those of a method that was given. A word that is none is left for the engine to refuse.
   std::optional<Sides> sides() const {
-    const std::vector<MethodKind> kinds = method_kinds();
-    const MethodKind* kind = find_kind(kinds, flags_.word("ksp_type").value_or(""));
-    return kind != nullptr ? std::optional(kind->sides) : std::nullopt;
+    for (const MethodKind& kind : Methods::kinds()) {
+      if (flags_.word("ksp_type") == kind.name) return kind.sides;
+    }
+    return std::nullopt;
   }
 
   bool are_assembled() const {
@@ -285,7 +286,8 @@ class Ksp : Immovable {
   /// A program that runs with its own PC must not fail with ours. A low limit on the iterations is meant.
   bool own_pc_may_help() const {
     if (!ours_ || ksp_->reason > 0 || flags_.word("pc_type") || type_of(pc()) == "conjure") return false;
-    if (ours_->reads < Reads::blocks || type_of(pc()) == PCPBJACOBI || ksp_->reason == KSP_DIVERGED_NANORINF)
+    if (ours_->reads != Reads::entries || type_of(pc()) == PCPBJACOBI ||
+        ksp_->reason == KSP_DIVERGED_NANORINF)
       return false;
     return ksp_->reason == KSP_DIVERGED_ITS ? ksp_->max_it >= 1000 : !is_near_;
   }

@@ -125,7 +125,7 @@ class Pc {
 
   Mirror<T>& follow(bool transposed) {
     const Flags flags = implied_flags();
-    engines_.configure(flags, PreconditionerChoice::chosen(flags.options()), pc_);
+    engines_.configure(flags, flags.preconditioner(), pc_);
     Sources sources{pc_->pmat};
     sources.probes = solves();
     if (solves()) sources.null_space = null_space_of(pc_->pmat, transposed);

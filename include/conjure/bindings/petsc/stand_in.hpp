@@ -30,10 +30,11 @@ inline bool is_other_hypre([[maybe_unused]] PC pc) {
 
 /// Ours for this PC, if we have one that can do its job. `named` says that somebody has asked for its type.
 inline std::optional<PreconditionerKind> choose_stand_in(PC pc, const Flags& flags, bool named) {
-  if (flags.word("pc_type")) return PreconditionerChoice::chosen(flags.options());
-  if (!has_entries(pc->pmat)) return type_of(pc) == PCNONE ? stand_in_for(PCNONE) : std::nullopt;
-  if (!named && is_default_type(type_of(pc), pc->pmat)) return stand_in_for("conjure");
-  return is_other_hypre(pc) ? std::nullopt : stand_in_for(type_of(pc));
+  if (flags.word("pc_type")) return flags.preconditioner();
+  if (!has_entries(pc->pmat))
+    return type_of(pc) == PCNONE ? Preconditioners::stand_in_for(PCNONE) : std::nullopt;
+  if (!named && is_default_type(type_of(pc), pc->pmat)) return Preconditioners::stand_in_for("conjure");
+  return is_other_hypre(pc) ? std::nullopt : Preconditioners::stand_in_for(type_of(pc));
 }
 
 /// PCMGGetSmoother and its like read the levels of an algebraic multigrid, and offer no hook. So one that is

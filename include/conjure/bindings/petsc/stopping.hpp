@@ -86,7 +86,8 @@ inline void read_settings(KSP ksp, Settings& settings) {
   settings.rtol = tests ? ksp->rtol : 0;
   settings.atol = tests ? ksp->abstol : 0;
   const double divtol = tests ? std::clamp<double>(ksp->divtol, 1, 1e100) : 1e100;
-  settings.divtol = option_of(object(ksp), "-ksp_divtol") ? given_divtol(divtol) : divtol;
+  const bool given = divtol != usual_divtol || option_of(object(ksp), "-ksp_divtol");
+  settings.divtol = given ? std::optional(divtol) : std::nullopt;
   settings.max_iterations = ksp->max_it;
   settings.implied_norm = norm_of(ksp);
   settings.norm = names_norm(ksp) || !tests ? settings.implied_norm : Norm::automatic;

@@ -10,6 +10,11 @@ struct Operation {
   const char* name;
   Index bytes = 0;
   Index flops = 0;
+
+  friend Operation operator+(Operation a, Operation b) {
+    return {a.name, a.bytes + b.bytes, a.flops + b.flops};
+  }
+  friend Operation operator*(Index times, Operation a) { return {a.name, times * a.bytes, times * a.flops}; }
 };
 
 enum class Wait : std::uint8_t { none, halo, reduction, gathering };

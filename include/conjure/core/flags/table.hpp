@@ -1,183 +1,119 @@
-// What the tables of methods and preconditioners share: a row's flags, the choice of a row, and its help.
+// Tables of parts that a word chooses: methods, preconditioners, smoothers and coarsenings.
+//
+// A *row* is a class with a constant `kind`, which has its `name` and whatever else is known of it before it
+// is made, and a function `make`. A row of a table that has a `Choice` also has
+//
+//   Settings                  the type of its settings; rows that have the same one share them
+//   bind(flags, settings)     names their flags
 #pragma once
 
-#include <algorithm>
-#include <iomanip>
-#include <optional>
+#include <any>
 #include <string>
 #include <string_view>
-#include <utility>
+#include <type_traits>
 #include <vector>
 
-#include "conjure/comm/collective/terms.hpp"
-#include "conjure/core/options.hpp"
+#include "conjure/core/flags/binder.hpp"
 
 namespace conjure::detail {
 
-/// The valid values of a flag, of which the first is its default.
-struct WordList {
-  std::vector<std::string> words;
+template <class Kind, class... Rows>
+struct Table {
+  CONJURE_COLD static std::vector<Kind> kinds() { return {Rows::kind...}; }
+  CONJURE_COLD static Words names() { return {Rows::kind.name...}; }
 
-  /// Any other word is an error that lists them.
-  std::size_t place(const Options& options, const char* flag) const { return options.position(flag, words); }
-  const std::string& read(const Options& options, const char* flag) const {
-    return words[place(options, flag)];
+  /// Calls visit(row) for the row of that name.
+  template <class Visit>
+  CONJURE_COLD static void visit(std::string_view name, const Visit& with) {
+    if (!((name == Rows::kind.name && (with(Rows{}), true)) || ...))
+      fail("'", name, "' is none of ", alternatives(names()));
   }
 
-  std::string alternatives() const {
-    std::string all;
-    for (const std::string& word : words) all += text(all.empty() ? "" : "|", word);
-    return all;
+  CONJURE_COLD static Kind kind_of(std::string_view name) {
+    Kind found{};
+    visit(name, [&]<class Row>(Row) { found = Row::kind; });
+    return found;
   }
 };
 
-/// A row's short list. A vector would cost each program a second to compile.
-template <class Item>
-class Few {
+/// The words of a flag that may also leave the choice to the library.
+template <class Rows>
+Words auto_or_names() {
+  Words words = Rows::names();
+  words.insert(words.begin(), "auto");
+  return words;
+}
+
+/// The base of a row that has no flags.
+struct WithoutFlags {
+  struct Settings {};
+  static void bind(FlagBinder& /*flags*/, Settings& /*settings*/) {}
+};
+
+/// A row of a table, with its settings. It also keeps those of other rows, to which it may turn.
+template <class Rows, class Kind>
+class Choice {
  public:
-  template <class... Items>
-  constexpr Few(const Items&... items) : items_{items...}, size_(sizeof...(items)) {}
+  Kind kind{};
 
-  const Item* begin() const { return items_; }
-  const Item* end() const { return items_ + size_; }
+  void choose(std::string_view name) { kind = Rows::kind_of(name); }
 
- private:
-  Item items_[8];
-  std::size_t size_;
-};
+  /// Binds the flags of that row.
+  CONJURE_COLD void bind_row(FlagBinder& flags, std::string_view name) {
+    Rows::visit(name, [&]<class Row>(Row) { Row::bind(flags, settings<typename Row::Settings>()); });
+  }
 
-/// A whole number in a range, a switch if that is 0 to 1, the place of a word in a list, or a real number
-/// inside its range.
-struct Flag {
-  const char* name;
-  Index otherwise;
-  Index least;
-  Index most;
-  const char* help;
-  Few<const char*> words{};
-  bool is_real = false;
-
-  bool has_words() const { return words.begin() != words.end(); }
-  bool is_switch() const { return least == 0 && most == 1 && !has_words(); }
-  WordList word_list() const { return {{words.begin(), words.end()}}; }
-
-  /// Empty if it was not given.
-  CONJURE_COLD std::optional<double> read(const Options& options) const {
-    if (is_switch()) return options.flag(name, otherwise != 0) ? 1 : 0;
-    if (!options.text(name)) return std::nullopt;
-    if (has_words()) return static_cast<double>(word_list().place(options, name));
-    if (is_real) {
-      const double value = options.real(name).value_or(0);
-      if (value <= static_cast<double>(least) || value >= static_cast<double>(most))
-        fail(name, " must lie between ", least, " and ", most, ", not ", value);
-      return value;
+  template <class Settings>
+  CONJURE_COLD Settings& settings() {
+    for (std::any& held : settings_) {
+      if (auto* found = std::any_cast<Settings>(&held)) return *found;
     }
-    const Index value = options.integer(name).value_or(0);
-    if (value < least || value > most) fail(name, " must be from ", least, " to ", most, ", not ", value);
-    return static_cast<double>(value);
-  }
-};
-
-class FlagValues {
- public:
-  CONJURE_COLD void read(const Options& options, const Few<Flag>& flags) {
-    for (const Flag& flag : flags) {
-      const std::optional<double> given = flag.read(options);
-      values_.push_back({flag.name, given.value_or(static_cast<double>(flag.otherwise)), given.has_value()});
-    }
+    return settings_.emplace_back().template emplace<Settings>();
   }
 
-  /// Sets a flag, if it is among them and was not given.
-  void suggest(std::string_view name, double value) {
-    for (Value& own : values_) {
-      if (own.name == name && !own.given) own.value = value;
-    }
-  }
-
-  bool was_given(std::string_view name) const {
-    return std::ranges::any_of(values_, [&](const Value& own) { return own.name == name && own.given; });
-  }
-
-  void add_to(Terms& terms) const {
-    for (const Value& own : values_) terms.add(own.name, own.value);
-  }
-
-  CONJURE_COLD double real(std::string_view name) const {
-    for (const Value& own : values_) {
-      if (own.name == name) return own.value;
-    }
-    fail("no row of a table has the flag ", name);
-  }
-
-  Index operator[](std::string_view name) const { return static_cast<Index>(real(name)); }
-
-  /// Those of a row's flags that differ from their defaults, each after a space.
-  CONJURE_COLD std::string changed(const Few<Flag>& flags) const {
+  /// The row's flags that differ from their defaults, each after a space.
+  CONJURE_COLD std::string changed_flags() const {
+    FlagBinder now;
+    FlagBinder defaults;
+    Choice(*this).bind_row(now, kind.name);
+    Choice().bind_row(defaults, kind.name);
     std::string all;
-    for (const Flag& flag : flags) {
-      const double value = real(flag.name);
-      if (value == static_cast<double>(flag.otherwise)) continue;
-      all +=
-          text(" ", flag.name, " ", flag.has_words() ? flag.words.begin()[(*this)[flag.name]] : text(value));
+    for (const FlagBinder::Note& note : now.notes()) {
+      const auto same = [&](const FlagBinder::Note& other) {
+        return other.name == note.name && other.value == note.value;
+      };
+      if (std::ranges::none_of(defaults.notes(), same)) all += text(" ", note.name, " ", note.value);
     }
     return all;
   }
 
- private:
-  struct Value {
-    const char* name;
-    double value;
-    bool given;
-  };
-
-  std::vector<Value> values_;
-};
-
-template <class Kind>
-CONJURE_COLD WordList names_of(const std::vector<Kind>& kinds) {
-  WordList names;
-  for (const Kind& kind : kinds) names.words.emplace_back(kind.name);
-  return names;
-}
-
-/// Null if no row has that name.
-template <class Kind>
-const Kind* find_kind(const std::vector<Kind>& kinds, const std::string& name) {
-  for (const Kind& kind : kinds) {
-    if (name == kind.name) return &kind;
-  }
-  return nullptr;
-}
-
-/// Some row must have that name.
-template <class Kind>
-Kind kind_named(const std::vector<Kind>& kinds, const std::string& name) {
-  const Kind* found = find_kind(kinds, name);
-  if (found == nullptr) fail("no row of a table is called ", name);
-  return *found;
-}
-
-inline std::string help_line(const std::string& usage, const std::string& help) {
-  return text("  ", std::left, std::setw(30), usage, " ", help, "\n");
-}
-
-/// For -help: the flag that chooses, a line for each row, and the rows' own flags.
-template <class Kind>
-CONJURE_COLD std::string table_help(const char* flag, const std::vector<Kind>& kinds) {
-  std::string rows = text("  ", flag, " ", names_of(kinds).alternatives(), "\n");
-  std::string flags;
-  for (const Kind& kind : kinds) {
-    rows += help_line(text("    ", kind.name), kind.help);
-    for (const Flag& own : kind.flags) {
-      const std::string words = own.word_list().alternatives();
-      const std::string line = !words.empty()    ? help_line(text(own.name, " ", words), own.help)
-                               : own.is_switch() ? help_line(own.name, own.help)
-                                                 : help_line(text(own.name, own.is_real ? " R" : " N"),
-                                                             text(own.help, " (", own.otherwise, ")"));
-      if (flags.find(line) == std::string::npos) flags += line;
+  /// For -help: the flag that chooses, a line for each row, and the rows' flags.
+  CONJURE_COLD static std::string help(const char* flag) {
+    std::string rows = text("  ", flag, " ", alternatives(Rows::names()), "\n");
+    FlagBinder flags;
+    for (const Kind& each : Rows::kinds()) {
+      rows += help_line(text("    ", each.name), each.help);
+      Choice().bind_row(flags, each.name);
     }
+    for (const FlagBinder::Note& note : flags.notes())
+      rows += rows.find(note.help) == std::string::npos ? note.help : "";
+    return rows;
   }
-  return rows + flags;
-}
+
+ protected:
+  /// What the row's `make` returns for its settings and these arguments.
+  template <class Made, class... Arguments>
+  CONJURE_COLD Made make_row(const Arguments&... arguments) const {
+    Made made;
+    Choice copy = *this;
+    Rows::visit(kind.name, [&]<class Row>(Row) {
+      made = Row::make(copy.settings<typename Row::Settings>(), arguments...);
+    });
+    return made;
+  }
+
+ private:
+  std::vector<std::any> settings_;
+};
 
 }  // namespace conjure::detail

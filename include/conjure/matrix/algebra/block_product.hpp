@@ -129,17 +129,14 @@ class BlockProduct : Immovable {
   Index estimate() const { return patterns_.estimate() * sizes_.height * sizes_.width; }
 
   /// Call it once.
-  CONJURE_COLD SortedRows<T> rows() {
+  CONJURE_COLD CsrData<T> rows() {
     const auto [height, inner, width] = sizes_;
-    const SortedRows<T> pattern = sort_rows(space_, patterns_.rows());
+    const CsrData<T> pattern = sort_rows(space_, patterns_.rows());
     const Index n = pattern.entries() * height * width;
-    const SortedRows<T> c{
-        {left_.rows,
-         right_.columns,
-         {{}, tabulate<Index>(space_, left_.rows + 1, StartInBlocks{pattern.start().data(), height, width})},
-         {space_, n},
-         {space_, n}},
-        pattern.longest * width};
+    const auto start =
+        tabulate<Index>(space_, left_.rows + 1, StartInBlocks{pattern.start().data(), height, width});
+    CsrData<T> c{left_.rows, right_.columns, {{}, start}, {space_, n}, {space_, n}};
+    c.longest = pattern.longest * width;
     const Buffer<Local> row_of_block(space_, pattern.entries());
     run_plain(space_, Subwarps(pattern.rows, pattern.entries(), 2),
               NoteRows{{}, pattern.start().data(), row_of_block.data()});

@@ -42,6 +42,9 @@ struct LooseView {
     const Index first = load_constant(start + row);
     return Span::of(first, load_constant(start + row + 1) - first);
   }
+
+  /// With any vacant places.
+  CONJURE_HD Index length(Index row) const { return (*this)[row].length(); }
 };
 
 /// Copies share the arrays.
@@ -58,8 +61,12 @@ struct LooseRows {
   Index end = entries;  // beyond it, and beyond the last row's span, the arrays are free
 
   static LooseRows of(const CsrData<T>& plain) {
-    return {plain.rows, plain.columns, plain.entries(), plain.column, plain.value, {}, plain.start()};
+    return {plain.rows, plain.columns, plain.entries(), plain.column, plain.value,
+            {},         plain.start(), plain.longest};
   }
+
+  /// Only of rows that have starts.
+  CsrData<T> csr() const { return {rows, columns, {{}, start}, column, value, 0, true, longest}; }
 
   LooseView<T> view() const { return {spans.data(), start.data(), column.data(), value.data()}; }
 };

@@ -36,14 +36,13 @@ struct CountScattered {
   }
 };
 
+/// Of the entries, in a matrix of at least two nodes.
 template <class T, class Space>
-CONJURE_COLD bool is_scattered(const Space& space, const CsrData<T>& a, Index block_size) {
-  constexpr Index least_rows = 100'000;  // a shorter vector stays in the nearest caches
+CONJURE_COLD double scattered_share(const Space& space, const CsrData<T>& a, Index block_size) {
   constexpr Index sample = 1024;
-  if (a.rows < least_rows) return false;
   const Sums<2> found = total(space, Subwarps(sample, 16 * sample, 1),
                               CountScattered<T>{a.plain(), a.rows / block_size, block_size});
-  return found[1] > 0.4 * found[0];
+  return found[1] / greater(found[0], 1.0);
 }
 
 /// A row's mark has its distance from a seed above these bits, and the seed's number in them.
@@ -96,12 +95,6 @@ struct NotePlaces {
   CONJURE_HD void operator()(Index place) const { place_of[row_at[place]] = static_cast<Local>(place); }
 };
 
-struct LengthAt {
-  const Index* start;
-  const std::uint32_t* row_at;
-  CONJURE_HD Index operator()(Index place) const { return start[row_at[place] + 1] - start[row_at[place]]; }
-};
-
 template <class T>
 struct MoveRows : RowPass {
   SparseView<T> from;
@@ -152,11 +145,12 @@ class Ordering {
 
   template <class T, class Space>
   CONJURE_COLD CsrData<T> apply(const Space& space, const CsrData<T>& a, bool sorted) const {
-    const CsrData<T> moved{a.rows,
-                           a.rows,
-                           {{}, offsets_of(space, a.rows, LengthAt{a.start().data(), row_at_.data()})},
-                           {space, a.entries()},
-                           {space, a.entries()}};
+    const CsrData<T> moved{
+        a.rows,
+        a.rows,
+        {{}, offsets_of(space, a.rows, RowLength<SparseView<T>, std::uint32_t>{a.plain(), row_at()})},
+        {space, a.entries()},
+        {space, a.entries()}};
     run_plain(space, Subwarps(a.rows, a.entries(), 2),
               MoveRows<T>{{}, a.plain(), row_at_.data(), place_of_.data(), moved.plain()});
     return sorted ? sort_rows(space, LooseRows<T>::of(moved)) : moved;

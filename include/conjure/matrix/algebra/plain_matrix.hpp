@@ -119,16 +119,15 @@ struct PaddedLayout {
 template <class T>
 class PlainMatrix {
  public:
-  PlainMatrix() = default;
-  /// A vacant place reads element 0, which must exist.
-  explicit PlainMatrix(const LooseRows<T>& padded) : rows_(padded) {}
-
+  /// The rows have starts, or are padded. A vacant place asks the phase for input 0.
   template <class Space>
-  CONJURE_COLD PlainMatrix(const Space& space, const SortedRows<T>& a)
-      : rows_(LooseRows<T>::of(a)), shape_(a.rows, a.entries(), 10) {
-    // One subwarp must not hold up the rest.
-    if (Space::lanes == warp_lanes && a.longest >> shape_.shift > greater<Index>(256, a.entries() >> 17))
-      tiled_.emplace(space, a, MatrixOptions{});
+  CONJURE_COLD PlainMatrix(const Space& space, const LooseRows<T>& a) : rows_(a) {
+    if (a.view().padded()) return;
+    const CsrData<T> csr = a.csr();
+    shape_ = {csr.rows, csr.entries(), 10};
+    // One sub-warp must not hold up the rest.
+    if (Space::is_gpu && longest_row(space, csr) >> shape_.shift > greater<Index>(256, csr.entries() >> 17))
+      tiled_.emplace(space, csr, MatrixOptions{});
   }
 
   const LooseRows<T>& rows() const { return rows_; }
@@ -142,9 +141,10 @@ class PlainMatrix {
       return run_plain(space, PaddedLayout<T>{rows_.rows, rows_.column.data(), rows_.value.data()}, phase);
     if (!tiled_) {
       return run_plain(
-          space, SubwarpLayout<T>{shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}}, phase);
+          space, SubwarpLayout<T>{shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}},
+          phase);
     }
-    if constexpr (Space::lanes == warp_lanes) relax_with(space, *tiled_, phase);
+    if constexpr (Space::is_gpu) relax_with(space, *tiled_, phase);
   }
 
  private:

@@ -9,7 +9,7 @@
 namespace conjure::detail {
 
 template <class T>
-struct LooseLength {
+struct FilledLength {
   LooseView<T> rows;
 
   CONJURE_HD Index operator()(Index row) const {
@@ -18,11 +18,6 @@ struct LooseLength {
     while (rows.padded() && length > 0 && rows.column[span.first() + length - 1] == vacant_column) --length;
     return length;
   }
-};
-
-struct MinusLength {
-  const Index* start;
-  CONJURE_HD Index operator()(Index row) const { return start[row] - start[row + 1]; }
 };
 
 /// An entry's place is the number of smaller columns in its row, which takes no branch and no barrier. Rows
@@ -66,21 +61,14 @@ struct RankColumns : RowPass {
   }
 };
 
-/// CSR, and the length of its longest row.
-template <class T>
-struct SortedRows : CsrData<T> {
-  Index longest = 0;
-};
-
 /// No column may repeat in a row.
 template <class T, class Space>
-CONJURE_COLD SortedRows<T> sort_rows(const Space& space, const LooseRows<T>& loose) {
+CONJURE_COLD CsrData<T> sort_rows(const Space& space, const LooseRows<T>& loose) {
   const auto start =
-      loose.start.empty() ? offsets_of(space, loose.rows, LooseLength<T>{loose.view()}) : loose.start;
+      loose.start.empty() ? offsets_of(space, loose.rows, FilledLength<T>{loose.view()}) : loose.start;
   const Index n = loose.view().padded() ? last_of(space, start) : loose.entries;
-  SortedRows<T> sorted{
-      {loose.rows, loose.columns, {{}, start}, {space, n}, {space, n}},
-      loose.longest >= 0 ? loose.longest : -least(space, loose.rows, 0, MinusLength{start.data()})};
+  CsrData<T> sorted{loose.rows, loose.columns, {{}, start}, {space, n}, {space, n}, 0, true, loose.longest};
+  sorted.longest = longest_row(space, sorted);
   const Buffer<std::uint64_t> keys(space, sorted.longest > RankColumns<T>::longest ? n : 0);
   if (keys.size() > Index{std::numeric_limits<std::uint32_t>::max()})
     fail("a level of multigrid has ", n, " entries on one rank, in very long rows; the limit is 2^32");

@@ -80,7 +80,7 @@ class SparseProduct {
   CONJURE_COLD ProductCounts run(ChosenRows chosen, ProductRoom<T> room) const {
     const auto counts = filled<ProductCounts>(space_, 1, 0);
     room.counts = counts.data();
-    if constexpr (Space::lanes == warp_lanes) {
+    if constexpr (Space::is_gpu) {
       return run_tiles(chosen, room);
     } else {
       using Strips = ProductStrips<T>;

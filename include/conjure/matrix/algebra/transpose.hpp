@@ -32,7 +32,7 @@ struct Launch<Subwarps, DealToColumns<T>> : LaunchWith<fewest_registers, all_blo
 
 /// Of the first columns.
 template <class T, class Space>
-CONJURE_COLD SortedRows<T> transpose(const Space& space, const LooseRows<T>& a, Index columns) {
+CONJURE_COLD CsrData<T> transpose(const Space& space, const LooseRows<T>& a, Index columns) {
   const Subwarps subwarps(a.rows, a.entries, 1);
   const auto start = filled<Index>(space, columns + 1, 0);
   run_plain(space, subwarps, DealToColumns<T>{{}, a.view(), columns, start.data(), {}});

@@ -2,23 +2,13 @@
 // from space to space, by the solver's transport.
 #pragma once
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "conjure/comm/collective/team.hpp"
-#include "conjure/comm/transports/halo.hpp"
-#include "conjure/matrix/algebra/loose_rows.hpp"
-#include "conjure/matrix/distributed/numbering.hpp"
+#include "conjure/matrix/distributed/halo.hpp"
+#include "conjure/matrix/operators/relax.hpp"
 
 namespace conjure::detail {
-
-template <class T>
-struct WantedLength {
-  LooseView<T> rows;
-  const Local* wanted;
-  CONJURE_HD Index operator()(Index r) const { return rows[wanted[r]].length(); }
-};
 
 /// Lays the wanted rows end to end, with global columns.
 template <class T>
@@ -46,8 +36,8 @@ struct AppendRows : RowPass {
   SparseView<T> arrived;
   const Local* place;
   const Index* before;  // the entries of the ghosts before each
-  Index own_rows;
-  Index own_end;
+  Index local_rows;
+  Index local_end;
   Span* spans;
   SparseView<T> to;
 
@@ -55,21 +45,14 @@ struct AppendRows : RowPass {
   CONJURE_HD void row(const Subwarp& subwarp, Index g) const {
     const Index from = arrived.start[place[g]];
     const Index length = arrived.length(place[g]);
-    const Index first = own_end + before[g];
+    const Index first = local_end + before[g];
     subwarp.each(0, length, [&](Index n) {
       to.column[first + n] = arrived.column[from + n];
       to.value[first + n] = arrived.value[from + n];
     });
-    if (subwarp.leads() && spans != nullptr) spans[own_rows + g] = Span::of(first, length);
-    if (subwarp.leads() && to.start != nullptr) to.start[own_rows + g + 1] = first + length;
+    if (subwarp.leads() && spans != nullptr) spans[local_rows + g] = Span::of(first, length);
+    if (subwarp.leads() && to.start != nullptr) to.start[local_rows + g + 1] = first + length;
   }
-};
-
-struct GlobalAt {
-  GlobalColumn global;
-  const Local* column;
-  const Local* wanted;
-  CONJURE_HD Index operator()(Index r) const { return global(column[wanted != nullptr ? wanted[r] : r]); }
 };
 
 /// A dry run for several ranks has no ghosts, but must make the copies that they would need.
@@ -79,122 +62,80 @@ bool models_ranks(const Space& space) {
   return watch != nullptr && watch->among_ranks;
 }
 
-/// On one rank alone it does nothing.
+/// Whether a set-up must allow for other ranks.
+template <class Space>
+bool is_distributed(const Team<Space>& team) {
+  return team.transport || models_ranks(team.space);
+}
+
+/// It borrows the halo. Its calls are collective, inside `agree`. On one rank alone they add nothing.
 template <class T, class Space>
-class Ghosts {
+class GhostRows {
  public:
-  /// Collective, inside `agree`, like all that follows but `send` and `receive`.
-  CONJURE_COLD Ghosts(const Team<Space>& team, const Numbering& numbering)
-      : space_(team.space), comm_(team.comm), transport_(team.comm.size() > 1 ? team.transport : nullptr) {
-    if (!transport_) return;
-    std::vector<Index> sorted;
-    const bool in_order = std::is_sorted(numbering.ghosts.begin(), numbering.ghosts.end());
-    comm_.agree([&] {
-      if (in_order) return void(place_ = tabulate<Local>(space_, std::ssize(numbering.ghosts), Itself{}));
-      std::vector<Local> place(numbering.ghosts.size());
-      for (const auto& [global, column] : numbering.ascending()) {
-        place[static_cast<std::size_t>(column - numbering.own)] = static_cast<Local>(sorted.size());
-        sorted.push_back(global);
-      }
-      place_ = copy_of(space_, place);
-    });
-    const std::vector<Index>& ghosts = in_order ? numbering.ghosts : sorted;
-    const Partition partition(comm_, numbering.own);
-    const Routes requests(comm_, partition, ghosts);
-    std::vector<Local> asked(ghosts.size());
-    for (const Link& to : requests.sends) {
-      const auto first = ghosts.begin() + to.first;
-      std::transform(
-          first, first + to.count, asked.begin() + to.first,
-          [base = partition.of(to.rank).first](Index row) { return static_cast<Local>(row - base); });
-    }
-    const std::vector<Local> wanted = requests.deliver(comm_, asked);
-    comm_.agree([&] {
-      wanted_ = copy_of(space_, wanted);
-      halo_ = {space_, *transport_, requests.reversed()};
-    });
-  }
+  /// For a matrix of the rank's own, whatever the others have.
+  explicit GhostRows(const Space& space) : space_(space) {}
+  explicit GhostRows(const HaloExchange<T, Space>& halo)
+      : space_(halo.team().space), halo_(halo.alone() ? nullptr : &halo) {}
 
-  /// Whether it never adds anything, on any rank.
-  bool alone() const { return !transport_ && !models_ranks(space_); }
-  Index count() const { return place_.size(); }
-
-  /// Sends off the elements that other ranks need. After `receive`, ghost g is `arrived()[places()[g]]`. Both
-  /// only enqueue.
-  void send(const T* own) const {
-    if (!transport_) return;
-    pick(own, wanted_, halo_.outgoing());
-    transport_->begin_halo(halo_.parcel());
-  }
-
-  void receive() const {
-    if (transport_) transport_->end_halo(halo_.parcel());
-  }
-
-  const T* arrived() const { return halo_.ghosts(); }
-  const Local* places() const { return place_.data(); }
+  /// Whether it leaves rows as they are, on all ranks.
+  bool alone() const { return halo_ == nullptr && !models_ranks(space_); }
+  Index count() const { return halo_ != nullptr ? halo_->ghosts() : 0; }
 
   /// The vector with its ghosts.
-  CONJURE_COLD Buffer<T> extended(const Buffer<T>& own) const {
-    if (!transport_) return own;
+  CONJURE_COLD Buffer<T> extended(const Buffer<T>& local) const {
+    if (halo_ == nullptr) return local;
     Buffer<T> all;
-    comm_.agree([&] { all = with_room(own, own.size(), own.size() + count()); });
-    send(own.data());
-    receive();
-    pick(arrived(), place_, all.data() + own.size());
+    halo_->team().comm.agree([&] { all = with_room(local, local.size(), local.size() + count()); });
+    halo_->pack(Relax<T>{local.data(), nullptr});
+    halo_->begin();
+    halo_->end();
+    put_in_place(halo_->arrived(), all.data() + local.size());
     return all;
   }
 
   /// The same for a column of each row, or -1. Columns that are new to this rank join `columns`, as in the
   /// next.
-  CONJURE_COLD Buffer<Local> extended(const Buffer<Local>& own, Numbering& columns) const {
-    if (!transport_) return own;
+  CONJURE_COLD Buffer<Local> extended(const Buffer<Local>& local, Numbering& columns) const {
+    if (halo_ == nullptr) return local;
     const auto known = copy_of(space_, columns.ghosts);
-    const GlobalAt global{{columns.first, columns.own, known.data()}, own.data(), wanted_.data()};
-    const auto local =
-        localise(space_, exchange(halo_.routes(), tabulate<Index>(space_, wanted_.size(), global)), columns);
-    const auto all = with_room(own, own.size(), own.size() + count());
-    pick(local.data(), place_, all.data() + own.size());
+    const GlobalAt global{{columns.first, columns.owned, known.data()}, local.data(), plan().wanted.data()};
+    const auto arrived = localise(
+        space_, exchange(plan().routes, tabulate<Index>(space_, plan().wanted.size(), global)), columns);
+    const auto all = with_room(local, local.size(), local.size() + count());
+    put_in_place(arrived.data(), all.data() + local.size());
     return all;
   }
 
-  /// The matrix with the ghosts' rows below its own. It writes them into its arrays where those have room.
-  CONJURE_COLD LooseRows<T> extended(const LooseRows<T>& own, Numbering& columns) const {
-    if (!transport_) return own;
-    const CsrData<T> arrived = exchange_rows(own, columns);
-    LooseRows<T> all = with_rooms(own, count(), arrived.entries());
+  /// The matrix with the ghosts' rows below. It writes them into its arrays where those have room, which rows
+  /// with starts never do.
+  CONJURE_COLD LooseRows<T> extended(const LooseRows<T>& local, Numbering& columns) const {
+    if (alone() || (halo_ == nullptr && local.start.empty())) return local;
+    if (halo_ == nullptr)
+      return LooseRows<T>::of(
+          {local.rows, local.columns, {{}, copy(local.start)}, copy(local.column), copy(local.value)});
+    const CsrData<T> arrived = exchange_rows(local, columns);
+    LooseRows<T> all = with_rooms(local, count(), arrived.entries());
     all.rows += count();
     all.columns = columns.size();
     all.entries += arrived.entries();
     all.end += arrived.entries();
     all.longest = -1;
     check_shape(all.rows, all.columns);
-    const auto before =
-        offsets_of(space_, count(), WantedLength<T>{LooseRows<T>::of(arrived).view(), places()});
+    const Local* place = plan().place.data();
+    const auto before = offsets_of(space_, count(), RowLength<SparseView<T>>{arrived.plain(), place});
+    const SparseView<T> to{all.start.data(), all.column.data(), all.value.data()};
     run_plain(space_, Subwarps(count(), arrived.entries()),
-              AppendRows<T>{{},
-                            arrived.plain(),
-                            places(),
-                            before.data(),
-                            own.rows,
-                            own.end,
-                            all.spans.data(),
-                            {all.start.data(), all.column.data(), all.value.data()}});
+              AppendRows<T>{
+                  {}, arrived.plain(), place, before.data(), local.rows, local.end, all.spans.data(), to});
     return all;
   }
 
-  CONJURE_COLD CsrData<T> extended(const CsrData<T>& own, Numbering& columns) const {
-    if (alone()) return own;
-    if (!transport_)
-      return {own.rows, own.columns, {{}, copy(own.start())}, copy(own.column), copy(own.value)};
-    const LooseRows<T> all = extended(LooseRows<T>::of(own), columns);
-    return {all.rows, all.columns, {{}, all.start}, all.column, all.value};
-  }
-
  private:
+  const HaloPlan& plan() const { return halo_->plan(); }
+
   template <class U>
-  void pick(const U* from, const Buffer<Local>& places, U* to) const {
-    space_.for_each(places.size(), Tabulate<PickAt<U, Local>, U>{{from, places.data()}, to});
+  void put_in_place(const U* arrived, U* ghosts) const {
+    space_.for_each(count(), Tabulate<PickAt<U, Local>, U>{{arrived, plan().place.data()}, ghosts});
   }
 
   template <class U>
@@ -226,48 +167,42 @@ class Ghosts {
   template <class U>
   CONJURE_COLD Buffer<U> exchange(const Routes& routes, const Buffer<U>& outgoing, Index spare = 0) const {
     const auto incoming = filled<U>(space_, items_of(routes.receives) + spare, 0);
-    deliver(*transport_, comm_, {routes, sizeof(U), outgoing.data(), incoming.data()});
+    deliver(*halo_->team().transport, halo_->team().comm,
+            {routes, sizeof(U), outgoing.data(), incoming.data()});
     return incoming;
   }
 
   /// The ghosts' rows, in the order in which they arrive.
-  CONJURE_COLD CsrData<T> exchange_rows(const LooseRows<T>& own, Numbering& columns) const {
-    const WantedLength<T> length{own.view(), wanted_.data()};
-    const auto sent_start = offsets_of(space_, wanted_.size(), length);
-    const auto start = exchange(halo_.routes(), tabulate<Index>(space_, wanted_.size(), length), 1);
-    space_.scan(start.data(), start.size());
-    const auto in_entries = [&](std::vector<Link>& links, const Buffer<Index>& starts) {
-      for (Index first = 0; Link & link : links) {
+  CONJURE_COLD CsrData<T> exchange_rows(const LooseRows<T>& local, Numbering& columns) const {
+    const Buffer<Local>& wanted = plan().wanted;
+    const auto sent_start = filled<Index>(space_, wanted.size() + 1, 0);
+    using Length = RowLength<LooseView<T>>;
+    space_.for_each(wanted.size(), Tabulate<Length, Index>{{local.view(), wanted.data()}, sent_start.data()});
+    const auto start = exchange(plan().routes, sent_start, 1);
+    Routes entries = plan().routes;
+    for (const auto& [links, starts] :
+         {std::pair(&entries.sends, sent_start), std::pair(&entries.receives, start)}) {
+      space_.scan(starts.data(), starts.size());
+      for (Index first = 0; Link & link : *links) {
         const Index last = fetch(space_, starts.data() + link.first + link.count);
         link = {link.rank, first, last - first};
         first = last;
       }
-    };
-    Routes entries = halo_.routes();
-    in_entries(entries.sends, sent_start);
-    in_entries(entries.receives, start);
+    }
     const Buffer<Index> column(space_, items_of(entries.sends));
     const Buffer<T> value(space_, column.size());
     const auto known = copy_of(space_, columns.ghosts);
-    run_plain(space_, Subwarps(wanted_.size(), column.size()),
-              PackRows<T>{{},
-                          own.view(),
-                          wanted_.data(),
-                          {columns.first, columns.own, known.data()},
-                          sent_start.data(),
-                          column.data(),
-                          value.data()});
+    const GlobalColumn global{columns.first, columns.owned, known.data()};
+    run_plain(
+        space_, Subwarps(wanted.size(), column.size()),
+        PackRows<T>{{}, local.view(), wanted.data(), global, sent_start.data(), column.data(), value.data()});
     const Buffer<T> values = exchange(entries, value);
-    const Buffer<Local> local = localise(space_, exchange(entries, column), columns);
-    return {count(), columns.size(), {{}, start}, local, values};
+    const Buffer<Local> local_columns = localise(space_, exchange(entries, column), columns);
+    return {count(), columns.size(), {{}, start}, local_columns, values};
   }
 
   Space space_;
-  AnyComm comm_;
-  std::shared_ptr<Transport> transport_;
-  Buffer<Local> place_;   // of each ghost, among what arrives
-  Buffer<Local> wanted_;  // the own rows that other ranks read, by rank
-  HaloArrays<T> halo_;
+  const HaloExchange<T, Space>* halo_ = nullptr;
 };
 
 }  // namespace conjure::detail

@@ -6,10 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/comm/transports/halo.hpp"
-#include "conjure/matrix/operators/any_matrix.hpp"
 #include "conjure/matrix/csr.hpp"
-#include "conjure/matrix/distributed/product.hpp"
+#include "conjure/matrix/distributed/ghost_columns.hpp"
 #include "conjure/matrix/distributed/split.hpp"
 
 namespace conjure::detail {
@@ -36,13 +34,12 @@ struct DistributedParts final : OperatorModel<T, Space> {
 
   /// Runs a phase over the rows of a product. Its step gets the sums over all ranks.
   template <Fusion Needed = Fusion::epilogue, class Phase, class State = Nothing>
-  void multiply([[maybe_unused]] const Phase& phase, [[maybe_unused]] State* state = nullptr) const {
+  void multiply([[maybe_unused]] const Phase& phase, [[maybe_unused]] State* state = nullptr,
+                [[maybe_unused]] ProductPart part = ProductPart::whole) const {
     if constexpr (Needed <= lesser(Fusion::expression, most_fusion_in<Space>)) {
-      pack(phase, state);
-      team.transport->begin_halo(halo_.parcel());
-      multiply_interior<Needed>(phase, state);
-      team.transport->end_halo(halo_.parcel());
-      multiply_border(phase, state);
+      overlap_->multiply(
+          phase, state, [&](const auto& interior) { own->template multiply<Needed>(interior, state); },
+          [&](const auto& rest) { border->multiply(rest, state); }, part);
       if constexpr (Phase::sums > 0) {
         team.transport->begin_sum(Phase::sums);
         team.end(phase, state);
@@ -84,33 +81,18 @@ struct DistributedParts final : OperatorModel<T, Space> {
   /// For an export of the own block that includes the border.
   CONJURE_COLD RowTails<T> tails() const {
     check_shape(team.rows, team.rows + border->columns);
-    return {plain_rows(space(), border->sorted_rows().csr), border_words_.data()};
+    return {plain_rows(space(), border->sorted_rows().csr), overlap_->border_words.data()};
+  }
+
+  /// Of `rows_with_ghosts` in another precision, with a halo in that one.
+  template <class U>
+  CONJURE_COLD GhostColumns<U, Space> ghost_columns(const CsrData<U>& rows) const {
+    return {{team, overlap_->halo.plan()}, LooseRows<U>::of(rows), team.rows};
   }
 
  private:
   CONJURE_COLD DistributedParts(const Space& space, const Network& network, const Partition& partition,
                                 const MatrixInput<T>& given, const Options& options);
-
-  template <class Phase, class State>
-  void pack(const Phase& phase, State* state) const {
-    if (wanted_.empty()) return;
-    space().run(Elements{wanted_.size()}, Pack<T, Phase>{phase, wanted_.data(), halo_.outgoing()}, state);
-  }
-
-  template <Fusion Needed = Fusion::epilogue, class Phase, class State>
-  void multiply_interior(const Phase& phase, State* state) const {
-    own->template multiply<Needed>(
-        Interior<Phase>{{phase, team.transport->totals()}, border_words_.data(), aside_.data()}, state);
-  }
-
-  template <class Phase, class State>
-  void multiply_border(const Phase& phase, State* state) const {
-    if (border_rows_.empty()) return;
-    border->multiply(
-        Border<T, Phase>{
-            {phase, team.transport->totals()}, halo_.ghosts(), border_rows_.data(), aside_.data()},
-        state);
-  }
 
   /// Work on the own block or the border, whose errors then name the rank, and global rows and columns.
   template <class Work>
@@ -126,28 +108,9 @@ struct DistributedParts final : OperatorModel<T, Space> {
     });
   }
 
-  Buffer<Local> narrowed(const std::vector<Index>& rows, Index first) const {
-    std::vector<Local> local;
-    local.reserve(rows.size());
-    for (const Index row : rows) local.push_back(static_cast<Local>(row - first));
-    return copy_of(space(), local);
-  }
-
-  Buffer<std::uint64_t> words_of(const std::vector<Index>& border_rows) const {
-    std::vector<std::uint64_t> words(static_cast<std::size_t>(divide_up(team.rows, 32)));
-    for (std::size_t b = 0; b < border_rows.size(); ++b) {
-      std::uint64_t& word = words[static_cast<std::size_t>(border_rows[b] / 32)];
-      word |= (word == 0 ? b << 32U : 0) | std::uint64_t{1} << (border_rows[b] % 32);
-    }
-    return copy_of(space(), words);
-  }
-
   ValueRoutes<T> routes_;
-  Buffer<Local> wanted_;  // the own rows that other ranks read, by rank
-  HaloArrays<T> halo_;
   Buffer<Local> border_rows_;
-  Buffer<std::uint64_t> border_words_;
-  Buffer<double> aside_;
+  std::optional<Overlap<T, Space>> overlap_;
 };
 
 template <class T, class Space, class Storage>
@@ -159,20 +122,15 @@ DistributedParts<T, Space, Storage>::DistributedParts(const Space& space, const 
   comm.agree([&] {
     SplitMatrix<T> split = split_matrix(space, comm, partition, given);
     routes_ = std::move(split.values);
-    border_rows_ = narrowed(split.border_rows, 0);
+    border_rows_ = copy_of(space, std::vector<Local>(split.border_rows.begin(), split.border_rows.end()));
     ghosts = split.ghosts;
     on_block(false, [&] { own.emplace(space, std::exchange(split.own, {})(), options); });
     on_block(true, [&] { border.emplace(space, assemble(space, split.border), MatrixOptions{}); });
-    border_words_ = words_of(split.border_rows);
-    aside_ = {space, split.border.rows};
-
     this->own_nonzeros = own->nonzeros + border->nonzeros;
     this->nonzeros = comm.total(this->own_nonzeros);
-    const Routes requests(comm, partition, ghosts);
-    wanted_ = narrowed(requests.deliver(comm, ghosts), team.first_row);
-    comm.agree([] {});
-    team.transport = network.open(requests.reversed());
-    halo_ = {space, *team.transport, requests.reversed()};
+    const HaloPlan plan = plan_halo(space, comm, {team.first_row, team.rows, ghosts});
+    team.transport = network.open(plan.routes);
+    overlap_.emplace(HaloExchange<T, Space>(team, plan)).set_border(border_rows_, team.rows);
   });
 }
 
@@ -188,12 +146,13 @@ void DistributedParts<T, Space, Storage>::residual(const T* b, const T* x, doubl
 
 template <class T, class Space, class Storage>
 void DistributedParts<T, Space, Storage>::walk(const RowWalk<T>& walk) const {
-  pack(Multiply<T>{walk.x, walk.out}, static_cast<Nothing*>(nullptr));
-  team.transport->begin_halo(halo_.parcel());
+  const HaloExchange<T, Space>& halo = overlap_->halo;
+  halo.pack(Multiply<T>{walk.x, walk.out});
+  halo.begin();
   own->walk(walk);
-  team.transport->end_halo(halo_.parcel());
+  halo.end();
   RowWalk<T> rest = walk;
-  rest.x = halo_.ghosts();
+  rest.x = halo.arrived();
   rest.border = border_rows_.data();
   border->walk(rest);
 }
@@ -204,22 +163,13 @@ void DistributedParts<T, Space, Storage>::follow_links(const FieldLinks<T>& link
   const Multiply<T> input{links.x, links.out};
   multiply_part(ProductPart::pack, input);
   multiply_part(ProductPart::transfer, input);
-  border->follow_links({links.diagonal, {}, nullptr, true, halo_.ghosts(), links.out, border_rows_.data()});
+  border->follow_links(
+      {links.diagonal, {}, nullptr, true, overlap_->halo.arrived(), links.out, border_rows_.data()});
 }
 
 template <class T, class Space, class Storage>
 void DistributedParts<T, Space, Storage>::multiply_part(ProductPart part, const Multiply<T>& phase) const {
-  Nothing* const stateless = nullptr;
-  if (part == ProductPart::whole) multiply(phase);
-  if (part == ProductPart::pack) pack(phase, stateless);
-  if (part == ProductPart::kernels) {
-    multiply_interior(phase, stateless);
-    multiply_border(phase, stateless);
-  }
-  if (part == ProductPart::transfer) {
-    team.transport->begin_halo(halo_.parcel());
-    team.transport->end_halo(halo_.parcel());
-  }
+  multiply(phase, static_cast<Nothing*>(nullptr), part);
 }
 
 template <class T, class Space, class Storage>

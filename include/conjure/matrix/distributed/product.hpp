@@ -7,24 +7,10 @@
 // So the own block is an ordinary matrix, in any format, and the phase sees each row once, whole.
 #pragma once
 
-#include "conjure/comm/collective/team.hpp"
-#include "conjure/matrix/formats/export.hpp"
+#include "conjure/matrix/distributed/halo.hpp"
+#include "conjure/matrix/operators/any_matrix.hpp"
 
 namespace conjure::detail {
-
-template <class T, class Phase>
-struct Pack : Phase {
-  static constexpr int sums = 0;
-  const Local* wanted;
-  T* outgoing;
-
-  CONJURE_HD T read(Index k) const { return static_cast<T>(Phase::input(wanted[k])); }
-
-  CONJURE_HD Sums<0> write(Index k, T value) const {
-    outgoing[k] = value;
-    return {};
-  }
-};
 
 template <class Phase>
 struct Interior : LeaveTotals<Phase> {
@@ -52,6 +38,54 @@ struct Border : LeaveTotals<Phase, true> {
   template <class Loaded>
   CONJURE_HD SumsOf<Phase> write(Index k, const Loaded& loaded, InputOf<Phase> product) const {
     return Phase::write(rows[k], loaded, static_cast<InputOf<Phase>>(aside[k]) + product);
+  }
+};
+
+/// A word of `place_in_border`, from the ascending border rows.
+struct BorderWord {
+  const Local* rows;
+  Index count;
+
+  CONJURE_HD std::uint64_t operator()(Index w) const {
+    Index k = bisect(0, count, [&](Index other) { return rows[other] >= 32 * w; });
+    std::uint64_t word = static_cast<std::uint64_t>(k) << 32U;
+    for (; k < count && rows[k] < 32 * (w + 1); ++k) word |= std::uint64_t{1} << (rows[k] % 32);
+    return word;
+  }
+};
+
+/// All that those phases need beside the entries.
+template <class T, class Space>
+struct Overlap {
+  HaloExchange<T, Space> halo;
+  Buffer<Local> border_rows;
+  Buffer<std::uint64_t> border_words;
+  Buffer<double> aside;
+
+  explicit Overlap(const HaloExchange<T, Space>& exchange) : halo(exchange) {}
+
+  CONJURE_COLD void set_border(const Buffer<Local>& rows, Index all_rows) {
+    const Space& space = halo.team().space;
+    border_rows = rows;
+    border_words =
+        tabulate<std::uint64_t>(space, divide_up(all_rows, 32), BorderWord{rows.data(), rows.size()});
+    aside = {space, rows.size()};
+  }
+
+  /// `owned_block(p)` runs a phase over the product with the owned columns, and `ghost_columns(p)` over that
+  /// of the border rows with the rest. The sums are left with the transport.
+  template <class Phase, class State, class OwnedBlock, class GhostColumns>
+  void multiply(const Phase& phase, State* state, const OwnedBlock& owned_block,
+                const GhostColumns& ghost_columns, ProductPart part = ProductPart::whole) const {
+    const auto runs = [part](ProductPart step) { return part == ProductPart::whole || part == step; };
+    double* const totals = halo.team().transport->totals();
+    if (runs(ProductPart::pack)) halo.pack(phase, state);
+    if (runs(ProductPart::transfer)) halo.begin();
+    if (runs(ProductPart::kernels))
+      owned_block(Interior<Phase>{{phase, totals}, border_words.data(), aside.data()});
+    if (runs(ProductPart::transfer)) halo.end();
+    if (runs(ProductPart::kernels) && !border_rows.empty())
+      ghost_columns(Border<T, Phase>{{phase, totals}, halo.arrived(), border_rows.data(), aside.data()});
   }
 };
 

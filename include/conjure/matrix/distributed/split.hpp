@@ -20,27 +20,6 @@ struct IsForeign {
   CONJURE_HD bool operator()(Index k) const { return row(k) || column(k); }
 };
 
-template <class Predicate>
-struct NotePosition {
-  Predicate holds;
-  const Index* number;
-  Index* positions;
-
-  CONJURE_HD void operator()(Index k) const {
-    if (holds(k)) positions[number[k]] = k;
-  }
-};
-
-/// The k < n at which the predicate holds.
-template <class Space, class Predicate>
-Buffer<Index> select(const Space& space, Index n, const Predicate& holds) {
-  const Buffer<Index> positions(space, count_where(space, n, holds));
-  if (positions.empty()) return positions;
-  const auto number = offsets_of(space, n, holds);
-  space.for_each(n, NotePosition<Predicate>{holds, number.data(), positions.data()});
-  return positions;
-}
-
 /// An array's elements at the given positions, or at all the others, less a shift.
 template <class Array, class T>
 struct Picked {
@@ -111,7 +90,7 @@ struct ValueRoutes {
     if (foreign.empty() && own.empty()) return parts;
     const Index kept = inputs - foreign.size();
     parts.own = {space, kept + std::ssize(own)};
-    constexpr Index run = Space::lanes == warp_lanes ? 1 : 256;
+    constexpr Index run = Space::is_gpu ? 1 : 256;
     space.for_each(divide_up(kept, run),
                    CopyOthers<T>{values.data(), foreign.data(), foreign.size(), kept, run, parts.own.data()});
     copy_in(space, parts.own.data() + kept, own.data(), std::ssize(own));
@@ -144,7 +123,9 @@ CONJURE_COLD Coo<T> keep_own_triplets(Assembler<T, Space>& own, Rows mine, Index
   std::vector<Index> positions;
   for_each_checked_piece(
       space, given, size, rank, [&](Index first, Indices i, Indices j, const Buffer<T>& v) {
-        const auto at = select(space, v.size(), IsForeign{{i, start, mine.count}, {j, start, mine.count}});
+        const IsForeign is_foreign{{i, start, mine.count}, {j, start, mine.count}};
+        const auto at =
+            select<Index>(space, count_where(space, v.size(), is_foreign) > 0 ? v.size() : 0, is_foreign);
         const auto pick = [&]<class Array, class U>(Array from, bool others, U shift) {
           return tabulate<U>(space, others ? v.size() - at.size() : at.size(),
                              Picked<Array, U>{from, at.data(), at.size(), others, shift});

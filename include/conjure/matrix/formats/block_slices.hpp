@@ -155,7 +155,7 @@ struct SliceItem {
 };
 
 template <class Space>
-using SliceItemIn = SliceItem<Space::lanes == warp_lanes ? block_threads / warp_lanes : 1>;
+using SliceItemIn = SliceItem<Space::is_gpu ? block_threads / warp_lanes : 1>;
 
 enum class Triangle : std::uint8_t { both, lower, upper };
 

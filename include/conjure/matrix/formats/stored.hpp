@@ -16,9 +16,9 @@
 #include <string>
 #include <utility>
 
-#include "conjure/matrix/operators/any_operator.hpp"
 #include "conjure/matrix/assembly.hpp"
 #include "conjure/matrix/formats/export.hpp"
+#include "conjure/matrix/operators/any_operator.hpp"
 
 namespace conjure::detail {
 
@@ -49,7 +49,7 @@ struct DiagonalOf {
 
 /// A CPU core is short of loads before it is short of bytes, so there the input is always stored first.
 template <class Space>
-inline constexpr Fusion most_fusion_in = Space::lanes == warp_lanes ? Fusion::repetition : Fusion::epilogue;
+inline constexpr Fusion most_fusion_in = Space::is_gpu ? Fusion::repetition : Fusion::epilogue;
 
 /// Members that are defined below the class are compiled once by conjure::compiled.
 template <class T, class Space, class Storage>
@@ -143,7 +143,7 @@ double StoredParts<T, Space, Storage>::largest_row_of(bool square) const {
   if (largest >= 0) return largest;
   Index key = 0;
   storage.visit([&]<class Layout>(const Layout& layout) {
-    if constexpr (Space::lanes != warp_lanes && requires { &Layout::add_magnitudes; }) {
+    if constexpr (!Space::is_gpu && requires { &Layout::add_magnitudes; }) {
       key = least(space(), layout.strips(), 0, StripSize<T, Layout>{{layout, square}});
     } else {
       key = least(space(), rows(), 0, RowSize<T, Layout>{layout, square});

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "conjure/core/accounting/format_survey.hpp"
+#include "conjure/matrix/bsr.hpp"
 #include "conjure/matrix/csr.hpp"
 #include "conjure/matrix/dia.hpp"
 #include "conjure/matrix/ell.hpp"
-#include "conjure/matrix/formats/bsr.hpp"
 
 namespace conjure::detail {
 

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "conjure/matrix/algebra/sparse_rows.hpp"
-#include "conjure/matrix/operators/relax.hpp"
-#include "conjure/matrix/operators/rounded.hpp"
 #include "conjure/matrix/analysis/row_sample.hpp"
 #include "conjure/matrix/formats/stored.hpp"
+#include "conjure/matrix/operators/relax.hpp"
+#include "conjure/matrix/operators/rounded.hpp"
 
 namespace conjure::detail {
 
@@ -53,8 +53,9 @@ struct Entries : Immovable {
   virtual void relax(const Relax<T>& phase) const = 0;
   /// This rank's rows, plain. Columns beyond its own are its ghosts.
   virtual CsrData<T> rows() const = 0;
-  /// Only of a matrix in double precision.
-  virtual RoundedMatrix rounded(ToSingle round) const = 0;
+  /// Only of a matrix in double precision: the same in single, and from those rows a copy in its format.
+  virtual RoundedRows rounded_rows(ToSingle round) const = 0;
+  virtual Relaxer<float> rounded_format(ToSingle round, const CsrData<float>& rows) const = 0;
   /// Of this rank's rows. It is taken once for the same values.
   virtual std::shared_ptr<const RowSample> sample() const = 0;
 
@@ -80,13 +81,24 @@ class EntriesOf final : public Entries<T> {
     }
   }
 
-  CONJURE_COLD RoundedMatrix rounded([[maybe_unused]] ToSingle round) const override {
+  CONJURE_COLD RoundedRows rounded_rows([[maybe_unused]] ToSingle round) const override {
     if constexpr (!std::same_as<T, double>) {
-      fail("only a matrix in double precision can be rounded");
+      return {};
     } else if constexpr (Parts::distributed) {
-      return round_storage(parts_.own_block(), parts_.own_block().storage, round, parts_.tails());
+      return round_rows(parts_.own_block(), round, parts_.tails());
     } else {
-      return round_storage(parts_, parts_.storage, round);
+      return round_rows(parts_, round);
+    }
+  }
+
+  CONJURE_COLD Relaxer<float> rounded_format([[maybe_unused]] ToSingle round,
+                                             [[maybe_unused]] const CsrData<float>& rows) const override {
+    if constexpr (!std::same_as<T, double>) {
+      return {};
+    } else if constexpr (Parts::distributed) {
+      return round_format(parts_.own_block(), round, [&] { return parts_.ghost_columns(rows); });
+    } else {
+      return round_format(parts_, round, [] { return NoGhosts{}; });
     }
   }
 

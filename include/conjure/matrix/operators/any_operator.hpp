@@ -8,24 +8,16 @@
 
 #include "conjure/comm/collective/team.hpp"
 #include "conjure/core/support/shared.hpp"
-#include "conjure/matrix/csr_data.hpp"
 #include "conjure/matrix/analysis/field_links.hpp"
-#include "conjure/matrix/operator.hpp"
 #include "conjure/matrix/analysis/row_walks.hpp"
+#include "conjure/matrix/csr_data.hpp"
+#include "conjure/matrix/operator.hpp"
+#include "conjure/space/loops/vector_phases.hpp"
 
 namespace conjure::detail {
 
-/// y = scale (b - y).
 template <class T>
-struct SubtractFrom {
-  const T* b;
-  T* y;
-  double scale;
-
-  CONJURE_HD void operator()(Index i) const {
-    y[i] = static_cast<T>(scale * (static_cast<double>(b[i]) - y[i]));
-  }
-};
+struct Analysis;
 
 /// What the library's matrices are inside, and what a caller's operator is wrapped in.
 template <class T, class Space>
@@ -50,7 +42,7 @@ struct OperatorModel : Immovable {
   /// rounding.
   virtual void residual(const T* b, const T* x, double scale, T* r) const {
     apply(x, r, nullptr);
-    team.space.for_each(team.rows, SubtractFrom<T>{b, r, scale});
+    team.run(ScaledDifference<T>{r, scale, b, r});
   }
   virtual void diagonal(T* /*d*/) const {}
   /// The largest `RowSize` on this rank, or more. The caller's code has neither this nor the next two.
@@ -121,6 +113,9 @@ class AnyOperator {
   /// Changes whenever the values do, as far as the library can know.
   Index version() const { return model_->version.value_or(0); }
   Cost cost() const { return model_->cost(); }
+  /// What analysis/analysis.hpp has found of it, which copies share.
+  std::shared_ptr<Analysis<T>>& analysis() const { return *analysis_; }
+
   void check_square() const { detail::check_square(team().rows, model_->columns); }
 
   CONJURE_OUT_OF_LINE void apply(const T* x, T* y, Gate gate = nullptr) const {
@@ -140,6 +135,7 @@ class AnyOperator {
 
  private:
   std::shared_ptr<const Model> model_;
+  std::shared_ptr<std::shared_ptr<Analysis<T>>> analysis_ = std::make_shared<std::shared_ptr<Analysis<T>>>();
 };
 
 /// Collective. Refuses a second matrix that cannot act on the vectors of A.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "conjure/matrix/formats/layout.hpp"
 
@@ -31,7 +32,7 @@ struct Relax {
   T keep = 0;
   T older = 0;
   const T* stored_product = nullptr;  // A x, where this runs over elements; null for 0
-  ScaledOutput output{};                    // only for a matrix that has offered to heed it
+  ScaledOutput output{};              // only for a matrix that has offered to heed it
 
   CONJURE_HD T input(Index j) const { return load_constant(x + j); }
 
@@ -61,6 +62,16 @@ struct Relax {
 /// Enqueues that phase with some matrix.
 template <class T>
 using Relaxation = std::function<void(const Relax<T>&)>;
+
+/// A matrix in any format, of which a cycle needs only that.
+template <class T>
+struct Relaxer {
+  Relaxation<T> relax{};
+  Index bytes = 0;    // that a product reads on this rank
+  Index entries = 0;  // on this rank
+  std::string format = "csr";
+  bool takes_output = false;  // it heeds a `ScaledOutput`
+};
 
 template <class Space, class Storage, class Phase>
 void relax_with(const Space& space, const Storage& storage, const Phase& phase) {

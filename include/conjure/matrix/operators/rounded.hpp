@@ -7,49 +7,69 @@
 namespace conjure::detail {
 
 struct RelaxToOutput : Relax<float> {
-  CONJURE_HD Sums<0> write(Index i, Loaded own, float ax) const {
-    output.out[i] = load_constant(output.factor) * result(own, ax);
+  CONJURE_HD Sums<0> write(Index i, Loaded loaded, float ax) const {
+    output.out[i] = load_constant(output.factor) * result(loaded, ax);
     return {};
   }
 };
 
-struct RoundedMatrix {
+struct RoundedRows {
   CsrData<float> rows;
-  Buffer<float> row_sums;   // of the exact entries
-  Relaxation<float> relax;  // with the own block in its format, and heeding a scaled output; empty for CSR
-  Index bytes = 0;          // that it reads
+  Buffer<float> sums;  // of the exact entries
 };
 
-template <class Layout, class Space>
-RoundedMatrix round_rows(const Space& space, const Layout& layout, Index columns, ToSingle round,
-                         const RowTails<double>& tails) {
-  const Buffer<float> sums(space, layout.rows);
-  return {export_with(space, ExportLoop<Layout, float>{layout, {}, round, sums.data()}, columns,
-                      Export::everything, tails),
-          sums,
-          {}};
+/// Calls visit with the storage itself, or with the one that it has chosen.
+template <class Storage, class Visit>
+void visit_storage(const Storage& storage, const Visit& visit) {
+  if constexpr (requires { typename Storage::Choice; }) {
+    storage.visit_chosen(visit);
+  } else {
+    visit(storage);
+  }
 }
 
-/// `storage` is that of the `StoredParts`.
-template <class Parts, class Storage>
-CONJURE_COLD RoundedMatrix round_storage(const Parts& parts, const Storage& storage, ToSingle round,
-                                         const RowTails<double>& tails = {}) {
-  RoundedMatrix made;
-  if constexpr (requires { typename Storage::Choice; }) {
-    storage.visit_chosen([&](const auto& chosen) { made = round_storage(parts, chosen, round, tails); });
-  } else if constexpr (requires { storage.rounded(parts.space(), round); }) {
-    storage.visit(
-        [&](const auto& layout) { made = round_rows(parts.space(), layout, parts.columns, round, tails); });
-    const auto copy = storage.rounded(parts.space(), round);
-    made.bytes = copy.cost().bytes;
-    made.relax = [space = parts.space(), copy](const Relax<float>& phase) {
-      if (phase.output.out != nullptr) return relax_with(space, copy, RelaxToOutput{phase});
-      relax_with(space, copy, phase);
-    };
-  } else {
-    const CsrData<double> rows = parts.sorted_rows().csr;
-    made = round_rows(parts.space(), rows.view(), parts.columns, round, tails);
-  }
+template <class Storage, class Space>
+concept Rounds = requires(const Storage storage, const Space space) { storage.rounded(space, ToSingle{}); };
+
+/// Of `StoredParts`, with any entries of a border after them.
+template <class Parts>
+CONJURE_COLD RoundedRows round_rows(const Parts& parts, ToSingle round, const RowTails<double>& tails = {}) {
+  RoundedRows made{{}, {parts.space(), parts.rows()}};
+  const auto take = [&]<class Layout>(const Layout& layout) {
+    made.rows = export_with(parts.space(), ExportLoop<Layout, float>{layout, {}, round, made.sums.data()},
+                            parts.columns, Export::everything, tails);
+  };
+  visit_storage(parts.storage, [&]<class Storage>(const Storage& storage) {
+    if constexpr (Rounds<Storage, typename Parts::space_type>) {
+      storage.visit(take);
+    } else {
+      take(parts.sorted_rows().csr.view());
+    }
+  });
+  return made;
+}
+
+/// Stands for the `GhostColumns` of a matrix on one rank.
+struct NoGhosts {
+  void relax(const auto& phase, const auto& owned_block) const { owned_block(phase); }
+};
+
+/// Of `StoredParts`, in their format. Empty for CSR, whose rounded rows serve as they are. `find_ghosts`
+/// returns the rest of the rows.
+template <class Parts, class FindGhosts>
+CONJURE_COLD Relaxer<float> round_format(const Parts& parts, ToSingle round, const FindGhosts& find_ghosts) {
+  Relaxer<float> made;
+  visit_storage(parts.storage, [&]<class Storage>([[maybe_unused]] const Storage& storage) {
+    if constexpr (Rounds<Storage, typename Parts::space_type>) {
+      const auto copy = storage.rounded(parts.space(), round);
+      const auto relax = [space = parts.space(), copy, ghosts = find_ghosts()](const Relax<float>& phase) {
+        const auto owned_block = [&](const auto& own_phase) { relax_with(space, copy, own_phase); };
+        if (phase.output.out != nullptr) return ghosts.relax(RelaxToOutput{phase}, owned_block);
+        ghosts.relax(phase, owned_block);
+      };
+      made = {relax, copy.cost().bytes, parts.nonzeros, parts.format(), true};
+    }
+  });
   return made;
 }
 

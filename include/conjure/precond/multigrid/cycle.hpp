@@ -2,110 +2,107 @@
 // and so is symmetric.
 #pragma once
 
-#include <memory>
 #include <optional>
-#include <vector>
+#include <span>
+#include <utility>
 
 #include "conjure/precond/multigrid/level.hpp"
 
 namespace conjure::detail {
 
-/// It borrows the levels.
+/// What a level's passes move and compute on this rank. Each product also moves five vectors.
 template <class T, class Space>
-class MultigridCycle {
-  using Level = detail::Level<T, Space>;
+struct LevelCosts {
+  const Level<T, Space>& level;
 
+  Operation vectors(Index count) const { return {"", count * level.team.rows * Index{sizeof(T)}}; }
+  Operation product() const { return Operation{"", level.a.bytes, 2 * level.a.entries} + vectors(5); }
+  Operation smoothing() const {
+    return level.smoother->products() * product() + level.smoother->other_work();
+  }
+
+  Operation visit() const {
+    if (!level.transfer) return level.solver.cost + vectors(2);
+    return 2 * (level.smoother ? smoothing() + level.transfer->cost() : level.transfer->cost()) + vectors(2);
+  }
+};
+
+/// The profile has lines for the first level's steps, and one for all the rest, whose kernels are too short
+/// to time.
+template <class T, class Space>
+class CycleProfile {
  public:
-  explicit MultigridCycle(const std::vector<std::unique_ptr<Level>>& levels) : levels_(levels) {}
+  CycleProfile(std::span<const Level<T, Space>> levels, bool first)
+      : levels_(levels),
+        costs_{levels[0]},
+        on_(first && levels[0].team.space.ledger().recorder() != nullptr) {
+    if (on_ && !(levels[0].smoother && levels[0].transfer)) coarse(0);
+  }
 
-  /// With `again`, it improves the x of the visit before.
-  // NOLINTNEXTLINE(misc-no-recursion)
-  void run(std::size_t depth, const T* b, T* x, Gate gate, ScaledOutput output = {}, bool again = false) const {
-    const Level& level = *levels_[depth];
-    // The profile has lines for the finest level, and one for the rest, whose kernels are too short to time.
-    std::optional<Timed> timed;
-    const bool splits = depth == 0 && level.team().space.ledger().recorder() != nullptr;
-    const auto name = [&](const char* line, Index smoothings, Index vectors, Index transfers) {
-      if (splits)
-        timed.emplace(level.team().space, line != nullptr
-                                              ? cost(0, line, smoothings, vectors, transfers)
-                                              : cost_from(level.role() == Role::coarsens ? 1 : 0));
-    };
-    const auto visit_next = [&] {  // NOLINT(misc-no-recursion)
-      const Level& next = *levels_[depth + 1];
-      for (int visit = 0; visit < next.visits(); ++visit)
-        run(depth + 1, next.b(), next.x(), gate, {}, visit > 0);
-      return next.x();
-    };
-    const auto descend = [&](const T* residual, T keep) {  // NOLINT(misc-no-recursion)
-      name("MGRestrict", 0, 1, 1);
-      level.transfer()->restrict_to(levels_[depth + 1]->b(), residual, gate);
-      name(nullptr, 0, 0, 0);
-      const T* correction = visit_next();
-      name("MGInterp", 0, keep != 0 ? 2 : 1, 1);
-      level.transfer()->prolong(correction, x, keep, gate);
-    };
-    T* other = level.spare();
-    if (level.role() != Role::coarsens) name(nullptr, 0, 0, 0);
-    if (level.role() == Role::inverts) return level.invert(b, x, gate);
-    if (level.role() == Role::collects) {
-      level.collection().gather(b, levels_[depth + 1]->b(), gate);
-      return level.collection().scatter(visit_next(), x, gate);
-    }
-    const Smoother<T>& smoother = level.smoother();
-    if (level.role() == Role::smooths) return smoother.start(b, x, other, gate);
-    if (again) smoother.improve(b, x, other, gate, {});
-    if (smoother.swaps()) std::swap(x, other);
-    if (level.smooths_before()) {
-      name("MGSmoothResid", 1, 2 + 4 * smoother.products(), 0);
-      if (!again) smoother.start(b, x, other, gate);
-      level.relax({x, other, gate, b});
-      descend(other, 1);
-    } else {
-      descend(b, 0);
-    }
-    name("MGSmooth", 1, 5 * smoother.products() - 1, 0);
-    smoother.improve(b, x, other, gate, output);
+  void smooth_before() {
+    if (on_) enter("MGSmoothResid", costs_.smoothing() + costs_.vectors(2 - levels_[0].smoother->products()));
+  }
+
+  void transfer(const char* name, Index vectors) {
+    if (on_) enter(name, levels_[0].transfer->cost() + costs_.vectors(vectors));
+  }
+
+  void smooth_after() {
+    if (on_) enter("MGSmooth", costs_.smoothing() + costs_.vectors(-1));
+  }
+
+  /// From this level on.
+  void coarse(std::size_t first = 1) {
+    if (!on_) return;
+    Operation all{""};
+    for (Index visits = 1; const Level<T, Space>& level : levels_.subspan(first))
+      all = all + (visits *= level.plan.visits) * LevelCosts<T, Space>{level}.visit();
+    enter("MGCoarse", all);
+    on_ = first > 0;
   }
 
  private:
-  /// What the cycle moves and computes on this rank, on one level. A smoothing includes the residual.
-  Operation cost(std::size_t depth, const char* name, Index smoothings, Index vectors,
-                 Index transfers) const {
-    const Level& level = *levels_[depth];
-    Operation all{name, vectors * level.team().rows * Index{sizeof(T)}, 0};
-    const auto add = [&](Index times, Index bytes, Index flops) {
-      all.bytes += times * bytes;
-      all.flops += times * flops;
-    };
-    const bool smooths = level.role() == Role::coarsens || level.role() == Role::smooths;
-    const Index products =
-        smooths ? level.smoother().products() - (level.role() == Role::smooths ? 1 : 0) : 1;
-    add(smoothings * products, level.bytes(), 2 * level.own_entries());
-    if (smooths) add(smoothings, level.smoother().other_work().bytes, level.smoother().other_work().flops);
-    if (level.transfer()) add(transfers, level.transfer()->bytes(), 2 * level.transfer()->entries());
-    return all;
+  void enter(const char* name, Operation cost) {
+    timed_.emplace(levels_[0].team.space, Operation{name, cost.bytes, cost.flops});
   }
 
-  /// The same for all levels from this one.
-  Operation cost_from(std::size_t depth) const {
-    Operation all{"MGCoarse"};
-    for (Index visits = 1; depth < levels_.size(); ++depth) {
-      const Level& level = *levels_[depth];
-      const Role role = level.role();
-      const Index smoothings = role == Role::coarsens ? 2 : role == Role::collects ? 0 : 1;
-      const Index products = role == Role::coarsens  ? 2 * level.smoother().products()
-                             : role == Role::smooths ? level.smoother().products() - 1
-                                                     : 0;
-      const Operation own = cost(depth, "", smoothings, 5 * products + 2, 2);
-      visits *= level.visits();
-      all.bytes += visits * own.bytes;
-      all.flops += visits * own.flops;
-    }
-    return all;
-  }
-
-  const std::vector<std::unique_ptr<Level>>& levels_;
+  std::span<const Level<T, Space>> levels_;
+  LevelCosts<T, Space> costs_;
+  bool on_;
+  std::optional<Timed> timed_;
 };
+
+/// From the first of these levels down. A later `visit` improves the x of the one before, and the first level
+/// of all has the visit -1.
+template <class T, class Space>
+// NOLINTNEXTLINE(misc-no-recursion)
+void run_cycle(std::span<const Level<T, Space>> levels, const T* b, T* x, Gate gate, ScaledOutput output = {},
+               int visit = -1) {
+  const Level<T, Space>& level = levels[0];
+  CycleProfile profile(levels, visit < 0);
+  if (!level.transfer) return level.solver.solve(b, x, gate);
+
+  const Smoother<T, Space>* smoother = level.smoother.get();
+  const bool smooths_before = smoother != nullptr && level.plan.smooths_before;
+  T* other = level.spare.data();
+  if (smooths_before) profile.smooth_before();
+  if (smooths_before && visit > 0) smoother->smooth(b, x, other, gate, {});
+  if (smoother != nullptr && smoother->swaps()) std::swap(x, other);  // so that the last pass ends in x
+  if (smooths_before && visit <= 0) smoother->smooth_from_zero(b, x, other, gate);
+  if (smooths_before) level.a.relax({x, other, gate, b});
+
+  const Level<T, Space>& next = levels[1];
+  profile.transfer("MGRestrict", 1);
+  level.transfer->restrict_to(next.b.data(), smooths_before ? other : b, gate);
+  profile.coarse();
+  for (int k = 0; k < next.plan.visits; ++k)
+    run_cycle<T>(levels.subspan(1), next.b.data(), next.x.data(), gate, {}, k);
+  profile.transfer("MGInterp", smooths_before ? 2 : 1);
+  level.transfer->prolong(next.x.data(), x, smooths_before ? 1 : 0, gate);
+
+  if (smoother == nullptr) return;
+  profile.smooth_after();
+  smoother->smooth(b, x, other, gate, output);
+}
 
 }  // namespace conjure::detail

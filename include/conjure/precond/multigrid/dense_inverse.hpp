@@ -12,12 +12,6 @@
 
 namespace conjure::detail {
 
-inline constexpr Index most_dense_rows = 128;
-
-/// The relative error that the caller's diagonal entries are taken to have.
-template <class T>
-inline constexpr T rounding_of_entry = 32 * std::numeric_limits<T>::epsilon();
-
 /// A square that is scaled to a unit diagonal, and turns into its inverse. A pivot that is only rounding is
 /// replaced, so a singular matrix gets a definite inverse that still solves what can be solved. The largest
 /// diagonal entry goes next: in any other order, a nonsymmetric matrix can magnify that rounding past
@@ -48,7 +42,7 @@ class Elimination {
 
   const std::vector<double>& inverse() const { return cells_; }
   /// The largest part of a pivot that may be rounding, among those that stayed.
-  double doubt() const { return doubt_; }
+  double pivot_error() const { return pivot_error_; }
   /// Whether they all have the diagonal's sign.
   bool definite() const { return definite_; }
 
@@ -73,7 +67,7 @@ class Elimination {
       error +=
           magnitude(pivot) < 1e-3 ? magnitude(at(k, p) * at(p, k) * rows_[k].rounding * rows_[k].inverse) : 0;
     if (magnitude(pivot) <= error) return sign;
-    doubt_ = greater(doubt_, error / magnitude(pivot));
+    pivot_error_ = greater(pivot_error_, error / magnitude(pivot));
     definite_ = definite_ && sign * pivot > 0;
     // A singular matrix that was saved with six digits may end on a small pivot of the wrong sign. A large
     // one in its place holds that unknown, and leaves the eigenvalue as small as CG can get past.
@@ -102,7 +96,7 @@ class Elimination {
   std::vector<Row> rows_;
   double entry_error_;
   std::vector<std::size_t> done_;
-  double doubt_ = 0;
+  double pivot_error_ = 0;
   bool definite_ = true;
 };
 
@@ -150,46 +144,6 @@ struct MultiplyDense : RowPass {
     sum = subwarp.sum(sum);
     if (subwarp.leads()) x[i] = static_cast<T>(sum);
   }
-};
-
-template <class T>
-class DenseInverse {
- public:
-  DenseInverse() = default;
-
-  /// `source` is complete but for `rows` and `out`.
-  template <class Space>
-  CONJURE_COLD DenseInverse(const Space& space, Index rows, SpreadDense<T> source, double entry_error,
-                            bool symmetric)
-      : rows_(rows) {
-    const auto spread = filled<double>(space, rows * (rows + 2), 0);
-    source.rows = rows;
-    source.out = spread.data();
-    run_plain(space, Subwarps(rows, rows * rows), source);
-    const std::vector<double> all = fetch(space, spread.data(), spread.size());
-    std::vector<double> square;
-    std::vector<Elimination::Row> about;
-    for (auto row = all.begin(); row != all.end(); row += rows + 2) {
-      square.insert(square.end(), row, row + rows);
-      about.push_back({row[rows], row[rows + 1]});
-    }
-    const Elimination elimination(std::move(square), std::move(about), entry_error);
-    square_ = copy_of(space, elimination.inverse());
-    doubt_ = symmetric && !elimination.definite() ? 1 : elimination.doubt();
-  }
-
-  Index bytes() const { return square_.bytes(); }
-  double doubt() const { return doubt_; }
-
-  template <class Space>
-  void solve(const Space& space, const T* b, T* x, Gate gate) const {
-    run_plain(space, Subwarps(rows_, rows_ * rows_), MultiplyDense<T>{{}, square_.data(), rows_, b, x, gate});
-  }
-
- private:
-  Index rows_ = 0;
-  Buffer<double> square_;
-  double doubt_ = 0;
 };
 
 }  // namespace conjure::detail

@@ -3,34 +3,36 @@
 
 #include <cmath>
 
-#include "conjure/matrix/csr_data.hpp"
-#include "conjure/matrix/analysis/row_walks.hpp"
+#include "conjure/matrix/distributed/ghost_rows.hpp"
+#include "conjure/precond/multigrid/level.hpp"
 #include "conjure/space/loops/subwarps.hpp"
+#include "conjure/space/vector.hpp"
 
 namespace conjure::detail {
 
-/// A row this long would make the coarse matrix dense around it, so it is left to the smoother.
 template <class T>
 Index longest_coarsened(const CsrData<T>& a) {
-  return 2000 + 32 * a.entries() / greater<Index>(a.rows, 1);
+  return policy::longest_coarsened(a.rows, a.entries());
 }
 
 /// Over the free rows of one rank. The first four are maxima, as `descending` has them.
 struct RowFacts {
-  Index bound;     // on the eigenvalues of D⁻¹A, by Gershgorin's circles
-  Index inverse;   // of the diagonal
-  Index doubt;     // the part of a diagonal entry that may be rounding, among those that are more than that
-  Index longest;   // minus the length
-  double opposed;  // Σ a_ij / a_ii, over entries that have the diagonal's sign
-  double linked;   // Σ |a_ij / a_ii|
-  Index zeros;     // negative if the caller's diagonal has any
+  Index bound;      // on the eigenvalues of D⁻¹A, by Gershgorin's circles
+  Index inverse;    // of the diagonal
+  Index error;      // the part of a diagonal entry that may be rounding, among those that are more than that
+  Index longest;    // minus the length
+  double positive;  // Σ a_ij / a_ii, over entries that have the diagonal's sign
+  double off_diagonal;  // Σ |a_ij / a_ii|
+  Index zeros;          // negative if the caller's diagonal has any
 };
 
-/// The inverse of a diagonal entry, made so small that the row's Gershgorin circle ends at 2. `linked` is the
-/// sum of the row's other magnitudes, times that inverse.
+/// The inverse of a diagonal entry, made so small that the row's Gershgorin circle ends at the bound.
+/// `off_diagonal` is the sum of the row's other magnitudes, times that inverse.
 template <class T>
-CONJURE_HD T damped_inverse(T inverse, double linked) {
-  return linked > 1 ? static_cast<T>(inverse * 2 / (1 + linked)) : inverse;
+CONJURE_HD T damped_inverse(T inverse, double off_diagonal) {
+  return off_diagonal > 1
+             ? static_cast<T>(inverse * static_cast<T>(policy::nonsymmetric_bound) / (1 + off_diagonal))
+             : inverse;
 }
 
 /// `inverse` gets the reciprocal of each diagonal entry. In the caller's matrix, for which `rounding` is
@@ -49,7 +51,7 @@ struct SurveyRows {
   T* rounding;
   T* scale;
   RowFacts* facts;
-  bool damps = false;  // each inverse
+  bool enlarges = false;  // the diagonal, as `damped_inverse` does
 
   template <class Subwarp>
   CONJURE_HD Sums<2> row(const Subwarp& subwarp, Index i) const {
@@ -81,21 +83,21 @@ struct SurveyRows {
     const bool fixed = marked && inverse[i] == 0;
     const T reciprocal = fixed ? 0 : magnitude(d) > error ? 1 / d : (epsilon != 0 ? 1 : 0);
     const double size = magnitude(reciprocal);
-    const double linked = (above - below) * size;
-    const bool coarsened = last - first <= longest && d != 0 && linked > 0.2;
-    inverse[i] = damps ? damped_inverse(reciprocal, linked) : reciprocal;
+    const double off_diagonal = (above - below) * size;
+    const bool coarsened = last - first <= longest && d != 0 && off_diagonal > policy::dominated;
+    inverse[i] = enlarges ? damped_inverse(reciprocal, off_diagonal) : reciprocal;
     scale[i] = coarsened ? static_cast<T>(d < 0 ? -sqrt(size) : sqrt(size)) : 0;
-    atomic_min(&facts->bound, descending(1 + linked));
+    atomic_min(&facts->bound, descending(1 + off_diagonal));
     atomic_min(&facts->inverse, descending(size));
-    if (epsilon == 0) atomic_min(&facts->doubt, descending(error * size));
+    if (epsilon == 0) atomic_min(&facts->error, descending(error * size));
     atomic_min(&facts->longest, first - last);
     if (epsilon != 0 && d == 0) atomic_min(&facts->zeros, -1);
-    return coarsened ? Sums<2>{{(d < 0 ? -below : above) * size, linked}} : Sums<2>{};
+    return coarsened ? Sums<2>{{(d < 0 ? -below : above) * size, off_diagonal}} : Sums<2>{};
   }
 
   CONJURE_HD static void step(RowFacts& all, const Sums<2>& totals) {
-    all.opposed = totals[0];
-    all.linked = totals[1];
+    all.positive = totals[0];
+    all.off_diagonal = totals[1];
   }
 };
 
@@ -103,9 +105,6 @@ struct SurveyRows {
 /// row's units. Toward another rank, a_ji is taken to be a_ij.
 template <class T>
 struct InvertSchur {
-  /// Makes the negative eigenvalues of D⁻¹A so small that a smoother for the positive ones hardly lifts them.
-  static constexpr double enlarged = 10;
-
   SparseView<T> a;
   Index rows;
   const T* surveyed;  // a copy of the inverses, with the ghosts'
@@ -126,7 +125,8 @@ struct InvertSchur {
       const double back = is_near ? entry(j, i) : a.value[k];
       if (!is_near || entry(j, j) != 0) sum += magnitude(a.value[k] * double{surveyed[j]} * back);
     }
-    if (sum > 0 && is_finite(static_cast<T>(1 / sum))) inverse[i] = static_cast<T>(1 / (enlarged * sum));
+    if (sum > 0 && is_finite(static_cast<T>(1 / sum)))
+      inverse[i] = static_cast<T>(1 / (policy::schur_enlargement * sum));
   }
 };
 
@@ -137,6 +137,62 @@ CONJURE_COLD RowFacts survey_rows(const Space& space, const CsrData<T>& a, Surve
   space.fill_bytes(phase.facts, 0, sizeof(RowFacts));
   space.run(Subwarps(a.rows, a.entries()), phase, phase.facts);
   return fetch(space, phase.facts);
+}
+
+template <class T>
+struct SetRows {
+  const Local* rows;
+  T* out;
+  T value;
+  CONJURE_HD void operator()(Index k) const { out[rows[k]] = value; }
+};
+
+template <class T, class Space>
+void set_rows(const Space& space, const Buffer<Local>& rows, T* out, T value) {
+  space.for_each(rows.size(), SetRows<T>{rows.data(), out, value});
+}
+
+/// What `SurveyRows` has found.
+template <class T>
+struct LevelDiagonal {
+  Buffer<T> inverse;
+  Buffer<T> scale;
+  Buffer<T> rounding;
+  RowFacts facts{};
+};
+
+/// Of a matrix of the rank's nodes.
+template <class T, class Space>
+CONJURE_COLD LevelDiagonal<T> survey_nodes(const Space& space, const CsrData<T>& nodes) {
+  const LevelDiagonal<T> found{{space, nodes.rows}, {space, nodes.rows}, {space, nodes.rows}};
+  survey_rows<T>(space, nodes,
+                 {nodes.plain(), nullptr, false, policy::rounding_of_entry<T>, longest_coarsened(nodes),
+                  found.inverse.data(), found.rounding.data(), found.scale.data(), nullptr});
+  return found;
+}
+
+/// Collective, inside `agree`. Only a level that `smooths` needs anything in place of a zero on the diagonal.
+template <class T, class Space>
+CONJURE_COLD LevelDiagonal<T> survey_level(const LevelInput<T, Space>& level,
+                                           const HaloExchange<T, Space>& halo, double entry_error,
+                                           bool enlarges, bool smooths) {
+  const Space& space = level.team.space;
+  const CsrData<T>& a = level.a;
+  const bool callers = level.is_callers;
+  LevelDiagonal<T> found{
+      {space, a.rows}, {space, a.rows}, callers ? Buffer<T>(space, a.rows) : level.rounding};
+  T* const inverse = found.inverse.data();
+  if (!level.fixed.empty()) space.for_each(a.rows, Fill<T>{inverse, 1});
+  set_rows<T>(space, level.fixed, inverse, 0);
+  found.facts = survey_rows<T>(space, a,
+                               {a.plain(), callers ? nullptr : level.row_sums.data(), !level.fixed.empty(),
+                                static_cast<T>(callers ? entry_error : 0), longest_coarsened(a), inverse,
+                                found.rounding.data(), found.scale.data(), nullptr, enlarges});
+  if (callers && smooths && level.team.comm.any(found.facts.zeros < 0)) {
+    const Buffer<T> surveyed = GhostRows(halo).extended(copy_of(space, inverse, a.rows));
+    space.for_each(a.rows, InvertSchur<T>{a.plain(), a.rows, surveyed.data(), inverse});
+  }
+  return found;
 }
 
 }  // namespace conjure::detail

@@ -1,8 +1,7 @@
 // How far a matrix has moved from the ones that multigrid's levels were made for.
 #pragma once
 
-#include "conjure/matrix/operators/any_matrix.hpp"
-#include "conjure/precond/multigrid/renewal.hpp"
+#include "conjure/precond/multigrid/policy.hpp"
 
 namespace conjure::detail {
 
@@ -22,7 +21,7 @@ class DriftWatch {
  public:
   /// Collective, inside `agree`.
   template <class Space>
-  CONJURE_COLD Drift measure(const AnyMatrix<T, Space>& a) {
+  CONJURE_COLD policy::Drift measure(const AnyMatrix<T, Space>& a) {
     const Team<Space>& team = a.team();
     now_ = {team.space, team.rows};
     a.model().diagonal(now_.data());
@@ -34,16 +33,16 @@ class DriftWatch {
     };
     const auto distance = [&](const Sample& from) { return sample_->distance(*from, team.comm); };
     return {greater(growth(of_numbers_, now_), growth(now_, of_numbers_)),
-            growth(of_aggregates_, now_) * growth(now_, of_aggregates_),
-            distance(sample_of_aggregates_).of_links, distance(sample_of_numbers_).of_sums};
+            distance(sample_of_numbers_).of_sums, growth(of_aggregates_, now_) * growth(now_, of_aggregates_),
+            distance(sample_of_aggregates_).of_links};
   }
 
-  void did(Renewal done) {
-    if (done != Renewal::keep) {
+  void did(AmgUpdate done) {
+    if (done != AmgUpdate::keep) {
       of_numbers_ = now_;
       sample_of_numbers_ = sample_;
     }
-    if (done == Renewal::rebuild) {
+    if (done == AmgUpdate::rebuild) {
       of_aggregates_ = now_;
       sample_of_aggregates_ = std::move(sample_);
     }

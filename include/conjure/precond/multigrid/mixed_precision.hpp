@@ -9,9 +9,9 @@
 
 #include <cmath>
 #include <memory>
-#include <optional>
 
-#include "conjure/precond/amg/levels.hpp"
+#include "conjure/matrix/analysis/fixed_rows.hpp"
+#include "conjure/precond/multigrid/hierarchy.hpp"
 
 namespace conjure::detail {
 
@@ -19,7 +19,6 @@ namespace conjure::detail {
 struct Entrance {
   double scale;
   double back;
-  bool again;  // the scale is not 1
 };
 
 /// Rounds the residual as it is. If its size turns out to be too far from 1, `EnterScaled` does so again.
@@ -40,8 +39,8 @@ struct Enter {
 
   CONJURE_HD void step(Entrance& entrance, const Sums<1>& totals) const {
     const double size = totals[0];
-    entrance.again = is_finite(size) && size > 0 && (size < 1e-14 || size > 1e6);
-    entrance.scale = entrance.again ? ldexp(1.0, -greater(ilogb(size), -1020)) : 1;
+    const bool far = is_finite(size) && size > 0 && (size < 1e-14 || size > 1e6);
+    entrance.scale = far ? ldexp(1.0, -greater(ilogb(size), -1020)) : 1;
     entrance.back = matrix_scale / entrance.scale;
   }
 };
@@ -52,7 +51,7 @@ struct EnterScaled : Enter {
 
   CONJURE_HD bool begin(const Entrance& entrance) {
     scale = entrance.scale;
-    return (gate == nullptr || *gate) && entrance.again;
+    return (gate == nullptr || *gate) && scale != 1;
   }
 
   CONJURE_HD Sums<0> write(Index i, double own) const {
@@ -76,26 +75,26 @@ struct Leave {
 };
 
 template <class Space>
-class SingleLevels final : public Levels<double> {
+class MixedPrecision final : public Levels<double> {
  public:
-  CONJURE_COLD SingleLevels(const LevelsInput<double, Space>& input, bool forced)
-      : matrix_(input.matrix),
-        fixed_(input.fixed),
-        round_{unit_scale(fixed_.largest_row())},
-        hierarchy_(matrix_.team(), finest(input.modes), input.kept, input.scheme,
-                   limits(input.modes, forced)),
-        b_(filled<float>(space(), matrix_.team().rows, 0)),
-        x_(filled<float>(space(), b_.size(), 0)),
-        entrance_(filled<Entrance>(space(), 1, 0)),
-        is_fixed_(filled<std::uint8_t>(space(), fixed_.empty() ? 0 : b_.size(), 0)) {
-    set_rows<std::uint8_t>(space(), fixed_.rows(), is_fixed_.data(), 1);
-  }
-
-  const char* objection() const override {
-    const AnyComm& comm = matrix_.team().comm;
-    if (comm.any(hierarchy_.out_of_range())) return "the rows' sizes span too many orders";
-    return comm.any(hierarchy_.too_doubtful()) ? "the matrix is too near to singular, or indefinite"
-                                               : nullptr;
+  /// Collective, inside `agree`. It borrows the matrix and the fixed rows. If single precision will not do,
+  /// it returns null and says why.
+  CONJURE_COLD static std::unique_ptr<Levels<double>> attempt(const AnyMatrix<double, Space>& a,
+                                                              const FixedRows<double>& fixed,
+                                                              const Modes<double>& modes, Recipe recipe,
+                                                              const char*& objection) {
+    recipe.limits = policy::limits_of_single(recipe.options, recipe.matrix);
+    std::unique_ptr<MixedPrecision> made(new MixedPrecision(a, fixed, modes, recipe));
+    objection = made->objection();
+    if (objection != nullptr) return nullptr;
+    const Space& space = a.team().space;
+    const Index rows = a.team().rows;
+    made->b_ = filled<float>(space, rows, 0);
+    made->x_ = filled<float>(space, rows, 0);
+    made->entrance_ = filled<Entrance>(space, 1, 0);
+    made->is_fixed_ = filled<std::uint8_t>(space, fixed.empty() ? 0 : rows, 0);
+    set_rows<std::uint8_t>(space, fixed.rows(), made->is_fixed_.data(), 1);
+    return made;
   }
 
   void apply(const double* r, double* z, Gate gate) const override {
@@ -115,13 +114,13 @@ class SingleLevels final : public Levels<double> {
   }
 
   /// The scale stays that of the coarse levels.
-  CONJURE_COLD bool follow() override {
-    if (!hierarchy_.has_finest_smoother() || fixed_.largest_row() * round_.scale > 1e6) return false;
-    hierarchy_.follow(finest({}));
-    return objection() == nullptr;
+  CONJURE_COLD bool update_finest() override {
+    constexpr double most_growth = 1e6;
+    return fixed_.largest_row() * round_.scale <= most_growth && hierarchy_.update_finest() &&
+           objection() == nullptr;
   }
 
-  std::vector<Aggregates> aggregates() const override { return hierarchy_.aggregates(); }
+  std::vector<KeptLevel> kept() const override { return hierarchy_.kept(); }
 
   std::string description(const std::string& more) const override {
     return hierarchy_.description(more + "\n    in single precision");
@@ -130,10 +129,21 @@ class SingleLevels final : public Levels<double> {
  private:
   const Space& space() const { return matrix_.team().space; }
 
-  /// With these, the correction to a residual that has entered stays within range.
-  static Limits limits(const Modes<double>& modes, bool forced) {
-    const double most_condition = modes.constant ? 1e10 : 1e7;
-    return {forced ? unbounded : most_condition * rounding_of_entry<double>, 1e18, forced ? unbounded : 1e3};
+  CONJURE_COLD MixedPrecision(const AnyMatrix<double, Space>& a, const FixedRows<double>& fixed,
+                              const Modes<double>& modes, const Recipe& recipe)
+      : matrix_(a),
+        fixed_(fixed),
+        round_{unit_scale(fixed.largest_row())},
+        hierarchy_([this, sums = modes.constant] { return rounded_input(sums); },
+                   {modes.block_size, modes.count, modes.constant, rounded(space(), orthogonal(modes), {1})},
+                   recipe) {}
+
+  const char* objection() const {
+    const AnyComm& comm = matrix_.team().comm;
+    if (comm.any(hierarchy_.setup().is_out_of_range())) return "the rows' sizes span too many orders";
+    return comm.any(hierarchy_.setup().is_near_singular())
+               ? "the matrix is too near to singular, or indefinite"
+               : nullptr;
   }
 
   /// The same space of vectors. Rotations about a far origin would otherwise round to translations.
@@ -153,18 +163,17 @@ class SingleLevels final : public Levels<double> {
     return all;
   }
 
-  CONJURE_COLD Finest<float> finest(const Modes<double>& modes) const {
-    const RoundedMatrix a = matrix_.entries()->rounded(round_);
-    return {
-        {a.rows,
-         {matrix_.team().first_row, a.rows.rows, matrix_.entries()->ghosts()},
-         {modes.block_size, modes.count, modes.constant, rounded(space(), orthogonal(modes), {1})},
-         {},
-         modes.constant ? a.row_sums : Buffer<float>(),
-         modes.constant},
-        {rounding_of_entry<double>, true, fixed_.rows(), a.relax, a.bytes, matrix_.model().format(), true},
-        [this] { return matrix_.entries()->rounded(round_).rows; },
-        fixed_.outweighed()};
+  CONJURE_COLD LevelInput<float, Space> rounded_input(bool follows_sums) const {
+    const Entries<double>* entries = matrix_.entries();
+    const RoundedRows a = entries->rounded_rows(round_);
+    LevelInput<float, Space> input = callers_level(matrix_, a.rows, fixed_.rows());
+    input.follows_sums = follows_sums;
+    if (follows_sums) input.row_sums = a.sums;
+    input.rows_again = [entries, round = round_] { return entries->rounded_rows(round).rows; };
+    input.in_format = [entries, round = round_](const CsrData<float>& rows) {
+      return entries->rounded_format(round, rows);
+    };
+    return input;
   }
 
   const AnyMatrix<double, Space>& matrix_;
@@ -176,11 +185,5 @@ class SingleLevels final : public Levels<double> {
   Buffer<Entrance> entrance_;
   Buffer<std::uint8_t> is_fixed_;
 };
-
-/// `Forced` ones only object to a range that they cannot hold.
-template <class Space, bool Forced>
-std::unique_ptr<Levels<double>> make_single_levels(const LevelsInput<double, Space>& input) {
-  return std::make_unique<SingleLevels<Space>>(input, Forced);
-}
 
 }  // namespace conjure::detail

@@ -1,4 +1,5 @@
-// The preconditioner around the levels. It decides what new values rebuild, and in which precision.
+// The preconditioner around the levels. It gathers the matrix's facts, and carries out what new values
+// rebuild, and in which precision.
 #pragma once
 
 #include <memory>
@@ -6,23 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "conjure/matrix/analysis/analysis.hpp"
 #include "conjure/precond/multigrid/drift.hpp"
-#include "conjure/precond/amg/levels.hpp"
-#include "conjure/precond/registry/built_in.hpp"
-#include "conjure/solver/system/asymmetry.hpp"
+#include "conjure/precond/multigrid/mixed_precision.hpp"
+#include "conjure/precond/multigrid/reuse.hpp"
 #include "conjure/space/memory/arena.hpp"
 
 namespace conjure::detail {
-
-/// What a `Solver` may choose beyond `AmgOptions`.
-template <class T, class Space>
-struct LevelChoices {
-  /// Tries levels in single precision. Only a program that may do so compiles them.
-  std::unique_ptr<Levels<T>> (*make_single)(const LevelsInput<T, Space>&) = nullptr;
-  const char* why_double = nullptr;
-  Scheme scheme{};
-  std::optional<Renewal> renewal{};
-};
 
 struct OneInEachNode {
   Index rows;
@@ -35,12 +26,14 @@ class Multigrid final : public BuiltIn<T, Space> {
   using BuiltIn<T, Space>::matrix, BuiltIn<T, Space>::team;
 
  public:
-  Multigrid(const AnyMatrix<T, Space>& a, const Modes<T>& modes, bool reuse, LevelChoices<T, Space> choices)
+  /// The method is the one that it serves, if that is known.
+  Multigrid(const AnyMatrix<T, Space>& a, const Modes<T>& modes, const AmgSettings& options,
+            std::optional<MethodFacts> method)
       : BuiltIn<T, Space>(a),
         modes_(modes),
-        choices_(choices),
-        plan_(choices.renewal.value_or(reuse ? Renewal::keep : Renewal::recompute),
-              Space::lanes == warp_lanes) {}
+        options_(options),
+        method_(method),
+        plan_(options.update, Space::is_gpu) {}
 
   const char* name() const override { return "amg"; }
   std::optional<int> passes() const override { return 32; }
@@ -61,15 +54,16 @@ class Multigrid final : public BuiltIn<T, Space> {
 
   CONJURE_COLD std::string description() const override {
     if (!whole_) return "amg, whose last update failed";
-    const std::string precision =
-        why_double_ != nullptr ? text("\n    in double precision, since ", why_double_) : "";
-    const char* transfers = !scheme_.nonsymmetric() ? ""
-                            : choices_.scheme.nonsymmetric()
-                                ? "\n    for a nonsymmetric matrix, since -pc_amg_transfers says so"
-                                : "\n    for a nonsymmetric matrix, since a probe found it so";
-    const bool by_blocks = scheme_.nonsymmetric() && modes_.constant && modes_.block_size > 1;
+    const char* update = plan_.last() == AmgUpdate::keep      ? "coarse levels kept"
+                         : plan_.last() == AmgUpdate::rebuild ? "newly built"
+                                                              : "numbers recomputed";
+    const char* why =
+        options_.transfers == AmgTransfers::automatic ? "a probe found it so" : "-pc_amg_transfers says so";
+    const bool by_blocks = policy::interpolates_constants(facts_) && facts_.block_size > 1;
     return text(by_blocks ? "amg, aggregation of blocks, " : "amg, smoothed aggregation, ",
-                levels_->description(text(last_update_, transfers, precision)));
+                levels_->description(text(
+                    update, facts_.nonsymmetric ? text("\n    for a nonsymmetric matrix, since ", why) : "",
+                    why_double_ != nullptr ? text("\n    in double precision, since ", why_double_) : "")));
   }
 
  private:
@@ -79,68 +73,76 @@ class Multigrid final : public BuiltIn<T, Space> {
     team().comm.agree([&] {
       const Timed timed(team().space, {"MGSetUp"});
       const auto arena = open_arena(team().space);
-      const double before = fixed_.fingerprint();
-      fixed_ = FixedRows<T>(matrix());
-      const Scheme was = std::exchange(scheme_, choose_scheme());
-      const Drift drift = plan_.needs_drift() ? watch_.measure(matrix()) : Drift{};
-      const bool alike = whole && fixed_.fingerprint() == before && scheme_ == was;
-      Renewal way = alike ? plan_.choose(drift) : Renewal::rebuild;
-      if (way == Renewal::keep && !levels_->follow()) way = Renewal::recompute;
+      const double fixed_before = std::exchange(fixed_, fixed_rows_of(matrix())).fingerprint();
+      const policy::MatrixFacts before = std::exchange(facts_, find_facts());
+      const policy::Drift drift = plan_.needs_drift() ? watch_.measure(matrix()) : policy::Drift{};
+      const bool alike =
+          whole && fixed_.fingerprint() == fixed_before && facts_.nonsymmetric == before.nonsymmetric;
+      AmgUpdate way = alike ? plan_.choose(drift) : AmgUpdate::rebuild;
+      if (way == AmgUpdate::keep && !levels_->update_finest()) way = AmgUpdate::recompute;
       plan_.did(way);
       watch_.did(way);
-      last_update_ = way == Renewal::keep      ? "coarse levels kept"
-                     : way == Renewal::rebuild ? "newly built"
-                                               : "numbers recomputed";
-      if (way == Renewal::rebuild) why_double_ = choices_.why_double;
-      if (way != Renewal::keep)
-        make_levels(way == Renewal::rebuild ? std::vector<Aggregates>() : levels_->aggregates());
+      if (way != AmgUpdate::keep) make_levels(way == AmgUpdate::recompute);
     });
     whole_ = true;
   }
 
-  /// With several unknowns a node, plain aggregates only pay where the matrix is far from symmetric.
-  CONJURE_COLD Scheme choose_scheme() const {
-    Scheme scheme = choices_.scheme;
-    if (scheme.transfers == Transfers::automatic) {
-      const double slight = modes_.block_size == 1 && modes_.constant ? 0 : 0.01;
-      scheme.transfers =
-          is_nearly_symmetric(matrix(), fixed_, slight) ? Transfers::symmetric : Transfers::nonsymmetric;
-    }
-    if (scheme.smoothing == Smoothing::automatic) {
-      scheme.smoothing = !scheme.nonsymmetric()  ? Smoothing::chebyshev
-                         : modes_.block_size > 1 ? Smoothing::sor
-                                                 : Smoothing::jacobi;
-    }
-    return scheme;
+  CONJURE_COLD policy::MatrixFacts find_facts() const {
+    const std::optional<bool> known = policy::is_known_nonsymmetric(options_, method_);
+    const double slight = policy::slight_asymmetry(modes_.block_size, !modes_.constant);
+    const policy::MatrixFacts facts{modes_.block_size, !modes_.constant,
+                                    known ? *known : !is_nearly_symmetric(matrix(), slight),
+                                    fixed_.outweighed()};
+    if (options_.coarsening == "auto") return facts;
+    Coarsenings::visit(options_.coarsening, [&]<class Row>(Row) {
+      if (Row::suits(facts, facts.block_size)) return;
+      fail("-pc_amg_coarsening ", Row::kind.name, " cannot take a ",
+           facts.nonsymmetric ? "nonsymmetric" : "symmetric", " matrix with the block size ",
+           facts.block_size, facts.has_near_null_space ? " and" : " and no", " near-null vectors");
+    });
+    return facts;
   }
 
-  CONJURE_COLD void make_levels(const std::vector<Aggregates>& kept) {
+  CONJURE_COLD void make_levels(bool recomputes) {
+    Recipe recipe{options_, facts_, policy::rounding_of_entry<T>};
+    if (recomputes) recipe.kept = levels_->kept();
     levels_.reset();
     Modes<T> modes = modes_;
-    if (modes.constant && modes.block_size > 1 && !scheme_.nonsymmetric()) {
+    if (modes.constant && !policy::interpolates_constants(facts_)) {
       modes.constant = false;
       modes.values =
           tabulate<T>(team().space, modes.count * team().rows, OneInEachNode{team().rows, modes.count});
     }
-    const LevelsInput<T, Space> input{matrix(), fixed_, modes, kept, scheme_};
-    if (choices_.make_single != nullptr && why_double_ == nullptr) {
-      levels_ = choices_.make_single(input);
-      why_double_ = levels_->objection();
-      if (why_double_ == nullptr) return;
-      levels_.reset();
+    if constexpr (std::same_as<T, double>) {
+      if (!recomputes)
+        why_double_ = policy::why_double(options_, method_, team().global_rows, is_distributed(team()));
+      if (why_double_ == nullptr) {
+        levels_ = MixedPrecision<Space>::attempt(matrix(), fixed_, modes, recipe, why_double_);
+        if (levels_) return;
+      }
     }
-    levels_ = std::make_unique<ExactLevels<T, Space>>(input);
+    levels_ = std::make_unique<Hierarchy<T, Space>>([this] { return exact_input(); }, modes, recipe);
+  }
+
+  CONJURE_COLD LevelInput<T, Space> exact_input() const {
+    const AnyMatrix<T, Space>& a = matrix();
+    LevelInput<T, Space> input = callers_level(a, a.entries()->rows(), fixed_.rows());
+    input.rows_again = [&a] { return a.entries()->rows(); };
+    input.in_format = [&a](const CsrData<T>& rows) {
+      return Relaxer<T>{a.relaxation(), a.cost().bytes, rows.entries(), a.model().format()};
+    };
+    return input;
   }
 
   Modes<T> modes_;
-  LevelChoices<T, Space> choices_;
-  RenewalPlan plan_;
+  AmgSettings options_;
+  std::optional<MethodFacts> method_;
+  ReusePlan plan_;
   DriftWatch<T> watch_;
-  Scheme scheme_;
+  policy::MatrixFacts facts_{};
   FixedRows<T> fixed_;  // which the cycle leaves out
   std::unique_ptr<Levels<T>> levels_;
   bool whole_ = false;
-  const char* last_update_ = "";
   const char* why_double_ = nullptr;
 };
 

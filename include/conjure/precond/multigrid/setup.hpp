@@ -1,245 +1,196 @@
-// The levels in one precision: how they are numbered, how far each may grow, and which smoother it gets.
+// Builds the levels, one after the other, as policy.hpp plans them. All of it is collective, inside `agree`.
 #pragma once
 
-#include <iomanip>
-#include <memory>
 #include <optional>
-#include <string>
+#include <utility>
 #include <vector>
 
-#include "conjure/matrix/algebra/ordering.hpp"
-#include "conjure/precond/multigrid/cycle.hpp"
+#include "conjure/precond/multigrid/coarse_solver.hpp"
+#include "conjure/precond/multigrid/coarsening/table.hpp"
+#include "conjure/precond/multigrid/placement.hpp"
+#include "conjure/precond/smoothers/lanczos.hpp"
+#include "conjure/precond/smoothers/table.hpp"
 
 namespace conjure::detail {
 
-/// The matrix that a hierarchy starts from, in its precision.
-template <class T>
-struct Finest {
-  Descent<T> descent;
-  Origin<T> origin;
-  std::function<CsrData<T>()> matrix_again;
-  bool needs_digits;  // far lighter fixed rows make the stopping test ask for many more
+/// What new values may reuse of a level.
+struct KeptLevel {
+  LevelPlacement placement{};
+  Aggregates aggregates{};
 };
 
-/// Beyond these, a hierarchy is not worth finishing.
-struct Limits {
-  double doubt;    // as `Level` has it
-  double inverse;  // of a diagonal entry
-  double bound;    // Gershgorin's, of a symmetric matrix, which is large where linked unknowns have very
-                   // different units
+struct Recipe {
+  AmgSettings options;
+  policy::MatrixFacts matrix;
+  double entry_error;                        // relative, of the caller's entries
+  std::vector<KeptLevel> kept{};             // of all levels, or of none
+  std::optional<policy::Extremes> limits{};  // beyond which the levels are not worth finishing
+
+  SmootherKind smoother() const { return Smoothers::kind_of(policy::smoother_for(options, matrix)); }
 };
 
-/// Its set-up is collective, inside `agree`.
 template <class T, class Space>
-class Hierarchy {
-  using Level = detail::Level<T, Space>;
-
+class Setup {
  public:
-  /// `kept` has the aggregates of all levels, or of none.
-  CONJURE_COLD Hierarchy(const Team<Space>& team, Finest<T> finest, const std::vector<Aggregates>& kept,
-                         Scheme scheme, std::optional<Limits> limits)
-      : scheme_(scheme), limits_(limits) {
-    const Renumber renumber = scheme.renumber;
-    Descent<T>& descent = finest.descent;
-    const Index block_size = descent.modes.block_size;
-    const bool distributed = team.transport || models_ranks(team.space);
-    if (distributed && renumber == Renumber::always)
-      numbering_ = "\n    not renumbered, since the matrix is distributed";
-    if (!distributed && renumber != Renumber::never &&
-        (renumber == Renumber::always || is_scattered(team.space, descent.a, block_size))) {
-      ordering_ = order_by_cells(team.space, descent.a, block_size);
-      ordered_ = filled<T>(team.space, 2 * team.rows, 0);
-      numbering_ = renumber == Renumber::always
-                       ? "\n    renumbered, since -pc_amg_renumber says so"
-                       : "\n    renumbered, since the matrix's own order scatters the reads";
-    }
-    prepare(team, finest);
-    add_level(team, descent, finest.origin, kept);
-    const bool opposed = has_opposed_links(*levels_.front());
-    const Index finest_entries = levels_.front()->entries();
-    // Then the coarse spaces suit the matrix, and on the two largest levels a second pass costs more than it
-    // saves.
-    const bool light = !scheme.nonsymmetric() && !opposed && block_size == 1 && !finest.needs_digits;
-    double allowed = most_complexity * static_cast<double>(finest_entries);
-    Index visits = 1;  // of the level, in a cycle
-    bool by_nodes = false;
-    for (std::size_t depth = 0; !has_passed_limits(); ++depth) {
-      Level& level = *levels_.back();
-      if (depth < 2 && light) level.smooth_with({1, 8});
-      if (depth >= 2 && 100 * level.entries() < finest_entries) level.smooth_with({3, 15});  // nearly free
-      allowed -= static_cast<double>(level.entries());
-      Coarsening<T> how{};
-      how.most_entries = greater(0.7 * allowed, 1e4);  // which leaves some for the levels below it
-      how.matrix_again = finest.matrix_again;
-      how.smooths_nodes = depth == 1 && by_nodes;
-      // The second level has far more links than the first, and would get aggregates too large for its
-      // smoother.
-      level.coarsen(descent, levels_.size() <= kept.size() ? &kept[levels_.size() - 1] : nullptr,
-                    {depth == 1 ? 0.2 : 0.1, depth == 0 || opposed}, std::move(how));
-      if (!level.transfer()) return;
-      by_nodes = level.transfer()->smoothed_by_nodes();
-      // With such a P, a first sweep saves a tenth of the iterations, and costs more.
-      if (depth == 0 && by_nodes) level.smooth_only_after();
-      if (repeats(level, depth, visits, block_size)) {
-        level.visit_twice();
-        visits *= 2;
+  std::vector<Level<T, Space>> levels;
+  std::vector<KeptLevel> kept;
+  policy::Extremes extremes;  // on this rank
+
+  CONJURE_COLD Setup(LevelInput<T, Space> input, const Recipe& recipe) : recipe_(recipe) {
+    for (policy::LevelFacts facts;; ++facts.depth) {
+      const KeptLevel* old = kept.size() < recipe.kept.size() ? &recipe.kept[kept.size()] : nullptr;
+      kept.push_back({old != nullptr ? old->placement
+                                     : place_level(input, recipe_.options, recipe_.matrix, facts.depth)});
+      if (const int group = kept.back().placement.group; group > 1) {
+        Level<T, Space>& moving = add_level(input.team);
+        moving.transfer = agglomerate(input, group);
       }
-      add_level(level.next_team(), descent, {finest.origin.entry_error}, kept);
+      Level<T, Space>& level = add_level(input.team);
+      level.facts = facts;
+      std::optional<LevelInput<T, Space>> next =
+          build(level, std::move(input), old != nullptr ? &old->aggregates : nullptr, facts);
+      if (!next) return;
+      input = std::move(*next);
     }
   }
 
-  /// Renews the finest smoother alone: with one that suits the new matrix, the cycle stays definite whatever
-  /// the coarse levels hold.
-  CONJURE_COLD void follow(Finest<T> finest) {
-    prepare(team(), finest);
-    Level& first = *levels_.front();
-    first.take(finest.descent, finest.origin);
-    if (first.role() == Role::collects) {
-      const Origin<T> whole = first.collect(first.aggregates().group, finest.descent);
-      finest_level().take(finest.descent, whole);
-    }
-    finest_level().keep_coarsening();
+  /// Of the caller's matrix, once it has moved.
+  Level<T, Space>& finest() { return levels[levels.front().only_moves() ? 1 : 0]; }
+
+  /// Gives the finest level and its smoother new values. With a smoother that suits the new matrix, the cycle
+  /// stays definite whatever the coarse levels hold.
+  CONJURE_COLD void update_finest(LevelInput<T, Space> input) {
+    if (levels.front().only_moves())
+      levels.front().transfer = agglomerate(input, kept.front().placement.group);
+    Level<T, Space>& level = finest();
+    if (level.smoother) level.smoother->update(take_matrix(level, input, survey(level, input, false)));
   }
 
-  /// Collective.
-  bool has_finest_smoother() const {
-    return team().comm.any(finest_level().role() == Role::coarsens || finest_level().role() == Role::smooths);
+  /// On this rank. Such levels cannot be applied.
+  bool is_out_of_range() const {
+    return recipe_.limits &&
+           (!(extremes.inverse <= recipe_.limits->inverse) || extremes.bound > recipe_.limits->bound);
   }
-
-  /// Whether it stopped at a limit on this rank, and so cannot be applied.
-  bool too_doubtful() const { return limits_ && !(levels_.back()->doubt() <= limits_->doubt); }
-
-  bool out_of_range() const {
-    const Index largest = lesser(levels_.front()->facts().inverse, levels_.back()->facts().inverse);
-    const double bound = scheme_.nonsymmetric() ? 0 : size_of_descending(levels_.front()->facts().bound);
-    return limits_ && (!(size_of_descending(largest) <= limits_->inverse) || bound > limits_->bound);
-  }
-
-  std::vector<Aggregates> aggregates() const {
-    std::vector<Aggregates> all;
-    all.reserve(levels_.size());
-    for (const auto& level : levels_) all.push_back(level->aggregates());
-    return all;
-  }
-
-  /// Whether the last pass of `apply` can write to a scaled output.
-  bool takes_output() const {
-    const Level& finest = *levels_.front();
-    return finest.has_callers_format() && finest.role() == Role::coarsens && finest.smoother().takes_output();
-  }
-
-  void apply(const T* b, T* x, Gate gate, ScaledOutput output = {}) const {
-    const MultigridCycle<T, Space> cycle(levels_);
-    if (!ordering_) return cycle.run(0, b, x, gate, output);
-    const Space& space = team().space;
-    T* own_x = ordered_.data() + team().rows;
-    const Operation pass{"MGPermute", team().rows * Index{2 * sizeof(T) + sizeof(Local)}};
-    {
-      const Timed timed(space, pass);
-      ordering_->enter(space, b, ordered_.data(), gate);
-    }
-    cycle.run(0, ordered_.data(), own_x, gate);
-    const Timed timed(space, pass);
-    ordering_->leave(space, own_x, x, gate);
-  }
-
-  /// The rest of the first line, with `more` at its end, and a line for each level.
-  CONJURE_COLD std::string description(const std::string& more) const {
-    std::string lines;
-    double all_entries = 0;
-    int number = 0;
-    for (const auto& level : levels_) {
-      const int ranks = level->ranks();
-      if (level->role() == Role::collects) continue;
-      all_entries += static_cast<double>(level->entries());
-      lines += text("\n    level ", number++, ": ", level->team().global_rows, " rows, ", level->entries(),
-                    " entries, ", level->format(), ", ", level->bytes(), " bytes");
-      if (team().comm.size() > 1)
-        lines += level->team().comm.size() > 1 ? text(" here, on ", ranks, ranks == 1 ? " rank" : " ranks")
-                                               : ", on rank 0";
-      if (level->role() != Role::inverts) lines += ", " + level->smoother().description();
-      if (!level->smooths_before()) lines += ", only after the correction";
-      if (level->visits() > 1) lines += ", visited twice";
-      if (level->transfer() && !level->transfer()->smoothed()) lines += ", plain aggregation";
-      if (level->role() == Role::smooths) lines += "; coarsening stalls here, so it ends with a smoother";
-    }
-    const auto entries = static_cast<double>(levels_.front()->entries());
-    return text(number, number == 1 ? " level" : " levels", ", operator complexity ", std::setprecision(3),
-                entries > 0 ? all_entries / entries : 1, ", ", more, numbering_, lines);
+  bool is_near_singular() const {
+    return recipe_.limits && !(extremes.pivot_error <= recipe_.limits->pivot_error);
   }
 
  private:
-  static constexpr double most_complexity = 3;
+  Level<T, Space>& add_level(const Team<Space>& team) {
+    const Index rows = levels.empty() ? 0 : team.rows;
+    levels.push_back({team, filled<T>(team.space, rows, 0), filled<T>(team.space, rows, 0)});
+    return levels.back();
+  }
 
-  const Team<Space>& team() const { return levels_.front()->team(); }
-
-  /// Where the matrix is, once it has moved.
-  Level& finest_level() const { return *levels_[levels_.front()->role() == Role::collects ? 1 : 0]; }
-
-  /// If the level moves to fewer ranks, another follows that has it there.
-  CONJURE_COLD void add_level(const Team<Space>& team, Descent<T>& descent, const Origin<T>& origin,
-                              const std::vector<Aggregates>& kept) {
-    const auto add = [&](const Team<Space>& own, const Origin<T>& from, bool collects) {
-      levels_.push_back(std::make_unique<Level>(own, descent.columns, scheme_, levels_.empty(), collects));
-      levels_.back()->take(descent, from);
-    };
-    const int ranks = team.comm.size();
-    int group = 1;
-    if (ranks > 1) {
-      const Index entries = team.comm.total(descent.a.entries());
-      const bool small = is_too_small(team, entries, scheme_.collected);
-      group =
-          small ? ranks : group_to_coarsen(team, descent, entries, levels_.empty(), scheme_.nonsymmetric());
-      if (levels_.size() < kept.size())
-        group = kept[levels_.size()].group;  // whose shares the aggregates have
-      if (!small && group > 1 && levels_.empty())
-        numbering_ =
-            "\n    on fewer ranks, since too many links join rows of different ranks: partition the mesh "
-            "into compact parts";
+  /// Returns the next level, if there is one, and adds what that needs to know to `facts`.
+  CONJURE_COLD std::optional<LevelInput<T, Space>> build(Level<T, Space>& level, LevelInput<T, Space> input,
+                                                         const Aggregates* old, policy::LevelFacts& facts) {
+    const Team<Space>& team = level.team;
+    const AmgSettings& options = recipe_.options;
+    level.halo = HaloExchange<T, Space>::of(team, input.columns);
+    const bool is_last = policy::solves_directly(options, team.global_rows, team.comm.size());
+    LevelDiagonal<T> diagonal = survey(level, input, is_last);
+    count(level, input, diagonal);
+    if (is_last) {
+      level.solver = dense_solver(input, diagonal, recipe_.entry_error, !recipe_.matrix.nonsymmetric,
+                                  extremes.pivot_error);
+      return std::nullopt;
     }
-    add(team, origin, group > 1);
-    if (group == 1) return;
-    const Origin<T> whole = levels_.back()->collect(group, descent);
-    add(levels_.back()->next_team(), whole, false);
+    if (recipe_.limits && team.comm.any(is_out_of_range() || is_near_singular())) return std::nullopt;
+
+    level.spare = filled<T>(team.space, team.rows, 0);
+    const SmootherInput<T, Space> to_smooth = take_matrix(level, input, diagonal);
+    level.plan = policy::plan_level(options, recipe_.matrix, level.facts);
+    const auto omega = static_cast<T>(policy::prolongator_damping / to_smooth.largest_eigenvalue);
+    const CoarseningInput<T, Space> to_coarsen{input, *level.halo, diagonal, level.plan, omega, old};
+    Coarsening<T, Space> coarsening;
+    Coarsenings::visit(level.plan.coarsening, [&]<class Row>(Row) { coarsening = Row::make(to_coarsen); });
+    kept.back().aggregates = coarsening.aggregates;
+    diagonal.scale = {};
+
+    const Team<Space> coarse = team_with(team, coarsening.aggregates.count * input.modes.count);
+    level.plan = policy::revise_plan(level.plan, options, recipe_.matrix, level.facts, coarse.global_rows,
+                                     coarsening.smooths_nodes);
+    Smoothers::visit(recipe_.smoother().name,
+                     [&]<class Row>(Row) { level.smoother = Row::make(to_smooth, level.plan.smoother); });
+    if (level.plan.stalls) {
+      level.solver = smoother_as_solver(level);
+      return std::nullopt;
+    }
+    CoarseLevel<T, Space> next = coarsening.finish(coarse);
+    level.transfer = std::move(next.transfer);
+    facts.entries_above += static_cast<double>(level.facts.entries);
+    facts.visits_above *= level.plan.visits;
+    facts.nodes_smoothed = coarsening.smooths_nodes;
+    return std::move(next.input);
   }
 
-  /// Collective over the ranks of the last level.
-  bool has_passed_limits() const {
-    return limits_ && levels_.back()->team().comm.any(out_of_range() || too_doubtful());
+  CONJURE_COLD LevelDiagonal<T> survey(const Level<T, Space>& level, LevelInput<T, Space>& input,
+                                       bool is_last) {
+    const bool enlarges = policy::enlarges_diagonal(recipe_.matrix, recipe_.smoother().solves_nodes);
+    const LevelDiagonal<T> diagonal =
+        survey_level(input, *level.halo, recipe_.entry_error, enlarges, !is_last);
+    input.a.longest = -diagonal.facts.longest;
+    extremes.pivot_error = greater(extremes.pivot_error, size_of_descending(diagonal.facts.error));
+    extremes.inverse = greater(extremes.inverse, size_of_descending(diagonal.facts.inverse));
+    if (input.is_callers && !recipe_.matrix.nonsymmetric)
+      extremes.bound = size_of_descending(diagonal.facts.bound);
+    return diagonal;
   }
 
-  CONJURE_COLD void prepare(const Team<Space>& team, Finest<T>& finest) const {
-    const Space& space = team.space;
-    Descent<T>& descent = finest.descent;
-    descent.rounding = {space, team.rows};
-    if (!ordering_) return;
-    descent.a = ordering_->apply(space, descent.a,
-                                 !descent.modes.constant || scheme_.nonsymmetric() || scheme_.sweeps());
-    descent.modes.values = ordering_->apply(space, descent.modes.values);
-    descent.row_sums = ordering_->apply(space, descent.row_sums);
-    finest.origin = {finest.origin.entry_error, true, ordering_->places_of(space, finest.origin.fixed)};
+  /// Completes the facts that the policy asks for.
+  CONJURE_COLD void count(Level<T, Space>& level, const LevelInput<T, Space>& input,
+                          const LevelDiagonal<T>& diagonal) {
+    double sums[] = {static_cast<double>(input.a.entries()), input.a.rows > 0 ? 1.0 : 0.0,
+                     diagonal.facts.positive, diagonal.facts.off_diagonal};
+    level.team.comm.sum(sums, 4);
+    policy::LevelFacts& facts = level.facts;
+    facts.rows = level.team.global_rows;
+    facts.entries = static_cast<Index>(sums[0]);
+    facts.block_size = input.modes.block_size;
+    level.ranks = static_cast<int>(sums[1]);
+    if (const std::string& named = recipe_.options.coarsening; named != "auto") {
+      Coarsenings::visit(
+          named, [&]<class Row>(Row) { facts.suits_named = Row::suits(recipe_.matrix, facts.block_size); });
+    }
+    if (facts.depth > 0) return;
+    recipe_.matrix.entries = facts.entries;
+    recipe_.matrix.positive_share = sums[3] > 0 ? sums[2] / sums[3] : 0;
   }
 
-  /// Whether the level above visits this one twice. A scalar flow loses most on two levels that cost little.
-  bool repeats(const Level& level, std::size_t depth, Index visits, Index block_size) const {
-    if (depth == 0 || level.role() != Role::coarsens || scheme_.cycle == CycleShape::v) return false;
-    if (scheme_.cycle == CycleShape::w) return visits < 32;
-    return scheme_.nonsymmetric() && block_size == 1 && (depth == 2 || depth == 3);
+  /// Gives the level its A, and returns what a smoother needs.
+  CONJURE_COLD SmootherInput<T, Space> take_matrix(Level<T, Space>& level, LevelInput<T, Space>& input,
+                                                   const LevelDiagonal<T>& diagonal) const {
+    const Team<Space>& team = level.team;
+    level.a = input.in_format ? input.in_format(input.a) : Relaxer<T>{};
+    if (!level.a.relax) {
+      level.a = relaxer_of(*level.halo, PlainMatrix<T>(team.space, LooseRows<T>::of(input.a)), team.rows);
+      input.rows_again = [a = input.a] { return a; };
+    }
+    const double largest =
+        recipe_.matrix.nonsymmetric
+            ? policy::nonsymmetric_bound
+            : largest_eigenvalue(team, level.a.relax, diagonal.inverse.data(), level.spare,
+                                 size_of_descending(team.comm.least(diagonal.facts.bound)));
+    return {team,
+            level.a.relax,
+            input.a,
+            input.modes.block_size,
+            [&input] { return input.node_pattern(); },
+            diagonal.inverse,
+            largest};
   }
 
-  /// Whether entries of the diagonal's sign are more than a trace.
-  static bool has_opposed_links(const Level& finest) {
-    double sums[] = {finest.facts().opposed, finest.facts().linked};
-    finest.team().comm.sum(sums, 2);
-    return sums[0] > 1e-3 * sums[1];
+  /// The same ranks, of which this one has so many rows.
+  CONJURE_COLD static Team<Space> team_with(Team<Space> team, Index rows) {
+    check_shape(rows, rows);
+    team.rows = rows;
+    team.global_rows = team.comm.total(rows);
+    team.first_row = Partition(team.comm, rows).of(team.comm.rank()).first;
+    return team;
   }
 
-  Scheme scheme_;
-  std::optional<Limits> limits_;
-  std::optional<Ordering> ordering_;
-  const char* numbering_ = "";
-  Buffer<T> ordered_;  // b and x in its numbering
-  std::vector<std::unique_ptr<Level>> levels_;
+  Recipe recipe_;
 };
 
 }  // namespace conjure::detail

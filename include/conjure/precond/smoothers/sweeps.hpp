@@ -13,7 +13,7 @@ namespace conjure::detail {
 
 enum class SweepKind : std::uint8_t { sor, ilu, icc };
 
-inline const char* name_of(SweepKind kind) {
+constexpr const char* name_of(SweepKind kind) {
   return kind == SweepKind::sor ? "sor" : kind == SweepKind::ilu ? "ilu" : "icc";
 }
 

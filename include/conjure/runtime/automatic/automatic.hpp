@@ -13,8 +13,8 @@ namespace conjure::detail {
 
 class Automatic {
  public:
-  /// What the flags have given always holds.
-  explicit Automatic(const Choices& given) : method_(given.method), preconditioner_(given.preconditioner) {}
+  /// It borrows what the flags have given, which always holds.
+  explicit Automatic(const Choices& given) : given_(given), method_(given.method) {}
 
   bool has_chosen() const { return !attempts_.empty(); }
   const Attempt& attempt() const { return attempts_[current_]; }
@@ -22,7 +22,7 @@ class Automatic {
   /// For a matrix that is new or has new values. Like the other calls that move, it returns whether the
   /// choice has changed. With a preconditioner of the caller's, only the method is left to choose.
   CONJURE_COLD bool follow(Traits traits, bool own_preconditioner) {
-    if (preconditioner_.has_block_size) traits.block_size = preconditioner_.block_size;
+    traits.block_size = given_.block_size.value_or(traits.block_size);
     traits.stored = traits.stored && !own_preconditioner;
     if (has_chosen() && traits == traits_ && own_preconditioner == own_preconditioner_) {
       constexpr Index quick = 30;  // iterations, within twice those of any fresh choice and ten
@@ -31,9 +31,8 @@ class Automatic {
     }
     traits_ = traits;
     own_preconditioner_ = own_preconditioner;
-    const PreconditionerKind& given = preconditioner_.kind;
-    attempts_ = given.chooses ? attempts_for(traits)
-                              : methods_for(traits, given.name, given.reads == Reads::near_null_space);
+    const PreconditionerKind& given = given_.preconditioner.kind;
+    attempts_ = given.chooses ? attempts_for(traits) : methods_for(traits, given.name, given.rounds);
     current_ = 0;
     tried_.clear();
     indefinite_ = exhausted_ = inherited_ = false;
@@ -68,7 +67,7 @@ class Automatic {
   }
 
   /// Whether only a solve can show that the preconditioner works.
-  bool is_doubtful() const { return preconditioner_.kind.chooses && first_ilu() < attempts_.size(); }
+  bool is_doubtful() const { return given_.preconditioner.kind.chooses && first_ilu() < attempts_.size(); }
 
   /// Where nothing has converged, a preconditioner is still wanted: the one that most matrices allow.
   void settle() {
@@ -89,7 +88,7 @@ class Automatic {
 
   /// After a failure.
   CONJURE_COLD bool move_on(const Result& result) {
-    indefinite_ = indefinite_ || (std::string_view(method().kind.name) == "cg" &&
+    indefinite_ = indefinite_ || (std::string_view(method_name()) == "cg" &&
                                   (result.reason == Reason::diverged_indefinite_mat ||
                                    result.reason == Reason::diverged_indefinite_pc ||
                                    result.reason == Reason::diverged_dtol));
@@ -113,40 +112,45 @@ class Automatic {
     }
   }
 
+  const char* method_name() const {
+    if (!method_.is_free) return method_.kind.name;
+    return std::string_view(attempt().method) == "fgmres" && method_.side == Side::left ? "gmres"
+                                                                                        : attempt().method;
+  }
+
   CONJURE_COLD MethodChoice method() const {
     MethodChoice choice = method_;
-    const bool flexible = std::string_view(attempt().method) == "fgmres";
-    if (choice.is_free)
-      choice.kind =
-          kind_named(method_kinds(), flexible && choice.side == Side::left ? "gmres" : attempt().method);
-    if (attempt().strong && !traits_.large && !traits_.unverified)
-      choice.flags.suggest("-ksp_gmres_restart", long_restart);
+    choice.choose(method_name());
+    if (attempt().strong && !traits_.large && !traits_.unverified &&
+        !given_.flags.was_given("-ksp_gmres_restart"))
+      choice.settings<GmresOptions>().restart = long_restart;
     return choice;
   }
 
   CONJURE_COLD PreconditionerChoice preconditioner() const {
-    PreconditionerChoice choice = preconditioner_;
-    choice.method = method().kind;
+    PreconditionerChoice choice = given_.preconditioner;
     if (!choice.kind.chooses) return choice;
-    choice.kind = kind_named(preconditioner_kinds(), attempt().preconditioner);
-    choice.block_size = traits_.block_size;
+    choice.choose(attempt().preconditioner);
     if (!attempt().strong) return choice;
-    if (traits_.small)
-      choice.flags.suggest("-pc_factor_mat_ordering_type", static_cast<double>(SweepOrder::natural));
-    if (!traits_.symmetric) choice.flags.suggest("-pc_amg_smoother", static_cast<double>(Smoothing::ilu));
+    if (traits_.small && !given_.flags.was_given("-pc_factor_mat_ordering_type"))
+      choice.settings<SweepOptions>().order = SweepOrder::natural;
+    if (!traits_.symmetric && !given_.flags.was_given("-pc_amg_smoother"))
+      choice.settings<AmgRow::Settings>().smoother = "ilu";
     return choice;
   }
+
+  Index block_size() const { return traits_.block_size; }
 
   /// That repeat the choice, beside any others that were given.
   CONJURE_COLD std::string flags() const {
     const MethodChoice how = method();
     const PreconditionerChoice with = preconditioner();
-    std::string all = text("-ksp_type ", how.kind.name, how.flags.changed(how.kind.flags));
+    std::string all = text("-ksp_type ", how.kind.name, how.changed_flags());
     if (how.kind.sides != Sides::none && how.side == Side::left) all += " -ksp_pc_side left";
     if (own_preconditioner_) return all;
-    all += text(" -pc_type ", with.kind.name, with.flags.changed(with.kind.flags));
-    return with.block_size > 1 && with.kind.reads >= Reads::blocks
-               ? text(all, " -mat_block_size ", with.block_size)
+    all += text(" -pc_type ", with.kind.name, with.changed_flags());
+    return block_size() > 1 && with.kind.reads == Reads::entries
+               ? text(all, " -mat_block_size ", block_size())
                : all;
   }
 
@@ -171,12 +175,12 @@ class Automatic {
     if (!exhausted_ && tried_.empty()) return text(last.message, ", with ", flags());
     return text(
         exhausted_ ? "no choice of " : "", flag(), exhausted_ ? " converged" : " ran out of iterations",
-        preconditioner_.kind.chooses ? text(": ", findings_text(traits_, indefinite_)) : "", ". It tried ",
-        tried_text(), exhausted_ ? "" : "; " + flags(), ". In the last, ", last.message);
+        given_.preconditioner.kind.chooses ? text(": ", findings_text(traits_, indefinite_)) : "",
+        ". It tried ", tried_text(), exhausted_ ? "" : "; " + flags(), ". In the last, ", last.message);
   }
 
  private:
-  static constexpr double long_restart = 100;
+  static constexpr Index long_restart = 100;
 
   struct Tried {
     std::string flags;
@@ -192,7 +196,7 @@ class Automatic {
     return static_cast<std::size_t>(std::ranges::find_if(attempts_, ilu) - attempts_.begin());
   }
 
-  const char* flag() const { return preconditioner_.kind.chooses ? "-pc_type auto" : "-ksp_type auto"; }
+  const char* flag() const { return given_.preconditioner.kind.chooses ? "-pc_type auto" : "-ksp_type auto"; }
 
   CONJURE_COLD std::string tried_text() const {
     std::string all;
@@ -200,8 +204,8 @@ class Automatic {
     return all;
   }
 
-  MethodChoice method_;
-  PreconditionerChoice preconditioner_;
+  const Choices& given_;
+  MethodChoice method_;  // with the side of this solve
   Traits traits_;
   bool own_preconditioner_ = false;
   std::vector<Attempt> attempts_;

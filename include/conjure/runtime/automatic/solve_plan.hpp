@@ -10,7 +10,7 @@
 
 namespace conjure::detail {
 
-/// It borrows the choices and the owner, whose recipe asks `preconditioner()`. Its calls are collective.
+/// It borrows the choices and the owner, whose recipe is `make_preconditioner`. Its calls are collective.
 template <class T, class Space>
 class SolvePlan : Immovable {
  public:
@@ -18,8 +18,14 @@ class SolvePlan : Immovable {
     if (choices.chooses()) automatic_.emplace(choices);
   }
 
-  PreconditionerChoice preconditioner() const {
-    return automatic_ ? automatic_->preconditioner() : choices_.preconditioner;
+  CONJURE_COLD AnyPreconditioner<T> make_preconditioner(const AnyMatrix<T, Space>& a,
+                                                        const std::vector<Buffer<T>>& near_null) const {
+    const PreconditionerInput<T, Space> input{
+        a,
+        automatic_ ? automatic_->block_size() : choices_.block_size.value_or(1),
+        {near_null.begin(), near_null.end()},
+        Methods::kind_of(method_name()).facts};
+    return (automatic_ ? automatic_->preconditioner() : choices_.preconditioner).make(input);
   }
 
   /// Before a new preconditioner is built, which needs the room, or the owner's matrix goes.
@@ -44,14 +50,12 @@ class SolvePlan : Immovable {
       const Timed timed(owner_.matrix().team().space, {"PCChoose"});
       Traits traits;
       owner_.matrix().team().comm.agree([&] {
-        owner_.update_fixed_rows();
-        traits = traits_of(owner_.matrix(), owner_.source_matrix(), owner_.system().fixed,
-                           !choices_.preconditioner.kind.chooses);
+        traits = traits_of(owner_.matrix(), owner_.source_matrix(), !choices_.preconditioner.kind.chooses);
       });
       seen_ = {owner_.values(), unverified};
       traits.has_modes = !owner_.near_null_space().empty();
       traits.unverified = unverified && choices_.preconditioner.kind.chooses;
-      traits.needs_definite = traits.unverified && choices_.method.kind.needs_symmetry;
+      traits.needs_definite = traits.unverified && choices_.method.kind.facts.needs_symmetry;
       adopt(automatic_->follow(traits, owner_.has_own_preconditioner()));
     }
     adopt(once && automatic_->skip_easy());
@@ -113,7 +117,7 @@ class SolvePlan : Immovable {
   }
 
   const char* method_name() const {
-    return (automatic_ && automatic_->has_chosen() ? automatic_->method() : choices_.method).kind.name;
+    return automatic_ && automatic_->has_chosen() ? automatic_->method_name() : choices_.method.kind.name;
   }
 
   /// Before the set-up of a solve.

@@ -2,9 +2,9 @@
 // comes from a sample: a wrong hint costs an attempt, and never the answer.
 #pragma once
 
+#include "conjure/matrix/analysis/analysis.hpp"
+#include "conjure/matrix/analysis/diagonal_survey.hpp"
 #include "conjure/matrix/operators/any_matrix.hpp"
-#include "conjure/solver/system/asymmetry.hpp"
-#include "conjure/solver/system/diagonal_survey.hpp"
 
 namespace conjure::detail {
 
@@ -63,29 +63,20 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
   traits.hubs = sums[near_hub] > 0.03 * sums[free] && sums[opposed] < 0.01 * sums[free];
 }
 
-/// Collective, inside `agree`. `source` is what the preconditioner is built from, and `fixed` are A's rows.
-/// To choose the method alone, the symmetry is enough.
+/// Collective, inside `agree`. `source` is what the preconditioner is built from. To choose the method alone,
+/// the symmetry is enough.
 template <class T, class Space>
 CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, Space>& source,
-                              const FixedRows<T>& fixed, bool method_alone) {
+                              bool method_alone) {
   constexpr Index few_entries = 2'000'000;
   constexpr Index many_rows = 4'000'000;
   const Team<Space>& team = a.team();
   Traits traits{source.entries() != nullptr, source.model().has_diagonal};
   traits.large = team.global_rows > many_rows * team.comm.size();
-  const bool alone = &source == &a;
-  const FixedRows<T> fixed_of_source = alone ? fixed : FixedRows<T>(source);
-  const bool reads_source = traits.stored && !method_alone;
-  DiagonalSurvey diagonal{};
-  if (reads_source) {
-    Buffer<T> room;
-    team.comm.agree([&] { room = {team.space, team.rows}; });
-    diagonal = survey_diagonal(source, fixed_of_source, room.data());
-  }
-  const auto uneven = reads_source ? std::optional(diagonal.is_uneven()) : std::nullopt;
-  traits.symmetric = (alone || is_nearly_symmetric(a, fixed, 0)) &&
-                     ((!alone && !traits.stored) || is_nearly_symmetric(source, fixed_of_source, 0, uneven));
-  if (!reads_source) return traits;
+  traits.symmetric =
+      is_nearly_symmetric(a) && (&source == &a || !traits.stored || is_nearly_symmetric(source));
+  if (!traits.stored || method_alone) return traits;
+  const DiagonalSurvey diagonal = diagonal_survey_of(source);
   const Index entries = source.model().nonzeros;
   const std::shared_ptr<const RowSample> sample = source.entries()->sample();
   traits.signs = diagonal.has_zeros        ? DiagonalSigns::zeros
@@ -97,7 +88,7 @@ CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, S
   traits.block_size = sample->block_size(team.comm);
   if (traits.block_size > 1 && traits.symmetric && sample->is_one_field(traits.block_size, team.comm))
     traits.block_size = 1;
-  traits.small = Space::lanes == warp_lanes && entries <= few_entries;
+  traits.small = Space::is_gpu && entries <= few_entries;
   return traits;
 }
 

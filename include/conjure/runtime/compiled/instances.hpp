@@ -72,9 +72,9 @@
   PREFIX template BuiltInPointer<T, SPACE> make_sweeps(const AnyMatrix<T, SPACE>&, SweepKind,                \
                                                        const SweepOptions&);                                 \
   PREFIX template BuiltInPointer<T, SPACE> make_chebyshev(const AnyMatrix<T, SPACE>&, int);                  \
-  PREFIX template BuiltInPointer<T, SPACE> make_amg(const AnyMatrix<T, SPACE>&, const AmgOptions<T>&,        \
-                                                    const LevelChoices<T, SPACE>&);
-
+  PREFIX template BuiltInPointer<T, SPACE> make_amg(const AnyMatrix<T, SPACE>&, AmgSettings,                 \
+                                                    const std::vector<View<const T>>&,                       \
+                                                    std::optional<MethodFacts>);
 // NOLINTEND(bugprone-macro-parentheses)
 
 #ifdef CONJURE_COMPILED

@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "conjure/runtime/automatic/solve_plan.hpp"
 #include "conjure/runtime/engine/eigenpairs.hpp"
 #include "conjure/runtime/engine/operand.hpp"
-#include "conjure/runtime/automatic/solve_plan.hpp"
 #include "conjure/runtime/engine/vector_route.hpp"
 #include "conjure/runtime/engine/watched_solve.hpp"
 
@@ -28,9 +28,8 @@ class LocalEngine final : public Engine<T> {
         choices_(choices),
         build_(std::move(build)),
         site_{AnyMemory(space), choices.log_view ? std::make_unique<Profiler>(space) : nullptr},
-        owner_([this](const auto& a, const auto& near_null) {
-          return plan_.preconditioner().make(a, near_null);
-        }),
+        owner_(
+            [this](const auto& a, const auto& near_null) { return plan_.make_preconditioner(a, near_null); }),
         plan_(choices_, owner_),
         b_route_(space),
         x_route_(space) {
@@ -98,10 +97,9 @@ class LocalEngine final : public Engine<T> {
     require_matrix();
     if (goal == Goal::linear_solves ? plan_.is_current() : owner_.is_current() && !choices_.chooses()) return;
     const auto call = begin_call(&site_, Stage::setup, Purpose::method);
-    // The method's vectors can take the place of what multigrid's set-up frees.
-    const auto arena =
-        choices_.preconditioner.kind.reads == Reads::near_null_space ? open_arena(space_) : nullptr;
-    if (choices_.preconditioner.kind.reads == Reads::near_null_space) plan_.make_room();
+    // The method's vectors can take the place of what the preconditioner's set-up frees.
+    const auto arena = choices_.preconditioner.kind.needs_room ? open_arena(space_) : nullptr;
+    if (choices_.preconditioner.kind.needs_room) plan_.make_room();
     const auto update_method = [&] { plan_.update(operands_[slot(MatrixRole::system)]->cg_products); };
     plan_.choose(goal != Goal::linear_solves || is_model_, goal == Goal::preconditioning);
     if (goal == Goal::preconditioning && !owner_.is_current()) plan_.prove(update_method);
@@ -172,9 +170,8 @@ class LocalEngine final : public Engine<T> {
 
   /// A sample need not have the matrix's null space, so the model only makes room for it.
   CONJURE_COLD Records dry_run(const Coo<T>& given, const PlannedInput& planned) override {
-    const Coo<T> sample = planned.solves ? cut_to_nodes(leading_block(given),
-                                                        choices_.preconditioner.rows_of_node(planned.rows))
-                                         : given;
+    const Coo<T> sample =
+        planned.solves ? cut_to_nodes(leading_block(given), choices_.rows_of_node(planned.rows)) : given;
     Choices choices = choices_;
     choices.log_view = false;
     choices.constant_null_space = owner_.has_constant_null_space() && sample.rows == planned.rows &&
@@ -224,7 +221,8 @@ class LocalEngine final : public Engine<T> {
     const Method<T>* method = plan_.method();
     return text("KSP Object:\n  type: ", method != nullptr ? method->summary() : "not set up",
                 "\n  tolerances: relative ", relative_tolerance<T>(settings), ", absolute ", settings.atol,
-                ", divergence ", method != nullptr ? method->divergence(settings.divtol) : settings.divtol,
+                ", divergence ",
+                settings.divtol.value_or(method != nullptr ? method->default_divtol() : usual_divtol),
                 ", at most ", settings.max_iterations,
                 " iterations\n  norm: ", norm_name(tested_norm(settings)),
                 settings.norm == Norm::automatic ? ", and with each row in its own units" : "",
@@ -258,8 +256,8 @@ class LocalEngine final : public Engine<T> {
       for (std::optional<Operand>& old : operands_) old.reset();
       owner_.set_matrix(matrix);
       if (guess_ && matrix.team().comm.any(guess_->rows() != rows())) guess_.reset();
-      block_size_ = choices_.preconditioner.block_size;
-      if (choices_.preconditioner.finds_block_size() && matrix.entries() != nullptr)
+      block_size_ = choices_.block_size.value_or(1);
+      if (choices_.finds_block_size() && matrix.entries() != nullptr)
         matrix.team().comm.agree(
             [&] { block_size_ = matrix.entries()->sample()->block_size(matrix.team().comm); });
       if (profiler() != nullptr) {
@@ -271,12 +269,6 @@ class LocalEngine final : public Engine<T> {
   }
 
   bool projects() const { return guess_ && guess_->count() > 0; }
-
-  /// Bad input must leave x alone.
-  CONJURE_COLD bool project(View<const T> b, View<T> x, const Settings& settings) {
-    plan_.check(b, x, settings);
-    return guess_->form(owner_.system(), owner_.revision(), b.data(), x.data());
-  }
 
   /// For work that reads x and writes y.
   CONJURE_COLD void in_space(View<const T> x, View<T> y, const std::function<void(const T*, T*)>& work) {
@@ -299,10 +291,12 @@ class LocalEngine final : public Engine<T> {
     const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
     const View<const T> own_b = b_route_.enter(b, rows());
     const View<T> own_x = x_route_.enter(x, rows(), settings.use_guess && !projects());
-    Settings own = settings;
-    if (projects()) own.use_guess = project(own_b, own_x, settings);
-    Result result = plan_.solve(own_b, own_x, own, [this] { set_up(Goal::linear_solves); });
-    if (guess_ && result.relative_residual < 1) guess_->add(owner_.system(), owner_.revision(), own_x.data());
+    const auto solve = [&](const Settings& own) {
+      return plan_.solve(own_b, own_x, own, [this] { set_up(Goal::linear_solves); });
+    };
+    if (projects()) plan_.check(own_b, own_x, settings);
+    Result result =
+        guess_ ? guess_->around(owner_, own_b.data(), own_x.data(), settings, solve) : solve(settings);
     x_route_.leave(own_x, x);
     if (Profiler* kept = profiler()) {
       kept->note_solve(plan_.method()->name(), owner_.system().preconditioner.name(), result.iterations);

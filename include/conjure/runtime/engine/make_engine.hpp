@@ -43,7 +43,7 @@ CONJURE_COLD ChosenEngine<T> choose_engine(const Comm& comm, const Options& opti
   std::string obstacle = "this program was built without CUDA";
   std::string wish;
   comm.agree([&] {
-    wish = WordList{{"auto", "host", "cuda"}}.read(options, "-space");
+    wish = read_word(options, "-space", {"auto", "host", "cuda"});
     if constexpr (HasDevices<Gpu>) obstacle = wish == "host" ? "" : Gpu::obstacle();
     if (wish == "cuda" && !obstacle.empty())
       fail(comm.size() > 1 ? text("rank ", comm.rank(), ": ") : "", "-space cuda needs a GPU: ", obstacle);

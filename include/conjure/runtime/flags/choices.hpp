@@ -1,16 +1,20 @@
 // The flags that a Solver reads.
 #pragma once
 
+#include <numeric>
+
 #include "conjure/matrix/formats/table.hpp"
-#include "conjure/runtime/flags/methods.hpp"
 #include "conjure/precond/registry/table.hpp"
+#include "conjure/runtime/flags/methods.hpp"
 #include "conjure/solver/vectors/projected_guess.hpp"
 
 namespace conjure::detail {
 
 struct Choices {
   Options options;
+  FlagBinder flags;  // of the method and the preconditioner
   FormatOptions matrix;
+  std::optional<Index> block_size;
   PreconditionerChoice preconditioner;
   MethodChoice method;
   Settings settings;
@@ -22,13 +26,15 @@ struct Choices {
   bool log_view;
   bool progress;
   std::optional<std::string> history_file;
-  int guess_size = 0;  // the solutions that a projected guess keeps
+  Index guess_size = 0;  // the solutions that a projected guess keeps
 
   CONJURE_COLD explicit Choices(const Options& given)
       : options(given),
-        matrix{{options.flag("-mat_compress", true)}, WordList{format_names()}.read(options, "-mat_type")},
-        preconditioner(options),
-        method(options),
+        flags(given),
+        matrix{{options.flag("-mat_compress", true)}, read_word(options, "-mat_type", format_names())},
+        block_size(options.integer("-mat_block_size")),
+        preconditioner(read_preconditioner(flags)),
+        method(options, flags),
         constant_null_space(options.flag("-ksp_constant_null_space")),
         monitor(options.flag("-ksp_monitor")),
         converged_reason(options.flag("-ksp_converged_reason")),
@@ -42,9 +48,10 @@ struct Choices {
       return value;
     };
     const auto real = [&](const char* name, int least) { return at_least(name, options.real(name), least); };
+    at_least("-mat_block_size", block_size, 1);
     settings.rtol = real("-ksp_rtol", 0);
     settings.atol = real("-ksp_atol", 0).value_or(settings.atol);
-    if (const auto divtol = real("-ksp_divtol", 1)) settings.divtol = given_divtol(*divtol);
+    settings.divtol = real("-ksp_divtol", 1);
     settings.max_iterations =
         at_least("-ksp_max_it", options.integer("-ksp_max_it"), 0).value_or(settings.max_iterations);
     settings.norm = options.choice<Norm>("-ksp_norm_type", {{"auto", Norm::automatic},
@@ -52,28 +59,34 @@ struct Choices {
                                                             {"preconditioned", Norm::preconditioned},
                                                             {"natural", Norm::natural}});
     settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
-    if (WordList{{"none", "fischer"}}.place(options, "-ksp_guess_type") > 0) {
-      const Flag size{"-ksp_guess_size", 6, 1, most_differences, ""};
-      guess_size = static_cast<int>(size.read(options).value_or(static_cast<double>(size.otherwise)));
-    }
+    if (read_word(options, "-ksp_guess_type", {"none", "fischer"}) == "fischer")
+      flags.integer("-ksp_guess_size", guess_size = usual_differences, 1, most_differences, "");
     method.adjust(options, settings);
-    preconditioner.method = method.kind;
+    for (const char* candidate : {"ilu", "amg"}) {  // the others that auto takes have no further flags
+      if (preconditioner.kind.chooses) preconditioner.bind_row(flags, candidate);
+    }
   }
 
   bool chooses() const { return preconditioner.kind.chooses || method.is_free; }
+  bool finds_block_size() const { return preconditioner.kind.chooses && !block_size; }
+
+  /// Rows that must stay together: where the block size is yet to be found, whole nodes of any.
+  Index rows_of_node(Index rows) const {
+    constexpr Index multiple_of_all = 840;
+    static_assert(RowSample::largest_block == 8);
+    return finds_block_size() ? std::gcd(rows, multiple_of_all) : block_size.value_or(1);
+  }
 
   /// The ranks may differ in their formats, and in what they print. Each solve compares its settings.
   CONJURE_COLD Terms terms() const {
     Terms all;
     all.add("-ksp_type", method.is_free ? "auto" : method.kind.name)
         .add("-ksp_pc_side", side_name(method.side))
-        .add("-ksp_fuse", method.fused);
-    method.flags.add_to(all);
-    all.add("-pc_type", preconditioner.kind.name)
-        .add("-mat_block_size",
-             preconditioner.finds_block_size() ? "not given" : text(preconditioner.block_size));
-    preconditioner.flags.add_to(all);
-    return all.add("the size of -ksp_guess_type fischer", guess_size)
+        .add("-ksp_fuse", method.fused)
+        .add("-pc_type", preconditioner.kind.name)
+        .add("-mat_block_size", finds_block_size() ? "not given" : text(block_size.value_or(1)))
+        .add("the size of -ksp_guess_type fischer", guess_size);
+    return add_notes(all, flags)
         .add("-ksp_constant_null_space", constant_null_space)
         .add("-log_view", log_view);
   }

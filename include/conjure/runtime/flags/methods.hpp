@@ -3,13 +3,11 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
-#include "conjure/core/flags/table.hpp"
+#include "conjure/precond/registry/row.hpp"
 #include "conjure/solver/bicgstab.hpp"
 #include "conjure/solver/cg.hpp"
 #include "conjure/solver/gmres.hpp"
-#include "conjure/solver/krylov/unfused_cg.hpp"
 #include "conjure/solver/minres.hpp"
 #include "conjure/solver/pipe_cg.hpp"
 
@@ -21,78 +19,89 @@ enum class Sides : std::uint8_t { none, right, both };
 struct MethodKind {
   const char* name;
   const char* help;
-  Sides sides = Sides::none;
-  Few<Flag> flags{};  // read only if the method is chosen
-  bool can_unfuse = false;
-  /// It converges as fast with a preconditioner that is linear only up to single precision.
-  bool allows_rounding = false;
-  bool needs_symmetry = false;
+  Sides sides;
+  MethodFacts facts{};
 };
 
-/// Calls row(kind, factory) for each method. A factory gets the `System`, the
-/// `MethodChoice`, and the passes that CG fuses into the matrix's product.
-template <class Row>
-CONJURE_COLD void for_each_method(const Row& row) {
-  const Flag restart{"-ksp_gmres_restart", GmresOptions{}.restart, 1, max_restart,
-                     "iterations between restarts"};
+template <class T, class Space>
+struct MethodInput {
+  const System<T, Space>& system;
+  std::shared_ptr<const CgProducts<T>> products;  // the passes that CG fuses into the matrix's product
+  Side side;
+  bool fused;
+};
 
-  row(MethodKind{.name = "cg",
-                 .help = "conjugate gradients, for symmetric definite matrices",
-                 .can_unfuse = true,
-                 .allows_rounding = true,
-                 .needs_symmetry = true},
-      [](const auto& system, const auto& choice, const auto& products) {
-        return choice.fused ? make_cg(system, products) : make_unfused_cg(system);
-      });
+struct CgMethodRow : WithoutFlags {
+  static constexpr MethodKind kind{"cg",
+                                   "conjugate gradients, for symmetric definite matrices",
+                                   Sides::none,
+                                   {.needs_symmetry = true, .allows_rounding = true}};
+  static auto make(Settings /*none*/, const auto& input) {
+    return input.fused ? make_cg(input.system, input.products) : make_unfused_cg(input.system);
+  }
+};
 
-  row(MethodKind{.name = "pipecg",
-                 .help = "the same with one overlapped sum an iteration, for many ranks",
-                 .needs_symmetry = true},
-      [](const auto& system, const auto&...) { return make_pipe_cg(system); });
+struct PipeCgMethodRow : WithoutFlags {
+  static constexpr MethodKind kind{"pipecg",
+                                   "the same with one overlapped sum an iteration, for many ranks",
+                                   Sides::none,
+                                   {.needs_symmetry = true}};
+  static auto make(Settings /*none*/, const auto& input) { return make_pipe_cg(input.system); }
+};
 
-  row(MethodKind{.name = "minres",
-                 .help = "for symmetric indefinite matrices, with a definite preconditioner",
-                 .needs_symmetry = true},
-      [](const auto& system, const auto&...) { return make_minres(system); });
-  row(MethodKind{"gmres", "restarted GMRES, for any nonsingular matrix", Sides::both, {restart}},
-      [](const auto& system, const auto& choice, const auto&...) {
-        return make_gmres(system, {choice.flags["-ksp_gmres_restart"], choice.side, false});
-      });
+struct MinresMethodRow : WithoutFlags {
+  static constexpr MethodKind kind{"minres",
+                                   "for symmetric indefinite matrices, with a definite preconditioner",
+                                   Sides::none,
+                                   {.needs_symmetry = true}};
+  static auto make(Settings /*none*/, const auto& input) { return make_minres(input.system); }
+};
 
-  row(MethodKind{"fgmres", "the same for a preconditioner that varies", Sides::right, {restart}, false, true},
-      [](const auto& system, const auto& choice, const auto&...) {
-        return make_gmres(system, {choice.flags["-ksp_gmres_restart"], choice.side, true});
-      });
+struct GmresMethodRow {
+  static constexpr MethodKind kind{"gmres", "restarted GMRES, for any nonsingular matrix", Sides::both};
+  using Settings = GmresOptions;
+  static void bind(FlagBinder& flags, Settings& settings) {
+    flags.integer("-ksp_gmres_restart", settings.restart, 1, max_restart, "iterations between restarts");
+  }
+  static auto make(Settings settings, const auto& input, bool flexible = false) {
+    return make_gmres(input.system, GmresOptions{settings.restart, input.side, flexible});
+  }
+};
 
-  row(MethodKind{"bcgs", "BiCGStab, for nonsymmetric matrices, in seven vectors", Sides::both},
-      [](const auto& system, const auto& choice, const auto&...) {
-        return make_bicgstab(system, {choice.side});
-      });
-}
+struct FlexibleGmresMethodRow : GmresMethodRow {
+  static constexpr MethodKind kind{
+      "fgmres", "the same for a preconditioner that varies", Sides::right, {.allows_rounding = true}};
+  static auto make(Settings settings, const auto& input) {
+    return GmresMethodRow::make(settings, input, true);
+  }
+};
 
-CONJURE_COLD inline std::vector<MethodKind> method_kinds() {
-  std::vector<MethodKind> kinds;
-  for_each_method([&](const MethodKind& kind, const auto& /*factory*/) { kinds.push_back(kind); });
-  return kinds;
-}
+struct BiCgStabMethodRow : WithoutFlags {
+  static constexpr MethodKind kind{"bcgs", "BiCGStab, for nonsymmetric matrices, in seven vectors",
+                                   Sides::both};
+  static auto make(Settings /*none*/, const auto& input) {
+    return make_bicgstab(input.system, BiCgStabOptions{input.side});
+  }
+};
+
+using Methods = Table<MethodKind, CgMethodRow, PipeCgMethodRow, MinresMethodRow, GmresMethodRow,
+                      FlexibleGmresMethodRow, BiCgStabMethodRow>;
 
 /// A row, and what the flags say of it.
-struct MethodChoice {
+struct MethodChoice : Choice<Methods, MethodKind> {
   bool fused;
   bool is_free;  // the matrix chooses; until then it is GMRES, which reads the most flags
-  MethodKind kind;
-  FlagValues flags;
   Side side = Side::right;
 
-  CONJURE_COLD explicit MethodChoice(const Options& options)
-      : fused(options.flag("-ksp_fuse", true)),
-        is_free(word(options) == "auto" && fused &&
-                lower_case(options.text("-ksp_norm_type").value_or("")) != "natural"),
-        kind(kind_named(method_kinds(), is_free                   ? "gmres"
-                                        : word(options) == "auto" ? "cg"
-                                                                  : word(options))) {
-    flags.read(options, kind.flags);
-    if (!fused && !kind.can_unfuse) fail("-ksp_fuse false is for -ksp_type cg, not ", kind.name);
+  CONJURE_COLD MethodChoice(const Options& options, FlagBinder& flags)
+      : fused(options.flag("-ksp_fuse", true)) {
+    std::string word = "auto";
+    flags.word("-ksp_type", word, auto_or_names<Methods>(), "");
+    is_free = word == "auto" && fused && flags.peek("-ksp_norm_type") != "natural";
+    choose(is_free ? "gmres" : word == "auto" ? "cg" : word);
+    bind_row(flags, kind.name);
+    if (!fused && std::string_view(kind.name) != "cg")
+      fail("-ksp_fuse false is for -ksp_type cg, not ", kind.name);
   }
 
   /// Lets the method correct, or refuse, the settings that the other flags have given. The side and the norm
@@ -116,18 +125,7 @@ struct MethodChoice {
   template <class T, class Space>
   CONJURE_COLD std::unique_ptr<Method<T>> make(const System<T, Space>& system,
                                                const std::shared_ptr<const CgProducts<T>>& products) const {
-    std::unique_ptr<Method<T>> made;
-    for_each_method([&](const MethodKind& row, const auto& factory) {
-      if (std::string_view(row.name) == kind.name) made = factory(system, *this, products);
-    });
-    return made;
-  }
-
- private:
-  CONJURE_COLD static std::string word(const Options& options) {
-    WordList names = names_of(method_kinds());
-    names.words.insert(names.words.begin(), "auto");
-    return names.read(options, "-ksp_type");
+    return make_row<std::unique_ptr<Method<T>>>(MethodInput<T, Space>{system, products, side, fused});
   }
 };
 

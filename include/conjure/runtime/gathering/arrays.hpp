@@ -28,97 +28,77 @@ class GatheredArrays {
         renumber_(partition, gathering.places()) {
     if (!gathering.gathers()) return;
     // b and x fit whole, so that a rank can leave them there and go.
-    window_bytes_ = std::max(2 * rows_.total * Index{sizeof(T)}, std::ssize(rows_.counts) << 16);
-    window_ = gathering.share(window_bytes_);
-    if (space != nullptr) pinned_ = space->pin(window_.data(), window_bytes_);
+    const auto bytes_for = [](Index rows) {
+      return divide_up(2 * rows * Index{sizeof(T)} + 1, 1 << 16) << 16;
+    };
+    Index bytes = 0;
+    for (const Index rows : rows_.counts) bytes += bytes_for(rows);
+    window_ = gathering.share(bytes);
+    if (space != nullptr) pinned_ = space->pin(window_.data(), bytes);
+    for (char* next = reinterpret_cast<char*>(window_.data()); const Index rows : rows_.counts)
+      next += regions_.emplace_back(Region{next, bytes_for(rows)}).bytes;
   }
 
   Rows own_rows() const { return own_; }
   Index global_rows() const { return global_rows_; }
 
-  /// Leaves a vector in the window, as the first or second. Returns the group's, for the solver rank.
-  template <class U>
-  View<U> hand_in(View<U> own, int which, const char* name, bool with_content = true) const {
-    if (own.size() != own_.count)
-      fail("rank ", rank_, ": ", name, " has ", own.size(), " elements, but the rank owns ", own_.count,
-           " rows");
-    if (!gathering_.gathers()) return own;
-    check_host(own.data(), own.size(), name);
-    if (with_content) std::copy_n(own.data(), own.size(), vector(which) + rows_.own.first);
-    return {vector(which), rows_.total};
-  }
+  /// What a call passes: perhaps one vector that is only read, and `count` that are written.
+  struct Vectors {
+    std::optional<View<const T>> in;
+    const char* in_name;
+    View<T> out;
+    const char* out_name;
+    bool reads_out;
+    Index count = 1;
+  };
 
-  /// Whether vectors are long enough to go faster in rounds, which the ranks must stay for.
-  bool streams() const {
-    return gathering_.gathers() && global_rows_ > gathering_.solver_count() * (Index{1} << 19);
-  }
+  /// Gets the group's vectors, and says whether it has written any.
+  using Work = std::function<bool(View<const T> in, View<T> out, Packet& answer)>;
 
-  /// Collective. The way of a pair of such vectors into the solver's space. The second may come without
-  /// content.
-  CONJURE_COLD std::pair<View<const T>, View<T>> stream_in(View<const T> first, const char* name,
-                                                           View<T> second, const char* second_name,
-                                                           bool with_content, const Terms& terms) {
+  /// Collective. Begins a step in which the solver ranks work. The others return once they have handed their
+  /// parts in, which for a pair of vectors needs no waiting unless they `stay`, for the faster way in rounds.
+  CONJURE_COLD void begin(const Vectors& given, bool stay, const Terms& terms, const Work& work) {
+    const View<const T> in = given.in.value_or(View<const T>());
+    const Index ins = given.in ? 1 : 0;
     const auto check = [&] {
-      check_distinct(first, second, text(name, " and ", second_name).c_str());
-      hand_in(first, 0, name, false);
-      hand_in(second, 1, second_name, false);
+      if (given.in) check_distinct(in, given.out, text(given.in_name, " and ", given.out_name).c_str());
+      if (given.in) check_vectors(in, 1, given.in_name);
+      check_vectors(given.out, given.count, given.out_name);
     };
-    gathering_.ask(
-        check,
-        [&](Packet& /*answer*/) {
-          const BookedAs booked(space_->ledger(), Purpose::staging);
-          if (staged_.empty()) staged_ = {*space_, 2 * rows_.total};
+    if (!gathering_.gathers())
+      return gathering_.begin(check, [&](Packet& answer) { work(in, given.out, answer); }, terms);
+    out_ = given.out;
+    outwards_.emplace(gathering_, space_, regions_, rows_, given.count, stay);
+    const Funnel<T> inwards(gathering_, space_, regions_, rows_, ins + (given.reads_out ? given.count : 0),
+                            stay);
+    const auto fill = [&](Index array, Index first, Index count, T* slot) {
+      std::copy_n((array < ins ? in.data() : out_.data() + (array - ins) * own_.count) + first, count, slot);
+    };
+    const auto lead = [&](Packet& answer) {
+      const Buffer<T> all = staging((ins + given.count) * rows_.total);
+      const View<T> out(all.data() + ins * rows_.total, given.count * rows_.total);
+      inwards.drain(all.data(), fill);
+      if (work({all.data(), ins * rows_.total}, out, answer)) outwards_->pour(out.data(), take());
+    };
+    gathering_.begin(
+        [&] {
+          check();
+          inwards.post(fill);
         },
-        terms);
-    const auto pass = [&](const T* own, int which) {
-      funnel().in(staged(which), [&](T* to, Index from, Index count) { std::copy_n(own + from, count, to); });
-    };
-    pass(first.data(), 0);
-    if (with_content) pass(second.data(), 1);
-    return {{staged(0), rows_.total}, {staged(1), rows_.total}};
+        lead, terms);
+    if (!gathering_.solves()) inwards.feed(fill);
   }
 
-  void stream_out(View<T> second) { funnel().out(staged(1), second.data()); }
-
-  /// Copies this rank's part of the second vector out.
-  void hand_out(View<T> own) const {
-    if (gathering_.gathers()) std::copy_n(vector(1) + rows_.own.first, own.size(), own.data());
+  /// Ends that step, and returns its answer.
+  Packet end() {
+    if (!gathering_.solves()) outwards_->collect(take());
+    return gathering_.end();
   }
 
-  /// Collective, while ranks are gathered. The group's parts of `count` vectors that lie one after the other,
-  /// in the solver's space. They pass through the window one by one.
-  CONJURE_COLD Buffer<T> hand_in_block(View<const T> own, Index count, const char* name, bool with_content) {
-    Buffer<T> all;
-    const auto check = [&] {
-      if (own.size() != count * own_.count) {
-        fail("rank ", rank_, ": ", name, " has ", own.size(), " elements, but the rank owns ", own_.count,
-             " rows of ", count, " vectors");
-      }
-      check_host(own.data(), own.size(), name);
-    };
-    gathering_.step(check, [&] {
-      const BookedAs booked(space_->ledger(), Purpose::staging);
-      all = {*space_, count * rows_.total};
-    });
-    for (Index k = 0; with_content && k < count; ++k) {
-      gathering_.step([&] { hand_in(View<const T>(own.data() + k * own_.count, own_.count), 0, name); },
-                      [&] {
-                        const Timed timed(*space_, {upload_line, vector_bytes()});
-                        space_->upload(all.data() + k * rows_.total, vector(0), vector_bytes());
-                      });
-    }
-    return all;
-  }
-
-  /// The way back.
-  CONJURE_COLD void hand_out_block(const Buffer<T>& all, Index count, View<T> own) {
-    for (Index k = 0; k < count; ++k) {
-      gathering_.lead([&] {
-        const Timed timed(*space_, {download_line, vector_bytes()});
-        space_->download(vector(1), all.data() + k * rows_.total, vector_bytes());
-      });
-      hand_out({own.data() + k * own_.count, own_.count});
-    }
+  /// Collective. The group's parts of a vector, for the solver rank to copy.
+  CONJURE_COLD Buffer<T> vector(View<const T> part, const char* name) {
+    gathering_.check([&] { check_vectors(part, 1, name); });
+    return gathering_.gathers() ? values(part) : Buffer<T>::borrow(part.data(), part.size());
   }
 
   /// Collective. The group's new values, in the solver's space. This rank must give as many as `expected`.
@@ -193,10 +173,27 @@ class GatheredArrays {
             })};
   }
 
-  Funnel<T> funnel() const { return {gathering_, space_, window_.data(), window_bytes_, rows_}; }
-  T* staged(int which) const { return staged_.empty() ? nullptr : staged_.data() + which * rows_.total; }
-  T* vector(int which) const { return reinterpret_cast<T*>(window_.data()) + which * rows_.total; }
-  Index vector_bytes() const { return rows_.total * Index{sizeof(T)}; }
+  void check_vectors(View<const T> parts, Index count, const char* name) const {
+    if (parts.size() != count * own_.count) {
+      fail("rank ", rank_, ": ", name, " has ", parts.size(), " elements, but the rank owns ", own_.count,
+           " rows", count != 1 ? text(" of ", count, " vectors") : "");
+    }
+    if (gathering_.gathers()) check_host(parts.data(), parts.size(), name);
+  }
+
+  /// In the solver's space. That of a pair of vectors is kept for the next call.
+  Buffer<T> staging(Index size) {
+    const BookedAs booked(space_->ledger(), Purpose::staging);
+    if (size != 2 * rows_.total) return {*space_, size};
+    if (staged_.empty()) staged_ = {*space_, size};
+    return staged_;
+  }
+
+  typename Funnel<T>::Copy take() const {
+    return [this](Index array, Index first, Index count, T* slot) {
+      std::copy_n(slot, count, out_.data() + array * own_.count + first);
+    };
+  }
 
   IndexBuffer indices(Indices own, int base) {
     const auto fill = [&]<class I>(I* to, Index first, Index count) {
@@ -209,9 +206,13 @@ class GatheredArrays {
   template <class U, class Fill>
   Buffer<U> gather(Index count, const Fill& fill) {
     const Gathering::Tally items = gathering_.tally(count);
+    const Funnel<U> funnel(gathering_, space_, regions_, items, 1);
+    const auto copy = [&](Index /*array*/, Index first, Index some, U* slot) { fill(slot, first, some); };
     Buffer<U> all;
-    gathering_.lead([&] { all = {*space_, items.total}; });
-    Funnel<U>(gathering_, space_, window_.data(), window_bytes_, items).in(all.data(), fill);
+    gathering_.begin([&] { funnel.post(copy); },
+                     [&](Packet& /*answer*/) { funnel.drain((all = {*space_, items.total}).data(), copy); });
+    if (!gathering_.solves()) funnel.feed(copy);
+    gathering_.end();
     return all;
   }
 
@@ -223,10 +224,12 @@ class GatheredArrays {
   Rows own_;
   Gathering::Tally rows_;
   Renumbering renumber_;
-  Index window_bytes_ = 0;
   SharedMemory window_;
   std::shared_ptr<void> pinned_;
+  std::vector<Region> regions_;
   Buffer<T> staged_;
+  View<T> out_;  // of the step that has begun, like the next
+  std::optional<Funnel<T>> outwards_;
 };
 
 }  // namespace conjure::detail

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/runtime/flags/choices.hpp"
 #include "conjure/runtime/engine/engine.hpp"
+#include "conjure/runtime/flags/choices.hpp"
 #include "conjure/runtime/gathering/arrays.hpp"
 #include "conjure/solver/eigen/eigen_solver.hpp"
 
@@ -101,14 +101,13 @@ class GatheringEngine final : public Engine<T> {
   }
 
   CONJURE_COLD void set_null_space(const NullSpace<T>& null_space) override {
-    const std::vector<std::vector<T>> copies = gather(null_space.vectors, terms_of(null_space));
-    lead([&] { inner_->set_null_space({null_space.constant, for_solver(null_space.vectors, copies)}); });
+    const auto all = gather(null_space.vectors, terms_of(null_space));
+    lead([&] { inner_->set_null_space({null_space.constant, {all.begin(), all.end()}}); });
   }
 
   CONJURE_COLD void set_near_null_space(const Views& vectors) override {
-    const std::vector<std::vector<T>> copies =
-        gather(vectors, Terms().add("the number of near-null vectors", vectors.size()));
-    lead([&] { inner_->set_near_null_space(for_solver(vectors, copies)); });
+    const auto all = gather(vectors, Terms().add("the number of near-null vectors", vectors.size()));
+    lead([&] { inner_->set_near_null_space({all.begin(), all.end()}); });
   }
 
   void set_changed() override {
@@ -126,40 +125,22 @@ class GatheringEngine final : public Engine<T> {
     lead([&] { inner_->set_up(goal); });
   }
 
-  CONJURE_COLD void begin_solve(View<const T> b, View<T> x, const Settings& settings) override {
-    require_matrix();
-    const auto call = begin_call(site(), Stage::solve, Purpose::caller);
-    View<const T> all_b;
-    View<T> all_x;
-    const auto hand_in = [&] {
-      check_distinct(b, x, "b and x");
-      all_b = arrays_->hand_in(b, 0, "b");
-      all_x = arrays_->hand_in(x, 1, "x", settings.use_guess && !summary_.projects);
-    };
-    gathering_->begin(
-        hand_in, [&](Packet& answer) { solve_for_group(all_b, all_x, settings, answer); },
-        terms_of<T>(settings));
-    awaited_ = x;
+  void begin_solve(View<const T> b, View<T> x, const Settings& settings) override {
+    begin(b, x, settings, false);
   }
 
   CONJURE_COLD Result end_solve() override {
-    if (!awaited_) fail("solve_end needs a solve_begin before it");
-    const View<T> x = *std::exchange(awaited_, std::nullopt);
-    Result result = result_in(gathering_->end());
-    arrays_->hand_out(x);
+    if (!std::exchange(solving_, false)) fail("solve_end needs a solve_begin before it");
+    Packet answer = arrays_->end();
+    auto result = answer.take<Result>();
+    adopt(answer.take<EngineSummary>());
+    view_places();
     return result;
   }
 
-  CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings) override {
-    require_matrix();
-    if (!arrays_->streams()) return Engine<T>::solve(b, x, settings);
-    const auto call = begin_call(site(), Stage::solve, Purpose::caller);
-    const auto all =
-        arrays_->stream_in(b, "b", x, "x", settings.use_guess && !summary_.projects, terms_of<T>(settings));
-    Result result = result_in(gathering_->ask(
-        [] {}, [&](Packet& answer) { solve_for_group(all.first, all.second, settings, answer); }));
-    arrays_->stream_out(x);
-    return result;
+  Result solve(View<const T> b, View<T> x, const Settings& settings) override {
+    begin(b, x, settings, true);
+    return end_solve();
   }
 
   CONJURE_COLD EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors,
@@ -167,16 +148,15 @@ class GatheringEngine final : public Engine<T> {
     require_matrix();
     gathering_->check([&] { check_eigenpair_count(settings.count); }, terms_of<T>(settings));
     const auto call = begin_call(site(), Stage::solve, Purpose::caller);
-    const bool gathers = gathering_->gathers();
-    Buffer<T> all;
-    if (gathers)
-      all = arrays_->hand_in_block(vectors, settings.count, "the array of eigenvectors", settings.use_guess);
-    const View<T> own = gathers ? View<T>(all.data(), all.size()) : vectors;
-    Packet found = gathering_->ask(
-        [] {}, [&](Packet& answer) { answer.put(inner_->eigenpairs(method, own, settings)); });
-    EigenResult result = found.take<EigenResult>();
-    if (gathers && result.reason != Reason::diverged_nanorinf)
-      arrays_->hand_out_block(all, settings.count, vectors);
+    arrays_->begin(
+        {std::nullopt, "", vectors, "the array of eigenvectors", settings.use_guess, settings.count}, true,
+        {}, [&](View<const T> /*none*/, View<T> all, Packet& answer) {
+          const EigenResult found = inner_->eigenpairs(method, all, settings);
+          answer.put(found);
+          return found.reason != Reason::diverged_nanorinf;
+        });
+    Packet answer = arrays_->end();
+    auto result = answer.take<EigenResult>();
     if (choices_->log_view) lead([] {});
     view_places();
     return result;
@@ -201,7 +181,7 @@ class GatheringEngine final : public Engine<T> {
     group.entries = gathering_->tally(own.entries).total;
     group.gathered = gathering_->gathers();
     group.among_ranks = gathering_->solver_count() > 1;
-    group.vectors = summary_.on_gpu;
+    group.vectors = summary_.on_gpu || group.gathered;
     return collect([&] {
       Record record = inner_->dry_run(sample, group).front();
       record.rank = world_.rank();
@@ -249,7 +229,7 @@ class GatheringEngine final : public Engine<T> {
   }
 
   void require_idle() const {
-    if (awaited_) fail("a solve has begun: call solve_end first");
+    if (solving_) fail("a solve has begun: call solve_end first");
   }
 
   void require_matrix() const {
@@ -265,37 +245,30 @@ class GatheringEngine final : public Engine<T> {
            "all");
   }
 
-  void solve_for_group(View<const T> b, View<T> x, const Settings& settings, Packet& answer) {
-    answer.put(inner_->solve(b, x, settings));
-    answer.put(inner_->summary());
-    share_records();
-  }
-
-  Result result_in(Packet answer) {
-    auto result = answer.take<Result>();
-    adopt(answer.take<EngineSummary>());
-    view_places();
-    return result;
+  CONJURE_COLD void begin(View<const T> b, View<T> x, const Settings& settings, bool stay) {
+    require_matrix();
+    const auto call = begin_call(site(), Stage::solve, Purpose::caller);
+    arrays_->begin({b, "b", x, "x", settings.use_guess && !summary_.projects}, stay, terms_of<T>(settings),
+                   [&](View<const T> all_b, View<T> all_x, Packet& answer) {
+                     answer.put(inner_->solve(all_b, all_x, settings));
+                     answer.put(inner_->summary());
+                     share_records();
+                     return true;
+                   });
+    solving_ = true;
   }
 
   CONJURE_COLD void pass_through(void (Engine<T>::*work)(View<const T>, View<T>), View<const T> x,
                                  View<T> y) {
     require_matrix();
     const auto call = begin_call(site(), std::nullopt, Purpose::caller);
-    View<const T> all_x;
-    View<T> all_y;
-    const bool streams = arrays_->streams();
-    if (streams) std::tie(all_x, all_y) = arrays_->stream_in(x, "x", y, "y", false, {});
-    const auto hand_in = [&] {
-      if (streams) return;
-      all_x = arrays_->hand_in(x, 0, "x");
-      all_y = arrays_->hand_in(y, 1, "y", false);
-    };
-    gathering_->step(hand_in, [&] {
-      std::invoke(work, *inner_, all_x, all_y);
-      share_records();
-    });
-    streams ? arrays_->stream_out(y) : arrays_->hand_out(y);
+    arrays_->begin({x, "x", y, "y", false}, true, {},
+                   [&](View<const T> all_x, View<T> all_y, Packet& /*answer*/) {
+                     std::invoke(work, *inner_, all_x, all_y);
+                     share_records();
+                     return true;
+                   });
+    arrays_->end();
   }
 
   /// Collective. A `Coo` has the global size, and a second matrix must have the rows of A.
@@ -369,23 +342,14 @@ class GatheringEngine final : public Engine<T> {
     return unpack_records(world_.broadcast(packed, 0));
   }
 
-  /// Collective. Checks the vectors. While ranks are gathered, a solver rank gets its group's parts.
-  CONJURE_COLD std::vector<std::vector<T>> gather(const Views& parts, const Terms& terms) {
+  /// Collective. A solver rank gets its group's parts.
+  CONJURE_COLD std::vector<Buffer<T>> gather(const Views& parts, const Terms& terms) {
     require_matrix();
     gathering_->check([] {}, terms);
-    std::vector<std::vector<T>> copies;
-    for (const View<const T>& own : parts) {
-      View<const T> all;
-      gathering_->step([&] { all = arrays_->hand_in(own, 0, "a null space vector"); },
-                       [&] {
-                         if (gathering_->gathers()) copies.emplace_back(all.data(), all.data() + all.size());
-                       });
-    }
-    return copies;
-  }
-
-  Views for_solver(const Views& own, const std::vector<std::vector<T>>& gathered) const {
-    return gathering_->gathers() ? Views(gathered.begin(), gathered.end()) : own;
+    std::vector<Buffer<T>> all;
+    all.reserve(parts.size());
+    for (const View<const T>& part : parts) all.push_back(arrays_->vector(part, "a null space vector"));
+    return all;
   }
 
   std::string places() const { return placement_lines(gathering_->places(), summary_.transport.letters); }
@@ -401,7 +365,7 @@ class GatheringEngine final : public Engine<T> {
   std::ostream* output_ = &std::cout;
   std::unique_ptr<Engine<T>> inner_;  // on solver ranks
   std::unique_ptr<GatheredArrays<T>> arrays_;
-  std::optional<View<T>> awaited_;
+  bool solving_ = false;                       // between the two halves of a solve
   std::optional<Index> inputs_[matrix_roles];  // this rank's values of each matrix that was assembled
   EngineSummary summary_;
 };

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "conjure/comm/partition.hpp"
 #include "conjure/comm/collective/terms.hpp"
+#include "conjure/comm/partition.hpp"
 #include "conjure/profile/recording/record.hpp"
 #include "conjure/runtime/gathering/placement.hpp"
 
@@ -71,7 +71,7 @@ class Gathering {
   /// Returns the answer of this rank's solver, or throws, on every rank, the first error of any.
   Packet end() {
     sent_.wait(Patience::idle);
-    Packet answer(solves() ? note_ : receive(0));
+    Packet answer(solves() ? note_ : early_.empty() ? receive(0) : std::exchange(early_, {}));
     if (const auto error = answer.take<std::string>(); !error.empty()) throw Error(error);
     return answer;
   }
@@ -125,16 +125,20 @@ class Gathering {
 
   // Between the group's ranks, by notes that only say "now".
 
-  int members() const { return group_.size(); }
   int member() const { return group_.rank(); }
   void signal_solver() { tell(0, ""); }
   void await(int member) const { receive(member); }
 
   void signal_members() {
-    sent_.wait(Patience::idle);
-    note_.clear();
-    for (int member = 1; member < group_.size(); ++member) send_note(member);
-    sent_.wait(Patience::idle);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (int member = 1; member < group_.size(); ++member)
+      sent_.send(group_.handle(), member, note_.data(), 0);
+  }
+
+  /// False if the step's answer has come in place of a signal.
+  bool await_solver() {
+    if (early_.empty()) early_ = receive(0);
+    return early_.empty();
   }
 
  private:
@@ -171,6 +175,7 @@ class Gathering {
   Mpi peers_;
   int solver_count_ = 0;
   std::string note_;
+  std::string early_;  // an answer that is yet to be asked for
   Requests sent_;
 };
 

@@ -8,170 +8,9 @@
 #include "conjure/comm/collective/team.hpp"
 #include "conjure/solver/eigen/small_matrix.hpp"
 #include "conjure/solver/preconditioner.hpp"
+#include "conjure/solver/vectors/basis.hpp"
 
 namespace conjure::detail {
-
-/// The inner products of four vectors with four others, of which any may be null.
-template <class T>
-struct GramTile {
-  static constexpr int side = 4;
-  static constexpr int sums = side * side;
-  static_assert(sums <= max_sums);
-  const T* left[side];
-  const T* right[side];
-  bool backward;
-
-  struct Row {
-    T left[side];
-    T right[side];
-  };
-
-  CONJURE_HD Row read(Index i) const {
-    Row row;
-    CONJURE_UNROLL
-    for (int k = 0; k < side; ++k) {
-      row.left[k] = left[k] != nullptr ? left[k][i] : 0;
-      row.right[k] = right[k] != nullptr ? right[k][i] : 0;
-    }
-    return row;
-  }
-
-  CONJURE_HD static Sums<sums> write(Index /*i*/, const Row& row) {
-    Sums<sums> terms;
-    CONJURE_UNROLL
-    for (int k = 0; k < sums; ++k)
-      terms.term[k] = static_cast<double>(row.left[k % side]) * row.right[k / side];
-    return terms;
-  }
-
-  CONJURE_HD static void step(Sums<sums>& out, const Sums<sums>& totals) { out = totals; }
-};
-
-/// A CPU has too few registers for a whole tile, so it takes the products in turn while the strip is cached.
-struct GramLoop : Elements {
-  Index work() const { return 16 * size; }
-
-  template <class T>
-  void strip(Index s, const GramTile<T>& tile, SumsOf<GramTile<T>>& sums) const {
-    const Index first = s * strip_rows;
-    for (int k = 0; k < GramTile<T>::sums; ++k) {
-      const T* u = tile.left[k % GramTile<T>::side];
-      const T* v = tile.right[k / GramTile<T>::side];
-      if (u != nullptr && v != nullptr)
-        sums.term[k] += dot(lesser<Index>(strip_rows, size - first), u + first, v + first);
-    }
-  }
-
- private:
-  template <class T>
-  CONJURE_OUT_OF_LINE static double dot(Index count, const T* u, const T* v) {
-    constexpr int ways = 8;
-    double part[ways] = {};
-    Index i = 0;
-    for (; i + ways <= count; i += ways) {
-      for (int w = 0; w < ways; ++w) part[w] += static_cast<double>(u[i + w]) * v[i + w];
-    }
-    double rest = 0;
-    for (; i < count; ++i) rest += static_cast<double>(u[i]) * v[i];
-    return ((part[0] + part[4]) + (part[2] + part[6])) + ((part[1] + part[5]) + (part[3] + part[7])) + rest;
-  }
-};
-
-template <class Phase>
-struct Launch<GramLoop, Phase> : LaunchWith<many_registers, one_wave> {
-};  // sixteen sums are too dear to take in many short blocks
-
-/// Up to `Width` linear combinations of any number of vectors, each of which is read once. It is all loop: a
-/// GPU thread keeps the outputs of two rows in registers, so that each weight that it loads serves both.
-template <class T, int Width>
-struct Combination {
-  static constexpr int batch = 4;  // inputs that are loaded together
-  static constexpr int per_lane = 2;
-  Index size;
-  Index pitch;
-  const T* in;
-  T* out;
-  const T* weights;  // `Width` for each input, and zeros up to a whole batch
-  int inputs;
-  int outputs;
-
-  Index work() const { return size * (inputs + outputs); }
-  CONJURE_HD Index tiles() const { return divide_up(size, Index{per_lane} * warp_lanes); }
-  Index strips() const { return divide_up(size, strip_rows); }
-
-  template <class Warp, class Phase>
-  CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
-    const Index first = t * per_lane * warp_lanes + warp.lane();
-    if (first >= size) return;
-    T sum[Width][per_lane] = {};
-    const bool inside[per_lane] = {true, first + warp_lanes < size};
-    const T* from = in + first;
-    CONJURE_NO_UNROLL
-    for (int k = 0; k < inputs; k += batch) {
-      T loaded[batch][per_lane];
-      CONJURE_UNROLL
-      for (int b = 0; b < batch; ++b) {
-        for (Index r = 0; r < per_lane; ++r)
-          loaded[b][r] = k + b < inputs && inside[r] ? from[r * warp_lanes] : 0;
-        from += pitch;
-      }
-      CONJURE_UNROLL
-      for (int b = 0; b < batch; ++b) add(weights + Index{k + b} * Width, loaded[b], sum);
-    }
-    T* to = out + first;
-    CONJURE_UNROLL
-    for (int j = 0; j < Width; ++j) {
-      if (j == outputs) return;
-      for (Index r = 0; r < per_lane; ++r) {
-        if (inside[r]) to[r * warp_lanes] = sum[j][r];
-      }
-      to += pitch;
-    }
-  }
-
-  template <class Phase>
-  void strip(Index s, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
-    const Index first = s * strip_rows;
-    const Index count = lesser<Index>(strip_rows, size - first);
-    for (int j = 0; j < outputs; ++j) {
-      T* to = out + j * pitch + first;
-      for (Index i = 0; i < count; ++i) to[i] = 0;
-      for (int k = 0; k < inputs; k += batch) {
-        const auto from = [&](int b) { return in + lesser(k + b, inputs - 1) * pitch + first; };
-        const auto weight = [&](int b) { return weights[(k + b) * Width + j]; };
-        const T* u[batch] = {from(0), from(1), from(2), from(3)};
-        const T w[batch] = {weight(0), weight(1), weight(2), weight(3)};
-        CONJURE_SIMD
-        for (Index i = 0; i < count; ++i)
-          to[i] += (w[0] * u[0][i] + w[1] * u[1][i]) + (w[2] * u[2][i] + w[3] * u[3][i]);
-      }
-    }
-  }
-
- private:
-  static constexpr int packed = 16 / sizeof(T);
-
-  struct alignas(16) Pack {
-    T weight[packed];
-  };
-
-  CONJURE_HD static void add(const T* own, const T (&input)[per_lane], T (&sum)[Width][per_lane]) {
-    CONJURE_UNROLL
-    for (int j = 0; j < Width; j += packed) {
-      const Pack pack = load_whole(reinterpret_cast<const Pack*>(own + j));
-      for (int p = 0; p < packed; ++p) {
-        for (int r = 0; r < per_lane; ++r) sum[j + p][r] += pack.weight[p] * input[r];
-      }
-    }
-  }
-};
-
-struct NoPhase {
-  static constexpr int sums = 0;
-};
-
-template <class T, int Width, class Phase>
-struct Launch<Combination<T, Width>, Phase> : LaunchWith<many_registers, max_blocks> {};
 
 /// With r = unit (A x - θ B x): w = gain r / |d|, and the sums ‖r‖² and ‖B x‖².
 template <class T>
@@ -245,11 +84,10 @@ class BlockVectors {
   CONJURE_COLD BlockVectors(const Team<Space>& team, int columns, int residuals, bool with_b,
                             bool undisturbed)
       : team_(team),
-        pitch_((divide_up(team.rows, 64) | 1) *
-               64),  // odd, so that the columns fall into different cache sets
+        pitch_(basis_stride(team.rows)),
         first_tile_(2 * Index{residuals}),
-        memory_(team.space, (with_b ? 4 : 3) * pitch_ * columns),
-        weights_(team.space, Index{columns + 3} * (columns + wide)),
+        memory_(filled<T>(team.space, (with_b ? 4 : 3) * pitch_ * columns, 0)),
+        weights_(team.space, Index{columns} * (columns + wide)),
         v_(memory_.data()),
         av_(v_ + pitch_ * columns),
         spare_(av_ + pitch_ * columns),
@@ -347,35 +185,30 @@ class BlockVectors {
  private:
   using Tile = GramTile<T>;
   static constexpr int wide = 12;
-  static constexpr int narrow = Space::lanes == warp_lanes ? 8 : wide;  // which spares a GPU idle weights
+  static constexpr int narrow = Space::is_gpu ? 8 : wide;  // which spares a GPU idle weights
 
   Index bytes(int vectors) const { return vectors * team_.rows * Index{sizeof(T)}; }
   Index diagonal_bytes(const EigenResidual<T>& phase) const {
     return team_.rows * phase.diagonal.bytes_per_row();
   }
   static int width_for(const SmallMatrix& c) { return c.columns() <= narrow ? narrow : wide; }
-  static Index padded_inputs(const SmallMatrix& c) {
-    return divide_up(c.rows(), Combination<T, wide>::batch) * Combination<T, wide>::batch;
-  }
-
   /// Columns from `top` of V, against the images of those from `left`; both stop short of `end`.
   void run_tile(int top, int left, int end, bool backward, double* totals) const {
-    Tile tile{{}, {}, backward};
     const int height = lesser(Tile::side, end - top);
+    Tile tile{{v(top), pitch_, height}, {}, backward};
     int vectors = height;
-    for (int k = 0; k < height; ++k) tile.left[k] = v(top + k);
     for (int j = left, k = 0; j < end; ++j) {
-      tile.right[k++] = bv(j);
-      tile.right[k++] = av(j);
+      tile.w[k++] = bv(j);
+      tile.w[k++] = av(j);
       vectors += bv_ == nullptr && j >= top && j < top + height ? 1 : 2;
     }
     const Timed timed(team_.space, {"EPSGram", bytes(vectors), 4 * team_.rows * height * (end - left)});
-    team_.space.run(GramLoop{{team_.rows}}, tile, reinterpret_cast<SumsOf<Tile>*>(totals));
+    team_.space.run(typename Tile::Loop{{team_.rows}}, tile, reinterpret_cast<SumsOf<Tile>*>(totals));
   }
 
   CONJURE_OUT_OF_LINE void upload(const SmallMatrix& c) const {
     const Index width = width_for(c);
-    const Index inputs = padded_inputs(c);
+    const Index inputs = Index{c.rows()};
     std::vector<T> packed(static_cast<std::size_t>(divide_up(c.columns(), width) * inputs * width));
     for (int j = 0; j < c.columns(); ++j) {
       for (int k = 0; k < c.rows(); ++k)
@@ -388,13 +221,12 @@ class BlockVectors {
   CONJURE_OUT_OF_LINE void combine_into_spare(const T* in, const SmallMatrix& c) const {
     for (int j = 0; j < c.columns(); j += wide) {
       const int outputs = lesser(wide, c.columns() - j);
-      const T* weights = weights_.data() + j * padded_inputs(c);
+      const T* weights = weights_.data() + j * Index{c.rows()};
       const Timed timed(team_.space,
                         {"EPSCombine", bytes(c.rows() + outputs), 2 * team_.rows * c.rows() * outputs});
       const auto run = [&]<int Width>() {
-        run_plain(team_.space,
-                  Combination<T, Width>{team_.rows, pitch_, in, spare(j), weights, c.rows(), outputs},
-                  NoPhase{});
+        run_plain(team_.space, WideCombination{{team_.rows}},
+                  StoreCombinations<T, Width>{{in, pitch_, c.rows()}, weights, spare(j), outputs});
       };
       width_for(c) == wide ? run.template operator()<wide>() : run.template operator()<narrow>();
     }

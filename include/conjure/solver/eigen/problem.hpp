@@ -39,11 +39,6 @@ class BlendedMass final : public OperatorModel<T, Space> {
     this->team.space.for_each(this->team.rows, AddMultiple<T>{y, blend_, image_.data()});
   }
 
-  void residual(const T* b, const T* x, double scale, T* r) const override {
-    apply(x, r, nullptr);
-    this->team.space.for_each(this->team.rows, SubtractFrom<T>{b, r, scale});
-  }
-
   void diagonal(T* /*d*/) const override { fail("B + A has no diagonal to show"); }
   Cost cost() const override { return {a_.cost().bytes + b_.cost().bytes}; }
   std::string format() const override { return b_.model().format(); }

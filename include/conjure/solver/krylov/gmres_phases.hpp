@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "conjure/solver/vectors/basis.hpp"
 #include "conjure/solver/krylov/method.hpp"
+#include "conjure/solver/vectors/basis.hpp"
 
 namespace conjure::detail {
 
@@ -102,31 +102,33 @@ struct GmresState : Progress {
   }
 };
 
-/// The aᵢ of up to `BasisDots::most` vectors from `first` on, as far as this rank's rows go. The size of w
+using GmresDots = BasisDots<1, 15, 5>;
+
+/// The aᵢ of up to `GmresDots::most` vectors from `first` on, as far as this rank's rows go. The size of w
 /// goes ahead of all the aᵢ.
 template <class T>
 struct GmresProject {
-  static constexpr int sums = BasisDots::most + 1;
+  static constexpr int sums = GmresDots::most + 1;
   Basis<T> basis;
-  const T* w;
+  const T* w[1];
   int first;
   double* totals;
 
   CONJURE_HD bool begin(const GmresState<T>& s) {
-    if (s.again) w = basis.data + s.size * basis.stride;
+    if (s.again) w[0] = basis.data + s.size * basis.stride;
     basis.data += first * basis.stride;
-    basis.count = lesser(s.size - first, int{BasisDots::most});
+    basis.count = lesser(s.size - first, int{GmresDots::most});
     return s.running && basis.count > 0;
   }
 
   CONJURE_HD void step(const GmresState<T>& s, Sums<sums> own) const {
     CONJURE_UNROLL
-    for (int k = 0; k < BasisDots::most; ++k) own.term[k] *= k < basis.count ? s.rows[first + k].weight : 0;
+    for (int k = 0; k < GmresDots::most; ++k) own.term[k] *= k < basis.count ? s.rows[first + k].weight : 0;
     CONJURE_UNROLL
-    for (int k = 0; k < BasisDots::most; ++k) {
+    for (int k = 0; k < GmresDots::most; ++k) {
       if (k < basis.count) totals[1 + first + k] = own[k];
     }
-    totals[0] = own[BasisDots::most];
+    totals[0] = own[GmresDots::most];
   }
 };
 
@@ -145,6 +147,7 @@ struct TakeTotals {
 template <class T>
 struct GmresExtend {
   static constexpr int sums = 2;
+  static constexpr int most_combinations = 2;
   static constexpr int combinations = 2;
   static constexpr bool backward = true;  // Project has left the last rows in the cache
   Basis<T> basis;
@@ -216,27 +219,6 @@ struct GmresSubstitute {
       y[i] = sum / triangle[i * restart + i];
     }
     for (int i = 0; i < columns; ++i) y[i] /= rows[i].length;
-  }
-};
-
-/// out = x + scale D⁻¹ V y, where x may be null or out.
-template <class T>
-struct GmresCorrect {
-  static constexpr int sums = 0;
-  static constexpr int combinations = 1;
-  Basis<T> basis;
-  const double* y;
-  Pointwise<T> diagonal;
-  double scale;
-  const T* x;
-  T* out;
-
-  CONJURE_HD Sums<1> coefficients(int k) const { return term(load_constant(y + k)); }
-  CONJURE_HD Pair<T> read(Index i) const { return {x != nullptr ? x[i] : 0, diagonal(i)}; }
-
-  CONJURE_HD Sums<0> write(Index i, Pair<T> own, const Sums<1>& combined) const {
-    out[i] = static_cast<T>(own.first + scale * (combined[0] / own.second));
-    return {};
   }
 };
 

@@ -10,6 +10,8 @@
 
 namespace conjure::detail {
 
+inline constexpr double usual_divtol = 1e4;
+
 /// What a method needs to start from the residual in its workspace.
 template <class T>
 struct Cycle {
@@ -55,8 +57,7 @@ class Method : Immovable {
   virtual void check(Norm /*norm*/) const {}
   /// What shapes its sums and messages.
   virtual Terms terms() const { return Terms().add("the method", name()); }
-  /// How far the residual may grow.
-  virtual double divergence(double divtol) const { return divtol; }
+  virtual double default_divtol() const { return usual_divtol; }
   /// The cause of a failure that is the method's own, or nothing for the usual words.
   virtual std::string explain(Reason /*reason*/) const { return {}; }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "conjure/solver/krylov/linear_solver.hpp"
+#include "conjure/solver/vectors/projected_guess.hpp"
 
 namespace conjure::detail {
 
@@ -22,7 +23,19 @@ class PublicSolver {
     const HeldTraps held;
     LinearSolver<T, Space>& solver = parts().solver;
     if (!solver.is_current()) solver.update();
-    return solver.solve(b, x, settings).result;
+    return parts().from_guess ? parts().from_guess(b, x, settings) : solver.solve(b, x, settings).result;
+  }
+
+  /// From now on, a solve starts from the projection of b onto the last `size` solutions, and not from x.
+  void project_guesses(Index size = usual_differences) {
+    const HeldTraps held;
+    Parts& all = parts();
+    const auto guess = std::make_shared<ProjectedGuess<T, Space>>(all.owner.matrix().team(), size);
+    all.from_guess = [&all, guess](View<const T> b, View<T> x, const Settings& settings) {
+      all.solver.check(b, x, settings);
+      return guess->around(all.owner, b.data(), x.data(), settings,
+                           [&](const Settings& own) { return all.solver.solve(b, x, own).result; });
+    };
   }
 
   /// Throws `Error` if the operator does not send these vectors to zero.
@@ -47,6 +60,7 @@ class PublicSolver {
   struct Parts {
     SystemOwner<T, Space> owner;
     LinearSolver<T, Space> solver;
+    std::function<Result(View<const T>, View<T>, const Settings&)> from_guess;
 
     Parts(const AnyOperator<T, Space>& a, const AnyPreconditioner<T>& m,
           const MakeMethod<T, Space>& make_method)
@@ -74,6 +88,10 @@ class PlainSolver : public PublicSolver<A> {
 
   template <class... Rest>
   explicit PlainSolver(const A&& temporary, Rest&&...) = delete;
+
+ protected:
+  PlainSolver(const MakeMethod<T, SpaceOf<A>>& make, const A& a, const AnyPreconditioner<T>& m)
+      : PublicSolver<A>(a, m, make) {}
 };
 
 /// For a method that has options. `make` is its factory.

@@ -8,7 +8,7 @@
 #include <limits>
 #include <string>
 
-#include "conjure/solver/system/diagonal_survey.hpp"
+#include "conjure/matrix/analysis/diagonal_survey.hpp"
 #include "conjure/solver/krylov/equilibrated.hpp"
 #include "conjure/solver/krylov/joined_solves.hpp"
 #include "conjure/solver/krylov/scaled_residual.hpp"
@@ -60,7 +60,7 @@ class RefinedSolves : Immovable {
     scaled_.allocate();
     uneven_ = false;
     if (method_.needs_symmetry() || !system_.matrix.own_kernels()) return;
-    const DiagonalSurvey diagonal = survey_diagonal(system_.matrix, system_.fixed, method_.workspace().z);
+    const DiagonalSurvey diagonal = diagonal_survey_of(system_.matrix, method_.workspace().z);
     uneven_ = diagonal.has_zeros || diagonal.is_uneven();
   }
 

@@ -20,7 +20,7 @@ inline void check_settings(const Settings& settings) {
   };
   at_least(settings.rtol.value_or(0), 0, "rtol");
   at_least(settings.atol, 0, "atol");
-  at_least(settings.divtol, 1, "divtol");
+  at_least(settings.divtol.value_or(1), 1, "divtol");
   if (settings.max_iterations < 0) fail("max_iterations cannot be ", settings.max_iterations);
   if (settings.implied_norm == Norm::automatic) fail("implied_norm cannot be Norm::automatic");
 }
@@ -36,18 +36,12 @@ inline const char* norm_name(Norm norm) {
   return norm == Norm::preconditioned ? "preconditioned" : "unpreconditioned";
 }
 
-/// A divergence tolerance that the user has given, which must not pass for the default.
-inline double given_divtol(double divtol) {
-  return divtol == Settings{}.divtol ? std::nextafter(divtol, 0.0) : divtol;
-}
-
 template <class T>
 CONJURE_COLD Terms terms_of(const Settings& settings) {
   return Terms()
       .add("rtol (-ksp_rtol)", relative_tolerance<T>(settings))
       .add("atol (-ksp_atol)", settings.atol)
-      .add("divtol (-ksp_divtol)",
-           settings.divtol == Settings{}.divtol ? "the default" : text(settings.divtol))
+      .add("divtol (-ksp_divtol)", settings.divtol ? text(*settings.divtol) : "the default")
       .add("max_iterations (-ksp_max_it)", settings.max_iterations)
       .add("norm (-ksp_norm_type)", norm_name(settings.norm))
       .add("implied_norm", norm_name(tested_norm(settings)))

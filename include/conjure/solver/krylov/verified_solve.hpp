@@ -119,7 +119,7 @@ class VerifiedSolve {
       zero_x();
     }
     if (from_guess_ || !system_.fixed.empty()) recompute();
-    ceiling_ = method_.divergence(settings_.divtol) * std::max(b_tested_, now_.tested);
+    ceiling_ = settings_.divtol.value_or(method_.default_divtol()) * std::max(b_tested_, now_.tested);
     guess_norm_ = now_.two_norm;
     first_norm_ = greater(b_norm_, now_.two_norm);
     report(0, now_.tested / residual_.scale());

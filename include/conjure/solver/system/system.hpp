@@ -6,9 +6,8 @@
 #include <limits>
 #include <string>
 
+#include "conjure/matrix/analysis/analysis.hpp"
 #include "conjure/matrix/operators/any_operator.hpp"
-#include "conjure/solver/system/asymmetry.hpp"
-#include "conjure/solver/system/fixed_rows.hpp"
 #include "conjure/solver/krylov/driver.hpp"
 #include "conjure/solver/null_space.hpp"
 #include "conjure/solver/preconditioner.hpp"

@@ -102,12 +102,6 @@ class SystemOwner : Immovable {
     return {matrices_, changes_, matrix().version(), source_matrix().version()};
   }
 
-  /// Inside `agree`. `update_preconditioner` does this too.
-  void update_fixed_rows() {
-    if (system_->team.comm.any(searched_ != a_->stamp())) system_->fixed = FixedRows<T>(a_->matrix);
-    searched_ = a_->stamp();
-  }
-
   /// During the work, whatever has borrowed the system sees another on the same ranks. If that throws, the
   /// revision changes.
   CONJURE_COLD void stand_in(System<T, Space> other, const std::function<void()>& work) {
@@ -166,7 +160,6 @@ class SystemOwner : Immovable {
   bool has_null_space_ = false;
   bool changed_ = false;
   std::optional<Stamp> followed_;  // by the preconditioner
-  std::optional<Stamp> searched_;  // for fixed rows
   std::optional<Stamp> checked_;   // against the null space
 };
 
@@ -183,7 +176,7 @@ void SystemOwner<T, Space>::update_preconditioner() {
   system_->refreshed = system_->refreshed || updates;
   changed_ = changed_ || updates;  // until it has succeeded
   team.comm.agree([&] {
-    update_fixed_rows();
+    system_->fixed = fixed_rows_of(a_->matrix);
     if (builds) m = recipe_(source().matrix, near_null_);
     if (const Index rows = m.rows().value_or(team.rows); rows != team.rows)
       fail("the preconditioner has ", rows, " rows, but the matrix has ", team.rows);

@@ -6,111 +6,56 @@
 
 #include <array>
 #include <cmath>
-#include <optional>
-#include <vector>
+#include <functional>
 
-#include "conjure/solver/system/system.hpp"
+#include "conjure/solver/system/system_owner.hpp"
+#include "conjure/solver/vectors/basis.hpp"
 
 namespace conjure::detail {
 
 inline constexpr int most_differences = 8;
+inline constexpr int usual_differences = 6;
 
-/// Vectors that are null where there are fewer.
-template <class T, int Count = most_differences>
-struct SomeVectors {
-  T* vector[Count];
-
-  struct Row {
-    T element[Count];
-  };
-
-  CONJURE_HD Row row(Index i, int first = Count) const {
-    Row own;
-    CONJURE_UNROLL
-    for (int k = 0; k < Count; ++k) own.element[k] = k < first && vector[k] != nullptr ? vector[k][i] : 0;
-    return own;
-  }
-};
-
-/// The products of b, which comes first, and the images with each other: their lower triangle, row by row, in
-/// parts.
-template <class T, int Part>
-struct GramPart {
-  static constexpr int sums = 15;
-  static constexpr int vectors = Part == 0 ? 5 : Part == 1 ? 8 : 9;
-  using Vectors = SomeVectors<const T, most_differences + 1>;
-  Vectors all;
-
-  CONJURE_HD auto read(Index i) const {
-    Sums<vectors> own;
-    CONJURE_UNROLL
-    for (int k = 0; k < vectors; ++k) own.term[k] = all.vector[k] != nullptr ? all.vector[k][i] : 0;
-    return own;
-  }
-
-  CONJURE_HD static Sums<sums> write(Index /*i*/, const Sums<vectors>& own) {
-    Sums<sums> terms{};
-    CONJURE_UNROLL
-    for (int r = 0; r < vectors; ++r) {
-      CONJURE_UNROLL
-      for (int c = 0; c <= r; ++c) {
-        const int place = r * (r + 1) / 2 + c - Part * sums;
-        if (place >= 0 && place < sums) terms.term[place] = own[r] * own[c];
-      }
-    }
-    return terms;
-  }
-};
-
-template <class T>
-struct CombineDifferences {
-  static constexpr int sums = 0;
-  SomeVectors<T> differences;
-  double share[most_differences];
-  T* x;
-
-  CONJURE_HD auto read(Index i) const { return differences.row(i); }
-
-  CONJURE_HD Sums<0> write(Index i, const typename SomeVectors<T>::Row& own) const {
-    double sum = 0;
-    CONJURE_UNROLL
-    for (int k = most_differences - 1; k >= 0; --k) sum += share[k] * own.element[k];
-    x[i] = static_cast<T>(sum);
-    return {};
-  }
-};
-
+/// Puts a new vector in front of the differences, and drops the oldest.
 template <class T>
 struct TakeDifferences {
   static constexpr int sums = 0;
-  SomeVectors<T> differences;
+  struct Row {
+    T element[most_differences];  // the last is the new vector's
+  };
+  T* differences;
+  Index stride;
   int count;  // with the new one
   const T* newest;
 
-  CONJURE_HD auto read(Index i) const {
-    auto own = differences.row(i, count - 1);
-    own.element[most_differences - 1] = newest[i];
-    return own;
+  CONJURE_HD Row read(Index i) const {
+    Row row;
+    CONJURE_UNROLL
+    for (int k = 0; k < most_differences - 1; ++k)
+      row.element[k] = k < count - 1 ? differences[k * stride + i] : 0;
+    row.element[most_differences - 1] = newest[i];
+    return row;
   }
 
-  CONJURE_HD Sums<0> write(Index i, const typename SomeVectors<T>::Row& old) const {
+  CONJURE_HD Sums<0> write(Index i, const Row& old) const {
     T next = old.element[most_differences - 1];
     CONJURE_UNROLL
     for (int k = 0; k < most_differences; ++k) {
-      if (k < count) differences.vector[k][i] = next;
+      if (k < count) differences[k * stride + i] = next;
       next -= old.element[k];
     }
     return {};
   }
 };
 
-template <class T, int Part>
-struct Launch<ElementsBy<1>, GramPart<T, Part>> : LaunchWith<many_registers, one_wave> {};
+/// The products of b, which comes first, and the images with each other.
+using GuessGram = double[most_differences + 1][most_differences + 1];
 
-/// The shares that minimise the residual, from that triangle, by Cholesky's method. It leaves out a
+/// The shares that minimise the residual, from its lower triangle, by Cholesky's method. It leaves out a
 /// difference that the newer ones span, and falls back on the last answer.
-CONJURE_COLD inline std::array<double, most_differences> least_squares_shares(const double* gram, int count) {
-  const auto product = [&](int r, int c) { return gram[(r + 1) * (r + 2) / 2 + c + 1]; };  // b is -1
+CONJURE_COLD inline std::array<double, most_differences> least_squares_shares(const GuessGram& gram,
+                                                                              int count) {
+  const auto product = [&](int r, int c) { return gram[r + 1][c + 1]; };  // b is -1
   double factor[most_differences][most_differences] = {};
   std::array<double, most_differences> shares{};
   const View<double> y(shares);
@@ -141,50 +86,56 @@ template <class T, class Space>
 class ProjectedGuess {
  public:
   /// Allocates 2 `size` + 1 vectors.
-  CONJURE_COLD ProjectedGuess(const Team<Space>& team, int size) : rows_(team.rows), size_(size) {
+  CONJURE_COLD ProjectedGuess(const Team<Space>& team, Index size)
+      : rows_(team.rows), stride_(basis_stride(rows_)), size_(static_cast<int>(size)) {
     team.comm.agree([&] {
-      spare_ = {team.space, rows_};
-      for (int k = 0; k < size; ++k) {
-        differences_.vector[k] = memory_.emplace_back(team.space, rows_).data();
-        images_.vector[k] = memory_.emplace_back(team.space, rows_).data();
-      }
+      if (size < 1 || size > most_differences)
+        fail("a projected guess keeps 1 to ", most_differences, " solutions, not ", size);
+      Terms().add("the size of the projected guess", size).check(team.comm);
+      memory_ = filled<T>(team.space, (2 * size + 1) * stride_, 0);
+      shares_ = {team.space, most_differences};
     });
   }
 
   Index rows() const { return rows_; }
   int count() const { return count_; }
 
-  /// Writes the guess. False, with x as it was, if there is no solution yet or b is not finite. The
+  /// `solve(settings)` starts from the guess, if there is a solution yet. The input must have been checked,
+  /// since a refused call leaves x alone.
+  CONJURE_COLD Result around(const SystemOwner<T, Space>& owner, const T* b, T* x, Settings settings,
+                             const std::function<Result(const Settings&)>& solve) {
+    if (count_ > 0) settings.use_guess = form(owner.system(), owner.revision(), b, x);
+    Result result = solve(settings);
+    if (result.relative_residual < 1) add(owner.system(), owner.revision(), x);
+    return result;
+  }
+
+ private:
+  /// Writes the guess. False, with x as it was, if b is not finite. The
   /// `revision` is the owner's.
   CONJURE_COLD bool form(const System<T, Space>& system, Index revision, const T* b, T* x) {
     const Team<Space>& team = system.team;
-    if (count_ == 0) return false;
     const Timed timed(team.space, system.pass("KSPGuessForm", 3.5 * count_ + 4, count_ * (count_ + 5)));
     for (int k = 0; k < count_ && revision != revision_; ++k) {
-      system.fixed.clear(team.space, differences_.vector[k]);
-      multiply(system, differences_.vector[k], images_.vector[k]);
+      system.fixed.clear(team.space, difference(k));
+      multiply(system, difference(k), image(k));
     }
     revision_ = revision;
-
-    typename GramPart<T, 0>::Vectors all{{b}};
-    if (!system.fixed.empty()) {
-      if (team.comm.any(first_not_finite(team.space, b, rows_) < rows_)) return false;
-      team.space.fill_bytes(x, 0, spare_.bytes());
+    const auto is_bad = [&] { return team.comm.any(first_not_finite(team.space, b, rows_) < rows_); };
+    if (system.fixed.empty()) {
+      team.space.copy(spare(), b, rows_ * Index{sizeof(T)});
+    } else {
+      if (is_bad()) return false;
+      team.space.fill_bytes(x, 0, rows_ * Index{sizeof(T)});
       system.fixed.solve(team.space, b, x);
-      system.residual(b, x, 1, spare_.data());
-      all.vector[0] = spare_.data();
+      system.residual(b, x, 1, spare());
     }
-    for (int k = 0; k < count_; ++k) all.vector[k + 1] = images_.vector[k];
-    double gram[45] = {};
-    add_part<0>(team, all, gram);
-    if (count_ > 4) add_part<1>(team, all, gram);
-    if (count_ > 6) add_part<2>(team, all, gram);
-    if (!is_finite(gram[0]) && team.comm.any(first_not_finite(team.space, b, rows_) < rows_)) return false;
-
-    CombineDifferences<T> combine{{}, {}, x};
-    std::copy_n(differences_.vector, count_, combine.differences.vector);
-    std::ranges::copy(least_squares_shares(gram, count_), combine.share);
-    run_plain(team.space, ElementsBy<1>{rows_}, combine);
+    GuessGram gram = {};
+    measure(team, gram);
+    if (!is_finite(gram[0][0]) && is_bad()) return false;
+    team.space.upload(shares_.data(), least_squares_shares(gram, count_).data(), shares_.bytes());
+    run_plain(team.space, NarrowCombination{{rows_}},
+              AddCombination<T>{{difference(0), stride_, count_}, shares_.data(), {}, 1, nullptr, x});
     return true;
   }
 
@@ -194,35 +145,44 @@ class ProjectedGuess {
     if (count_ == 0) revision_ = revision;
     count_ = lesser(count_ + 1, size_);
     const Timed timed(space, system.pass("KSPGuessUpdate", 4 * count_ + 2, 2 * count_));
-    run_plain(space, ElementsBy<1>{rows_}, TakeDifferences<T>{differences_, count_, x});
-    for (int k = 0; k < count_; ++k) system.fixed.clear(space, differences_.vector[k]);
-    multiply(system, differences_.vector[0], spare_.data());
-    run_plain(space, ElementsBy<1>{rows_}, TakeDifferences<T>{images_, count_, spare_.data()});
+    run_plain(space, ElementsBy<1>{rows_}, TakeDifferences<T>{difference(0), stride_, count_, x});
+    for (int k = 0; k < count_; ++k) system.fixed.clear(space, difference(k));
+    multiply(system, difference(0), spare());
+    run_plain(space, ElementsBy<1>{rows_}, TakeDifferences<T>{image(0), stride_, count_, spare()});
   }
 
- private:
   static void multiply(const System<T, Space>& system, const T* x, T* y) {
     system.apply(x, y);
     system.fixed.clear(system.team.space, y);
   }
 
-  template <int Part>
-  void add_part(const Team<Space>& team, const SomeVectors<const T, most_differences + 1>& all,
-                double* gram) const {
-    using Phase = GramPart<T, Part>;
-    Sums<Phase::sums> own = total(team.space, ElementsBy<1>{rows_}, Phase{all});
-    team.comm.sum(own.term, Phase::sums);
-    std::copy_n(own.term, Phase::sums, gram + Part * Index{Phase::sums});
+  T* spare() const { return memory_.data(); }
+  T* image(int k) const { return spare() + (k + 1) * stride_; }
+  T* difference(int k) const { return image(size_ + k); }
+
+  /// Of the spare vector and the images.
+  void measure(const Team<Space>& team, GuessGram& gram) const {
+    constexpr int side = GramTile<T>::side;
+    for (int top = 0; top <= count_; top += side) {
+      const int height = lesser(side, count_ + 1 - top);
+      for (int left = 0; left <= top; left += side) {
+        GramTile<T> tile{{image(left - 1), stride_, lesser(side, count_ + 1 - left)}, {}};
+        for (int j = 0; j < height; ++j) tile.w[j] = image(top + j - 1);
+        const auto sums = total(team.space, typename GramTile<T>::Loop{{rows_}}, tile);
+        for (int j = 0; j < height; ++j)
+          std::copy_n(sums.term + j * Index{side}, tile.basis.count, &gram[top + j][left]);
+      }
+    }
+    team.comm.sum(&gram[0][0], sizeof gram / sizeof(double));
   }
 
   Index rows_;
+  Index stride_;
   int size_;
   int count_ = 0;
   Index revision_ = 0;  // for which the images hold
-  std::vector<Buffer<T>> memory_;
-  Buffer<T> spare_;
-  SomeVectors<T> differences_{};
-  SomeVectors<T> images_{};
+  Buffer<T> memory_;
+  Buffer<double> shares_;
 };
 
 }  // namespace conjure::detail

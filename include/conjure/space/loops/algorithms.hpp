@@ -1,8 +1,8 @@
 // Loops whose result the host waits for.
 #pragma once
 
-#include "conjure/space/memory/buffer.hpp"
 #include "conjure/space/loops/intrinsics.hpp"
+#include "conjure/space/memory/buffer.hpp"
 
 namespace conjure::detail {
 
@@ -48,6 +48,12 @@ struct Least {
   Index stride;
 
   CONJURE_HD void operator()(Index i) const { atomic_min(result, value(i * stride)); }
+};
+
+template <class Function>
+struct Negated {
+  Function value;
+  CONJURE_HD Index operator()(Index i) const { return -value(i); }
 };
 
 /// The least of `bound` and value(i) for i < n.
@@ -115,6 +121,32 @@ Buffer<Index> offsets_of(const Space& space, Index n, const Function& count) {
 template <class Space, class T>
 T last_of(const Space& space, const Buffer<T>& buffer) {
   return fetch(space, buffer.data() + buffer.size() - 1);
+}
+
+template <class Function>
+struct IsPositive {
+  Function value;
+  CONJURE_HD bool operator()(Index i) const { return static_cast<Index>(value(i)) > 0; }
+};
+
+template <class Position>
+struct NotePosition {
+  const Index* before;
+  Position* positions;
+
+  CONJURE_HD void operator()(Index i) const {
+    if (before[i + 1] > before[i]) positions[before[i]] = static_cast<Position>(i);
+  }
+};
+
+/// The i < n at which value(i) is true or positive.
+template <class Position, class Space, class Function>
+Buffer<Position> select(const Space& space, Index n, const Function& value) {
+  if (n == 0) return {};
+  const auto before = offsets_of(space, n, IsPositive<Function>{value});
+  const Buffer<Position> positions(space, last_of(space, before));
+  space.for_each(n, NotePosition<Position>{before.data(), positions.data()});
+  return positions;
 }
 
 struct Itself {

@@ -1,8 +1,9 @@
-// Groups a rank's nodes into aggregates along strong links. Their roots are a maximal set of nodes that lie
-// at least three links apart, found in rounds by seeded priorities; the others join the nearest root. No pass
+// Groups a rank's nodes into aggregates along strong links. Their roots are a maximal distance-2 independent
+// set, found in rounds by seeded priorities; the others join the nearest root. No pass
 // reads what another thread writes in it, so the result does not depend on their order.
 #pragma once
 
+#include "conjure/precond/multigrid/coarsening/coarsening.hpp"
 #include "conjure/precond/multigrid/coarsening/strength.hpp"
 #include "conjure/precond/multigrid/coarsening/tally.hpp"
 
@@ -24,11 +25,11 @@ struct Graph {
   }
 };
 
-/// An undecided node's priority lies between these two, and below `planted`.
+/// An undecided node's priority lies between these two, and below `covered`.
 inline constexpr unsigned no_root = 0;
 inline constexpr unsigned root = ~0U;
 /// Marks a root and its neighbours, together with the root's number.
-inline constexpr unsigned planted = 1U << 31U;
+inline constexpr unsigned covered = 1U << 31U;
 
 /// A node without a strong link is no root.
 struct Priority {
@@ -39,7 +40,7 @@ struct Priority {
     while (k < graph.start[i + 1] && graph.strength[k] != strong) ++k;
     if (k == graph.start[i + 1]) return no_root;
     // Each step is one to one on 31 bits, so no two priorities are equal.
-    constexpr unsigned mask = planted - 1;
+    constexpr unsigned mask = covered - 1;
     unsigned key = static_cast<unsigned>(i + 1) * 0x2c1b3c6dU & mask;
     key = (key ^ key >> 15U) * 0x297a2d39U & mask;
     key = (key ^ key >> 13U) * 0x6b43a9b5U & mask;
@@ -48,13 +49,13 @@ struct Priority {
 };
 
 /// What the passes of a round share.
-struct Planting : RowPass {
+struct IndependentSetRound : RowPass {
   Graph graph;
   unsigned* priority;
-  unsigned* highest;  // among each node and its neighbours, until it is `planted`
+  unsigned* highest;  // among each node and its neighbours, until it is `covered`
   unsigned* claim;    // the mark of a root that links to the node, or 0
 
-  CONJURE_HD static bool undecided(unsigned key) { return key != no_root && key < planted; }
+  CONJURE_HD static bool undecided(unsigned key) { return key != no_root && key < covered; }
 
   /// A lane stops looking at a key above `enough`.
   template <class Subwarp, class Key>
@@ -70,37 +71,37 @@ struct Planting : RowPass {
   }
 };
 
-struct LookAround : Planting {
+struct LookAround : IndependentSetRound {
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     const bool open = subwarp.exists() && undecided(highest[i]);
     const unsigned claimed = open ? claim[i] : 0;
     const auto key = [&](Index j) {
       const unsigned own = priority[j];
-      return own == root ? planted | static_cast<unsigned>(j) : own;
+      return own == root ? covered | static_cast<unsigned>(j) : own;
     };
     const unsigned most = highest_around(subwarp, i, open && claimed == 0, root, key);
     if (open && subwarp.leads()) highest[i] = priority[i] == root ? key(i) : greater(most, claimed);
   }
 };
 
-struct Decide : Planting {
+struct Decide : IndependentSetRound {
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     const unsigned own = subwarp.exists() ? priority[i] : no_root;
     const unsigned within_two =
         highest_around(subwarp, i, undecided(own), own, [&](Index j) { return highest[j]; });
-    if (!undecided(own) || (within_two != own && within_two < planted)) return;
+    if (!undecided(own) || (within_two != own && within_two < covered)) return;
     if (subwarp.leads()) priority[i] = within_two == own ? root : no_root;
     if (within_two != own) return;
-    const unsigned mark = planted | static_cast<unsigned>(i);
+    const unsigned mark = covered | static_cast<unsigned>(i);
     subwarp.each(graph.start[i], graph.start[i + 1],
-              [&](Index k) { atomic_max(claim + graph.other_end(k, i), mark); });
+                 [&](Index k) { atomic_max(claim + graph.other_end(k, i), mark); });
   }
 };
 
 /// Rules out those within two links of a new root, which would otherwise hold others back for a round.
-struct RuleOut : Planting {
+struct RuleOut : IndependentSetRound {
   unsigned* unfinished;
 
   template <class Subwarp>
@@ -116,7 +117,7 @@ struct RuleOut : Planting {
 struct RootOfMark {
   const unsigned* highest;
   CONJURE_HD Local operator()(Index i) const {
-    return highest[i] >= planted ? static_cast<Local>(highest[i] - planted) : -1;
+    return highest[i] >= covered ? static_cast<Local>(highest[i] - covered) : -1;
   }
 };
 
@@ -149,19 +150,13 @@ struct NumberOfRoot {
   CONJURE_HD Index operator()(Index i) const { return aggregate[i] < 0 ? -1 : number[aggregate[i]]; }
 };
 
-struct Aggregates {
-  Index count;
-  Buffer<Local> of_node;  // -1 for none
-  int group = 1;          // of ranks, on a level that only moves its rows
-};
-
 /// The root of each node that is one, or is next to one.
 template <class Space>
-CONJURE_COLD Buffer<Local> plant(const Space& space, const Graph& graph, const Subwarps& subwarps) {
+CONJURE_COLD Buffer<Local> independent_set(const Space& space, const Graph& graph, const Subwarps& subwarps) {
   const auto priority = tabulate<unsigned>(space, graph.nodes, Priority{graph});
   const auto highest = filled<unsigned>(space, graph.nodes, 1);
   const auto claim = filled<unsigned>(space, graph.nodes, 0);
-  const Planting state{{}, graph, priority.data(), highest.data(), claim.data()};
+  const IndependentSetRound state{{}, graph, priority.data(), highest.data(), claim.data()};
   auto* unfinished = static_cast<unsigned*>(space.mailbox());
   for (int round = 1, left = 1;; ++round) {
     run_plain(space, subwarps, LookAround{state});
@@ -178,7 +173,7 @@ CONJURE_COLD Buffer<Local> plant(const Space& space, const Graph& graph, const S
 template <class T, class Space>
 CONJURE_COLD Aggregates aggregate(const Space& space, const CsrData<T>& a, const std::uint8_t* strength) {
   const Graph graph{a.rows, a.start().data(), a.column.data(), strength};
-  Buffer<Local> roots = plant(space, graph, Subwarps(a.rows, a.entries()));
+  Buffer<Local> roots = independent_set(space, graph, Subwarps(a.rows, a.entries()));
   // The second pass is for the nodes that only lean on others.
   for (int pass = 0; pass < 2; ++pass)
     roots = tabulate<Local>(space, a.rows, Join<T>{graph, a.value.data(), roots.data()});

@@ -2,7 +2,6 @@
 // as a scalar flow is, and each unknown follows its node.
 #pragma once
 
-#include "conjure/precond/multigrid/coarsening/constant_prolongator.hpp"
 #include "conjure/precond/multigrid/coarsening/flow.hpp"
 
 namespace conjure::detail {
@@ -117,8 +116,7 @@ struct CompareDissipation {
   }
 };
 
-/// Collective. Rusanov's flux and a viscosity damp all waves alike, and P may then be smoothed node by node.
-/// With a flux that upwinds each wave by itself, that diverges.
+/// Collective. Whether the flux damps all waves alike.
 template <class T, class Space>
 CONJURE_COLD bool has_scalar_dissipation(const Team<Space>& team, const CsrData<T>& a,
                                          const CsrData<T>& nodes, const T* inverse) {
@@ -129,7 +127,60 @@ CONJURE_COLD bool has_scalar_dissipation(const Team<Space>& team, const CsrData<
                             CompareDissipation<T>{a.view(), nodes.plain(), inverse, size, stride});
   double sums[] = {own[0], own[1]};
   team.comm.sum(sums, 2);
-  return sums[0] < 0.03 * sums[1];
+  return sums[0] < policy::most_dissipation_variance * sums[1];
 }
+
+/// Waves run both ways between such nodes, so P stays plain unless all are damped alike. R always does.
+struct BlockFlowCoarsening {
+  static constexpr CoarseningKind kind{"block_flow"};
+  static bool suits(const policy::MatrixFacts& matrix, Index block_size) {
+    return policy::interpolates_constants(matrix) && block_size > 1;
+  }
+
+  template <class T, class Space>
+  CONJURE_COLD static Coarsening<T, Space> make(const CoarseningInput<T, Space>& input) {
+    const Space& space = input.space();
+    LevelInput<T, Space>& level = input.level;
+    const T* inverse = input.diagonal.inverse.data();
+    const auto size = static_cast<int>(level.modes.block_size);
+    const GhostRows<T, Space> alone(space);
+    const CsrData<T>& nodes = level.node_pattern();
+    run_plain(space, Subwarps(nodes.rows, nodes.entries(), 1),
+              LinkLikeUnknowns<T>{{}, level.a.view(), inverse, size, nodes.plain()});
+    const LevelDiagonal<T> of_nodes = survey_nodes(space, nodes);
+    const Flow<T> flow = follow_flow(space, nodes, of_nodes.inverse.data(), true, alone, {});
+    const Aggregates aggregates =
+        input.kept != nullptr
+            ? *input.kept
+            : aggregate_flow(space, nodes, flow, of_nodes.scale, alone, {input.plan.threshold, false});
+    const auto weights = tabulate<T>(space, level.a.rows, WeightOfRow<T>{flow.weights.data(), inverse, size});
+    const bool smooths = input.plan.may_smooth_nodes &&
+                         (!level.is_callers || has_scalar_dissipation(level.team, level.a, nodes, inverse));
+    StrongEntries<T> by_nodes;
+    if (smooths) by_nodes = {nodes, one_way_strength(space, nodes, of_nodes.scale, alone), of_nodes.inverse};
+
+    const auto finish = [=](const Team<Space>& coarse) {
+      return galerkin(input, coarse, T{0}, [&](T omega) {
+        const Index rows = input.level.a.rows;
+        const auto of_row =
+            tabulate<Local>(coarse.space, rows, AggregateOfRow<T>{aggregates.of_node.data(), inverse, size});
+        ConstantPieces<T> pieces = constant_pieces(input, coarse, of_row, {}, omega);
+        const LooseRows<T> plain = pieces.p;
+        pieces.smoothed = smooths;
+        if (smooths && rows > 0) {
+          const LooseRows<T> of_node =
+              smooth_constant(coarse.space, by_nodes, static_cast<T>(policy::node_damping),
+                              aggregates.of_node, aggregates.count, 0);
+          pieces.p.column = {coarse.space, plain.entries};
+          pieces.p.value = {coarse.space, plain.entries};
+          coarse.space.for_each(rows, SpreadOverNode<T>{of_node.view(), inverse, size, pieces.p.view(),
+                                                        pieces.shortfall.data()});
+        }
+        return with_restriction(coarse.space, with_row_sums(input, pieces), plain, weights);
+      });
+    };
+    return {aggregates, finish, smooths};
+  }
+};
 
 }  // namespace conjure::detail

@@ -2,8 +2,8 @@
 // aggregate. A row keeps its sum, but no more than four entries, which bounds the next level's.
 #pragma once
 
-#include "conjure/matrix/algebra/plain_matrix.hpp"
 #include "conjure/precond/multigrid/coarsening/aggregation.hpp"
+#include "conjure/precond/multigrid/coarsening/galerkin.hpp"
 
 namespace conjure::detail {
 
@@ -91,10 +91,77 @@ struct SumsOfProduct : RowPass {
     const T own = shortfall[i];
     T sum = 0;
     subwarp.each(a.start[i], a.start[i + 1],
-              [&](Index k) { sum += a.value[k] * (own - shortfall[a.column[k]]); });
+                 [&](Index k) { sum += a.value[k] * (own - shortfall[a.column[k]]); });
     sum = subwarp.sum(sum);
     if (subwarp.leads()) out[i] = row_sums[i] * (1 - own) + sum;
   }
 };
+
+/// What smooths the constant vector's pieces: the strong entries of a matrix, and its inverse diagonal.
+template <class T>
+struct StrongEntries {
+  CsrData<T> a{};
+  Buffer<std::uint8_t> strength{};
+  Buffer<T> inverse{};
+};
+
+/// Padded rows, with room for so many more. It writes the shortfall if there are row sums.
+template <class T, class Space>
+CONJURE_COLD LooseRows<T> smooth_constant(const Space& space, const StrongEntries<T>& by, T omega,
+                                          const Buffer<Local>& aggregate, Index columns, Index more,
+                                          const T* row_sums = nullptr, T* shortfall = nullptr) {
+  const CsrData<T>& a = by.a;
+  const Index room = (a.rows + more) * padded_width;
+  const LooseRows<T> p{a.rows, columns, a.rows * padded_width, {space, room}, {space, room},
+                       {},     {},      padded_width};
+  run_plain(space, Subwarps(a.rows, omega != 0 ? a.entries() : 0, 32),
+            SmoothConstant<T>{{},
+                              a.plain(),
+                              by.strength.data(),
+                              aggregate.data(),
+                              by.inverse.data(),
+                              omega,
+                              longest_coarsened(a),
+                              row_sums,
+                              shortfall,
+                              p.column.data(),
+                              p.value.data()});
+  return p;
+}
+
+/// A prolongator that still lacks its row sums.
+template <class T>
+struct ConstantPieces : Prolongator<T> {
+  Buffer<Local> aggregate;  // of each column of A
+  Buffer<T> shortfall;
+};
+
+template <class T, class Space>
+CONJURE_COLD ConstantPieces<T> constant_pieces(const CoarseningInput<T, Space>& input,
+                                               const Team<Space>& coarse, const Buffer<Local>& of_row,
+                                               const Buffer<std::uint8_t>& strength, T omega) {
+  const LevelInput<T, Space>& level = input.level;
+  Numbering columns{coarse.first_row, coarse.rows};
+  const Buffer<Local> aggregate = omega != 0 ? input.ghosts().extended(of_row, columns) : of_row;
+  const Buffer<T> shortfall(input.space(), level.row_sums.size());
+  const LooseRows<T> p =
+      smooth_constant<T>(input.space(), {level.a, strength, input.diagonal.inverse}, omega, aggregate,
+                         columns.size(), input.ghosts().count(), level.row_sums.data(), shortfall.data());
+  return {{p, columns, omega != 0, level.modes, input.diagonal.rounding}, aggregate, shortfall};
+}
+
+template <class T, class Space>
+CONJURE_COLD Prolongator<T> with_row_sums(const CoarseningInput<T, Space>& input,
+                                          const ConstantPieces<T>& pieces) {
+  const LevelInput<T, Space>& level = input.level;
+  Prolongator<T> made = static_cast<const Prolongator<T>&>(pieces);
+  if (!level.follows_sums) return made;
+  made.row_sums = {input.space(), level.row_sums.size()};
+  const Buffer<T> shortfall = input.ghosts().extended(pieces.shortfall);
+  run_plain(
+      input.space(), Subwarps(level.a.rows, level.a.entries()),
+      SumsOfProduct<T>{{}, level.a.plain(), level.row_sums.data(), shortfall.data(), made.row_sums.data()});
+  return made;
+}
 
 }  // namespace conjure::detail

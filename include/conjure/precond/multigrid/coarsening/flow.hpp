@@ -1,14 +1,14 @@
-// What coarsening needs of a matrix that is not symmetric. Errors that are hard to smooth agree with those
-// upstream, and their residuals add up downstream, so P is smoothed with A and R with its transpose.
+// Smoothed aggregation for convection, with one unknown a node. Errors that are hard to smooth agree with
+// those upstream, and their residuals add up downstream, so P is smoothed with A and R with its transpose.
 //
 // R adds equations up, which only makes sense in the scale in which their fluxes cancel. The caller may have
 // scaled each row, so every row gets a *weight*: one over its links, and then a few Jacobi steps towards
 // wᵀA = 0. Those settle the ratios between neighbours; the coarse levels' steps settle the rest.
 #pragma once
 
-#include "conjure/matrix/algebra/node_pattern.hpp"
-#include "conjure/matrix/algebra/transpose.hpp"
-#include "conjure/precond/multigrid/coarsening/aggregation.hpp"
+#include <utility>
+
+#include "conjure/precond/multigrid/coarsening/constant_prolongator.hpp"
 
 namespace conjure::detail {
 
@@ -56,8 +56,9 @@ struct RelaxWeights : RowPass {
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     T drawn = 0;
-    subwarp.each(transposed.start[i], transposed.start[i + 1],
-              [&](Index k) { drawn += greater<T>(0, -transposed.value[k] * weight[transposed.column[k]]); });
+    subwarp.each(transposed.start[i], transposed.start[i + 1], [&](Index k) {
+      drawn += greater<T>(0, -transposed.value[k] * weight[transposed.column[k]]);
+    });
     drawn = subwarp.sum(drawn);
     if (subwarp.leads()) out[i] = (weight[i] + 2 * drawn * share[i]) / 3;
   }
@@ -98,10 +99,9 @@ struct Reverse : RowPass {
 /// Collective, where there are ghosts. `inverse` is that of the diagonal.
 template <class T, class Space>
 CONJURE_COLD Flow<T> follow_flow(const Space& space, const CsrData<T>& a, const T* inverse, bool scaled,
-                                 const Ghosts<T, Space>& ghosts, Numbering columns) {
-  constexpr int steps = 16;
+                                 const GhostRows<T, Space>& ghosts, Numbering columns) {
   Flow<T> flow{{space, a.rows},
-               transpose(space, LooseRows<T>::of(ghosts.extended(a, columns)), a.rows),
+               transpose(space, ghosts.extended(LooseRows<T>::of(a), columns), a.rows),
                {space, a.rows}};
   const Subwarps subwarps(a.rows, a.entries());
   const Buffer<T> share(space, a.rows);
@@ -109,7 +109,7 @@ CONJURE_COLD Flow<T> follow_flow(const Space& space, const CsrData<T>& a, const 
   run_plain(space, subwarps,
             StartWeights<T>{
                 {}, a.plain(), inverse, scaled, share.data(), flow.weights.data(), flow.inverse.data()});
-  for (int step = 0; step < steps; ++step) {
+  for (int step = 0; step < policy::weighting_steps; ++step) {
     run_plain(
         space, subwarps,
         RelaxWeights<T>{
@@ -165,7 +165,7 @@ struct FlowScale {
 /// Along the links that are strong in either direction.
 template <class T, class Space>
 CONJURE_COLD Aggregates aggregate_flow(const Space& space, const CsrData<T>& a, const Flow<T>& flow,
-                                       const Buffer<T>& scale, const Ghosts<T, Space>& ghosts,
+                                       const Buffer<T>& scale, const GhostRows<T, Space>& ghosts,
                                        StrengthRule rule) {
   BothWays<T> merge{a.plain(), flow.reversed.plain(), flow.weights.data()};
   const auto both = rows_from<T>(space, offsets_of(space, a.rows, merge), a.columns);
@@ -178,9 +178,73 @@ CONJURE_COLD Aggregates aggregate_flow(const Space& space, const CsrData<T>& a, 
 /// The links by which a row is smoothed: those that are a fair part of its own heaviest.
 template <class T, class Space>
 CONJURE_COLD Buffer<std::uint8_t> one_way_strength(const Space& space, const CsrData<T>& a,
-                                                   const Buffer<T>& scale, const Ghosts<T, Space>& ghosts) {
+                                                   const Buffer<T>& scale,
+                                                   const GhostRows<T, Space>& ghosts) {
   return strength_of(space, a, tabulate<T>(space, a.rows, FlowScale<T>{scale.data(), nullptr}), ghosts,
-                     {0.2, false});
+                     {policy::one_way_threshold, false});
 }
+
+/// Weighs a padded row. Its bound on rounding will meet the weight twice, and so loses it once.
+template <class T>
+struct WeighRow {
+  const T* weights;
+  const T* from;
+  T* to;
+  T* rounding;
+
+  CONJURE_HD void operator()(Index i) const {
+    const T weight = weights[i];
+    auto row = load_aligned<Four<T>>(from + i * padded_width);
+    for (T& value : row.place) value *= weight;
+    store_aligned(to + i * padded_width, row);
+    if (weight != 0) rounding[i] /= magnitude(weight);
+  }
+};
+
+/// Makes R the transpose of q's padded rows, each times its weight.
+template <class T, class Space>
+CONJURE_COLD Prolongator<T> with_restriction(const Space& space, Prolongator<T> made, LooseRows<T> q,
+                                             const Buffer<T>& weights) {
+  made.rounding = copy_of(space, made.rounding.data(), q.rows);
+  const Buffer<T> plain = std::exchange(q.value, {space, q.entries});
+  space.for_each(q.rows, WeighRow<T>{weights.data(), plain.data(), q.value.data(), made.rounding.data()});
+  made.q = q;
+  return made;
+}
+
+struct FlowCoarsening {
+  static constexpr CoarseningKind kind{"flow"};
+  static bool suits(const policy::MatrixFacts& matrix, Index block_size) {
+    return matrix.nonsymmetric && policy::interpolates_constants(matrix) && block_size == 1;
+  }
+
+  template <class T, class Space>
+  CONJURE_COLD static Coarsening<T, Space> make(const CoarseningInput<T, Space>& input) {
+    const Space& space = input.space();
+    const LevelInput<T, Space>& level = input.level;
+    const GhostRows<T, Space> ghosts = input.ghosts();
+    const Buffer<T>& scale = input.diagonal.scale;
+    const Flow<T> flow =
+        follow_flow(space, level.a, input.diagonal.inverse.data(), level.is_callers, ghosts, level.columns);
+    const Aggregates aggregates = input.kept != nullptr
+                                      ? *input.kept
+                                      : aggregate_flow(space, level.a, flow, scale, ghosts,
+                                                       {input.plan.threshold, input.plan.heeds_positive});
+    auto strength = one_way_strength(space, level.a, scale, ghosts);
+    StrongEntries<T> reversed{flow.reversed, one_way_strength(space, flow.reversed, scale, ghosts),
+                              flow.inverse};
+    return {aggregates, [=, weights = flow.weights](const Team<Space>& coarse) mutable {
+              return galerkin(input, coarse, input.omega, [&](T omega) {
+                const auto pieces =
+                    constant_pieces(input, coarse, aggregates.of_node, std::exchange(strength, {}), omega);
+                const LooseRows<T> q =
+                    omega == 0 ? pieces.p
+                               : smooth_constant(input.space(), std::exchange(reversed, {}), omega,
+                                                 pieces.aggregate, pieces.p.columns, input.ghosts().count());
+                return with_restriction(input.space(), with_row_sums(input, pieces), q, weights);
+              });
+            }};
+  }
+};
 
 }  // namespace conjure::detail

@@ -1,11 +1,9 @@
-// With several unknowns a node, links are between nodes, and weigh what their blocks do.
+// Smoothed aggregation with several unknowns a node. Nodes are aggregated, by the norms of their blocks.
 #pragma once
 
 #include <cmath>
 
-#include "conjure/matrix/algebra/block_product.hpp"
-#include "conjure/precond/multigrid/diagonal.hpp"
-#include "conjure/space/vector.hpp"
+#include "conjure/precond/multigrid/coarsening/modes_prolongator.hpp"
 
 namespace conjure::detail {
 
@@ -113,5 +111,26 @@ CONJURE_COLD CsrData<T> node_matrix(const Space& space, const CsrData<T>& a, con
   run_plain(space, Subwarps(nodes.rows, nodes.entries(), 2), TakeRoots<T>{{}, nodes.plain()});
   return nodes;
 }
+
+struct NodalCoarsening {
+  static constexpr CoarseningKind kind{"nodal"};
+  static bool suits(const policy::MatrixFacts& matrix, Index /*block_size*/) {
+    return !policy::interpolates_constants(matrix);
+  }
+
+  template <class T, class Space>
+  CONJURE_COLD static Coarsening<T, Space> make(const CoarseningInput<T, Space>& input) {
+    const Space& space = input.space();
+    const LevelInput<T, Space>& level = input.level;
+    const Index size = level.modes.block_size;
+    const bool broken = !has_whole_blocks(space, level.a, size) || !level.columns.has_whole_ghosts(size);
+    const int whole = level.team.comm.any(broken) ? 1 : static_cast<int>(size);
+    if (input.kept != nullptr) return coarsening_by_modes(input, *input.kept, whole);
+    const CsrData<T> nodes = node_matrix(space, level.a, input.diagonal.inverse.data(), size, whole > 1);
+    const auto strength = strength_of(space, nodes, survey_nodes(space, nodes).scale,
+                                      GhostRows<T, Space>(space), {input.plan.threshold, true});
+    return coarsening_by_modes(input, aggregate(space, nodes, strength.data()), whole);
+  }
+};
 
 }  // namespace conjure::detail

@@ -1,13 +1,12 @@
-// Which links between unknowns are strong enough for smooth errors to agree across them.
+// Strength of connection: which off-diagonal entries are strong enough for smooth errors to agree across
+// them.
 //
-// A link's weight is -a_ij / √(a_ii a_jj), with the diagonal's sign, so a positive entry of a positive matrix
-// is never strong. It is strong if, at both its ends, it is a fair part of the heaviest link, and not
-// outweighed by a positive entry: in stretched elements, those cancel the links across the corners.
-// Those that only the smoothing of P has made, on the coarse levels of a matrix without any, say nothing.
+// An entry's weight is -a_ij / √(a_ii a_jj), with the diagonal's sign, so a positive entry of a positive
+// matrix is never strong. The test is relative to the heaviest entry of row i and to that of row j, so jumps
+// and anisotropy need no tuning.
 #pragma once
 
 #include "conjure/precond/multigrid/diagonal.hpp"
-#include "conjure/matrix/distributed/ghost_rows.hpp"
 
 namespace conjure::detail {
 
@@ -20,13 +19,13 @@ enum Strength : std::uint8_t {
 };
 
 struct StrengthRule {
-  double fair_part = 0.1;
-  bool heeds_opposed = true;
+  double threshold;
+  bool heeds_positive;
 };
 
 /// `scale` is that of `SurveyRows`.
 template <class T>
-struct LinkWeights : RowPass {
+struct EntryWeights : RowPass {
   SparseView<T> a;
   const T* scale;
   T* from;  // the weight from which each row's links are strong
@@ -37,31 +36,31 @@ struct LinkWeights : RowPass {
 };
 
 template <class T>
-struct FindThresholds : LinkWeights<T> {
-  T fair_part;
-  bool heeds_opposed;
+struct FindThresholds : EntryWeights<T> {
+  T threshold;
+  bool heeds_positive;
 
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     const SparseView<T> rows = this->a;
     const T own_scale = this->scale[i];
     T heaviest = 0;
-    T opposed = 0;
+    T positive = 0;
     subwarp.each(rows.start[i], rows.start[i + 1], [&](Index k) {
       const Local j = rows.column[k];
       const T own = this->weight(j == i ? 0 : rows.value[k], own_scale, this->scale[j]);
       heaviest = greater(heaviest, own);
-      opposed = greater(opposed, -own);
+      positive = greater(positive, -own);
     });
     heaviest = subwarp.most(heaviest);
-    opposed = subwarp.most(opposed);
+    positive = subwarp.most(positive);
     if (subwarp.leads())
-      this->from[i] = greater(fair_part * heaviest, heeds_opposed ? lesser(opposed, heaviest) : 0);
+      this->from[i] = greater(threshold * heaviest, heeds_positive ? lesser(positive, heaviest) : 0);
   }
 };
 
 template <class T>
-struct MarkLinks : LinkWeights<T> {
+struct MarkStrength : EntryWeights<T> {
   std::uint8_t* strength;
 
   template <class Subwarp>
@@ -74,8 +73,8 @@ struct MarkLinks : LinkWeights<T> {
       const T other_scale = this->scale[j];
       const T other_from = this->from[j];
       const T own = this->weight(rows.value[k], own_scale, other_scale);
-      const Strength linked = own <= 0 || own < own_from ? weak : own < other_from ? leaning : strong;
-      strength[k] = own_scale == 0 ? weak : j == i || other_scale == 0 ? neutral : linked;
+      const Strength found = own <= 0 || own < own_from ? weak : own < other_from ? leaning : strong;
+      strength[k] = own_scale == 0 ? weak : j == i || other_scale == 0 ? neutral : found;
     });
   }
 };
@@ -83,7 +82,7 @@ struct MarkLinks : LinkWeights<T> {
 /// For each entry. Collective, where there are ghosts.
 template <class T, class Space>
 CONJURE_COLD Buffer<std::uint8_t> strength_of(const Space& space, const CsrData<T>& a,
-                                              const Buffer<T>& own_scale, const Ghosts<T, Space>& ghosts,
+                                              const Buffer<T>& own_scale, const GhostRows<T, Space>& ghosts,
                                               StrengthRule rule) {
   const Subwarps subwarps(a.rows, a.entries());
   const Buffer<T> scale = ghosts.extended(own_scale);
@@ -91,10 +90,10 @@ CONJURE_COLD Buffer<std::uint8_t> strength_of(const Space& space, const CsrData<
   run_plain(
       space, subwarps,
       FindThresholds<T>{
-          {{}, a.plain(), scale.data(), from.data()}, static_cast<T>(rule.fair_part), rule.heeds_opposed});
+          {{}, a.plain(), scale.data(), from.data()}, static_cast<T>(rule.threshold), rule.heeds_positive});
   from = ghosts.extended(from);
   const Buffer<std::uint8_t> strength(space, a.entries());
-  run_plain(space, subwarps, MarkLinks<T>{{{}, a.plain(), scale.data(), from.data()}, strength.data()});
+  run_plain(space, subwarps, MarkStrength<T>{{{}, a.plain(), scale.data(), from.data()}, strength.data()});
   return strength;
 }
 

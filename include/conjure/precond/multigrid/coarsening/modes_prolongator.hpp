@@ -5,19 +5,10 @@
 #include <cmath>
 #include <limits>
 
-#include "conjure/matrix/algebra/transpose.hpp"
 #include "conjure/precond/multigrid/coarsening/aggregation.hpp"
+#include "conjure/precond/multigrid/coarsening/galerkin.hpp"
 
 namespace conjure::detail {
-
-/// A level's near-null vectors, one after the other, and the unknowns of each of its nodes.
-template <class T>
-struct Modes {
-  Index block_size = 1;
-  Index count = 1;
-  bool constant = true;  // ones for each unknown of a node, which need no array; with several, P stays plain
-  Buffer<T> values{};
-};
 
 /// `count` entries in each row of a node that has an aggregate.
 template <class T>
@@ -141,5 +132,42 @@ struct JacobiStep : RowPass {
     });
   }
 };
+
+/// `whole` is the size of A's blocks if they are stored whole on all ranks, and otherwise 1.
+template <class T, class Space>
+CONJURE_COLD Prolongator<T> modes_prolongator(const CoarseningInput<T, Space>& input,
+                                              const Team<Space>& coarse, const Aggregates& aggregates,
+                                              int whole, T omega) {
+  const Space& space = input.space();
+  const LevelInput<T, Space>& level = input.level;
+  Modes<T> modes = level.modes;
+  if (!level.fixed.empty()) {  // a node may have fixed and free unknowns
+    modes.values = copy_of(space, modes.values.data(), modes.values.size());
+    for (Index c = 0; c < modes.count; ++c)
+      set_rows<T>(space, level.fixed, modes.values.data() + c * level.a.rows, 0);
+  }
+  Numbering columns{coarse.first_row, coarse.rows};
+  CsrData<T> p = tentative(space, aggregates, modes);
+  p.longest = modes.count;
+  if (omega != 0) {
+    const CsrData<T> cut = input.ghosts().extended(LooseRows<T>::of(p), columns).csr();
+    p = BlockProduct<T, Space>(space, level.a, cut, {whole, whole, static_cast<int>(modes.count)},
+                               longest_coarsened(level.a))
+            .rows();
+    run_plain(space, Subwarps(p.rows, p.entries(), 2),
+              JacobiStep<T>{{}, input.diagonal.inverse.data(), omega, cut.plain(), p.plain()});
+  }
+  return {LooseRows<T>::of(p), columns, omega != 0, modes, input.diagonal.rounding, {}, {}, whole};
+}
+
+template <class T, class Space>
+Coarsening<T, Space> coarsening_by_modes(const CoarseningInput<T, Space>& input, const Aggregates& aggregates,
+                                         int whole) {
+  return {aggregates, [=](const Team<Space>& coarse) {
+            return galerkin(input, coarse, input.omega, [&](T omega) {
+              return modes_prolongator(input, coarse, aggregates, whole, omega);
+            });
+          }};
+}
 
 }  // namespace conjure::detail

@@ -1,37 +1,23 @@
 // What multigrid does with new values: it keeps the coarse levels, recomputes their numbers from the same
-// aggregates, or builds everything anew. Costs are counted in iterations, and never timed.
+// aggregates, or builds everything anew. policy.hpp has the costs and limits.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
 #include <optional>
 #include <utility>
 
-#include "conjure/core/types.hpp"
+#include "conjure/precond/multigrid/policy.hpp"
 #include "conjure/solver/result.hpp"
 
 namespace conjure::detail {
 
-/// In the order of its flag's words.
-enum class Renewal : std::uint8_t { automatic, recompute, keep, rebuild };
-
-/// How far the matrix has moved.
-struct Drift {
-  double of_numbers = 1;     // the largest factor of a diagonal entry, since the coarse levels got theirs
-  double of_aggregates = 1;  // the same against any other, since those were chosen
-  double of_links = 0;  // the part of a row's weight that has gone to other links since then, in the mean
-  double of_sums =
-      0;  // of the rows, over their diagonal entries and in the mean, since the levels got their numbers
-};
-
-class RenewalPlan {
+class ReusePlan {
  public:
-  /// A GPU's set-up costs fewer iterations than a CPU's.
-  RenewalPlan(Renewal policy, bool on_gpu) : policy_(policy), rebuilding_(on_gpu ? 18 : 26) {}
+  ReusePlan(AmgUpdate wish, bool on_gpu) : wish_(wish), on_gpu_(on_gpu) {}
 
-  bool needs_drift() const { return policy_ == Renewal::automatic; }
+  AmgUpdate last() const { return last_; }
+  bool needs_drift() const { return wish_ == AmgUpdate::automatic; }
 
-  bool is_stale() const { return policy_ == Renewal::automatic && last_ != Renewal::rebuild; }
+  bool is_stale() const { return wish_ == AmgUpdate::automatic && last_ != AmgUpdate::rebuild; }
 
   /// A solve has given up on stale levels.
   void distrust() {
@@ -52,35 +38,36 @@ class RenewalPlan {
   }
 
   /// Never `automatic`.
-  Renewal choose(Drift drift) {
-    if (policy_ == Renewal::rebuild || broke_) return Renewal::rebuild;
+  AmgUpdate choose(const policy::Drift& drift) {
+    if (wish_ == AmgUpdate::rebuild || broke_) return AmgUpdate::rebuild;
     const double first = first_ ? first_->iterations : 0;
-    if (policy_ == Renewal::recompute) return longest_ > 3 * first + 1 ? Renewal::rebuild : policy_;
+    if (wish_ == AmgUpdate::recompute)
+      return longest_ > policy::recompute_until * first + 1 ? AmgUpdate::rebuild : wish_;
     // The last step's extra iterations may have cost more than it had saved.
-    if (last_ != Renewal::rebuild && excess_ > rebuilding_ - cost(last_) && streak_ == 1)
+    if (last_ != AmgUpdate::rebuild && excess_ > cost(AmgUpdate::rebuild) - cost(last_) && streak_ == 1)
       pause_of(last_).fail();
     const bool keeps = keeping_.allows();
     const bool recomputes = recomputing_.allows();
-    if (policy_ == Renewal::keep) return keeps && longest_ <= 1.5 * first + 1 ? policy_ : Renewal::rebuild;
+    if (wish_ == AmgUpdate::keep)
+      return keeps && longest_ <= policy::keep_until * first + 1 ? wish_ : AmgUpdate::rebuild;
     // Levels are renewed once another step on them would cost more than their steps have on average.
     const double average = (spent_ + excess_) / steps_;
-    const bool worn = last_ == Renewal::keep && cost(last_) + excess_ > average;
-    if (drift.of_links > 0.2) return Renewal::rebuild;
+    const bool worn = last_ == AmgUpdate::keep && cost(last_) + excess_ > average;
     // Without a solve of ours, nothing would show what keeping them costs.
-    if (keeps && watched_ && !worn && drift.of_numbers < 1.5 && drift.of_sums < 0.02) return Renewal::keep;
-    const bool stale = last_ == Renewal::recompute && cost(last_) + excess_ > rebuilding_;
-    return recomputes && !stale && drift.of_aggregates < 4 ? Renewal::recompute : Renewal::rebuild;
+    if (keeps && watched_ && !worn && policy::numbers_hold(drift)) return AmgUpdate::keep;
+    const bool stale = last_ == AmgUpdate::recompute && cost(last_) + excess_ > cost(AmgUpdate::rebuild);
+    return recomputes && !stale && policy::aggregates_hold(drift) ? AmgUpdate::recompute : AmgUpdate::rebuild;
   }
 
   /// What has been done, which may be more than was chosen.
-  void did(Renewal done) {
+  void did(AmgUpdate done) {
     streak_ = done == last_ ? streak_ + 1 : 1;
-    spent_ = cost(done) + (done == Renewal::keep ? spent_ + excess_ : 0);
-    steps_ = done == Renewal::keep ? steps_ + 1 : 1;
+    spent_ = cost(done) + (done == AmgUpdate::keep ? spent_ + excess_ : 0);
+    steps_ = done == AmgUpdate::keep ? steps_ + 1 : 1;
     last_ = done;
     excess_ = 0;
     watched_ = false;
-    if (done != Renewal::rebuild) return;
+    if (done != AmgUpdate::rebuild) return;
     first_.reset();
     longest_ = 0;
     broke_ = false;
@@ -104,14 +91,12 @@ class RenewalPlan {
     int left_ = 0;
   };
 
-  Pause& pause_of(Renewal way) { return way == Renewal::keep ? keeping_ : recomputing_; }
-  double cost(Renewal way) const {
-    return rebuilding_ * (way == Renewal::keep ? 0.15 : way == Renewal::recompute ? 0.65 : 1);
-  }
+  Pause& pause_of(AmgUpdate way) { return way == AmgUpdate::keep ? keeping_ : recomputing_; }
+  double cost(AmgUpdate way) const { return policy::cost_of_update(way, on_gpu_); }
 
-  Renewal policy_;
-  double rebuilding_;
-  Renewal last_ = Renewal::rebuild;
+  AmgUpdate wish_;
+  bool on_gpu_;
+  AmgUpdate last_ = AmgUpdate::rebuild;
   Index streak_ = 0;            // of steps that did that
   std::optional<Solve> first_;  // since the levels were built, like the next
   double longest_ = 0;

@@ -4,9 +4,8 @@
 
 #include <cmath>
 #include <limits>
-#include <optional>
 
-#include "conjure/solver/system/diagonal_survey.hpp"
+#include "conjure/matrix/analysis/fixed_rows.hpp"
 
 namespace conjure::detail {
 
@@ -61,30 +60,6 @@ double probe_asymmetry(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed
       scaled ? 2 * (one.absolute_dot + other.absolute_dot) / std::sqrt(static_cast<double>(team.global_rows))
              : one.second_norm + other.second_norm;
   return one.dot == other.dot ? 0 : magnitude(one.dot - other.dot) / size;
-}
-
-/// Collective, inside `agree`. Whether it is within `slight` of symmetric, or too near for CG to notice. One
-/// probe can be small by chance, so a small one is repeated. Heavy rows would hide what the others do, so
-/// with those it is also probed scaled; `uneven` says whether it has any, if that is known.
-template <class T, class Space>
-CONJURE_COLD bool is_nearly_symmetric(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed,
-                                      double slight, std::optional<bool> uneven = {}) {
-  if (a.cost().symmetric) return true;
-  const Index rows = a.team().rows;
-  const Buffer<T> room(a.team().space, 3 * rows);
-  a.team().comm.agree([] {});
-  const Workspace<T> work{room.data(), room.data() + rows, room.data() + 2 * rows};
-  const auto passes = [&](bool scaled) {
-    for (std::uint64_t draw = 0; draw < 4; ++draw) {
-      const double found = probe_asymmetry(a, fixed, work, draw, scaled);
-      if (!(found > rounding_of_matrix<T>())) return true;
-      if (found > greater(slight, 1e-6)) return false;
-    }
-    return true;
-  };
-  return passes(false) &&
-         (!a.own_kernels() || !(uneven ? *uneven : survey_diagonal(a, fixed, work.r).is_uneven()) ||
-          passes(true));
 }
 
 }  // namespace conjure::detail

@@ -4,11 +4,12 @@
 
 #include <string>
 
+#include "conjure/matrix/analysis/row_sample.hpp"
 #include "conjure/matrix/formats/block_slices.hpp"
 #include "conjure/matrix/matrix.hpp"
-#include "conjure/matrix/analysis/row_sample.hpp"
 
-namespace conjure::detail {
+namespace conjure {
+namespace detail {
 
 template <class T>
 struct BsrLayout {
@@ -199,4 +200,18 @@ class BsrStorage {
   SlicedBlocks<T> blocks_;
 };
 
-}  // namespace conjure::detail
+}  // namespace detail
+
+/// Block CSR: for several unknowns a node. It finds their number, up to 8, from the pattern.
+template <Scalar T = double, ExecutionSpace Space = Host>
+class Bsr : public detail::Matrix<T, Space, detail::BsrStorage<T>> {
+ public:
+  using detail::Matrix<T, Space, detail::BsrStorage<T>>::Matrix;
+};
+
+template <ExecutionSpace Space, Scalar T, template <Scalar> class Source>
+Bsr(const Space&, const Source<T>&, MatrixOptions = {}) -> Bsr<T, Space>;
+template <Scalar T, ExecutionSpace Space, template <Scalar, ExecutionSpace> class Source>
+Bsr(const Source<T, Space>&, MatrixOptions = {}) -> Bsr<T, Space>;
+
+}  // namespace conjure

@@ -1,7 +1,7 @@
 // What one pass over a stored matrix's diagonal shows of its free rows.
 #pragma once
 
-#include "conjure/solver/system/fixed_rows.hpp"
+#include "conjure/matrix/analysis/fixed_rows.hpp"
 
 namespace conjure::detail {
 

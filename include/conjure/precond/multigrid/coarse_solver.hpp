@@ -1,0 +1,54 @@
+// The ways to end the cycle.
+#pragma once
+
+#include <vector>
+
+#include "conjure/precond/multigrid/cycle.hpp"
+#include "conjure/precond/multigrid/dense_inverse.hpp"
+#include "conjure/precond/multigrid/diagonal.hpp"
+
+namespace conjure::detail {
+
+/// For a level on one rank. It raises `pivot_error` to that of its own pivots.
+template <class T, class Space>
+CONJURE_COLD CoarseSolver<T> dense_solver(const LevelInput<T, Space>& level, const LevelDiagonal<T>& diagonal,
+                                          double entry_error, bool symmetric, double& pivot_error) {
+  const Space& space = level.team.space;
+  const Index rows = level.a.rows;
+  const auto spread = filled<double>(space, rows * (rows + 2), 0);
+  run_plain(space, Subwarps(rows, rows * rows),
+            SpreadDense<T>{{},
+                           level.a.plain(),
+                           level.row_sums.data(),
+                           diagonal.inverse.data(),
+                           diagonal.rounding.data(),
+                           rows,
+                           spread.data()});
+  const std::vector<double> all = fetch(space, spread.data(), spread.size());
+  std::vector<double> square;
+  std::vector<Elimination::Row> about;
+  for (auto row = all.begin(); row != all.end(); row += rows + 2) {
+    square.insert(square.end(), row, row + rows);
+    about.push_back({row[rows], row[rows + 1]});
+  }
+  const Elimination elimination(std::move(square), std::move(about), entry_error);
+  pivot_error = greater(pivot_error, symmetric && !elimination.definite() ? 1 : elimination.pivot_error());
+  const auto inverse = copy_of(space, elimination.inverse());
+  const auto solve = [space, rows, inverse](const T* b, T* x, Gate gate) {
+    run_plain(space, Subwarps(rows, rows * rows), MultiplyDense<T>{{}, inverse.data(), rows, b, x, gate});
+  };
+  return {
+      solve, {"", inverse.bytes(), 2 * inverse.size()}, text("dense inverse, ", inverse.bytes(), " bytes")};
+}
+
+/// It borrows the level's smoother.
+template <class T, class Space>
+CoarseSolver<T> smoother_as_solver(const Level<T, Space>& level) {
+  const LevelCosts<T, Space> costs{level};
+  return {[smoother = level.smoother.get(), spare = level.spare](const T* b, T* x, Gate gate) {
+            smoother->smooth_from_zero(b, x, spare.data(), gate);
+          },
+          costs.smoothing() + -1 * costs.product(), "; coarsening stalls here, so it ends with a smoother"};
+}
+
+}  // namespace conjure::detail

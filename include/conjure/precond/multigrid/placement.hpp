@@ -1,0 +1,107 @@
+// A level that is not worth spreading over all ranks is agglomerated, with all below it.
+#pragma once
+
+#include <memory>
+
+#include "conjure/matrix/distributed/agglomeration.hpp"
+#include "conjure/precond/multigrid/level.hpp"
+
+namespace conjure::detail {
+
+struct LevelPlacement {
+  int group = 1;           // of ranks, whose rows go to their first
+  bool scattered = false;  // and not because the level is small
+};
+
+/// The entries in ghosts' columns that lie outside some rows.
+template <class T>
+struct CountLeaving : GhostEntries<T> {
+  static constexpr int sums = 1;
+  const Index* ghosts;  // null to count all
+  Rows rows;
+
+  CONJURE_HD double read(Index i) const {
+    double count = 0;
+    this->each(i, [&](Index k) {
+      const Index global = ghosts != nullptr ? ghosts[this->a.column[k] - this->owned] : -1;
+      count += global < rows.first || global >= rows.first + rows.count ? 1 : 0;
+    });
+    return count;
+  }
+
+  CONJURE_HD static Sums<1> write(Index /*i*/, double count) { return term(count); }
+};
+
+/// Collective, inside `agree`, like the next.
+template <class T, class Space>
+CONJURE_COLD LevelPlacement place_level(const LevelInput<T, Space>& level, const AmgSettings& options,
+                                        const policy::MatrixFacts& matrix, int depth) {
+  const Team<Space>& team = level.team;
+  const AnyComm& comm = team.comm;
+  const CsrData<T>& a = level.a;
+  if (comm.size() == 1) return {};
+  const Index entries = comm.total(a.entries());
+  if (policy::is_too_small(options, team.global_rows, entries, comm.size(), Space::is_gpu))
+    return {comm.size()};
+
+  const auto neighbours = [&](double count) {
+    return count / static_cast<double>(team.global_rows * level.modes.block_size) - 1;
+  };
+  const auto neighbours_within = [&](const Index* ghosts, Rows rows) {
+    const CountLeaving<T> leaving{{LooseRows<T>::of(a).view(), a.rows}, ghosts, rows};
+    return neighbours(static_cast<double>(entries) - team.total(leaving)[0]);
+  };
+  const double all = neighbours(static_cast<double>(entries));
+  const policy::Neighbours kept = policy::neighbours_to_keep(matrix, depth, all);
+  if (neighbours_within(nullptr, {}) >= kept.least || all <= 0) return {};
+
+  const Partition partition(comm, team.rows);
+  const Partition of_entries(comm, lesser(a.entries(), policy::most_agglomerated_entries + 1));
+  const auto ghosts = copy_of(team.space, level.columns.ghosts);
+  int group = 2;
+  while (group < comm.size() &&
+         neighbours_within(ghosts.data(), rows_of_group(partition, comm, group)) < kept.wanted)
+    group *= 2;
+  if (comm.any(rows_of_group(of_entries, comm, group).count > policy::most_agglomerated_entries)) return {};
+  return {lesser(group, comm.size()), true};
+}
+
+template <class T, class Space>
+class ToFewerRanks final : public Transfer<T> {
+ public:
+  explicit ToFewerRanks(const Agglomeration<T, Space>& move) : move_(move) {}
+  void restrict_to(T* coarse, const T* fine, Gate gate) const override { move_.gather(fine, coarse, gate); }
+  void prolong(const T* coarse, T* fine, T keep, Gate gate) const override {
+    move_.scatter(coarse, fine, keep, gate);
+  }
+
+ private:
+  Agglomeration<T, Space> move_;
+};
+
+/// Puts the level in its new place, and returns the way there.
+template <class T, class Space>
+CONJURE_COLD std::unique_ptr<Transfer<T>> agglomerate(LevelInput<T, Space>& level, int group) {
+  const Agglomeration<T, Space> move(level.team, group);
+  const Team<Space> team = move.next_team();
+  Numbering columns{team.first_row, team.rows};
+  const Buffer<Local> fixed = move.joined(level.fixed, level.columns, columns);
+  const CsrData<T> a = move.joined(std::exchange(level.a, {}), level.columns, columns);
+  Modes<T> modes = level.modes;
+  level.team.comm.agree([&] { modes.values = {team.space, modes.constant ? 0 : team.rows * modes.count}; });
+  for (Index c = 0; !modes.constant && c < modes.count; ++c)
+    move.gather(level.modes.values.data() + c * level.team.rows, modes.values.data() + c * team.rows,
+                nullptr);
+  level = {team,
+           a,
+           columns,
+           modes,
+           level.follows_sums,
+           move.joined(level.row_sums),
+           move.joined(level.rounding),
+           level.is_callers,
+           fixed};
+  return std::make_unique<ToFewerRanks<T, Space>>(move);
+}
+
+}  // namespace conjure::detail

@@ -1,0 +1,293 @@
+// What multigrid does with a matrix: pure functions from facts to plans, and every tuned number with its
+// reason. The other files only carry the plans out. An option that was given overrules the choice that it
+// names.
+//
+// In order: the whole matrix, each level, the details of coarsening, several ranks, and new values.
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "conjure/precond/amg_options.hpp"
+#include "conjure/precond/registry/row.hpp"
+#include "conjure/precond/smoothers/smoother.hpp"
+
+namespace conjure::detail::policy {
+
+// ---- The whole matrix
+
+struct MatrixFacts {
+  Index block_size;
+  bool has_near_null_space;  // of the caller's
+  bool nonsymmetric;
+  bool light_fixed_rows;  // boundary rows so much lighter than the rest that the test asks for more digits
+  // These are known once the finest level has been surveyed.
+  Index entries = 0;
+  double positive_share = 0;  // of the off-diagonal weight, the part that has the diagonal's sign
+};
+
+/// The kind of matrix, if no probe is needed to tell.
+inline std::optional<bool> is_known_nonsymmetric(const AmgSettings& options,
+                                                 std::optional<MethodFacts> method) {
+  if (options.transfers != AmgTransfers::automatic) return options.transfers == AmgTransfers::nonsymmetric;
+  return method && method->needs_symmetry ? std::optional(false) : std::nullopt;
+}
+
+/// The ‖A - Aᵀ‖ / ‖A‖ up to which a probed matrix counts as symmetric. With several unknowns a node, the
+/// nonsymmetric coarsening's plain aggregates pay only far from symmetry.
+inline double slight_asymmetry(Index block_size, bool has_near_null_space) {
+  return block_size == 1 && !has_near_null_space ? 0 : 0.01;
+}
+
+/// Whether the near-null space is a constant for each unknown of a node, and stays so on all levels.
+/// Otherwise the levels carry vectors, and a coarse node has an unknown for each.
+inline bool interpolates_constants(const MatrixFacts& matrix) {
+  return !matrix.has_near_null_space && (matrix.block_size == 1 || matrix.nonsymmetric);
+}
+
+/// Of all levels. Chebyshev needs a real spectrum. Factorisations by colours are unstable on some flows.
+inline std::string smoother_for(const AmgSettings& options, const MatrixFacts& matrix) {
+  if (options.smoother != "auto") return options.smoother;
+  return !matrix.nonsymmetric ? "chebyshev" : matrix.block_size > 1 ? "sor" : "jacobi";
+}
+
+/// Without Lanczos, a nonsymmetric level's eigenvalues are kept below this, by enlarging the diagonal of rows
+/// that it does not dominate. Only a smoother that solves whole nodes needs none of that.
+inline constexpr double nonsymmetric_bound = 2;
+inline bool enlarges_diagonal(const MatrixFacts& matrix, bool smoother_solves_nodes) {
+  return matrix.nonsymmetric &&
+         !(smoother_solves_nodes && matrix.block_size > 1 && !matrix.has_near_null_space);
+}
+
+/// Why the levels under a solve in double are not tried in single precision, or null. Those take a sum over
+/// the ranks, which must not fall inside one of a method's.
+inline const char* why_double(const AmgSettings& options, std::optional<MethodFacts> method, Index rows,
+                              bool distributed) {
+  const bool allowed = method && method->allows_rounding;
+  if (options.precision == AmgPrecision::full) return "-pc_amg_precision says so";
+  if (options.precision == AmgPrecision::single)
+    return distributed && !allowed ? "the matrix is distributed" : nullptr;
+  if (!allowed) return method ? "rounding would cost this method iterations" : "the method is not known";
+  return rows <= options.coarse_eq_limit ? "the matrix is solved directly" : nullptr;
+}
+
+/// What a set-up sees of a matrix's range.
+struct Extremes {
+  double pivot_error = 0;  // relative, of a diagonal entry or pivot; it grows with the condition number
+  double inverse = 0;      // of a diagonal entry, where the largest row is about 1
+  double bound = 0;        // Gershgorin's, if symmetric, which is large where units differ widely
+};
+
+/// The relative error that the caller's diagonal entries are taken to have.
+template <class T>
+inline constexpr T rounding_of_entry = 32 * std::numeric_limits<T>::epsilon();
+
+/// Beyond these, levels in single precision are dropped for ones in double. With constants they keep their
+/// row sums, and so bear a larger condition number.
+inline Extremes limits_of_single(const AmgSettings& options, const MatrixFacts& matrix) {
+  constexpr double largest_inverse = 1e18;  // the correction to a scaled residual then stays within range
+  if (options.precision == AmgPrecision::single) return {unbounded, largest_inverse, unbounded};
+  const double condition = interpolates_constants(matrix) ? 1e10 : 1e7;
+  return {condition * rounding_of_entry<double>, largest_inverse, 1e3};
+}
+
+/// A matrix on one rank is renumbered if it has so many rows that a vector leaves the nearest caches, and
+/// more than this share of its entries scatter the reads.
+inline constexpr Index least_renumbered_rows = 100'000;
+inline constexpr double most_scattered = 0.4;
+
+// ---- Each level
+
+/// Of all ranks.
+struct LevelFacts {
+  int depth = 0;  // 0 for the finest
+  Index rows = 0;
+  Index entries = 0;
+  Index block_size = 1;
+  double entries_above = 0;     // of all finer levels
+  Index visits_above = 1;       // of the level above, in a cycle
+  bool nodes_smoothed = false;  // the level above has smoothed its P node by node
+  bool suits_named = false;     // the options name a coarsening that can take this level
+};
+
+struct LevelPlan {
+  std::string coarsening{};
+  double threshold = 0;  // an entry is strong from this share of the heaviest in its row and in its column
+  bool heeds_positive = false;    // and only if no entry of the diagonal's sign outweighs it there
+  bool may_smooth_nodes = false;  // block_flow's P
+  double most_entries = 0;        // of the next level; beyond them, P is not smoothed
+  SmootherPlan smoother{};
+  bool smooths_before = true;  // the coarse correction; it always does after it
+  int visits = 1;              // for each of the level above
+  bool stalls = false;         // it is the last, and its smoother stands in for a solve
+};
+
+/// Whether the level is the last, and gets a dense inverse.
+inline bool solves_directly(const AmgSettings& options, Index rows, int ranks) {
+  return ranks == 1 && rows <= options.coarse_eq_limit;
+}
+
+/// Chebyshev aims at the eigenvalues down to 1/`range` of the largest. Jacobi's steps are all that of
+/// degree 1.
+inline SmootherPlan smoothing(const AmgSettings& options, const MatrixFacts& matrix, Index degree,
+                              double range) {
+  constexpr double jacobi_range = 5;
+  return {static_cast<int>(options.smoother_degree.value_or(degree)),
+          smoother_for(options, matrix) == "jacobi" ? jacobi_range : range,
+          static_cast<int>(options.smoother_degree.value_or(1))};
+}
+
+inline LevelPlan plan_level(const AmgSettings& options, const MatrixFacts& matrix, const LevelFacts& level) {
+  LevelPlan plan{};
+  const bool scalar = level.block_size == 1;
+  const bool convects = matrix.nonsymmetric && interpolates_constants(matrix);
+  plan.coarsening = level.suits_named ? options.coarsening
+                    : convects        ? (scalar ? "flow" : "block_flow")
+                                      : (scalar ? "scalar" : "nodal");
+
+  // Smoothing P gives the second level far more entries in a row, and so aggregates too large for its
+  // smoother. A flow's aggregates must follow it closely.
+  const double usual = plan.coarsening == "flow"                         ? 0.25
+                       : plan.coarsening == "scalar" && level.depth == 1 ? 0.2
+                                                                         : 0.1;
+  plan.threshold = options.threshold.value_or(usual);
+
+  // In stretched elements, positive entries cancel those across the corners. Where the matrix has only a
+  // trace of them, those of its coarse levels come from smoothing P, and say nothing. Blocks are weighed by
+  // their norms.
+  const bool has_positive = matrix.positive_share > 1e-3;
+  plan.heeds_positive = level.depth == 0 || has_positive;
+
+  // Smoothing by nodes fills the coarse levels, and pays on the two largest.
+  plan.may_smooth_nodes = level.depth == 0 || (level.depth == 1 && level.nodes_smoothed);
+
+  // The operator complexity stays below 3. The next level may take 70% of what is left, and a small one is
+  // free.
+  const double left =
+      3 * static_cast<double>(matrix.entries) - level.entries_above - static_cast<double>(level.entries);
+  plan.most_entries = greater(0.7 * left, 1e4);
+
+  // The coarse spaces suit a plain Laplacian so well that a second pass over a large level costs more than it
+  // saves. A level with under 1% of the matrix's entries is nearly free.
+  const bool plain =
+      !matrix.nonsymmetric && !has_positive && matrix.block_size == 1 && !matrix.light_fixed_rows;
+  const bool large = level.depth < 2;
+  plan.smoother = large && plain                                   ? smoothing(options, matrix, 1, 8)
+                  : !large && 100 * level.entries < matrix.entries ? smoothing(options, matrix, 3, 15)
+                                                                   : smoothing(options, matrix, 2, 8);
+
+  // A scalar flow loses most on two levels that cost little. A W-cycle stops doubling at 32 visits.
+  const bool flow_loses =
+      matrix.nonsymmetric && matrix.block_size == 1 && (level.depth == 2 || level.depth == 3);
+  const bool twice = options.cycle == AmgCycle::w ? level.depth > 0 && level.visits_above < 32
+                                                  : options.cycle == AmgCycle::automatic && flow_loses;
+  plan.visits = twice ? 2 : 1;
+  return plan;
+}
+
+/// What the aggregates change in that plan.
+inline LevelPlan revise_plan(LevelPlan plan, const AmgSettings& options, const MatrixFacts& matrix,
+                             const LevelFacts& level, Index coarse_rows, bool smooths_nodes) {
+  // A next level with over 80% of the rows gains nothing.
+  plan.stalls = coarse_rows == 0 || static_cast<double>(coarse_rows) > 0.8 * static_cast<double>(level.rows);
+  if (plan.stalls) {
+    plan.smoother = smoothing(options, matrix, 5, 30);
+    plan.visits = 1;
+  }
+  // With P smoothed by nodes, a first sweep on the finest level saves a tenth of the iterations, and costs
+  // more.
+  plan.smooths_before = plan.stalls || level.depth > 0 || !smooths_nodes;
+  return plan;
+}
+
+// ---- The details of coarsening
+
+/// A row whose off-diagonal magnitudes sum to at most this share of its diagonal entry is left to the
+/// smoother.
+inline constexpr double dominated = 0.2;
+
+/// So is a longer row, which would make the coarse matrix dense around it.
+inline Index longest_coarsened(Index rows, Index entries) {
+  return 2000 + 32 * entries / greater<Index>(rows, 1);
+}
+
+/// A zero on the diagonal becomes that of the Schur complement times this. The negative eigenvalues of D⁻¹A
+/// are then so small that a smoother for the positive ones hardly lifts them.
+inline constexpr double schur_enlargement = 10;
+
+/// P is smoothed by a Jacobi step of this over the largest eigenvalue of D⁻¹A: a little more than the
+/// classical 4/3, which suits aggregates that are five entries across. The step on a matrix of nodes is the
+/// second.
+inline constexpr double prolongator_damping = 1.5;
+inline constexpr double node_damping = 0.64;
+
+/// With blocks, A P is also given up beyond so many times the entries that the next level may have.
+inline constexpr double most_in_first_product = 16;
+
+/// A flow's P and R are smoothed by the entries that have this share of the heaviest in their row alone.
+inline constexpr double one_way_threshold = 0.2;
+
+/// The Jacobi steps towards the weights of a flow's rows. They settle the ratios between neighbours.
+inline constexpr int weighting_steps = 16;
+
+/// A flux damps all waves alike, as Rusanov's does, if the variance of its dissipation's eigenvalues is below
+/// this share of their squared mean. With one that upwinds each wave by itself, a P that is smoothed by nodes
+/// diverges.
+inline constexpr double most_dissipation_variance = 0.03;
+
+// ---- Several ranks
+
+/// Whether a level moves to one rank, since its messages would take longer than its work. A cycle has four to
+/// ten halos on each level, in which a GPU could pass over ten million entries; but its vectors must get
+/// there, too.
+inline bool is_too_small(const AmgSettings& options, Index rows, Index entries, int ranks, bool on_gpu) {
+  if (rows <= greater<Index>(2000, Index{20} * ranks)) return true;
+  if (options.collect > 0) return entries <= options.collect;
+  return on_gpu && entries <= 10'000'000 && rows <= 300'000;
+}
+
+/// Aggregates stay within a rank, so coarsening stalls where a rank's rows hardly hang together. If a node
+/// keeps fewer than `least` neighbours on its rank, the level moves to the smallest groups in which it keeps
+/// `wanted`.
+struct Neighbours {
+  double least;
+  double wanted;
+};
+
+/// For nodes that have `all` in the mean. Each cut across a flow costs much more than one in a diffusion. The
+/// finest level moves only if it was dealt out with no regard to the mesh, and then whole.
+inline Neighbours neighbours_to_keep(const MatrixFacts& matrix, int depth, double all) {
+  if (matrix.nonsymmetric) return {0.85 * all, 0.92 * all};
+  return depth == 0 ? Neighbours{lesser(4.0, 0.6 * all), all} : Neighbours{0.5 * all, 0.7 * all};
+}
+
+/// No rank can be expected to hold more of a level.
+inline constexpr Index most_agglomerated_entries = 100'000'000;
+
+// ---- New values: reuse.hpp weighs these. Costs are counted in iterations, and never timed.
+
+inline double cost_of_update(AmgUpdate way, bool on_gpu) {
+  return (on_gpu ? 18 : 26) * (way == AmgUpdate::keep ? 0.15 : way == AmgUpdate::recompute ? 0.65 : 1);
+}
+
+/// Under `keep` and `recompute`, all is built anew once a solve takes so many times the first one's
+/// iterations.
+inline constexpr double keep_until = 1.5;
+inline constexpr double recompute_until = 3;
+
+/// How far the matrix has moved.
+struct Drift {
+  double of_numbers = 1;     // the largest factor of a diagonal entry, since the coarse levels got theirs
+  double of_sums = 0;        // the mean change of a row's sum since then, over its diagonal entry
+  double of_aggregates = 1;  // the largest factor between two diagonal entries, since those were chosen
+  double of_weights = 0;     // the mean share of a row's weight that has gone to other entries since then
+};
+
+/// Under `automatic`, whether the aggregates and the coarse levels' numbers may still serve.
+inline bool aggregates_hold(const Drift& drift) { return drift.of_weights <= 0.2 && drift.of_aggregates < 4; }
+inline bool numbers_hold(const Drift& drift) {
+  return drift.of_weights <= 0.2 && drift.of_numbers < 1.5 && drift.of_sums < 0.02;
+}
+
+}  // namespace conjure::detail::policy
