@@ -37,8 +37,11 @@ test_packages+=('python3-venv=/usr/lib/python3*/ensurepip' 'python3-dev=/usr/inc
 
 need_compiler() { need g++=g++ cmake=cmake make=make util-linux=flock; }
 
+# The GPU parts take longer to compile than all the rest, so they wait for a GPU, or for CONJURE_CUDA=ON.
+cuda=${CONJURE_CUDA:-$(nvidia-smi -L >/dev/null 2>&1 && echo ON || echo OFF)}
+
 # configure [CMAKE FLAGS]
-configure() { cmake -S "$root" --preset default -B "$build" "$@"; }
+configure() { cmake -S "$root" --preset default -B "$build" -DCONJURE_CUDA="$cuda" "$@"; }
 
 # build_program FOLDER NAME: quietly, unless that fails.
 build_program() {
@@ -50,6 +53,7 @@ build_program() {
     flock 9 # two scripts at once must not share a build
     exec >"$build/build.log" 2>&1
     { [ -f "$build/$folder/cmake_install.cmake" ] || configure -DCONJURE_TESTS=OFF; } &&
+      { [ "$cuda" = OFF ] || grep -q '^CONJURE_CUDA:BOOL=ON' "$build/CMakeCache.txt" || cmake -DCONJURE_CUDA=ON "$build"; } &&
       cmake --build "$build" --parallel "$(nproc)" --target "$name"
   ) 9>"$build/lock" || {
     cat "$build/build.log" >&2
@@ -76,5 +80,6 @@ choose_program() {
     echo "conjure: $2 needs the CUDA toolkit, and nvcc was not found" >&2
     exit 2
   fi
+  [ -f "$root/$1/$2.cu" ] && cuda=ON
   run_program "$@"
 }

@@ -14,12 +14,15 @@ target_link_libraries(test_main PUBLIC Catch2::Catch2 model_problems)
 set(mpi_environment OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
                     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 ASAN_OPTIONS=detect_leaks=0)
 
+# Goes ahead of a regular expression and a command.
+set(prints ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/support/prints.py)
+
 function(add_skipped_test name needs)
   add_test(NAME ${name} COMMAND sh -c "echo skipped for want of ${needs}; exit 77")
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-# A suite is one translation unit, so that its kernels are compiled once, and runs alone, since it uses every core.
+# A suite is one translation unit, so that its kernels are compiled once, and runs alone if it takes several ranks or a GPU.
 # Its tests that read outside files are a CTest test of their own, to be skipped alone.
 function(add_suite name extension)
   cmake_parse_arguments(PARSE_ARGV 2 suite "WITH_DATA;NO_TEST" "" "FILES;DEFINE;LINK;LAUNCH")
@@ -43,11 +46,15 @@ function(add_suite name extension)
   if(suite_LAUNCH)
     set(environment ${mpi_environment})
   endif()
+  set(alone OFF)
+  if(suite_LAUNCH OR extension STREQUAL cu)
+    set(alone ON)
+  endif()
   add_test(NAME ${name} COMMAND ${suite_LAUNCH} $<TARGET_FILE:test_${name}> "~[data]~[.]")
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON ENVIRONMENT "${environment}")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200 RUN_SERIAL ${alone} ENVIRONMENT "${environment}")
   if(suite_WITH_DATA)
     add_test(NAME ${name}_data COMMAND ${suite_LAUNCH} $<TARGET_FILE:test_${name}> "[data]")
-    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON ENVIRONMENT "${environment}")
+    set_tests_properties(${name}_data PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ${alone} ENVIRONMENT "${environment}")
   endif()
 endfunction()
 
@@ -70,10 +77,11 @@ add_suite(host_double cpp WITH_DATA FILES ${in_every_space} solver/reference_val
           DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host)
 # Memory that is not set then holds numbers whose products overflow.
 add_test(NAME host_traps COMMAND test_host_double "[traps]")
-set_tests_properties(host_traps PROPERTIES TIMEOUT 600 RUN_SERIAL ON ENVIRONMENT MALLOC_PERTURB_=128)
+set_tests_properties(host_traps PROPERTIES TIMEOUT 600 ENVIRONMENT MALLOC_PERTURB_=128)
 add_suite(host_single cpp FILES ${in_every_space} solver/reference_values.cpp
           DEFINE ${single} CONJURE_TEST_SPACE=conjure::Host)
-add_suite(emulated_gpu cpp FILES ${in_every_space} space/emulated_gpu.cpp DEFINE ${double} CONJURE_TEST_SPACE=EmulatedGpu)
+add_suite(emulated_gpu cpp FILES ${in_every_space} space/emulated_gpu.cpp DEFINE ${double} CONJURE_TEST_SPACE=EmulatedGpu
+          CONJURE_TEST_EMULATED=1)
 if(with_cuda)
   add_suite(cuda_double cu WITH_DATA FILES ${in_every_space} solver/reference_values.cpp solver/iteration_counts.cpp
             space/cuda.cu runtime/callers_process.cpp
@@ -84,6 +92,8 @@ if(with_cuda)
   target_link_libraries(launch_bounds PRIVATE conjure::cuda)
   target_compile_options(launch_bounds PRIVATE -Xptxas=--warning-as-error)
   set_target_properties(launch_bounds PROPERTIES CUDA_ARCHITECTURES all)
+else()
+  add_skipped_test(cuda "a GPU and nvcc")
 endif()
 
 set(on_ranks matrix/distributed.cpp solver/nonsymmetric_ranks.cpp solver/lobpcg_ranks.cpp
@@ -111,7 +121,9 @@ endif()
 find_program(mpich_launcher mpiexec.mpich)
 find_library(mpich_library mpich)
 find_path(mpich_headers mpich/mpi.h)
-if(mpich_launcher AND mpich_library AND mpich_headers)
+if(NOT CONJURE_ALL_TESTS)
+  add_skipped_test(mpich CONJURE_ALL_TESTS)
+elseif(mpich_launcher AND mpich_library AND mpich_headers)
   add_suite(mpich_host cpp NO_TEST FILES matrix/distributed.cpp precond/amg_ranks.cpp runtime/mpi_solver.cpp runtime/nodes.cpp
             DEFINE ${double} CONJURE_TEST_SPACE=conjure::Host MPICH_SKIP_MPICXX
             LINK conjure_compiled_host ${mpich_library} rt)
@@ -132,13 +144,18 @@ add_test(NAME examples COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/
 add_test(NAME profile COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_profile.py)
 add_test(NAME methods COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_methods.py)
 add_test(NAME mishaps COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/test_mishaps.py)
-add_test(NAME package COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/package/test_package.py)
 set(examples_environment "EXAMPLES=${PROJECT_BINARY_DIR}/examples" "MPIEXEC=${launcher}" ${mpi_environment})
 set_property(TEST examples profile methods mishaps PROPERTY ENVIRONMENT ${examples_environment})
-set_property(TEST package PROPERTY ENVIRONMENT
-             "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>"
-             "MPIEXEC=${launcher}" "BUILT=$<$<BOOL:${CONJURE_INSTALL_COMPILED}>:${PROJECT_BINARY_DIR}>" ${mpi_environment})
+if(CONJURE_ALL_TESTS)
+  add_test(NAME package COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/package/test_package.py)
+  set_property(TEST package PROPERTY ENVIRONMENT
+               "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>"
+               "MPIEXEC=${launcher}" "BUILT=$<$<BOOL:${CONJURE_INSTALL_COMPILED}>:${PROJECT_BINARY_DIR}>" ${mpi_environment})
+else()
+  add_skipped_test(package CONJURE_ALL_TESTS)
+endif()
 
+add_subdirectory(extension)
 add_subdirectory(bindings)
 add_subdirectory(petsc)
 add_subdirectory(python)

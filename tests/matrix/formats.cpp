@@ -211,6 +211,8 @@ TEST_CASE("the block format finds its blocks, whole or not, and takes new values
   Solver solver{jacobi_cg("-mat_type bsr")};
   solver.assemble(a);
   CHECK_THAT(solver.description(), says("blocks of " + std::to_string(size)));
+  conjure::Bsr matrix{Csr(Space(), a)};
+  CHECK_THAT(matrix.description(), says("bsr, blocks of " + std::to_string(size)));
   for (int round = 0; round < 2; ++round) {
     const Values x = random.vector<Real>(a.rows);
     Values y(x.size(), nan);
@@ -218,7 +220,10 @@ TEST_CASE("the block format finds its blocks, whole or not, and takes new values
     check_product(y, a, x);
     a.values = random.vector<Real>(std::ssize(a.values));
     solver.update_values(a.values);
+    matrix.update_values(a.values);
+    check_product(product(matrix, x), a, x);
   }
+  check_same_entries(matrix.entries(), tidy(a));
 }
 
 TEST_CASE("auto takes the format that moves the fewest bytes") {

@@ -104,7 +104,8 @@ class Package(unittest.TestCase):
         self.assertEqual(output(MPIEXEC, "-n", "3", program).splitlines().count(promised), 1)
 
     def test_prefix_holds_the_headers_and_no_absolute_path(self):
-        self.assertEqual(files_in(self.prefix / "include"), files_in(CHECKOUT / "include"))
+        self.assertEqual(files_in(self.prefix / "include"), {"conjure" / path for path in files_in(CHECKOUT / "include/conjure")})
+        self.assertEqual({path.suffix for path in files_in(self.prefix / "include")}, {".h", ".hpp", ".cuh"})
         scripts = list(self.prefix.rglob("*.cmake"))
         self.assertIn("conjure-config-version.cmake", [script.name for script in scripts])
         for script in scripts:
@@ -132,8 +133,9 @@ class Package(unittest.TestCase):
         self.assertEqual(printed(self.program("host")), {"threads": self.threads(), "host": SOLVED})
 
     def test_add_subdirectory(self):
-        output(*self.configuration("add_subdirectory"))  # FetchContent calls it too, and that test builds
+        output(*self.configuration("add_subdirectory"))
         self.check_only_the_library_came()
+        self.assertEqual(printed(self.program("host")), {"threads": self.threads(), "host": SOLVED})
 
     @unittest.skipUnless(MPIEXEC, "built without MPI")
     def test_mpi_component_on_two_ranks(self):

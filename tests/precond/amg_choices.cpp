@@ -63,6 +63,51 @@ TEST_CASE("renumbered levels serve the caller's numbering, with boundary rows, n
   }
 }
 
+TEST_CASE("the threshold, the smoother's degree and the coarsest size are the caller's to set") {
+  const Coo a = rough_grid();
+  const Described usual = solve_by_amg(a, "");
+  CHECK_THAT(usual.view, says("chebyshev of degree 1, scalar coarsening at 0.1"));
+  const Described strict = solve_by_amg(a, "-pc_amg_threshold 0.6");
+  CHECK_THAT(strict.view, says("coarsening at 0.6") && !says("coarsening at 0.2"));
+  CHECK(complexity_in(strict.view) >
+        complexity_in(usual.view));  // fewer strong entries make smaller aggregates
+  const Described smoother = solve_by_amg(a, "-pc_amg_smoother_degree 4");
+  CHECK_THAT(smoother.view, says("degree 4") && !says("degree 1"));
+  CHECK(smoother.iterations < usual.iterations);
+  CHECK(solve_by_amg(a, "-pc_amg_smoother sor -pc_amg_smoother_degree 3").iterations <
+        solve_by_amg(a, "-pc_amg_smoother sor").iterations);
+  const Described direct = solve_by_amg(grid<Real>(14, 14, 1), "-pc_amg_coarse_eq_limit 196");
+  CHECK_THAT(direct.view, says("1 level,") && says("dense inverse"));
+  CHECK(direct.iterations == 1);
+
+  CHECK_THROWS_WITH(solve_by_amg(a, "-pc_amg_threshold 1"),
+                    says("-pc_amg_threshold must lie between 0 and 1"));
+  CHECK_THROWS_WITH(solve_by_amg(a, "-pc_amg_coarse_eq_limit 5000"), says("from 1 to 2000"));
+  CHECK_THROWS_WITH(solve_by_amg(a, "-pc_amg_coarsening flow"), says("flow cannot take a symmetric matrix"));
+}
+
+TEST_CASE("the class Amg has the options of the flags") {
+  const Coo a = rough_grid();
+  const Described flagged =
+      solve_by_amg(a,
+                   "-pc_amg_threshold 0.3 -pc_amg_smoother jacobi -pc_amg_smoother_degree 2 "
+                   "-pc_amg_coarse_eq_limit 20 -pc_amg_cycle w -pc_amg_precision double -pc_amg_renumber "
+                   "always -mat_type csr");
+  const Csr matrix(Space(), a);
+  conjure::Cg cg(matrix, conjure::Amg(matrix, {.threshold = 0.3,
+                                               .smoother = "jacobi",
+                                               .smoother_degree = 2,
+                                               .coarse_eq_limit = 20,
+                                               .cycle = conjure::AmgCycle::w,
+                                               .renumber = conjure::AmgRenumber::always}));
+  Vector x(matrix.space(), a.rows);
+  cg.solve(Vector(matrix.space(), Random(2).vector<Real>(a.rows)), x, {.rtol = is_double ? 1e-8 : 0.02});
+  CHECK((x.to_host() == flagged.x));
+  CHECK_THROWS_WITH(conjure::Amg(matrix, {.smoother = "gauss"}),
+                    says("'gauss'") && says("chebyshev, jacobi, sor"));
+  CHECK_THROWS_WITH(conjure::Amg(matrix, {.smoother_degree = 0}), says("from 1 to 20"));
+}
+
 TEST_CASE("the levels of a graph with hubs have at most three times its entries") {
   const Index n = is_emulated ? 400 : 20'000;
   Random random(GENERATE(1, 2));

@@ -16,5 +16,5 @@ endif()
 file(GENERATE OUTPUT built.cmake CONTENT "${built}")
 
 add_test(NAME python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${Python3_EXECUTABLE} ${CMAKE_CURRENT_BINARY_DIR})
-set_tests_properties(python PROPERTIES TIMEOUT 900 RUN_SERIAL ON
+set_tests_properties(python PROPERTIES TIMEOUT 900
                      ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CONJURE_WERROR=${CONJURE_WERROR}")

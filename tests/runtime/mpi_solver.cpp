@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "cli/problems.hpp"
 #include "support/data.hpp"
 #include "support/ranks.hpp"
@@ -191,6 +193,31 @@ TEST_CASE("a rank that is gathered goes on while its solver works") {
     if (!solver.is_solver_rank()) comm.all_gather(0);
     CHECK(solver.solve_end().converged);
     CHECK(solver.solver_ranks() == (comm.node().size() == 2 ? 1 : 2));
+  });
+}
+
+TEST_CASE("long vectors reach the solver rank in rounds, from uneven shares and after an error", "[long]") {
+  on_ranks(3, [&](const Mpi& comm) {
+    const Index counts[] = {300'000, 0, 900'000};
+    const Index count = counts[comm.rank()];
+    const Index first = comm.rank() == 0 ? 0 : counts[0];
+    std::vector<Index> rows(at(count));
+    std::iota(rows.begin(), rows.end(), first);
+    Values b(rows.begin(), rows.end());
+    MpiSolver solver(comm, with_extra("-solver_ranks 1 -ksp_type cg -pc_type jacobi"));
+    solver.assemble(count, rows, rows, Values(b.size(), 2));
+    Values x(b.size(), 1);
+    Values wrong(b.size() + (comm.rank() == 1 ? 1 : 0));
+    CHECK_THROWS_WITH(solver.solve(b, wrong), says("rank 1: x has 1 elements"));
+    Values y(b.size());
+    for (const bool in_halves : {false, true}) {
+      if (in_halves) solver.solve_begin(b, x);
+      CHECK((in_halves ? solver.solve_end() : solver.solve(b, x)).converged);
+      solver.apply(x, y);
+      for (std::size_t i = 0; i < y.size(); ++i) y[i] = std::abs(y[i] - b[i]) + std::abs(2 * x[i] - b[i]);
+      CHECK(two_norm(y) <= 1e-12 * two_norm(b));
+      for (Real& value : b) value = 7 - value;
+    }
   });
 }
 

@@ -60,6 +60,25 @@ TEST_CASE("the projected guess halves the iterations, whatever the matrix") {
       "-pc_type amg");
 }
 
+TEST_CASE("the classes have the projected guess and the unfused CG of the flags") {
+  const Coo a = grid<Real>(sequence_side, sequence_side, 0.1);
+  const Csr matrix(Space(), a);
+  conjure::Cg cg(matrix, conjure::Jacobi(matrix), {.fuse = false});
+  CHECK_THROWS_WITH(cg.project_guesses(9), says("1 to 8 solutions"));
+  cg.project_guesses(3);
+  Solver solver{jacobi_cg("-mat_type csr -ksp_fuse false -ksp_guess_type fischer -ksp_guess_size 3")};
+  solver.assemble(a);
+  Vector x(matrix.space(), a.rows);
+  Values expected(at(a.rows));
+  for (int step = 0; step < 5; ++step) {
+    const Values b = wave_load(a, step);
+    CHECK(cg.solve(Vector(matrix.space(), b), x).iterations == solver.solve(b, expected).iterations);
+    CHECK((x.to_host() == expected));
+    CHECK(relative_residual(a, b, expected) <= sequence_tolerance);
+  }
+  CHECK_THAT(solver.description(), says(cg.description()));
+}
+
 TEST_CASE("the projected guess is never worse than the last answer") {
   const Coo a = grid<Real>(9, 8, 0.1);
   Random random(5);

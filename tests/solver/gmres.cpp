@@ -247,8 +247,8 @@ TEST_CASE("a restart that is too short stalls, and a full one ends in a happy br
   CHECK(full.iterations == 20);
 }
 
+#if CONJURE_TEST_DOUBLE && !CONJURE_TEST_EMULATED
 TEST_CASE("slow convergence is a stall only if the iteration limit is too near") {
-  if (is_emulated || !is_double) return;
   // A rotation by nearly a right angle, on which a step gains 0.003%.
   const Coo a = dense({{0.0078125, 1}, {-1, 0.0078125}});
   const std::string flags = "-ksp_type gmres -ksp_gmres_restart 1 -pc_type none";
@@ -257,6 +257,7 @@ TEST_CASE("slow convergence is a stall only if the iteration limit is too near")
   CHECK(hopeless.reason == Reason::diverged_stagnated);
   CHECK(hopeless.iterations == 1000);
 }
+#endif
 
 TEST_CASE("second passes keep the basis orthogonal, so that n iterations are enough") {
   const Index n = 40;
@@ -329,9 +330,8 @@ TEST_CASE("sides, norms and restarts that cannot be honoured are refused") {
   CHECK_THAT(solve(cyclic_shift(3), {1, 2, 0}, "-ksp_max_it 5").message, says("gmres"));
 }
 
-#if CONJURE_TEST_DOUBLE
+#if CONJURE_TEST_DOUBLE && !CONJURE_TEST_EMULATED
 TEST_CASE("GMRES has PETSc's figures on the model problems") {
-  if (is_emulated) return;
   const auto closing_line = [](const example::Problem& problem, const std::string& flags) {
     Solver solver{jacobi_cg("-ksp_type gmres " + flags)};
     solver.assemble(example::assemble<Real>(solver.space(), problem));
@@ -346,7 +346,9 @@ TEST_CASE("GMRES has PETSc's figures on the model problems") {
                      "-ksp_norm_type preconditioned -ksp_rtol 9.802960494069209e-07") ==
         "Norm of error 0.00920721 iterations 719");
 }
+#endif
 
+#if CONJURE_TEST_DOUBLE
 TEST_CASE("the public nonsymmetric matrices take SciPy's iterations", "[data]") {
   for (const auto& row : manifest("matrices")) {
     if (row.at("kind") != "nonsymmetric") continue;

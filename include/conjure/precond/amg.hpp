@@ -29,12 +29,12 @@ CONJURE_COLD Modes<T> checked_modes(const Team<Space>& team, Index size,
     const View<const T> vector = vectors[static_cast<std::size_t>(c)];
     if (vector.size() != team.rows)
       fail("near-null vector ", c, " has ", vector.size(), " elements, but the matrix needs ", team.rows);
-    T* own = modes.values.data() + c * team.rows;
-    copy_in(team.space, own, vector.data(), team.rows);
-    const double length = norm(team, own);
+    T* mode = modes.values.data() + c * team.rows;
+    copy_in(team.space, mode, vector.data(), team.rows);
+    const double length = norm(team, mode);
     if (!is_finite(length) || (length == 0 && team.global_rows > 0))
       fail("near-null vector ", c, " is zero, or holds NaN or Inf");
-    team.run(ScaledDifference<T>{own, unit_scale(length), own});
+    team.run(ScaledDifference<T>{mode, unit_scale(length), mode});
   }
   return modes;
 }

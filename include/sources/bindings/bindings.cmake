@@ -19,7 +19,7 @@ function(conjure_add_bindings)
     add_library(conjure::c ALIAS conjure_c)
     set_target_properties(conjure_c PROPERTIES POSITION_INDEPENDENT_CODE ON OPTIMIZE_DEPENDENCIES ON)
     # Callers get the header's folder, and none of the flags of the C++ library.
-    get_filename_component(headers "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../.." ABSOLUTE)
+    get_target_property(headers conjure::conjure INTERFACE_INCLUDE_DIRECTORIES)
     target_include_directories(conjure_c INTERFACE "${headers}")
     string(COMPARE EQUAL "${with_NO_CUDA}" FALSE cuda)
     string(COMPARE EQUAL "${with_NO_MPI}" FALSE mpi)

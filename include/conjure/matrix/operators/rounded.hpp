@@ -63,7 +63,7 @@ CONJURE_COLD Relaxer<float> round_format(const Parts& parts, ToSingle round, con
     if constexpr (Rounds<Storage, typename Parts::space_type>) {
       const auto copy = storage.rounded(parts.space(), round);
       const auto relax = [space = parts.space(), copy, ghosts = find_ghosts()](const Relax<float>& phase) {
-        const auto owned_block = [&](const auto& own_phase) { relax_with(space, copy, own_phase); };
+        const auto owned_block = [&](const auto& wrapped) { relax_with(space, copy, wrapped); };
         if (phase.output.out != nullptr) return ghosts.relax(RelaxToOutput{phase}, owned_block);
         ghosts.relax(phase, owned_block);
       };

@@ -79,15 +79,15 @@ class Elimination {
   void eliminate(std::size_t p) {
     const std::size_t n = rows_.size();
     const double pivot = pivot_of(p);
-    double* own = &at(p, 0);
-    own[p] = 1;
-    for (std::size_t j = 0; j < n; ++j) own[j] /= pivot;
+    double* pivot_row = &at(p, 0);
+    pivot_row[p] = 1;
+    for (std::size_t j = 0; j < n; ++j) pivot_row[j] /= pivot;
     for (std::size_t i = 0; i < n; ++i) {
       if (i == p) continue;
       double* other = &at(i, 0);
       const double factor = std::exchange(other[p], 0);
       CONJURE_SIMD
-      for (std::size_t j = 0; j < n; ++j) other[j] -= factor * own[j];
+      for (std::size_t j = 0; j < n; ++j) other[j] -= factor * pivot_row[j];
     }
     done_.push_back(p);
   }
@@ -112,20 +112,20 @@ struct SpreadDense : RowPass {
 
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
-    double* own = out + i * (rows + 2);
+    double* spread = out + i * (rows + 2);
     double sum = 0;
     subwarp.each(a.start[i], a.start[i + 1], [&](Index k) {
-      own[a.column[k]] = a.value[k];
+      spread[a.column[k]] = a.value[k];
       sum += a.value[k];
     });
     sum = subwarp.sum(sum);
     subwarp.sync();
     if (!subwarp.leads()) return;
     // The digits that the diagonal entry could not hold.
-    if (row_sums != nullptr && magnitude(row_sums[i] - sum) <= 1e-6 * magnitude(own[i]))
-      own[i] += row_sums[i] - sum;
-    own[rows] = inverse[i];
-    own[rows + 1] = rounding[i];
+    if (row_sums != nullptr && magnitude(row_sums[i] - sum) <= 1e-6 * magnitude(spread[i]))
+      spread[i] += row_sums[i] - sum;
+    spread[rows] = inverse[i];
+    spread[rows + 1] = rounding[i];
   }
 };
 

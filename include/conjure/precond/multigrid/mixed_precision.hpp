@@ -32,9 +32,9 @@ struct Enter {
 
   CONJURE_HD double read(Index i) const { return fixed == nullptr || fixed[i] == 0 ? r[i] : 0; }
 
-  CONJURE_HD Sums<1> write(Index i, double own) const {
-    b[i] = static_cast<float>(own);
-    return term(fabs(own));
+  CONJURE_HD Sums<1> write(Index i, double value) const {
+    b[i] = static_cast<float>(value);
+    return term(fabs(value));
   }
 
   CONJURE_HD void step(Entrance& entrance, const Sums<1>& totals) const {
@@ -54,8 +54,8 @@ struct EnterScaled : Enter {
     return (gate == nullptr || *gate) && scale != 1;
   }
 
-  CONJURE_HD Sums<0> write(Index i, double own) const {
-    b[i] = static_cast<float>(scale * own);
+  CONJURE_HD Sums<0> write(Index i, double value) const {
+    b[i] = static_cast<float>(scale * value);
     return {};
   }
 };
@@ -68,8 +68,8 @@ struct Leave {
 
   CONJURE_HD float read(Index i) const { return x[i]; }
 
-  CONJURE_HD Sums<0> write(Index i, float own) const {
-    output.out[i] = *output.factor * own;
+  CONJURE_HD Sums<0> write(Index i, float value) const {
+    output.out[i] = *output.factor * value;
     return {};
   }
 };
@@ -151,14 +151,14 @@ class MixedPrecision final : public Levels<double> {
     const Team<Space>& team = matrix_.team();
     const Buffer<double> all = copy_of(space(), modes.values.data(), modes.values.size());
     for (Index c = 0; !modes.constant && c < modes.count; ++c) {
-      double* own = all.data() + c * team.rows;
-      const double before = norm(team, own);
+      double* mode = all.data() + c * team.rows;
+      const double before = norm(team, mode);
       for (Index k = 0; k < c; ++k) {
         const double* other = all.data() + k * team.rows;
-        team.run(Subtract<double>{own, other, compare(team, own, other).dot});
+        team.run(Subtract<double>{mode, other, compare(team, mode, other).dot});
       }
-      const double rest = norm(team, own);
-      team.run(ScaledDifference<double>{own, rest > 1e-11 * before ? 1 / rest : 0, own});
+      const double rest = norm(team, mode);
+      team.run(ScaledDifference<double>{mode, rest > 1e-11 * before ? 1 / rest : 0, mode});
     }
     return all;
   }

@@ -88,15 +88,15 @@ struct SplitRows : Triangles<T> {
     const Local node = static_cast<Local>(row) / size;
     for_each_in_block(a, row, node, size, 0, T{0},
                       [&](int c, T value) { to.diagonal(row, c) = takes_part * factor * value; });
-    T& own = to.diagonal(row, static_cast<int>(row - Index{node} * size));
-    to.original[row] = own;
-    if (takes_part == 0) own = 1;
+    T& pivot = to.diagonal(row, static_cast<int>(row - Index{node} * size));
+    to.original[row] = pivot;
+    if (takes_part == 0) pivot = 1;
     if (takes_part == 0 || (shift == 0 && to.raised[node] == 0)) return;
     T whole = 0;
     a.for_each_entry(row, [&](Index /*column*/, T value) { whole += magnitude(value); });
     whole = whole > 0 ? whole : 1;
-    const T added = to.raised[node] * whole + shift * (own != 0 ? magnitude(own) : whole);
-    own += own < 0 ? -added : added;
+    const T added = to.raised[node] * whole + shift * (pivot != 0 ? magnitude(pivot) : whole);
+    pivot += pivot < 0 ? -added : added;
   }
 };
 
@@ -159,20 +159,20 @@ struct FactorSlice : Triangles<T> {
 
   /// A block that fails becomes zero, so that one pass finds the others too.
   CONJURE_HD void invert(Index node) const {
-    const Triangles<T>& own = *this;
+    const Triangles<T>& parts = *this;
 
-    const int size = own.diagonal.size;
+    const int size = parts.diagonal.size;
     const Index first = node * size;
-    bool failed = InvertBlock<T>{own.diagonal, definite ? own.original : nullptr}(node);
+    bool failed = InvertBlock<T>{parts.diagonal, definite ? parts.original : nullptr}(node);
     for (int r = 0; r < size; ++r)
-      failed = failed || !(magnitude(own.diagonal(first + r, r) * own.original[first + r]) < most_growth);
+      failed = failed || !(magnitude(parts.diagonal(first + r, r) * parts.original[first + r]) < most_growth);
     for (int c = 0; c < size; ++c) {
-      if (!failed && (own.active == nullptr || own.active[first + c] != 0)) continue;
-      for (int r = 0; r < size; ++r) own.diagonal(first + r, c) = 0;
+      if (!failed && (parts.active == nullptr || parts.active[first + c] != 0)) continue;
+      for (int r = 0; r < size; ++r) parts.diagonal(first + r, c) = 0;
     }
     if (!failed) return;
     atomic_min(first_failed, node);
-    if (!definite) own.raised[node] = greater<T>(1, 4 * own.raised[node]);
+    if (!definite) parts.raised[node] = greater<T>(1, 4 * parts.raised[node]);
   }
 
   /// A lane takes one column of its node's blocks: of every `step`-th from the `first`.
@@ -188,9 +188,9 @@ struct FactorSlice : Triangles<T> {
       T* entries =
           n < left.width ? &left.entry(n, lane - top, top) : &right.entry(n - left.width, lane - top, top);
       for (int r = 0; r < size; ++r) {
-        T own = 0;
-        for (int t = 0; t < size; ++t) own += inverse[t * this->diagonal.rows + r] * entries[t];
-        sum[r] = own;
+        T product = 0;
+        for (int t = 0; t < size; ++t) product += inverse[t * this->diagonal.rows + r] * entries[t];
+        sum[r] = product;
       }
       for (int r = 0; r < size; ++r) entries[r] = sum[r];
     }

@@ -90,7 +90,7 @@ struct MultiplyBlocks {
   Gate gate;
 
   CONJURE_HD T read(Index i) const {
-    const T* own = r + blocks.first_of(i);
+    const T* of_block = r + blocks.first_of(i);
     T sum = 0;
     CONJURE_NO_UNROLL
     for (int k = 0; k < blocks.size; k += group) {
@@ -99,7 +99,7 @@ struct MultiplyBlocks {
       CONJURE_UNROLL
       for (int g = 0; g < group; ++g) {
         entry[g] = k + g < blocks.size ? load_once(&blocks(i, k + g)) : 0;
-        input[g] = k + g < blocks.size ? load_constant(own + k + g) : 0;
+        input[g] = k + g < blocks.size ? load_constant(of_block + k + g) : 0;
       }
       CONJURE_UNROLL
       for (int g = 0; g < group; ++g) sum += entry[g] * input[g];

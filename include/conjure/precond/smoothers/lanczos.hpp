@@ -26,9 +26,9 @@ struct LanczosSums {
 
   CONJURE_HD Loaded read(Index i) const { return {w[i], v[i], inverse[i]}; }
 
-  CONJURE_HD static Sums<2> write(Index /*i*/, Loaded own) {
-    const double weighted = own.inverse != 0 ? own.w / magnitude(own.inverse) : 0;
-    return {{weighted * own.v, weighted * own.w}};
+  CONJURE_HD static Sums<2> write(Index /*i*/, Loaded row) {
+    const double weighted = row.inverse != 0 ? row.w / magnitude(row.inverse) : 0;
+    return {{weighted * row.v, weighted * row.w}};
   }
 };
 

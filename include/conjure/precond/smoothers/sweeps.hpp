@@ -38,18 +38,18 @@ struct Substitute {
 
   template <class Warp>
   CONJURE_DEVICE void slice(const Warp& warp, Index s) const {
-    const BlockSlice<T> own = triangle[s];
-    const bool has_row = warp.lane() < own.rows();
-    const T before = has_row ? x[own.first_row() + warp.lane()] : 0;
-    const T sum = own.product(warp, *this);
-    if (has_row) x[own.first_row() + warp.lane()] = before - sum;
+    const BlockSlice<T> part = triangle[s];
+    const bool has_row = warp.lane() < part.rows();
+    const T before = has_row ? x[part.first_row() + warp.lane()] : 0;
+    const T sum = part.product(warp, *this);
+    if (has_row) x[part.first_row() + warp.lane()] = before - sum;
   }
 
   void slice(Index s) const {
-    const BlockSlice<T> own = triangle[s];
+    const BlockSlice<T> part = triangle[s];
     T sum[warp_lanes];
-    own.products(*this, sum);
-    for (int lane = 0; lane < own.rows(); ++lane) x[own.first_row() + lane] -= sum[lane];
+    part.products(*this, sum);
+    for (int lane = 0; lane < part.rows(); ++lane) x[part.first_row() + lane] -= sum[lane];
   }
 };
 
@@ -87,8 +87,8 @@ struct LeaveSweeps {
 
   CONJURE_HD T read(Index i) const { return gain * swept[place(i)] + (adds ? z[i] : 0); }
 
-  CONJURE_HD Sums<0> write(Index i, T own) const {
-    z[i] = own;
+  CONJURE_HD Sums<0> write(Index i, T value) const {
+    z[i] = value;
     return {};
   }
 };

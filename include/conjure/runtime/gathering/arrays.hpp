@@ -23,8 +23,8 @@ class GatheredArrays {
         host_(gathering.place().threads),
         rank_(rank),
         global_rows_(partition.total()),
-        own_(partition.of(rank)),
-        rows_(gathering.tally(own_.count)),
+        local_(partition.of(rank)),
+        rows_(gathering.tally(local_.count)),
         renumber_(partition, gathering.places()) {
     if (!gathering.gathers()) return;
     // b and x fit whole, so that a rank can leave them there and go.
@@ -39,7 +39,7 @@ class GatheredArrays {
       next += regions_.emplace_back(Region{next, bytes_for(rows)}).bytes;
   }
 
-  Rows own_rows() const { return own_; }
+  Rows local_rows() const { return local_; }
   Index global_rows() const { return global_rows_; }
 
   /// What a call passes: perhaps one vector that is only read, and `count` that are written.
@@ -72,7 +72,8 @@ class GatheredArrays {
     const Funnel<T> inwards(gathering_, space_, regions_, rows_, ins + (given.reads_out ? given.count : 0),
                             stay);
     const auto fill = [&](Index array, Index first, Index count, T* slot) {
-      std::copy_n((array < ins ? in.data() : out_.data() + (array - ins) * own_.count) + first, count, slot);
+      std::copy_n((array < ins ? in.data() : out_.data() + (array - ins) * local_.count) + first, count,
+                  slot);
     };
     const auto lead = [&](Packet& answer) {
       const Buffer<T> all = staging((ins + given.count) * rows_.total);
@@ -103,17 +104,17 @@ class GatheredArrays {
 
   /// Collective. The group's new values, in the solver's space. This rank must give as many as `expected`.
   /// They are read once, so the solver looks for NaN and Inf, and `name_bad_value` then says whose they are.
-  CONJURE_COLD Buffer<T> new_values(View<const T> own, Index expected) {
-    if (!gathering_.gathers()) return Buffer<T>::borrow(own.data(), own.size());
+  CONJURE_COLD Buffer<T> new_values(View<const T> local, Index expected) {
+    if (!gathering_.gathers()) return Buffer<T>::borrow(local.data(), local.size());
     gathering_.check([&] {
-      check_host(own.data(), own.size(), "the values");
-      if (own.size() != expected) checked_values(host_, own, expected, rank_);
+      check_host(local.data(), local.size(), "the values");
+      if (local.size() != expected) checked_values(host_, local, expected, rank_);
     });
-    return values(own);
+    return values(local);
   }
 
-  CONJURE_COLD void name_bad_value(View<const T> own) {
-    if (gathering_.gathers()) gathering_.check([&] { checked_values(host_, own, own.size(), rank_); });
+  CONJURE_COLD void name_bad_value(View<const T> local) {
+    if (gathering_.gathers()) gathering_.check([&] { checked_values(host_, local, local.size(), rank_); });
   }
 
   /// A matrix for the solver rank, with the arrays that it points to.
@@ -126,25 +127,25 @@ class GatheredArrays {
 
   /// Collective. The group's triplets or rows, in the solver's space and numbering. Each rank checks its own,
   /// so that an error can name it.
-  CONJURE_COLD Gathered matrix(const MatrixInput<T>& own) {
-    Gathered all{own};
+  CONJURE_COLD Gathered matrix(const MatrixInput<T>& local) {
+    Gathered all{local};
     all.input.rows = rows_.total;
     all.input.columns = global_rows_;
     if (!gathering_.gathers()) return all;
     gathering_.check([&] {
-      check_host(own.row_array.data(), own.row_array.size(), "the matrix");
-      check_host(own.column_indices.data(), own.column_indices.size(), "the matrix");
-      check_host(own.values.data(), own.values.size(), "the matrix");
-      if (own.is_csr()) {
-        checked_own_rows(host_, own, own_.first, global_rows_, rank_);
+      check_host(local.row_array.data(), local.row_array.size(), "the matrix");
+      check_host(local.column_indices.data(), local.column_indices.size(), "the matrix");
+      check_host(local.values.data(), local.values.size(), "the matrix");
+      if (local.is_csr()) {
+        checked_own_rows(host_, local, local_.first, global_rows_, rank_);
       } else {
-        for_each_checked_piece(host_, own, global_rows_, rank_, [](auto&&...) {});
+        for_each_checked_piece(host_, local, global_rows_, rank_, [](auto&&...) {});
       }
     });
-    all.row_array = own.is_csr() ? offsets(own) : indices(own.row_array, own.base);
-    all.column_indices = indices(own.column_indices, own.base);
-    all.values = values(own.values);
-    all.input = {own.form,  rows_.total, global_rows_, all.row_array.view(), all.column_indices.view(),
+    all.row_array = local.is_csr() ? offsets(local) : indices(local.row_array, local.base);
+    all.column_indices = indices(local.column_indices, local.base);
+    all.values = values(local.values);
+    all.input = {local.form, rows_.total, global_rows_, all.row_array.view(), all.column_indices.view(),
                  all.values};
     all.input.callers_rows = renumber_.names();
     return all;
@@ -159,23 +160,23 @@ class GatheredArrays {
     }
   }
 
-  Buffer<T> values(View<const T> own) {
-    return gather<T>(own.size(),
-                     [&](T* to, Index first, Index count) { std::copy_n(own.data() + first, count, to); });
+  Buffer<T> values(View<const T> local) {
+    return gather<T>(local.size(),
+                     [&](T* to, Index first, Index count) { std::copy_n(local.data() + first, count, to); });
   }
 
   /// Each rank gives the ends of its rows, and the group's first also the start.
-  IndexBuffer offsets(const MatrixInput<T>& own) {
-    const Index shift = gathering_.tally(own.values.size()).own.first - own.base;
+  IndexBuffer offsets(const MatrixInput<T>& local) {
+    const Index shift = gathering_.tally(local.values.size()).local.first - local.base;
     const Index skipped = gathering_.solves() ? 0 : 1;
-    return {{}, gather<Index>(own_.count + 1 - skipped, [&](Index* to, Index first, Index count) {
-              for (Index k = 0; k < count; ++k) to[k] = own.row_array[skipped + first + k] + shift;
+    return {{}, gather<Index>(local_.count + 1 - skipped, [&](Index* to, Index first, Index count) {
+              for (Index k = 0; k < count; ++k) to[k] = local.row_array[skipped + first + k] + shift;
             })};
   }
 
   void check_vectors(View<const T> parts, Index count, const char* name) const {
-    if (parts.size() != count * own_.count) {
-      fail("rank ", rank_, ": ", name, " has ", parts.size(), " elements, but the rank owns ", own_.count,
+    if (parts.size() != count * local_.count) {
+      fail("rank ", rank_, ": ", name, " has ", parts.size(), " elements, but the rank owns ", local_.count,
            " rows", count != 1 ? text(" of ", count, " vectors") : "");
     }
     if (gathering_.gathers()) check_host(parts.data(), parts.size(), name);
@@ -191,16 +192,17 @@ class GatheredArrays {
 
   typename Funnel<T>::Copy take() const {
     return [this](Index array, Index first, Index count, T* slot) {
-      std::copy_n(slot, count, out_.data() + array * own_.count + first);
+      std::copy_n(slot, count, out_.data() + array * local_.count + first);
     };
   }
 
-  IndexBuffer indices(Indices own, int base) {
+  IndexBuffer indices(Indices local, int base) {
     const auto fill = [&]<class I>(I* to, Index first, Index count) {
-      for (Index k = 0; k < count; ++k) to[k] = static_cast<I>(renumber_(own[first + k] - base));
+      for (Index k = 0; k < count; ++k) to[k] = static_cast<I>(renumber_(local[first + k] - base));
     };
-    if (global_rows_ > std::numeric_limits<std::int32_t>::max()) return {{}, gather<Index>(own.size(), fill)};
-    return {gather<std::int32_t>(own.size(), fill), {}};
+    if (global_rows_ > std::numeric_limits<std::int32_t>::max())
+      return {{}, gather<Index>(local.size(), fill)};
+    return {gather<std::int32_t>(local.size(), fill), {}};
   }
 
   template <class U, class Fill>
@@ -221,7 +223,7 @@ class GatheredArrays {
   Host host_;
   int rank_;
   Index global_rows_;
-  Rows own_;
+  Rows local_;
   Gathering::Tally rows_;
   Renumbering renumber_;
   SharedMemory window_;

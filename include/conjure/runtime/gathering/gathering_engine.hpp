@@ -63,7 +63,7 @@ class GatheringEngine final : public Engine<T> {
   CONJURE_COLD void assemble(MatrixRole role, const MatrixInput<T>& input) override {
     role == MatrixRole::system ? require_idle() : require_matrix();
     const auto call = begin_call(site(), Stage::assembly, Purpose::assembly);
-    const MatrixInput<T> given = with_own_rows(role, input);
+    const MatrixInput<T> given = with_local_rows(role, input);
     std::unique_ptr<GatheredArrays<T>> fresh = role == MatrixRole::system ? arrays_for(given.rows) : nullptr;
     const auto all = (fresh ? fresh : arrays_)->matrix(given);
     lead([&] { inner_->assemble(role, all.input); });
@@ -174,11 +174,11 @@ class GatheringEngine final : public Engine<T> {
     return all;
   }
 
-  CONJURE_COLD Records dry_run(const Coo<T>& sample, const PlannedInput& own) override {
+  CONJURE_COLD Records dry_run(const Coo<T>& sample, const PlannedInput& local) override {
     require_idle();
-    PlannedInput group = own;
-    group.rows = gathering_->tally(own.rows).total;
-    group.entries = gathering_->tally(own.entries).total;
+    PlannedInput group = local;
+    group.rows = gathering_->tally(local.rows).total;
+    group.entries = gathering_->tally(local.entries).total;
     group.gathered = gathering_->gathers();
     group.among_ranks = gathering_->solver_count() > 1;
     group.vectors = summary_.on_gpu || group.gathered;
@@ -213,12 +213,12 @@ class GatheringEngine final : public Engine<T> {
 
   /// Only the first prints.
   CONJURE_COLD void become_solver_rank(const SolverRankMaker<T>& maker, Halo halo) {
-    Choices own = *choices_;
+    Choices quiet = *choices_;
     if (world_.rank() != 0) {
-      own.progress = false;
-      own.history_file.reset();
+      quiet.progress = false;
+      quiet.history_file.reset();
     }
-    inner_ = maker.make(gathering_->place(), gathering_->solvers(), halo, own);
+    inner_ = maker.make(gathering_->place(), gathering_->solvers(), halo, quiet);
     if (world_.rank() != 0) inner_->set_output(silence_);
     if (Profiler* profiler = site()->profiler.get()) {
       profiler->summary.rank = world_.rank();
@@ -272,7 +272,7 @@ class GatheringEngine final : public Engine<T> {
   }
 
   /// Collective. A `Coo` has the global size, and a second matrix must have the rows of A.
-  CONJURE_COLD MatrixInput<T> with_own_rows(MatrixRole role, MatrixInput<T> given) const {
+  CONJURE_COLD MatrixInput<T> with_local_rows(MatrixRole role, MatrixInput<T> given) const {
     world_.agree([&] {
       Terms()
           .add("the rows of the Coo", given.shared_evenly ? text(given.rows) : "none")
@@ -288,16 +288,16 @@ class GatheringEngine final : public Engine<T> {
     return given;
   }
 
-  std::unique_ptr<GatheredArrays<T>> arrays_for(Index own_rows) {
+  std::unique_ptr<GatheredArrays<T>> arrays_for(Index local_rows) {
     return std::make_unique<GatheredArrays<T>>(*gathering_, inner_ ? &site()->memory : nullptr,
-                                               Partition(world_, own_rows), world_.rank());
+                                               Partition(world_, local_rows), world_.rank());
   }
 
   /// For a new A.
   void take_rows(std::unique_ptr<GatheredArrays<T>> arrays) {
     arrays_ = std::move(arrays);
-    summary_.rows = arrays_->own_rows().count;
-    summary_.first_row = arrays_->own_rows().first;
+    summary_.rows = arrays_->local_rows().count;
+    summary_.first_row = arrays_->local_rows().first;
     for (std::optional<Index>& count : inputs_) count.reset();
   }
 
@@ -323,9 +323,9 @@ class GatheringEngine final : public Engine<T> {
   }
 
   /// Collective over the solver ranks. The first gets the packets of all.
-  CONJURE_COLD std::string gather_records(const std::function<Record()>& own) const {
+  CONJURE_COLD std::string gather_records(const std::function<Record()>& record) const {
     Packet packet;
-    gathering_->solvers().agree([&] { packet.put(own()); });
+    gathering_->solvers().agree([&] { packet.put(record()); });
     return gathering_->solvers().gather(packet.bytes());
   }
 
@@ -336,9 +336,9 @@ class GatheringEngine final : public Engine<T> {
   }
 
   /// The records of all solver ranks, on all ranks.
-  CONJURE_COLD Records collect(const std::function<Record()>& own) {
+  CONJURE_COLD Records collect(const std::function<Record()>& record) {
     std::string packed;
-    gathering_->lead([&] { packed = gather_records(own); });
+    gathering_->lead([&] { packed = gather_records(record); });
     return unpack_records(world_.broadcast(packed, 0));
   }
 

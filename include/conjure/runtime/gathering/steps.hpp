@@ -37,13 +37,13 @@ class Gathering {
   /// The solver ranks, for one of them.
   const Mpi& solvers() const { return peers_; }
 
-  /// One collective step. Every rank does `own`; then the solver ranks do `lead`, and the others return at
+  /// One collective step. Every rank does `local`; then the solver ranks do `lead`, and the others return at
   /// once. `lead` may put an answer for its group into the packet. It runs only if all ranks give the same
   /// terms.
-  void begin(const std::function<void()>& own, const std::function<void(Packet&)>& lead,
+  void begin(const std::function<void()>& local, const std::function<void(Packet&)>& lead,
              const Terms& terms = {}) {
     std::optional<Timed> gathering(std::in_place, peers_.ledger(), Operation{gather_line});
-    std::string error = attempt(own);
+    std::string error = attempt(local);
     if (!solves()) return tell(0, Packet().put(error).put(rank_).put(terms.bytes()).bytes());
     for (int member = 1; member < group_.size(); ++member) {
       Packet note(receive(member));
@@ -76,29 +76,24 @@ class Gathering {
     return answer;
   }
 
-  Packet ask(const std::function<void()>& own, const std::function<void(Packet&)>& lead,
+  Packet ask(const std::function<void()>& local, const std::function<void(Packet&)>& lead,
              const Terms& terms = {}) {
-    begin(own, lead, terms);
+    begin(local, lead, terms);
     return end();
   }
 
-  /// A step without an answer.
-  void step(const std::function<void()>& own, const std::function<void()>& lead) {
-    ask(own, [&](Packet& /*answer*/) { lead(); });
-  }
-
-  void check(const std::function<void()>& own, const Terms& terms = {}) {
-    ask(own, [](Packet& /*answer*/) {}, terms);
+  void check(const std::function<void()>& local, const Terms& terms = {}) {
+    ask(local, [](Packet& /*answer*/) {}, terms);
   }
 
   void lead(const std::function<void()>& work) {
-    step([] {}, work);
+    ask([] {}, [&](Packet& /*answer*/) { work(); });
   }
 
   /// Where the ranks of this group stand among its items.
   struct Tally {
     std::vector<Index> counts;
-    Rows own;
+    Rows local;
     Index total;
   };
 

@@ -1,6 +1,6 @@
-// Groups a rank's nodes into aggregates along strong links. Their roots are a maximal distance-2 independent
-// set, found in rounds by seeded priorities; the others join the nearest root. No pass
-// reads what another thread writes in it, so the result does not depend on their order.
+// Groups a rank's nodes into aggregates along strong connections. Their roots are a maximal distance-2
+// independent set, found in rounds by seeded priorities; the others join the nearest root. No pass reads what
+// another thread writes in it, so the result does not depend on their order.
 #pragma once
 
 #include "conjure/precond/multigrid/coarsening/coarsening.hpp"
@@ -9,19 +9,19 @@
 
 namespace conjure::detail {
 
-/// The strong links among a rank's own nodes.
+/// The strong connections among a rank's own nodes.
 struct Graph {
   Index nodes;
   const Index* start;
   const Local* column;
   const std::uint8_t* strength;
 
-  /// Of entry k in row i; i itself if that is no such link.
+  /// Of entry k in row i; i itself if that is no such connection.
   CONJURE_HD Index other_end(Index k, Index i, Strength least = strong) const {
     const Local j = column[k];
-    const Index links =
+    const Index connects =
         -static_cast<Index>(strength[k] >= least) & -static_cast<Index>(j < nodes);  // with no branch
-    return i ^ ((i ^ j) & links);
+    return i ^ ((i ^ j) & connects);
   }
 };
 
@@ -31,7 +31,7 @@ inline constexpr unsigned root = ~0U;
 /// Marks a root and its neighbours, together with the root's number.
 inline constexpr unsigned covered = 1U << 31U;
 
-/// A node without a strong link is no root.
+/// A node without a strong connection is no root.
 struct Priority {
   Graph graph;
 
@@ -53,7 +53,7 @@ struct IndependentSetRound : RowPass {
   Graph graph;
   unsigned* priority;
   unsigned* highest;  // among each node and its neighbours, until it is `covered`
-  unsigned* claim;    // the mark of a root that links to the node, or 0
+  unsigned* claim;    // the mark of a root that connects to the node, or 0
 
   CONJURE_HD static bool undecided(unsigned key) { return key != no_root && key < covered; }
 
@@ -77,8 +77,8 @@ struct LookAround : IndependentSetRound {
     const bool open = subwarp.exists() && undecided(highest[i]);
     const unsigned claimed = open ? claim[i] : 0;
     const auto key = [&](Index j) {
-      const unsigned own = priority[j];
-      return own == root ? covered | static_cast<unsigned>(j) : own;
+      const unsigned rank = priority[j];
+      return rank == root ? covered | static_cast<unsigned>(j) : rank;
     };
     const unsigned most = highest_around(subwarp, i, open && claimed == 0, root, key);
     if (open && subwarp.leads()) highest[i] = priority[i] == root ? key(i) : greater(most, claimed);
@@ -88,19 +88,19 @@ struct LookAround : IndependentSetRound {
 struct Decide : IndependentSetRound {
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
-    const unsigned own = subwarp.exists() ? priority[i] : no_root;
+    const unsigned rank = subwarp.exists() ? priority[i] : no_root;
     const unsigned within_two =
-        highest_around(subwarp, i, undecided(own), own, [&](Index j) { return highest[j]; });
-    if (!undecided(own) || (within_two != own && within_two < covered)) return;
-    if (subwarp.leads()) priority[i] = within_two == own ? root : no_root;
-    if (within_two != own) return;
+        highest_around(subwarp, i, undecided(rank), rank, [&](Index j) { return highest[j]; });
+    if (!undecided(rank) || (within_two != rank && within_two < covered)) return;
+    if (subwarp.leads()) priority[i] = within_two == rank ? root : no_root;
+    if (within_two != rank) return;
     const unsigned mark = covered | static_cast<unsigned>(i);
     subwarp.each(graph.start[i], graph.start[i + 1],
                  [&](Index k) { atomic_max(claim + graph.other_end(k, i), mark); });
   }
 };
 
-/// Rules out those within two links of a new root, which would otherwise hold others back for a round.
+/// Rules out those within two connections of a new root, which would otherwise hold others back for a round.
 struct RuleOut : IndependentSetRound {
   unsigned* unfinished;
 
@@ -121,7 +121,7 @@ struct RootOfMark {
   }
 };
 
-/// A node without an aggregate takes the one to which its links weigh most.
+/// A node without an aggregate takes the one to which its entries weigh most.
 template <class T>
 struct Join {
   Graph graph;
@@ -132,8 +132,8 @@ struct Join {
     if (before[i] >= 0) return before[i];
     Tally<T> tally;
     for (Index k = graph.start[i], end = graph.start[i + 1]; k < end; ++k) {
-      const Local own = before[graph.other_end(k, i, leaning)];
-      tally.add(own, magnitude(value[k]));
+      const Local neighbour = before[graph.other_end(k, i, leaning)];
+      tally.add(neighbour, magnitude(value[k]));
     }
     return tally.take_heaviest().aggregate;
   }

@@ -6,10 +6,10 @@
 
 namespace conjure::detail {
 
-/// Fills a pattern of nodes with the mean link between like unknowns, each over its diagonal entry. That
+/// Fills a pattern of nodes with the mean entry between like unknowns, each over its diagonal entry. That
 /// depends neither on the rows' scale nor on the unknowns' units.
 template <class T>
-struct LinkLikeUnknowns : RowPass {
+struct CoupleLikeUnknowns : RowPass {
   CsrRows<T> a;
   const T* inverse;
   int size;
@@ -46,8 +46,8 @@ struct AggregateOfRow {
   int size;
 
   CONJURE_HD Local operator()(Index i) const {
-    const Local own = of_node[static_cast<Local>(i) / size];
-    return own < 0 || inverse[i] == 0 ? -1 : own * size + static_cast<Local>(i) % size;
+    const Local aggregate = of_node[static_cast<Local>(i) / size];
+    return aggregate < 0 || inverse[i] == 0 ? -1 : aggregate * size + static_cast<Local>(i) % size;
   }
 };
 
@@ -79,7 +79,7 @@ struct SpreadOverNode {
 };
 
 /// Between two nodes the fluxes cancel in B = D⁻¹A_ij + D⁻¹A_ji, and the dissipation is left. For some nodes'
-/// links, it sums the variance of B's eigenvalues and the square of their mean, which traces give.
+/// connections, it sums the variance of B's eigenvalues and the square of their mean, which traces give.
 template <class T>
 struct CompareDissipation {
   static constexpr int sums = 2;
@@ -107,9 +107,9 @@ struct CompareDissipation {
     subwarp.each(0, i != j ? size * size : 0, [&](Index n) {
       const int r = static_cast<int>(n) / size;
       const int c = static_cast<int>(n) % size;
-      const double own = both_ways(i, j, r, c);
-      trace += r == c ? own : 0;
-      square += own * both_ways(i, j, c, r);
+      const double entry = both_ways(i, j, r, c);
+      trace += r == c ? entry : 0;
+      square += entry * both_ways(i, j, c, r);
     });
     const double mean = subwarp.sum(trace) / size;
     return {{magnitude(subwarp.sum(square) / size - mean * mean), mean * mean}};
@@ -123,9 +123,9 @@ CONJURE_COLD bool has_scalar_dissipation(const Team<Space>& team, const CsrData<
   const Index stride = (nodes.rows / 2048) | 1;
   const Index count = nodes.rows / stride;
   const auto size = static_cast<int>(a.rows / greater<Index>(nodes.rows, 1));
-  const Sums<2> own = total(team.space, Subwarps(count, count * size * size, 1),
-                            CompareDissipation<T>{a.view(), nodes.plain(), inverse, size, stride});
-  double sums[] = {own[0], own[1]};
+  const Sums<2> local = total(team.space, Subwarps(count, count * size * size, 1),
+                              CompareDissipation<T>{a.view(), nodes.plain(), inverse, size, stride});
+  double sums[] = {local[0], local[1]};
   team.comm.sum(sums, 2);
   return sums[0] < policy::most_dissipation_variance * sums[1];
 }
@@ -146,7 +146,7 @@ struct BlockFlowCoarsening {
     const GhostRows<T, Space> alone(space);
     const CsrData<T>& nodes = level.node_pattern();
     run_plain(space, Subwarps(nodes.rows, nodes.entries(), 1),
-              LinkLikeUnknowns<T>{{}, level.a.view(), inverse, size, nodes.plain()});
+              CoupleLikeUnknowns<T>{{}, level.a.view(), inverse, size, nodes.plain()});
     const LevelDiagonal<T> of_nodes = survey_nodes(space, nodes);
     const Flow<T> flow = follow_flow(space, nodes, of_nodes.inverse.data(), true, alone, {});
     const Aggregates aggregates =

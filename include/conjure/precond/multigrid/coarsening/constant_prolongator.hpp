@@ -23,11 +23,11 @@ struct SmoothConstant : RowPass {
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     const bool smooths = omega != 0 && a.length(i) <= longest;
-    const Local own = smooths || omega == 0 ? aggregate[i] : -1;
+    const Local home = smooths || omega == 0 ? aggregate[i] : -1;
     const T factor = omega != 0 ? -omega * inverse[i] : 0;
     Tally<T> tally;
-    tally.add(own, 0);
-    T inside = 0;  // with the weak links, whose move onto the diagonal keeps P sparse
+    tally.add(home, 0);
+    T inside = 0;  // with the weak entries, whose move onto the diagonal keeps P sparse
     T lost = 0;    // to columns without an aggregate
     subwarp.each(a.start[i], a.start[smooths ? i + 1 : i], [&](Index k) {
       const Local to = aggregate[a.column[k]];
@@ -39,7 +39,7 @@ struct SmoothConstant : RowPass {
         inside += entry;
       }
     });
-    if (own >= 0) inside += tally.take_first();
+    if (home >= 0) inside += tally.take_first();
     inside += tally.merge(subwarp, factor);
     inside = subwarp.sum(inside);
     lost = subwarp.sum(lost);
@@ -52,7 +52,7 @@ struct SmoothConstant : RowPass {
     CONJURE_UNROLL
     for (int u = 0; u < padded_width; ++u) {
       typename Tally<T>::Item item{vacant_column, 0};
-      if (u > 0 || own < 0) item = tally.take_heaviest();
+      if (u > 0 || home < 0) item = tally.take_heaviest();
       columns.place[u] = item.aggregate;
       values.place[u] = factor * item.weight;
       taken += item.weight;
@@ -64,13 +64,13 @@ struct SmoothConstant : RowPass {
       for (T& weight : values.place) weight *= gain;
       taken = others;
     }
-    if (own >= 0) {
-      columns.place[0] = own;
+    if (home >= 0) {
+      columns.place[0] = home;
       values.place[0] = 1 + factor * (inside + (others - taken));
     }
     store_aligned(column + i * padded_width, columns);
     store_aligned(value + i * padded_width, values);
-    if (row_sums != nullptr) shortfall[i] = own >= 0 ? factor * (lost - row_sums[i]) : 1 - factor * taken;
+    if (row_sums != nullptr) shortfall[i] = home >= 0 ? factor * (lost - row_sums[i]) : 1 - factor * taken;
   }
 };
 
@@ -88,12 +88,12 @@ struct SumsOfProduct : RowPass {
 
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
-    const T own = shortfall[i];
+    const T of_row = shortfall[i];
     T sum = 0;
     subwarp.each(a.start[i], a.start[i + 1],
-                 [&](Index k) { sum += a.value[k] * (own - shortfall[a.column[k]]); });
+                 [&](Index k) { sum += a.value[k] * (of_row - shortfall[a.column[k]]); });
     sum = subwarp.sum(sum);
-    if (subwarp.leads()) out[i] = row_sums[i] * (1 - own) + sum;
+    if (subwarp.leads()) out[i] = row_sums[i] * (1 - of_row) + sum;
   }
 };
 

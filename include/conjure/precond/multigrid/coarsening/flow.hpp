@@ -2,8 +2,8 @@
 // those upstream, and their residuals add up downstream, so P is smoothed with A and R with its transpose.
 //
 // R adds equations up, which only makes sense in the scale in which their fluxes cancel. The caller may have
-// scaled each row, so every row gets a *weight*: one over its links, and then a few Jacobi steps towards
-// wᵀA = 0. Those settle the ratios between neighbours; the coarse levels' steps settle the rest.
+// scaled each row, so every row gets a *weight*: one over its off-diagonal sum, and then a few Jacobi steps
+// towards wᵀA = 0. Those settle the ratios between neighbours; the coarse levels' steps settle the rest.
 #pragma once
 
 #include <utility>
@@ -24,24 +24,24 @@ struct StartWeights : RowPass {
   SparseView<T> a;
   const T* inverse;
   bool scaled;  // the rows may have any scale
-  T* share;     // one over the row's links
+  T* share;     // one over the row's off-diagonal sum
   T* weight;
   T* row_sum;
 
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
-    const T own = inverse[i];
-    T links = 0;
+    const T reciprocal = inverse[i];
+    T inflow = 0;
     T sum = 0;
     subwarp.each(a.start[i], a.start[i + 1], [&](Index k) {
-      links += greater<T>(0, -a.value[k] * own);
+      inflow += greater<T>(0, -a.value[k] * reciprocal);
       sum += a.value[k];
     });
-    links = subwarp.sum(links);
+    inflow = subwarp.sum(inflow);
     sum = subwarp.sum(sum);
     if (!subwarp.leads()) return;
-    share[i] = own / greater(links, T{0.5});
-    weight[i] = scaled || own == 0 ? share[i] : own < 0 ? -1 : 1;
+    share[i] = reciprocal / greater(inflow, T{0.5});
+    weight[i] = scaled || reciprocal == 0 ? share[i] : reciprocal < 0 ? -1 : 1;
     row_sum[i] = sum;
   }
 };
@@ -74,13 +74,13 @@ struct Reverse : RowPass {
 
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
-    const T own = weight[i];
+    const T of_row = weight[i];
     T sum = 0;
     T size = 0;
     int place = -1;
     subwarp.each(transposed.start[i], transposed.start[i + 1], [&](Index k) {
       const Local j = transposed.column[k];
-      const T value = j != i && own != 0 ? transposed.value[k] * weight[j] / own : 0;
+      const T value = j != i && of_row != 0 ? transposed.value[k] * weight[j] / of_row : 0;
       place = j == i ? static_cast<int>(k - transposed.start[i]) : place;
       transposed.value[k] = value;
       sum += value;
@@ -162,7 +162,7 @@ struct FlowScale {
   }
 };
 
-/// Along the links that are strong in either direction.
+/// Along the entries that are strong in either direction.
 template <class T, class Space>
 CONJURE_COLD Aggregates aggregate_flow(const Space& space, const CsrData<T>& a, const Flow<T>& flow,
                                        const Buffer<T>& scale, const GhostRows<T, Space>& ghosts,
@@ -175,7 +175,7 @@ CONJURE_COLD Aggregates aggregate_flow(const Space& space, const CsrData<T>& a, 
   return aggregate(space, both, strength_of(space, both, weighted, ghosts, rule).data());
 }
 
-/// The links by which a row is smoothed: those that are a fair part of its own heaviest.
+/// The entries by which a row is smoothed: those that are a fair part of its own heaviest.
 template <class T, class Space>
 CONJURE_COLD Buffer<std::uint8_t> one_way_strength(const Space& space, const CsrData<T>& a,
                                                    const Buffer<T>& scale,

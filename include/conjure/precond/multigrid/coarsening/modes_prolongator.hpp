@@ -51,13 +51,13 @@ struct Orthonormalise : RowPass {
   CONJURE_HD void row(const Subwarp& subwarp, Index aggregate) const {
     const auto each_row = [&](const auto& visit) {
       subwarp.each(members.start[aggregate], members.start[aggregate + 1], [&](Index k) {
-        T* own = q.value + q.start[Index{members.column[k]} * block_size];
-        for (int r = 0; r < block_size; ++r) visit(own + r * count);
+        T* q_row = q.value + q.start[Index{members.column[k]} * block_size];
+        for (int r = 0; r < block_size; ++r) visit(q_row + r * count);
       });
     };
     const auto dot = [&](Index c, Index d) {
       double sum = 0;
-      each_row([&](const T* own) { sum += static_cast<double>(own[c]) * own[d]; });
+      each_row([&](const T* q_row) { sum += static_cast<double>(q_row[c]) * q_row[d]; });
       return subwarp.sum(sum);
     };
     for (Index c = 0; c < count; ++c) {
@@ -66,13 +66,13 @@ struct Orthonormalise : RowPass {
       for (Index twice = 0; twice < 2 * c; ++twice) {
         const Index d = twice < c ? twice : twice - c;
         const auto along = static_cast<T>(dot(c, d));
-        each_row([&](T* own) { own[c] -= along * own[d]; });
+        each_row([&](T* q_row) { q_row[c] -= along * q_row[d]; });
         if (subwarp.leads()) r[d] += along;
       }
       const double rest = dot(c, c);
       const T length = rest > dependent * before ? static_cast<T>(sqrt(rest)) : 0;
       if (subwarp.leads()) r[c] = length;
-      each_row([&](T* own) { own[c] = length != 0 ? own[c] / length : 0; });
+      each_row([&](T* q_row) { q_row[c] = length != 0 ? q_row[c] / length : 0; });
     }
   }
 };
@@ -123,12 +123,12 @@ struct JacobiStep : RowPass {
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     const T factor = -omega * inverse[i];
-    const Index own = tentative.start[i];
+    const Index first = tentative.start[i];
     const Index count = tentative.length(i);
-    const Index first_column = count > 0 ? tentative.column[own] : 0;
+    const Index first_column = count > 0 ? tentative.column[first] : 0;
     subwarp.each(p.start[i], p.start[i + 1], [&](Index k) {
       const Index c = p.column[k] - first_column;
-      p.value[k] = factor * p.value[k] + (c >= 0 && c < count ? tentative.value[own + c] : 0);
+      p.value[k] = factor * p.value[k] + (c >= 0 && c < count ? tentative.value[first + c] : 0);
     });
   }
 };

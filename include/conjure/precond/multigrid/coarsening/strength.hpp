@@ -13,7 +13,7 @@ namespace conjure::detail {
 /// For each entry.
 enum Strength : std::uint8_t {
   weak = 0,
-  neutral,  // the diagonal, or a link to a row that the smoother solves alone
+  neutral,  // the diagonal, or an entry for a row that the smoother solves alone
   leaning,  // weak for the other end, but not for this one
   strong,
 };
@@ -28,10 +28,10 @@ template <class T>
 struct EntryWeights : RowPass {
   SparseView<T> a;
   const T* scale;
-  T* from;  // the weight from which each row's links are strong
+  T* from;  // the weight from which each row's entries are strong
 
-  CONJURE_HD static T weight(T value, T own_scale, T other_scale) {
-    return -value * (own_scale * magnitude(other_scale));
+  CONJURE_HD static T weight(T value, T row_scale, T other_scale) {
+    return -value * (row_scale * magnitude(other_scale));
   }
 };
 
@@ -43,14 +43,14 @@ struct FindThresholds : EntryWeights<T> {
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     const SparseView<T> rows = this->a;
-    const T own_scale = this->scale[i];
+    const T row_scale = this->scale[i];
     T heaviest = 0;
     T positive = 0;
     subwarp.each(rows.start[i], rows.start[i + 1], [&](Index k) {
       const Local j = rows.column[k];
-      const T own = this->weight(j == i ? 0 : rows.value[k], own_scale, this->scale[j]);
-      heaviest = greater(heaviest, own);
-      positive = greater(positive, -own);
+      const T size = this->weight(j == i ? 0 : rows.value[k], row_scale, this->scale[j]);
+      heaviest = greater(heaviest, size);
+      positive = greater(positive, -size);
     });
     heaviest = subwarp.most(heaviest);
     positive = subwarp.most(positive);
@@ -66,15 +66,15 @@ struct MarkStrength : EntryWeights<T> {
   template <class Subwarp>
   CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
     const SparseView<T> rows = this->a;
-    const T own_scale = this->scale[i];
-    const T own_from = this->from[i];
+    const T row_scale = this->scale[i];
+    const T row_from = this->from[i];
     subwarp.each(rows.start[i], rows.start[i + 1], [&](Index k) {
       const Local j = rows.column[k];
       const T other_scale = this->scale[j];
       const T other_from = this->from[j];
-      const T own = this->weight(rows.value[k], own_scale, other_scale);
-      const Strength found = own <= 0 || own < own_from ? weak : own < other_from ? leaning : strong;
-      strength[k] = own_scale == 0 ? weak : j == i || other_scale == 0 ? neutral : found;
+      const T size = this->weight(rows.value[k], row_scale, other_scale);
+      const Strength found = size <= 0 || size < row_from ? weak : size < other_from ? leaning : strong;
+      strength[k] = row_scale == 0 ? weak : j == i || other_scale == 0 ? neutral : found;
     });
   }
 };
@@ -82,10 +82,10 @@ struct MarkStrength : EntryWeights<T> {
 /// For each entry. Collective, where there are ghosts.
 template <class T, class Space>
 CONJURE_COLD Buffer<std::uint8_t> strength_of(const Space& space, const CsrData<T>& a,
-                                              const Buffer<T>& own_scale, const GhostRows<T, Space>& ghosts,
+                                              const Buffer<T>& row_scale, const GhostRows<T, Space>& ghosts,
                                               StrengthRule rule) {
   const Subwarps subwarps(a.rows, a.entries());
-  const Buffer<T> scale = ghosts.extended(own_scale);
+  const Buffer<T> scale = ghosts.extended(row_scale);
   Buffer<T> from(space, a.rows);
   run_plain(
       space, subwarps,

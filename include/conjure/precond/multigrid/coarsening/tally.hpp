@@ -19,8 +19,8 @@ struct Tally {
     CONJURE_UNROLL
     for (int u = 0; u < size; ++u) place = aggregate[u] == to ? u : place;
     if (to < 0 || place == size) return false;
-    at_index(aggregate, place, [&](Local& own) { own = to; });
-    at_index(weight, place, [&](T& own) { own += value; });
+    at_index(aggregate, place, [&](Local& held) { held = to; });
+    at_index(weight, place, [&](T& held) { held += value; });
     count = greater(count, place + 1);
     return true;
   }
@@ -37,34 +37,34 @@ struct Tally {
   template <class Subwarp>
   CONJURE_HD T merge(const Subwarp& subwarp, T scale) {
     if (subwarp.width() == 1) return 0;
-    Tally own = *this;
+    Tally of_lane = *this;
     CONJURE_UNROLL
     for (int place = 0; place < size; ++place) {
       std::uint64_t heaviest = 0;  // its size, and then its aggregate
       CONJURE_UNROLL
       for (int u = 0; u < size; ++u) {
-        const std::uint64_t size_bits = bits(static_cast<float>(own.weight[u] * scale))
+        const std::uint64_t size_bits = bits(static_cast<float>(of_lane.weight[u] * scale))
                                         << 1U;  // without the sign
-        heaviest = greater(heaviest, size_bits << 32U | static_cast<unsigned>(own.aggregate[u] + 1));
+        heaviest = greater(heaviest, size_bits << 32U | static_cast<unsigned>(of_lane.aggregate[u] + 1));
       }
       aggregate[place] = static_cast<Local>(static_cast<unsigned>(subwarp.most(heaviest))) - 1;
       T sum = 0;
       CONJURE_UNROLL
       for (int u = 0; u < size; ++u) {
-        const bool here = own.aggregate[u] == aggregate[place];
-        sum += here ? own.weight[u] : 0;
-        own.weight[u] = here ? 0 : own.weight[u];
-        own.aggregate[u] = here ? -1 : own.aggregate[u];
+        const bool here = of_lane.aggregate[u] == aggregate[place];
+        sum += here ? of_lane.weight[u] : 0;
+        of_lane.weight[u] = here ? 0 : of_lane.weight[u];
+        of_lane.aggregate[u] = here ? -1 : of_lane.aggregate[u];
       }
       weight[place] = subwarp.sum(sum);
     }
-    return own.total();
+    return of_lane.total();
   }
 
   CONJURE_HD T total() const {
     T sum = 0;
     CONJURE_UNROLL
-    for (const T own : weight) sum += own;
+    for (const T each : weight) sum += each;
     return sum;
   }
 
