@@ -19,6 +19,7 @@ Run run(const std::string& flags) {
   CHECK(options.unused().empty());
   solver.assemble(multiple_of(a, 1.2));
   Values got(b.size());
+  solver.set_up();
   CHECK(solver.solve(b, got).converged);
   solver.update_values(a.values);
   const Result result = solver.solve(b, got);
