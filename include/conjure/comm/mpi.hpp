@@ -64,61 +64,46 @@ class Mpi {
   /// Every rank's value.
   template <class T>
     requires std::is_trivially_copyable_v<T>
-  std::vector<T> all_gather(const T& own) const {
+  std::vector<T> all_gather(const T& local) const {
     std::vector<T> all(static_cast<std::size_t>(size_));
-    detail::Requests requests;
-    detail::check_mpi(MPI_Iallgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, handle(),
-                                     requests.next()));
-    requests.wait(detail::Patience::idle);
+    constexpr int bytes = sizeof(T);
+    complete<detail::Patience::idle>(MPI_Iallgather, &local, bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE);
     return all;
   }
 
   /// All ranks' bytes, joined in their order, on rank 0.
-  CONJURE_COLD std::string gather(const std::string& own) const {
-    const std::vector<int> sizes = all_gather(static_cast<int>(own.size()));
+  CONJURE_COLD std::string gather(const std::string& local) const {
+    const std::vector<int> sizes = all_gather(static_cast<int>(local.size()));
     std::vector<int> starts{0};
     for (const int size : sizes) starts.push_back(starts.back() + size);
     std::string all(rank_ == 0 ? static_cast<std::size_t>(starts.back()) : 0, '\0');
-    detail::Requests requests;
-    detail::check_mpi(MPI_Igatherv(own.data(), static_cast<int>(own.size()), MPI_BYTE, all.data(),
-                                   sizes.data(), starts.data(), MPI_BYTE, 0, handle(), requests.next()));
-    requests.wait();
+    complete(MPI_Igatherv, local.data(), static_cast<int>(local.size()), MPI_BYTE, all.data(), sizes.data(),
+             starts.data(), MPI_BYTE, 0);
     return all;
   }
 
   /// One rank's bytes, on all.
   CONJURE_COLD std::string broadcast(std::string bytes, int root) const {
     bytes.resize(static_cast<std::size_t>(-reduce_least(rank_ == root ? -std::ssize(bytes) : 0)));
-    detail::Requests requests;
-    detail::check_mpi(
-        MPI_Ibcast(bytes.data(), static_cast<int>(bytes.size()), MPI_CHAR, root, handle(), requests.next()));
-    requests.wait();
+    complete(MPI_Ibcast, bytes.data(), static_cast<int>(bytes.size()), MPI_CHAR, root);
     return bytes;
   }
 
   /// Sends each rank its number, and returns theirs.
-  std::vector<Index> all_to_all(const std::vector<Index>& own) const {
-    std::vector<Index> theirs(own.size());
-    detail::Requests requests;
-    detail::check_mpi(
-        MPI_Ialltoall(own.data(), 1, MPI_INT64_T, theirs.data(), 1, MPI_INT64_T, handle(), requests.next()));
-    requests.wait();
+  std::vector<Index> all_to_all(const std::vector<Index>& local) const {
+    std::vector<Index> theirs(local.size());
+    complete(MPI_Ialltoall, local.data(), 1, MPI_INT64_T, theirs.data(), 1, MPI_INT64_T);
     return theirs;
   }
 
   /// Moves items on the host along their routes.
   void exchange(const detail::Routes& routes, const void* from, void* to, Index item_bytes) const {
     detail::Requests requests;
-    for (const detail::Link& link : routes.receives) {
-      requests.receive(handle(), link.rank, static_cast<char*>(to) + link.first * item_bytes,
-                       link.count * item_bytes);
-    }
+    requests.exchange(handle(), {routes, item_bytes, from, to});
     for (const detail::Link& link : routes.sends) {
-      requests.send(handle(), link.rank, static_cast<const char*>(from) + link.first * item_bytes,
-                    link.count * item_bytes);
       if (ledger() != nullptr && link.rank != rank_) ledger()->messages.add(link.count * item_bytes);
     }
-    const detail::Waiting waiting(ledger(), detail::Wait::halo);
+    const detail::Timed waiting(ledger(), detail::Wait::halo);
     requests.wait();
   }
 
@@ -163,14 +148,20 @@ class Mpi {
     delete shared;
   }
 
+  /// Starts a nonblocking collective, whose last arguments are a communicator and a request, and waits for
+  /// it.
+  template <detail::Patience Waits = detail::Patience::eager, class Start, class... Arguments>
+  void complete(Start start, Arguments... arguments) const {
+    detail::Requests requests;
+    detail::check_mpi(start(arguments..., handle(), requests.next()));
+    requests.wait(Waits);
+  }
+
   CONJURE_OUT_OF_LINE void reduce(void* values, int count, MPI_Datatype type, MPI_Op operation) const {
     detail::Ledger* counted = size_ > 1 ? ledger() : nullptr;
-    const detail::Waiting waiting(counted, detail::Wait::reduction);
+    const detail::Timed waiting(counted, detail::Wait::reduction);
     if (counted != nullptr) ++counted->reductions;
-    detail::Requests requests;
-    detail::check_mpi(
-        MPI_Iallreduce(MPI_IN_PLACE, values, count, type, operation, handle(), requests.next()));
-    requests.wait();
+    complete(MPI_Iallreduce, MPI_IN_PLACE, values, count, type, operation);
   }
 
   Index reduce_least(Index value) const {

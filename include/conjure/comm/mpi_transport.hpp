@@ -2,12 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "conjure/comm/mpi.hpp"
 #include "conjure/comm/transports/counted.hpp"
-#include "conjure/space/memory/buffer.hpp"
 #include "conjure/space/host.hpp"
+#include "conjure/space/memory/buffer.hpp"
 
 namespace conjure {
 
@@ -33,13 +32,7 @@ class HostTransport final : public Transport {
 
   const char* name() const override { return "host"; }
 
-  void begin_halo(const Parcel& parcel) override {
-    for (const Link& from : parcel.routes.receives)
-      halo_.receive(comm_.handle(), from.rank, parcel.target(from), parcel.bytes(from));
-    for (const Link& to : parcel.routes.sends)
-      halo_.send(comm_.handle(), to.rank, parcel.source(to), parcel.bytes(to));
-  }
-
+  void begin_halo(const Parcel& parcel) override { halo_.exchange(comm_.handle(), parcel); }
   void end_halo(const Parcel& /*parcel*/) override { halo_.wait(); }
   double* totals() const override { return totals_.data(); }
   void begin_sum(int count) override { post_sum(comm_, totals(), count, sum_); }

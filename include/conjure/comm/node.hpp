@@ -13,9 +13,8 @@
 #include <memory>
 #include <string>
 
-#include "conjure/comm/placement/launcher.hpp"
 #include "conjure/comm/mpi.hpp"
-#include "conjure/core/support/host_memory.hpp"
+#include "conjure/comm/placement/launcher.hpp"
 #include "conjure/space/host.hpp"
 
 namespace conjure {
@@ -23,16 +22,16 @@ namespace detail {
 
 /// Collective over the node.
 inline int threads_for_rank(const Mpi& node) {
-  const cpu_set_t own = allowed_cores();
-  cpu_set_t all = own;
+  const cpu_set_t allowed = allowed_cores();
+  cpu_set_t all = allowed;
   struct Cores {
     cpu_set_t set;  // nvcc 13 fails on a vector of this unnamed struct
   };
-  for (Cores& other : node.all_gather(Cores{own})) CPU_OR(&all, &all, &other.set);
+  for (Cores& other : node.all_gather(Cores{allowed})) CPU_OR(&all, &all, &other.set);
   const int ranks = greater(node.size(), job_on_node().ranks);  // the rest of the job needs cores too
   const int share =
       lesser(CPU_COUNT(&all) / node.size(), static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) / ranks);
-  return std::getenv("OMP_NUM_THREADS") != nullptr ? 0 : greater(1, lesser(CPU_COUNT(&own), share));
+  return std::getenv("OMP_NUM_THREADS") != nullptr ? 0 : greater(1, lesser(CPU_COUNT(&allowed), share));
 }
 
 /// Memory that several ranks map. Unlike an MPI window, it is freed by each on its own, even after

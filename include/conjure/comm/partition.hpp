@@ -30,7 +30,7 @@ namespace detail {
 class Partition {
  public:
   template <Communicator Comm>
-  Partition(const Comm& comm, Index own_rows) : starts_(comm.all_gather(own_rows)) {
+  Partition(const Comm& comm, Index local_rows) : starts_(comm.all_gather(local_rows)) {
     for (std::size_t rank = 0; rank < starts_.size(); ++rank) {
       if (starts_[rank] < 0 || starts_[rank] > max_local_size) {
         throw AgreedError(

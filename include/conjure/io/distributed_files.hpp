@@ -12,13 +12,13 @@ namespace conjure {
 /// Collective. The triplets of this rank's `even_share` of the rows, with global indices and sizes.
 template <Scalar T = double>
 Coo<T> read_matrix(const Mpi& comm, const std::filesystem::path& path) {
-  return detail::read_own_rows<T>(detail::AnyComm(comm), path, detail::RanksFiles::same_size);
+  return detail::read_local_rows<T>(detail::AnyComm(comm), path, detail::RanksFiles::same_size);
 }
 
 /// Collective. This rank's part of a vector of which it owns `own_rows`.
 template <Scalar T = double>
 std::vector<T> read_vector(const Mpi& comm, const std::filesystem::path& path, Index own_rows) {
-  return detail::read_own_elements<T>(detail::AnyComm(comm), path, own_rows, detail::RanksFiles::same_size);
+  return detail::read_local_elements<T>(detail::AnyComm(comm), path, own_rows, detail::RanksFiles::same_size);
 }
 
 /// Collective. Writes all ranks' parts, which are on the host, as one Matrix Market array.

@@ -53,12 +53,10 @@ class Cuda {
           Index{std::min(shared_->multiprocessors, detail::max_resident_blocks)} * shared_->resident_scratch;
       shared_->cache_bytes = std::min<Index>(attribute(cudaDevAttrL2CacheSize), 4 * on_chip);
     }
-    void* outbox = nullptr;
-    detail::check_cuda(cudaMallocHost(&outbox, detail::mailbox_bytes), "allocating pinned memory");
-    shared_->outbox = own<cudaFreeHost>(outbox);
+    shared_->outbox = pinned_array<char>(detail::mailbox_bytes);
     void* scratch = nullptr;
     detail::check_cuda(cudaMalloc(&scratch, sizeof(Scratch)), "allocating scratch memory");
-    shared_->scratch = own<cudaFree>(static_cast<Scratch*>(scratch));
+    shared_->scratch = owner_of<cudaFree>(static_cast<Scratch*>(scratch));
     fill_bytes(scratch, 0xff, sizeof(Scratch));
   }
 
@@ -161,8 +159,18 @@ class Cuda {
 
   /// An owner for a handle of this device, which must not outlive the space.
   template <auto destroy, class Handle>
-  detail::CudaOwner<Handle, destroy> own(Handle handle) const {
+  detail::CudaOwner<Handle, destroy> owner_of(Handle handle) const {
     return {handle, {&shared_->context}};
+  }
+
+  /// Uninitialised host memory that kernels can reach, likewise.
+  template <class T>
+  detail::CudaOwner<T*, cudaFreeHost> pinned_array(Index size) const {
+    const auto scope = make_current();
+    void* pinned = nullptr;
+    detail::check_cuda(cudaMallocHost(&pinned, static_cast<std::size_t>(size) * sizeof(T)),
+                       "allocating pinned memory");
+    return owner_of<cudaFreeHost>(static_cast<T*>(pinned));
   }
 
   detail::Ledger& ledger() const { return shared_->ledger; }
@@ -242,19 +250,22 @@ class Cuda {
   }
 
   CONJURE_OUT_OF_LINE void download(void* to, const void* from, Index bytes) const {
-    // A copy to pageable memory would wait inside CUDA.
-    if (shared_->while_waiting && bytes > 0 && !shared_->rehearsing) synchronize();
-    if (from == outbox() ? shared_->rehearsing : !transfer(to, from, bytes)) return;
+    if (bytes == 0 || shared_->rehearsing) return;
+    const bool in_outbox = from == outbox();
+    if (!in_outbox) {
+      if (shared_->while_waiting) synchronize();  // a copy to pageable memory would wait inside CUDA
+      transfer(to, from, bytes);
+    }
     ledger().to_host.add(bytes);
     synchronize();
-    if (from == outbox()) std::memcpy(to, from, static_cast<std::size_t>(bytes));
+    if (in_outbox) std::memcpy(to, from, static_cast<std::size_t>(bytes));
   }
 
   CONJURE_OUT_OF_LINE void fill_bytes(void* to, int byte, Index bytes) const {
     if (bytes == 0) return;
     const auto scope = make_current();
     if (shared_->recording != nullptr) return shared_->recording->fill_bytes(to, byte, bytes);
-    enqueuing();
+    shared_->enqueuing();
     detail::check_cuda(cudaMemsetAsync(to, byte, static_cast<std::size_t>(bytes), stream()),
                        "filling memory");
   }
@@ -321,7 +332,8 @@ class Cuda {
   CONJURE_COLD std::function<void()> record(const std::function<void()>& work) const {
     const auto scope = make_current();
     detail::ChainGraph graph;
-    with(shared_->recording, &graph, [&] { unrecorded(work); });
+    const detail::Lent recording(shared_->recording, &graph);
+    unrecorded(work);
     cudaGraphExec_t ready = graph.instantiate();
     const std::shared_ptr<CUgraphExec_st> executable(ready, [shared = shared_](cudaGraphExec_t done) {
       detail::CudaDeleter<cudaGraphExecDestroy>{&shared->context}(done);
@@ -329,7 +341,7 @@ class Cuda {
     detail::check_cuda(cudaGraphUpload(ready, stream()), "uploading a graph");
     return [shared = shared_, executable] {
       const auto current = shared->context.make_current();
-      if (detail::Recorder* recorder = shared->ledger.recorder()) recorder->enqueuing();
+      shared->enqueuing();
       detail::check_cuda(cudaGraphLaunch(executable.get(), shared->stream), "launching a graph");
     };
   }
@@ -337,7 +349,8 @@ class Cuda {
   /// Loads the kernels that `work` would run, without running them or copying anything. CUDA loads a kernel
   /// at its first use, which can take longer than a small solve.
   void rehearse(const std::function<void()>& work) const {
-    with(shared_->rehearsing, true, [&] { unrecorded(work); });
+    const detail::Lent rehearsing(shared_->rehearsing, true);
+    unrecorded(work);
   }
 
   // Templates, so that only programs that use them compile CUB's kernels.
@@ -390,6 +403,10 @@ class Cuda {
     /// It waits for the kernels that still use the block.
     void put(void* block) const { detail::CudaDeleter<cudaFree>{&context}(block); }
 
+    void enqueuing() const {
+      if (detail::Recorder* recorder = ledger.recorder()) recorder->enqueuing();
+    }
+
     int device;
     detail::DeviceContext context;
     cudaStream_t stream = nullptr;
@@ -400,7 +417,7 @@ class Cuda {
     detail::ChainGraph* recording = nullptr;
     std::function<void()> while_waiting;
     detail::CudaOwner<Scratch*, cudaFree> scratch;
-    detail::CudaOwner<void*, cudaFreeHost> outbox;
+    detail::CudaOwner<char*, cudaFreeHost> outbox;
     detail::Ledger ledger;
     detail::Arena arena{[this](Index bytes) { return get(bytes); }, [this](void* block) { put(block); }};
   };
@@ -425,15 +442,6 @@ class Cuda {
     return about;
   }
 
-  /// Runs `work` with a setting changed.
-  template <class T>
-  static void with(T& setting, T value, const std::function<void()>& work) {
-    const auto restore = [before = setting](T* changed) { *changed = before; };
-    const std::unique_ptr<T, decltype(restore)> guard(&setting, restore);
-    setting = value;
-    work();
-  }
-
   /// For work that does not run now.
   void unrecorded(const std::function<void()>& work) const {
     const detail::Activity before = ledger().activity();
@@ -441,14 +449,10 @@ class Cuda {
     work();
   }
 
-  void enqueuing() const {
-    if (detail::Recorder* recorder = ledger().recorder()) recorder->enqueuing();
-  }
-
   CONJURE_OUT_OF_LINE bool transfer(void* to, const void* from, Index bytes) const {
     if (bytes == 0 || shared_->rehearsing) return false;
     const auto scope = make_current();
-    enqueuing();
+    shared_->enqueuing();
     if (shared_->recording != nullptr) {
       shared_->recording->copy(to, from, bytes);
     } else {
@@ -466,7 +470,7 @@ class Cuda {
       detail::check_cuda(cudaFuncGetAttributes(&unused, kernel), "loading a kernel");
       return;
     }
-    enqueuing();
+    shared_->enqueuing();
     cudaLaunchAttribute cooperative{};
     cooperative.id = cudaLaunchAttributeCooperative;
     cooperative.val.cooperative = 1;

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,9 +39,9 @@ inline cpu_set_t allowed_cores() {
   sched_getaffinity(0, sizeof cores, &cores);
 #ifdef _OPENMP
   for (int place = 0; place < omp_get_num_places(); ++place) {
-    std::vector<int> own(static_cast<std::size_t>(omp_get_place_num_procs(place)));
-    omp_get_place_proc_ids(place, own.data());
-    for (const int core : own) CPU_SET(static_cast<std::size_t>(core), &cores);
+    std::vector<int> ids(static_cast<std::size_t>(omp_get_place_num_procs(place)));
+    omp_get_place_proc_ids(place, ids.data());
+    for (const int core : ids) CPU_SET(static_cast<std::size_t>(core), &cores);
   }
 #endif
   return cores;
@@ -80,8 +81,8 @@ class Host {
 
   /// Each thread has its own, so that several can work in one Host at once.
   static void* mailbox() {
-    alignas(16) static thread_local char own[detail::mailbox_bytes] = {};
-    return own;
+    alignas(16) static thread_local char box[detail::mailbox_bytes] = {};
+    return box;
   }
 
   static void* outbox() { return mailbox(); }
@@ -154,10 +155,7 @@ class Host {
     detail::end_phase(phase, state, totals);
   }
 
-  static void scan(Index* counts, Index n) {
-    Index sum = 0;
-    for (Index i = 0; i < n; ++i) sum += std::exchange(counts[i], sum);
-  }
+  static void scan(Index* counts, Index n) { std::exclusive_scan(counts, counts + n, counts, Index{0}); }
 
   /// A stable radix sort, least significant digit first.
   void sort(std::uint64_t* keys, std::uint32_t* items, Index n, int key_bits) const {
@@ -171,9 +169,9 @@ class Host {
     for (int shift = 0; shift < key_bits; shift += digit_bits) {
       const auto each_key = [&](auto visit) {
         share(parts, n, [&](Index part) {
-          Index* own = counts.data() + part * digits;
+          Index* part_counts = counts.data() + part * digits;
           for (Index i = n * part / parts, end = n * (part + 1) / parts; i < end; ++i) {
-            visit(i, own[key[0][i] >> shift & (digits - 1)]);
+            visit(i, part_counts[key[0][i] >> shift & (digits - 1)]);
           }
         });
       };

@@ -80,11 +80,7 @@ int assemble(conjure_solver* handle, Form form, Index rows, Index entries, const
 
 #ifdef CONJURE_C_WITH_MPI
 Mpi from_fortran(int handle) {
-  int started = 0;
-  int finished = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&finished);
-  if (started == 0 || finished != 0) return MPI_COMM_NULL;  // Mpi then says that MPI is not running
+  if (!mpi_is_running()) return MPI_COMM_NULL;  // Mpi then says that MPI is not running
   MPI_Comm comm = MPI_Comm_f2c(handle);
   if (comm == MPI_Comm{}) fail(handle, " is not the Fortran handle of a communicator");
   return comm;
@@ -165,44 +161,46 @@ int conjure_assemble_mass_coo64(conjure_solver* solver, int64_t entries, const i
 }
 
 int conjure_update_values(conjure_solver* solver, const double* values) {
-  return bindings::with_solver(solver, [&](CSolver& own) { own.update_values(values); });
+  return bindings::with_solver(solver, [&](CSolver& inner) { inner.update_values(values); });
 }
 
 int conjure_set_null_space(conjure_solver* solver, int constant, int count, const double* vectors) {
-  return bindings::with_solver(
-      solver, [&](CSolver& own) { own.engine().set_null_space({constant != 0, own.views(count, vectors)}); });
+  return bindings::with_solver(solver, [&](CSolver& inner) {
+    inner.engine().set_null_space({constant != 0, inner.views(count, vectors)});
+  });
 }
 
 int conjure_set_near_null_space(conjure_solver* solver, int count, const double* vectors) {
   return bindings::with_solver(
-      solver, [&](CSolver& own) { own.engine().set_near_null_space(own.views(count, vectors)); });
+      solver, [&](CSolver& inner) { inner.engine().set_near_null_space(inner.views(count, vectors)); });
 }
 
 int conjure_set_coordinates(conjure_solver* solver, int dimension, const double* coordinates) {
-  return bindings::with_solver(solver, [&](CSolver& own) { own.set_coordinates(dimension, coordinates); });
+  return bindings::with_solver(solver,
+                               [&](CSolver& inner) { inner.set_coordinates(dimension, coordinates); });
 }
 
 int conjure_set_stream(conjure_solver* solver, void* stream) {
-  return bindings::with_solver(solver, [&](CSolver& own) { own.engine().set_stream(stream); });
+  return bindings::with_solver(solver, [&](CSolver& inner) { inner.engine().set_stream(stream); });
 }
 
 int conjure_solve(conjure_solver* solver, const double* b, double* x) {
-  return bindings::solve(solver, [&](CSolver& own) { return own.solve(b, x); });
+  return bindings::solve(solver, [&](CSolver& inner) { return inner.solve(b, x); });
 }
 
 int conjure_eigenpairs(conjure_solver* solver, int count, int which, double tolerance, int64_t max_iterations,
                        int use_guess, double* vectors, double* eigenvalues, double* residuals) {
-  return bindings::solve(solver, [&](CSolver& own) {
+  return bindings::solve(solver, [&](CSolver& inner) {
     conjure::EigenSettings settings{.count = count, .use_guess = use_guess != 0};
     if (tolerance != 0) settings.tolerance = tolerance;
     if (max_iterations != 0) settings.max_iterations = max_iterations;
-    const conjure::EigenResult found = own.eigenpairs(settings, which, vectors, eigenvalues, residuals);
+    const conjure::EigenResult found = inner.eigenpairs(settings, which, vectors, eigenvalues, residuals);
     return conjure::Result{found.converged, found.reason, found.iterations, 0, 0, found.message};
   });
 }
 
 int conjure_profile(conjure_solver* solver, int form, const char** profile) {
-  return bindings::with_solver(solver, [&](CSolver& own) { own.profile(form, profile); });
+  return bindings::with_solver(solver, [&](CSolver& inner) { inner.profile(form, profile); });
 }
 
 int conjure_converged(const conjure_solver* solver) {

@@ -30,8 +30,8 @@ class PythonOutput : private std::streambuf, public std::ostream {
   }
 
   Traits::int_type overflow(Traits::int_type letter) override {
-    const char own = Traits::to_char_type(letter);
-    if (letter != Traits::eof()) xsputn(&own, 1);
+    const char character = Traits::to_char_type(letter);
+    if (letter != Traits::eof()) xsputn(&character, 1);
     return Traits::not_eof(letter);
   }
 

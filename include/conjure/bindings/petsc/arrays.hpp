@@ -23,7 +23,7 @@ inline void wait_for_stream() {
 /// A vector's elements while this lives: on the host, or with `anywhere` on a GPU if PETSc has them there.
 /// `T` is const for reading.
 template <class T>
-class Elements {
+class Elements : Immovable {
  public:
   explicit Elements(Vec vector, bool anywhere = false) : vector_(vector), anywhere_(anywhere) {
     call(VecGetLocalSize(vector, &size_));
@@ -34,11 +34,6 @@ class Elements {
     }
     if (anywhere) wait_for_stream();
   }
-
-  Elements(const Elements&) = delete;
-  Elements& operator=(const Elements&) = delete;
-  Elements(Elements&&) = delete;
-  Elements& operator=(Elements&&) = delete;
 
   ~Elements() {
     if constexpr (std::is_const_v<T>) {
@@ -59,11 +54,11 @@ class Elements {
 
 /// A copy of this rank's part of a MatNullSpace, which may be null.
 template <class T>
-struct OwnBasis {
+struct LocalBasis {
   bool constant = false;
   std::vector<std::vector<T>> vectors;
 
-  explicit OwnBasis(MatNullSpace space = nullptr) {
+  explicit LocalBasis(MatNullSpace space = nullptr) {
     if (space == nullptr) return;
     PetscBool has_constant = PETSC_FALSE;
     PetscInt count = 0;
@@ -72,8 +67,8 @@ struct OwnBasis {
     constant = is_true(has_constant);
     for (PetscInt k = 0; k < count; ++k) {
       const Elements<const T> elements(given[k]);
-      const View<const T> own = elements.view();
-      vectors.emplace_back(own.data(), own.data() + own.size());
+      const View<const T> local = elements.view();
+      vectors.emplace_back(local.data(), local.data() + local.size());
     }
   }
 

@@ -101,6 +101,19 @@ PetscObjectId id_of(Handle handle) {
   return id;
 }
 
+inline Mat operator_of(KSP ksp) {
+  Mat a = nullptr;
+  call(KSPGetOperators(ksp, &a, nullptr));
+  return a;
+}
+
+/// Collective.
+inline double length_of(Vec v, NormType type = NORM_2) {
+  PetscReal norm = 0;
+  call(VecNorm(v, type, &norm));
+  return norm;
+}
+
 /// Collective.
 inline bool on_any_rank(MPI_Comm comm, bool here) {
   int any = here ? 1 : 0;

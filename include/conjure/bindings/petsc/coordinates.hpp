@@ -20,19 +20,19 @@ PetscErrorCode set_coordinates(PC pc, PetscInt dimension, PetscInt nodes, PetscR
       call(VecSetBlockSize(kept, dimension));
     }
     call(PetscObjectCompose(object(pc), "conjure_coordinates", object(Vec{kept})));
-    SetCoordinates own = nullptr;
-    call(PetscObjectQueryFunction(object(pc), "PCSetCoordinates_Own", &own));
-    if (own != nullptr) call(own(pc, dimension, nodes, coordinates));
+    SetCoordinates original = nullptr;
+    call(PetscObjectQueryFunction(object(pc), "PCSetCoordinates_Original", &original));
+    if (original != nullptr) call(original(pc, dimension, nodes, coordinates));
   });
 }
 
 /// Until the PC gets another type.
 template <class T>
 void keep_coordinates(PC pc) {
-  SetCoordinates own = nullptr;
-  call(PetscObjectQueryFunction(object(pc), "PCSetCoordinates_C", &own));
-  if (own == set_coordinates<T>) return;
-  call(PetscObjectComposeFunction(object(pc), "PCSetCoordinates_Own", own));
+  SetCoordinates original = nullptr;
+  call(PetscObjectQueryFunction(object(pc), "PCSetCoordinates_C", &original));
+  if (original == set_coordinates<T>) return;
+  call(PetscObjectComposeFunction(object(pc), "PCSetCoordinates_Original", original));
   call(PetscObjectComposeFunction(object(pc), "PCSetCoordinates_C", SetCoordinates{set_coordinates<T>}));
 }
 

@@ -2,6 +2,8 @@
 // asked for.
 #pragma once
 
+#include <petsc/private/pcimpl.h>
+
 #include <optional>
 #include <string>
 
@@ -23,10 +25,8 @@ class Engines {
   /// For a preconditioner of this kind in place of the PC. An engine reads its flags once, so new ones are
   /// made when they change.
   void configure(Flags flags, const PreconditionerKind& kind, PC pc) {
-    Mat p = nullptr;
     PetscInt block_size = 1;
-    call(PCGetOperators(pc, nullptr, &p));
-    call(MatGetBlockSize(p, &block_size));
+    call(MatGetBlockSize(pc->pmat, &block_size));
     flags.imply("pc_type", kind.name);
     if (kind.reads == Reads::entries && block_size > 1 &&
         (block_size <= max_block_size || std::string_view(kind.name) == "pbjacobi"))
@@ -39,9 +39,7 @@ class Engines {
   /// Adds the PC's near-null space to the sources.
   Mirror<T>& follow(Sources sources, PC pc, bool transposed, Goal goal) {
     if (reads_modes_) {
-      Mat p = nullptr;
-      call(PCGetOperators(pc, nullptr, &p));
-      call(MatGetNearNullSpace(p, &sources.near_null_space));
+      call(MatGetNearNullSpace(pc->pmat, &sources.near_null_space));
       if (sources.near_null_space == nullptr) call(MatGetNearNullSpace(sources.a, &sources.near_null_space));
       sources.coordinates = coordinates_of(pc);
     }

@@ -15,11 +15,11 @@
 
 namespace conjure::detail::petsc {
 
-/// The value of one of PETSc's own flags for this object, if the database has it.
-inline std::optional<std::string> option_of(PetscObject owner, const char* name) {
+/// The value of a flag for this object, if the database has it. Unless `prefixed`, the name is whole.
+inline std::optional<std::string> option_of(PetscObject owner, const char* name, bool prefixed = true) {
   const char* value = nullptr;
   PetscBool found = PETSC_FALSE;
-  call(PetscOptionsFindPair(owner->options, owner->prefix, name, &value, &found));
+  call(PetscOptionsFindPair(owner->options, prefixed ? owner->prefix : nullptr, name, &value, &found));
   return is_true(found) ? std::optional<std::string>(value != nullptr ? value : "") : std::nullopt;
 }
 
@@ -30,8 +30,8 @@ class Flags {
 
   /// Adds what the database holds for this KSP or PC, and marks it there as used.
   void read(PetscObject owner) {
-    const char* prefix = owner->prefix;
-    prefix_ = lower_case(text(prefix != nullptr ? prefix : "", "conjure_"));
+    const char* prefix = owner->prefix != nullptr ? owner->prefix : "";
+    prefix_ = lower_case(text(prefix, "conjure_"));
     char* all = nullptr;
     call(PetscOptionsGetAll(owner->options, &all));
     std::istringstream words(lower_case(all));
@@ -39,15 +39,12 @@ class Flags {
     // The list does not tell names from values, so each likely word is looked up.
     for (std::string word; words >> word;) {
       if (!word.starts_with(full(""))) continue;
-      const char* value = nullptr;
-      PetscBool found = PETSC_FALSE;
-      call(PetscOptionsFindPair(owner->options, nullptr, word.c_str(), &value, &found));
-      if (is_true(found)) given_[word.substr(full("").size())] = value != nullptr ? value : "";
+      if (const auto value = option_of(owner, word.c_str(), false))
+        given_[word.substr(full("").size())] = *value;
     }
     for (const char* name : {"ksp_rtol", "ksp_atol", "ksp_divtol", "ksp_max_it", "ksp_norm_type",
                              "ksp_pc_side", "ksp_initial_guess_nonzero"}) {
-      if (given_.erase(name) > 0)
-        refuse("the KSP decides ", full(name), "; give -", prefix != nullptr ? prefix : "", name);
+      if (given_.erase(name) > 0) refuse("the KSP decides ", full(name), "; give -", prefix, name);
     }
   }
 

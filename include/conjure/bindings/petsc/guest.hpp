@@ -10,24 +10,12 @@
 #include <string>
 #include <utility>
 
-#include "conjure/bindings/petsc/matrices.hpp"
 #include "conjure/bindings/petsc/scaled_test.hpp"
 #include "conjure/bindings/petsc/stopping.hpp"
+#include "conjure/core/support/shared.hpp"
+#include "conjure/solver/gmres.hpp"
 
 namespace conjure::detail::petsc {
-
-/// Puts a value in a field of PETSc's while this lives.
-template <class Value>
-class Lent : Immovable {
- public:
-  Lent(Value& field, std::type_identity_t<Value> value)
-      : field_(field), before_(std::exchange(field, value)) {}
-  ~Lent() { field_ = before_; }
-
- private:
-  Value& field_;
-  Value before_;
-};
 
 /// It owns the KSP's `data`, so that calls such as KSPGMRESSetRestart work. Its calls are collective.
 class Guest : Immovable {
@@ -69,7 +57,8 @@ class Guest : Immovable {
   void set_from_options(Items items, std::optional<Index> restart) {
     become(KSPGMRES);
     enter([&] { return methods_.setfromoptions(ksp_, items); });
-    if (restart > 0) call(KSPGMRESSetRestart(ksp_, static_cast<PetscInt>(lesser<Index>(*restart, 1000))));
+    if (restart > 0)
+      call(KSPGMRESSetRestart(ksp_, static_cast<PetscInt>(lesser<Index>(*restart, max_restart))));
   }
 
   /// Its vectors go.
@@ -151,7 +140,7 @@ class Guest : Immovable {
   /// A method may change its own table.
   template <class Work>
   void enter(const Work& work) {
-    const Lent own(*ksp_->ops, methods_);
+    const Lent table(*ksp_->ops, methods_);
     const PetscErrorCode code = work();
     methods_ = *ksp_->ops;
     call(code);
@@ -170,13 +159,13 @@ class Guest : Immovable {
   Norms true_norms(OwnedVec& r) const {
     OwnedVec z;
     call(VecDuplicate(ksp_->vec_rhs, r.out()));
-    call(KSP_MatMult(ksp_, matrix(), ksp_->vec_sol, r));
+    call(KSP_MatMult(ksp_, operator_of(ksp_), ksp_->vec_sol, r));
     call(VecAYPX(r, -1, ksp_->vec_rhs));
-    const double plain = length(r);
+    const double plain = length_of(r);
     if (ksp_->normtype == KSP_NORM_UNPRECONDITIONED) return {plain, plain};
     call(VecDuplicate(r, z.out()));
     call(KSP_PCApply(ksp_, r, z));
-    if (ksp_->normtype != KSP_NORM_NATURAL) return {length(z), plain};
+    if (ksp_->normtype != KSP_NORM_NATURAL) return {length_of(z), plain};
     PetscScalar product = 0;
     call(VecDot(r, z, &product));
     return {std::sqrt(PetscAbsScalar(product)), plain};
@@ -185,7 +174,7 @@ class Guest : Immovable {
   /// As the outer loop of our own methods has it: the 2-norm over ten times what an error in x of the
   /// tolerance would leave.
   double hidden_residual(double plain, double asked) const {
-    const double b_norm = length(ksp_->vec_rhs);
+    const double b_norm = length_of(ksp_->vec_rhs);
     if (ksp_->normtype == KSP_NORM_UNPRECONDITIONED || type_of(ksp_->pc) == PCJACOBI ||
         plain <= 10 * asked * b_norm)
       return 0;
@@ -196,26 +185,14 @@ class Guest : Immovable {
     call(VecSetRandom(error, nullptr));
     call(VecShift(error, -0.5));
     call(VecPointwiseMult(error, error, ksp_->vec_sol));
-    call(KSP_MatMult(ksp_, matrix(), error, image));
-    return plain / (10 * asked * greater(b_norm, 4 * length(image)));
-  }
-
-  Mat matrix() const {
-    Mat a = nullptr;
-    call(KSPGetOperators(ksp_, &a, nullptr));
-    return a;
-  }
-
-  static double length(Vec v) {
-    PetscReal norm = 0;
-    call(VecNorm(v, NORM_2, &norm));
-    return norm;
+    call(KSP_MatMult(ksp_, operator_of(ksp_), error, image));
+    return plain / (10 * asked * greater(b_norm, 4 * length_of(image)));
   }
 
   KSP ksp_;
   std::string type_;
   _KSPOps methods_{};
-  PetscInt restart_ = 30;
+  PetscInt restart_ = static_cast<PetscInt>(GmresOptions{}.restart);
   bool ready_ = false;
   PetscInt room_ = 0;
 };

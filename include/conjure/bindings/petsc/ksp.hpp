@@ -5,6 +5,7 @@
 #include <petsc/private/kspimpl.h>
 #include <petsc/private/matimpl.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -69,7 +70,7 @@ class Ksp : Immovable {
     } else {
       solve_on_host();
     }
-    if (own_pc_may_help()) try_own_pc();
+    if (original_pc_may_help()) try_original_pc();
     if (ksp_->reason > 0) message_.clear();
     if (message_.empty()) return;
     call(PetscInfo(ksp_, "%s\n", message_.c_str()));
@@ -139,9 +140,9 @@ class Ksp : Immovable {
   }
 
   PC pc() const {
-    PC own = nullptr;
-    call(KSPGetPC(ksp_, &own));
-    return own;
+    PC found = nullptr;
+    call(KSPGetPC(ksp_, &found));
+    return found;
   }
 
   /// Those of a method that was given. A word that is none is left for the engine to refuse.
@@ -164,6 +165,16 @@ class Ksp : Immovable {
     Mat a = nullptr;
     Mat p = nullptr;
     call(KSPGetOperators(ksp_, &a, &p));
+    choose_preconditioner(a, p);
+    why_slower_ = why_slower(a);
+    why_slower_.empty() ? guess_.hold(ksp_) : guess_.release();
+    if (ours_) return stand_in(a, p);
+    stand_in_.release();
+    engines_.reset();
+  }
+
+  /// Leaves `ours_` empty where the program's PC is to be built.
+  void choose_preconditioner(Mat a, Mat p) {
     if (kept_ && kept_->type != type_of(pc())) kept_.reset();
     // A program may ask for the blocks on some ranks only.
     if (on_any_rank(comm_of(ksp_), kept_.has_value()) && !kept_) keep_pc("the program uses its parts");
@@ -174,24 +185,25 @@ class Ksp : Immovable {
       refuse(flags_.full("pc_type"), " ", ours_->name, " needs a Pmat with entries, not one of type ",
              type_of(p));
     if (ours_ && ours_->reads == Reads::nothing && !has_entries(a) && type_of(pc()) == PCNONE) ours_.reset();
+  }
 
+  /// Why our engine cannot iterate, or nothing.
+  std::string why_slower(Mat a) const {
     MatNullSpace space = null_space_of(a, is_true(ksp_->transpose_solve));
     const char* need = need_of_host(ksp_);
-    why_slower_ = kept_                ? text("PETSc's PC is built, as ", kept_->why)
-                  : !has_entries(a)    ? text("the operator is of type ", type_of(a))
-                  : !ours_             ? text("conjure cannot stand in for this PC of type ", type_of(pc()))
-                  : has_other_product_ ? "MatMult is not the product with the matrix's entries"
-                  : space != nullptr && space->remove != nullptr ? "the null space is a function"
-                  : scales_vectors(pc())                         ? "of PCSetDiagonalScale"
-                  : need != nullptr                              ? need
-                                                                 : "";
-    why_slower_.empty() ? guess_.hold(ksp_) : guess_.release();
-    if (!ours_) {
-      stand_in_.release();
-      return engines_.reset();
-    }
+    if (kept_) return text("PETSc's PC is built, as ", kept_->why);
+    if (!has_entries(a)) return text("the operator is of type ", type_of(a));
+    if (!ours_) return text("conjure cannot stand in for this PC of type ", type_of(pc()));
+    if (has_other_product_) return "MatMult is not the product with the matrix's entries";
+    if (space != nullptr && space->remove != nullptr) return "the null space is a function";
+    if (scales_vectors(pc())) return "of PCSetDiagonalScale";
+    return need != nullptr ? need : "";
+  }
+
+  /// Puts `ours_` in the place of the PC.
+  void stand_in(Mat a, Mat p) {
     if (type_of(pc()) == "unset") {  // PCSetUp would choose one, and build it
-      call(PCSetType(pc(), is_of(p, {"aij", "baij", "sbaij"}) ? PCBJACOBI : PCNONE));
+      call(PCSetType(pc(), is_factorable(p) ? PCBJACOBI : PCNONE));
       unnamed_type_ = type_of(pc());
       keep_coordinates<T>(pc());
     }
@@ -284,7 +296,7 @@ class Ksp : Immovable {
   }
 
   /// A program that runs with its own PC must not fail with ours. A low limit on the iterations is meant.
-  bool own_pc_may_help() const {
+  bool original_pc_may_help() const {
     if (!ours_ || ksp_->reason > 0 || flags_.word("pc_type") || type_of(pc()) == "conjure") return false;
     if (ours_->reads != Reads::entries || type_of(pc()) == PCPBJACOBI ||
         ksp_->reason == KSP_DIVERGED_NANORINF)
@@ -293,7 +305,7 @@ class Ksp : Immovable {
   }
 
   /// It stays only if it converges. That it cannot be built is no error, since nobody has asked for it.
-  void try_own_pc() {
+  void try_original_pc() {
     const std::string cause = message_;
     keep_pc(text("conjure's ", ours_->noun, " has failed"));
     plan();
@@ -329,48 +341,45 @@ class Ksp : Immovable {
   double inconsistency_ = 0;
 };
 
-template <class T, class Work>
-PetscErrorCode with_data(KSP ksp, const char* name, const Work& work) {
-  return guarded(comm_of(ksp), name, [&] { work(attached<Ksp<T>>(ksp)); });
+/// Calls a member of the KSP's state, or a function of it, on PETSc's behalf.
+template <class T, class Work, class... Arguments>
+PetscErrorCode dispatch(KSP ksp, const char* name, Work work, Arguments... arguments) {
+  return guarded(comm_of(ksp), name, [&] { std::invoke(work, attached<Ksp<T>>(ksp), arguments...); });
+}
+
+template <class T, class Method, class... Results>
+PetscErrorCode estimate(KSP ksp, const char* name, Method method, Results... results) {
+  return dispatch<T>(ksp, name, [&](Ksp<T>& state) { state.estimate(method, results...); });
 }
 
 template <class T>
 void install_methods(_KSPOps& methods) {
   methods.setfromoptions = [](KSP ksp, auto items) {  // whose type varies with PETSc's version
-    return with_data<T>(ksp, "KSPSetFromOptions_Conjure", [&](Ksp<T>& own) { own.set_from_options(items); });
+    return dispatch<T>(ksp, "KSPSetFromOptions_Conjure",
+                       [&](Ksp<T>& state) { state.set_from_options(items); });
   };
-  methods.setup = [](KSP ksp) {
-    return with_data<T>(ksp, "KSPSetUp_Conjure", [](Ksp<T>& own) { own.set_up(); });
-  };
-  methods.solve = [](KSP ksp) {
-    return with_data<T>(ksp, "KSPSolve_Conjure", [](Ksp<T>& own) { own.solve(); });
-  };
+  methods.setup = [](KSP ksp) { return dispatch<T>(ksp, "KSPSetUp_Conjure", &Ksp<T>::set_up); };
+  methods.solve = [](KSP ksp) { return dispatch<T>(ksp, "KSPSolve_Conjure", &Ksp<T>::solve); };
   methods.buildsolution = [](KSP ksp, Vec into, Vec* solution) {
-    return with_data<T>(ksp, "KSPBuildSolution_Conjure",
-                        [&](Ksp<T>& own) { own.build_solution(into, solution); });
+    return dispatch<T>(ksp, "KSPBuildSolution_Conjure", &Ksp<T>::build_solution, into, solution);
   };
   methods.buildresidual = KSPBuildResidualDefault;
   methods.computeextremesingularvalues = [](KSP ksp, auto... results) {
-    return with_data<T>(ksp, "KSPComputeExtremeSingularValues_Conjure", [&](Ksp<T>& own) {
-      own.estimate(&_KSPOps::computeextremesingularvalues, results...);
-    });
+    return estimate<T>(ksp, "KSPComputeExtremeSingularValues_Conjure", &_KSPOps::computeextremesingularvalues,
+                       results...);
   };
   methods.computeeigenvalues = [](KSP ksp, auto... results) {
-    return with_data<T>(ksp, "KSPComputeEigenvalues_Conjure",
-                        [&](Ksp<T>& own) { own.estimate(&_KSPOps::computeeigenvalues, results...); });
+    return estimate<T>(ksp, "KSPComputeEigenvalues_Conjure", &_KSPOps::computeeigenvalues, results...);
   };
   methods.computeritz = [](KSP ksp, auto... results) {
-    return with_data<T>(ksp, "KSPComputeRitz_Conjure",
-                        [&](Ksp<T>& own) { own.estimate(&_KSPOps::computeritz, results...); });
+    return estimate<T>(ksp, "KSPComputeRitz_Conjure", &_KSPOps::computeritz, results...);
   };
   methods.view = [](KSP ksp, PetscViewer viewer) {
-    return with_data<T>(ksp, "KSPView_Conjure", [&](Ksp<T>& own) { own.view(viewer); });
+    return dispatch<T>(ksp, "KSPView_Conjure", &Ksp<T>::view, viewer);
   };
-  methods.reset = [](KSP ksp) {
-    return with_data<T>(ksp, "KSPReset_Conjure", [](Ksp<T>& own) { own.reset(); });
-  };
+  methods.reset = [](KSP ksp) { return dispatch<T>(ksp, "KSPReset_Conjure", &Ksp<T>::reset); };
   methods.destroy = [](KSP ksp) {
-    return with_data<T>(ksp, "KSPDestroy_Conjure", [](Ksp<T>& own) { delete &own; });
+    return dispatch<T>(ksp, "KSPDestroy_Conjure", [](Ksp<T>& state) { delete &state; });
   };
 }
 

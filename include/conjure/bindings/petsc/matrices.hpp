@@ -21,6 +21,9 @@ inline bool is_of(Mat matrix, std::initializer_list<std::string_view> families) 
   return std::ranges::any_of(families, [&](std::string_view family) { return type.starts_with(family); });
 }
 
+/// Whether PETSc's default PC for it is an incomplete factorisation, or block Jacobi of those.
+inline bool is_factorable(Mat matrix) { return is_of(matrix, {"aij", "baij", "sbaij"}); }
+
 /// The matrices that this one is made of, and whose changes it does not count as its own.
 inline std::vector<Mat> parts_of(Mat matrix) {
   std::vector<Mat> parts;

@@ -59,7 +59,7 @@ class Mirror {
     }
     if (!finite_ || (!faithful_ && goal == Goal::linear_solves)) return;
     if (null_space_ != id_of(sources.null_space)) {
-      const OwnBasis<T> basis(sources.null_space);
+      const LocalBasis<T> basis(sources.null_space);
       engine_->set_null_space({basis.constant, basis.views()});
       null_space_ = id_of(sources.null_space);
     }
@@ -92,8 +92,8 @@ class Mirror {
   void precondition(Vec r, Vec z) {
     if (finite_)
       return engine_->precondition(Elements<const T>(r, on_gpu_).view(), Elements<T>(z, on_gpu_).view());
-    const Elements<T> own_z(z);
-    std::fill_n(own_z.view().data(), own_z.view().size(), std::numeric_limits<double>::quiet_NaN());
+    const Elements<T> local_z(z);
+    std::fill_n(local_z.view().data(), local_z.view().size(), std::numeric_limits<double>::quiet_NaN());
   }
 
   Settings& settings() { return engine_->settings(); }
@@ -129,8 +129,8 @@ class Mirror {
     return result;
   }
 
-  bool all_finite(View<const T> own) const {
-    return !on_any_rank(comm_, std::any_of(own.data(), own.data() + own.size(),
+  bool all_finite(View<const T> local) const {
+    return !on_any_rank(comm_, std::any_of(local.data(), local.data() + local.size(),
                                            [](T value) { return !std::isfinite(value); }));
   }
 
@@ -161,23 +161,22 @@ class Mirror {
     OwnedVec v;
     call(MatCreateVecs(matrix, v.out(), nullptr));
     const Elements<const T> there(v, true);
-    const auto look = [&] {
-      engine_->site()->memory.holds(there.view().data());
-    };  // which refuses another GPU
+    // It refuses another GPU's array.
+    const auto look = [&] { engine_->site()->memory.holds(there.view().data()); };
     return !on_any_rank(comm_, is_true(on_host) || !attempt(look).empty());
   }
 
   /// False if it holds NaN or Inf.
   bool take(MatrixRole role, Mat matrix, Taken& taken) {
     taken.state.reset();
-    PetscInt own_rows = 0;
-    PetscInt own_columns = 0;
-    call(MatGetLocalSize(matrix, &own_rows, &own_columns));
-    if (on_any_rank(comm_, own_rows != own_columns))
+    PetscInt local_rows = 0;
+    PetscInt local_columns = 0;
+    call(MatGetLocalSize(matrix, &local_rows, &local_columns));
+    if (on_any_rank(comm_, local_rows != local_columns))
       refuse("the matrix must be square, with rows and columns shared among the ranks in the same way");
     const bool shares_gpu = shares_gpu_with(matrix);
     if (role == MatrixRole::system) on_gpu_ = shares_gpu;
-    OwnRows<T> rows(matrix, transposed_, shares_gpu && !transposed_ ? &engine_->site()->memory : nullptr);
+    LocalRows<T> rows(matrix, transposed_, shares_gpu && !transposed_ ? &engine_->site()->memory : nullptr);
     const Hash pattern = rows.pattern();
     const bool is_new = on_any_rank(comm_, taken.pattern != pattern);
     MatrixInput<T> input;
@@ -195,7 +194,7 @@ class Mirror {
         ++updates_;
       }
     } catch (const Error&) {
-      if (all_finite(OwnRows<T>(matrix, false, nullptr).values())) throw;
+      if (all_finite(LocalRows<T>(matrix, false, nullptr).values())) throw;
       return false;
     }
     return true;
@@ -210,9 +209,9 @@ class Mirror {
   }
 
   /// Coordinates count only where each node has an unknown for each of them.
-  OwnBasis<T> near_null_vectors(const Sources& sources) const {
+  LocalBasis<T> near_null_vectors(const Sources& sources) const {
     const EngineSummary summary = engine_->summary();
-    OwnBasis<T> basis(sources.near_null_space);
+    LocalBasis<T> basis(sources.near_null_space);
     if (basis.constant) basis.vectors.emplace_back(static_cast<std::size_t>(summary.rows), T{1});
     if (sources.near_null_space != nullptr || on_any_rank(comm_, sources.coordinates == nullptr))
       return basis;

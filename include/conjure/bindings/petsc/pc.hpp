@@ -5,6 +5,7 @@
 #include <petsc/private/pcimpl.h>
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -62,8 +63,8 @@ class Pc {
     solves() ? solve(*mirror, r, z) : mirror->precondition(r, z);
   }
 
-  /// To each column. KSPMatSolve does not say which method calls, and a solve is right for all.
-  void apply(Mat r, Mat z, bool transposed) {
+  /// KSPMatSolve does not say which method calls, and a solve is right for all.
+  void apply_to_columns(Mat r, Mat z, bool transposed) {
     if (method_.empty()) serve(KSPPREONLY, object(pc_));
     call(PCSetFailedReason(pc_, PC_NOERROR));
     PetscInt columns = 0;
@@ -140,38 +141,40 @@ class Pc {
   Engines<T> engines_;
 };
 
-template <class T, class Work>
-PetscErrorCode with_data(PC pc, const char* name, const Work& work) {
-  return guarded(comm_of(pc), name, [&] { work(*static_cast<Pc<T>*>(pc->data)); });
+/// Calls a member of the PC's state, or a function of it, on PETSc's behalf.
+template <class T, class Work, class... Arguments>
+PetscErrorCode dispatch(PC pc, const char* name, Work work, Arguments... arguments) {
+  return guarded(comm_of(pc), name, [&] { std::invoke(work, *static_cast<Pc<T>*>(pc->data), arguments...); });
 }
 
 template <class T>
 void install_methods(std::same_as<_PCOps> auto& methods) {
   methods.setfromoptions = [](PC pc, auto /*items, whose type varies with PETSc's version*/) {
-    return with_data<T>(pc, "PCSetFromOptions_Conjure", [](Pc<T>& own) { own.set_from_options(); });
+    return dispatch<T>(pc, "PCSetFromOptions_Conjure", &Pc<T>::set_from_options);
   };
-  methods.setup = [](PC pc) { return with_data<T>(pc, "PCSetUp_Conjure", [](Pc<T>& own) { own.set_up(); }); };
+  methods.setup = [](PC pc) { return dispatch<T>(pc, "PCSetUp_Conjure", &Pc<T>::set_up); };
   methods.apply = [](PC pc, Vec r, Vec z) {
-    return with_data<T>(pc, "PCApply_Conjure", [&](Pc<T>& own) { own.apply(r, z, false); });
+    return dispatch<T>(pc, "PCApply_Conjure", &Pc<T>::apply, r, z, false);
   };
   methods.applytranspose = [](PC pc, Vec r, Vec z) {
-    return with_data<T>(pc, "PCApplyTranspose_Conjure", [&](Pc<T>& own) { own.apply(r, z, true); });
+    return dispatch<T>(pc, "PCApplyTranspose_Conjure", &Pc<T>::apply, r, z, true);
   };
   methods.matapply = [](PC pc, Mat r, Mat z) {
-    return with_data<T>(pc, "PCMatApply_Conjure", [&](Pc<T>& own) { own.apply(r, z, false); });
+    return dispatch<T>(pc, "PCMatApply_Conjure", &Pc<T>::apply_to_columns, r, z, false);
   };
   if constexpr (requires { methods.matapplytranspose; }) {
     methods.matapplytranspose = [](PC pc, Mat r, Mat z) {
-      return with_data<T>(pc, "PCMatApplyTranspose_Conjure", [&](Pc<T>& own) { own.apply(r, z, true); });
+      return dispatch<T>(pc, "PCMatApplyTranspose_Conjure", &Pc<T>::apply_to_columns, r, z, true);
     };
   }
   methods.presolve = [](PC pc, KSP ksp, Vec /*b*/, Vec /*x*/) {
-    return with_data<T>(pc, "PCPreSolve_Conjure", [&](Pc<T>& own) { own.serve(type_of(ksp), object(ksp)); });
+    return dispatch<T>(pc, "PCPreSolve_Conjure",
+                       [&](Pc<T>& state) { state.serve(type_of(ksp), object(ksp)); });
   };
   methods.view = [](PC pc, PetscViewer viewer) {
-    return with_data<T>(pc, "PCView_Conjure", [&](Pc<T>& own) { own.view(viewer); });
+    return dispatch<T>(pc, "PCView_Conjure", &Pc<T>::view, viewer);
   };
-  methods.reset = [](PC pc) { return with_data<T>(pc, "PCReset_Conjure", [](Pc<T>& own) { own.reset(); }); };
+  methods.reset = [](PC pc) { return dispatch<T>(pc, "PCReset_Conjure", &Pc<T>::reset); };
   methods.destroy = [](PC pc) {
     delete static_cast<Pc<T>*>(std::exchange(pc->data, nullptr));
     return PetscErrorCode{};

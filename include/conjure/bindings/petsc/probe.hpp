@@ -40,22 +40,16 @@ class Probe {
   /// `fresh_`.
   bool agree(double mean) {
     call(VecAXPY(fresh_, -1, kept_));
-    const double apart = norm(fresh_, NORM_INFINITY);
+    const double apart = length_of(fresh_, NORM_INFINITY);
     if (apart == 0) return true;
-    if (!(apart <= 1e-12 * norm(kept_, NORM_INFINITY))) return false;
+    if (!(apart <= 1e-12 * length_of(kept_, NORM_INFINITY))) return false;
     PetscInt rows = 0;
     call(VecGetSize(kept_, &rows));
     constexpr PetscReal least = std::numeric_limits<PetscReal>::min();  // 0 / 0 varies with PETSc's version
     call(VecShift(kept_, least));
     call(VecPointwiseDivide(fresh_, fresh_, kept_));
     call(VecShift(kept_, -least));
-    return norm(fresh_, NORM_1) <= mean * static_cast<double>(rows);
-  }
-
-  static double norm(Vec v, NormType type) {
-    PetscReal found = 0;
-    call(VecNorm(v, type, &found));
-    return found;
+    return length_of(fresh_, NORM_1) <= mean * static_cast<double>(rows);
   }
 
   PetscErrorCode (*multiply_)(Mat, Vec, Vec) = nullptr;

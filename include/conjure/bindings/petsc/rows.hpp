@@ -1,7 +1,6 @@
 // This rank's rows of a PETSc matrix of any type, as an engine takes them.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -54,10 +53,10 @@ class Block : Immovable {
 
 /// The rows of a matrix with entries, or of its transpose. Those of AIJ are read where they lie.
 template <class T>
-class OwnRows {
+class LocalRows {
  public:
   /// Collective. `gpu` is null, or holds the values of an AIJCUSPARSE matrix that is not to be transposed.
-  OwnRows(Mat matrix, bool transposed, const AnyMemory* gpu) : given_(matrix), gpu_(gpu) {
+  LocalRows(Mat matrix, bool transposed, const AnyMemory* gpu) : given_(matrix), gpu_(gpu) {
     matrix = as_aij(matrix, converted_);
     if (transposed) {
       call(MatTranspose(matrix, MAT_INITIAL_MATRIX, transposed_.out()));
@@ -67,7 +66,7 @@ class OwnRows {
     call(MatGetOwnershipRangeColumn(matrix, &first_, nullptr));
     Mat border = nullptr;
     if (type_of(matrix).starts_with("mpi")) call(MatMPIAIJGetSeqAIJ(matrix, &matrix, &border, &ghosts_));
-    own_.emplace(matrix, gpu != nullptr);
+    diagonal_.emplace(matrix, gpu != nullptr);
     if (border == nullptr) return;
     call(MatGetLocalSize(border, nullptr, &ghost_count_));
     if (border_.emplace(border, gpu != nullptr).entries() == 0) border_.reset();
@@ -85,7 +84,7 @@ class OwnRows {
         hash.add(static_cast<std::uint64_t>(part));
       return hash;
     }
-    for (const auto* block : {&own_, &border_}) {
+    for (const auto* block : {&diagonal_, &border_}) {
       if (!*block) continue;
       hash.add(View<const PetscInt>((*block)->start, (*block)->rows() + 1));
       hash.add(View<const PetscInt>((*block)->column, (*block)->entries()));
@@ -96,14 +95,14 @@ class OwnRows {
 
   /// In the order of `input`. Like that, they last as long as this.
   View<const T> values() {
-    if (!border_) return {own_->value, entries()};
+    if (!border_) return {diagonal_->value, entries()};
     if (!values_ && gpu_ != nullptr) {
       values_ = std::static_pointer_cast<T[]>(gpu_->allocate(entries() * Index{sizeof(T)}));
-      gpu_->copy(values_.get(), own_->value, own_->entries() * Index{sizeof(T)});
-      gpu_->copy(values_.get() + own_->entries(), border_->value, border_->entries() * Index{sizeof(T)});
+      gpu_->copy(values_.get(), diagonal_->value, diagonal_->entries() * Index{sizeof(T)});
+      gpu_->copy(values_.get() + diagonal_->entries(), border_->value, border_->entries() * Index{sizeof(T)});
     } else if (!values_) {
       values_ =
-          merged<T>([&](Index k) { return own_->value[k]; }, [&](Index k) { return border_->value[k]; });
+          merged<T>([&](Index k) { return diagonal_->value[k]; }, [&](Index k) { return border_->value[k]; });
     }
     return {values_.get(), entries()};
   }
@@ -112,16 +111,17 @@ class OwnRows {
   /// other.
   MatrixInput<T> input() {
     if (border_ && gpu_ != nullptr) return triplets();
-    const Index rows = own_->rows();
-    const PetscInt* columns = own_->column_on_gpu != nullptr ? own_->column_on_gpu : own_->column;
+    const Index rows = diagonal_->rows();
+    const PetscInt* columns =
+        diagonal_->column_on_gpu != nullptr ? diagonal_->column_on_gpu : diagonal_->column;
     if (border_ || first_ > 0) {
-      columns_ = merged<PetscInt>([&](Index k) { return own_->column[k] + first_; },
+      columns_ = merged<PetscInt>([&](Index k) { return diagonal_->column[k] + first_; },
                                   [&](Index k) { return ghosts_[border_->column[k]]; });
       columns = columns_.get();
     }
-    Indices offsets(own_->start, rows + 1);
+    Indices offsets(diagonal_->start, rows + 1);
     if (border_) {
-      starts_.assign(own_->start, own_->start + rows + 1);
+      starts_.assign(diagonal_->start, diagonal_->start + rows + 1);
       for (Index i = 0; i <= rows; ++i) starts_[static_cast<std::size_t>(i)] += border_->start[i];
       offsets = starts_;
     }
@@ -130,32 +130,32 @@ class OwnRows {
   }
 
  private:
-  Index entries() const { return own_->entries() + (border_ ? border_->entries() : 0); }
+  Index entries() const { return diagonal_->entries() + (border_ ? border_->entries() : 0); }
 
   MatrixInput<T> triplets() {
     columns_ = std::make_unique_for_overwrite<PetscInt[]>(static_cast<std::size_t>(2 * entries()));
     PetscInt* const columns = columns_.get();
     PetscInt* const rows = columns + entries();
     Index at = 0;
-    for (const Block<T>* block : {&*own_, &*border_}) {
+    for (const Block<T>* block : {&*diagonal_, &*border_}) {
       for (PetscInt i = 0; i < block->rows(); ++i) {
         for (PetscInt k = block->start[i]; k < block->start[i + 1]; ++k, ++at) {
           rows[at] = first_ + i;
-          columns[at] = block == &*own_ ? first_ + block->column[k] : ghosts_[block->column[k]];
+          columns[at] = block == &*diagonal_ ? first_ + block->column[k] : ghosts_[block->column[k]];
         }
       }
     }
-    return MatrixInput<T>::of(own_->rows(), {rows, at}, {columns, at}, values(), 0);
+    return MatrixInput<T>::of(diagonal_->rows(), {rows, at}, {columns, at}, values(), 0);
   }
 
-  template <class Item, class Own, class Border>
-  std::unique_ptr<Item[]> merged(const Own& own, const Border& border) const {
+  template <class Item, class Diagonal, class Border>
+  std::unique_ptr<Item[]> merged(const Diagonal& diagonal, const Border& border) const {
     auto all = std::make_unique_for_overwrite<Item[]>(static_cast<std::size_t>(entries()));
     Item* out = all.get();
-    for (Index i = 0, e = 0; i < own_->rows(); ++i) {
+    for (Index i = 0, e = 0; i < diagonal_->rows(); ++i) {
       const Index end = border_ ? border_->start[i + 1] : 0;
       while (e < end && ghosts_[border_->column[e]] < first_) *out++ = border(e++);
-      for (Index k = own_->start[i]; k < own_->start[i + 1]; ++k) *out++ = own(k);
+      for (Index k = diagonal_->start[i]; k < diagonal_->start[i + 1]; ++k) *out++ = diagonal(k);
       while (e < end) *out++ = border(e++);
     }
     return all;
@@ -169,7 +169,7 @@ class OwnRows {
   PetscInt first_ = 0;
   PetscInt ghost_count_ = 0;
   const PetscInt* ghosts_ = nullptr;
-  std::optional<Block<T>> own_;
+  std::optional<Block<T>> diagonal_;
   std::optional<Block<T>> border_;
   std::vector<Index> starts_;
   std::unique_ptr<PetscInt[]> columns_;

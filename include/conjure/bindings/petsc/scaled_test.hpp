@@ -17,8 +17,7 @@ class KspOperator {
  public:
   using value_type = T;
 
-  explicit KspOperator(KSP ksp) : ksp_(ksp), comm_(comm_of(ksp)) {
-    call(KSPGetOperators(ksp, &matrix_, nullptr));
+  explicit KspOperator(KSP ksp) : ksp_(ksp), matrix_(operator_of(ksp)), comm_(comm_of(ksp)) {
     call(VecDuplicate(ksp->vec_sol, in_.out()));
     call(VecDuplicate(ksp->vec_rhs, out_.out()));
     call(VecGetLocalSize(in_, &rows_));
@@ -37,7 +36,7 @@ class KspOperator {
 
  private:
   KSP ksp_;
-  Mat matrix_ = nullptr;
+  Mat matrix_;
   Mpi comm_;
   Host space_{1};
   OwnedVec in_;
@@ -51,10 +50,10 @@ template <class T>
 double scaled_excess(KSP ksp, Vec r, double rtol) {
   const KspOperator<T> product(ksp);
   const Buffer<T> room(product.space(), 2 * product.rows());
-  const Elements<T> own_r(r);
+  const Elements<T> residual(r);
   const Elements<const T> b(ksp->vec_rhs);
   const Elements<const T> x(ksp->vec_sol);
-  const Workspace<T> work{own_r.view().data(), room.data(), room.data() + product.rows()};
+  const Workspace<T> work{residual.view().data(), room.data(), room.data() + product.rows()};
   const auto excess = [&](const auto& a, auto test) {
     const System<T, Host> system{AnyOperator<T, Host>(a)};
     ScaledResidual<T, Host> scaled(system);
@@ -65,7 +64,7 @@ double scaled_excess(KSP ksp, Vec r, double rtol) {
   using Scaled = ScaledResidual<T, Host>;
   if (excess(product, &Scaled::by_components) == 0) return 0;
   if (!has_entries(product.matrix())) return excess(product, &Scaled::by_fields);
-  OwnRows<T> rows(product.matrix(), is_true(ksp->transpose_solve), nullptr);
+  LocalRows<T> rows(product.matrix(), is_true(ksp->transpose_solve), nullptr);
   return excess(Distributed<Csr<T, Host>>(product.space(), product.comm(), rows.input().csr()),
                 &Scaled::by_fields);
 }

@@ -17,7 +17,7 @@ namespace conjure::detail::petsc {
 /// Whether PETSc may have chosen this type by itself.
 inline bool is_default_type(const std::string& type, Mat p) {
   return type == "unset" || type == PCILU || type == PCICC || type == PCBJACOBI ||
-         (type == PCNONE && !is_of(p, {"aij", "baij", "sbaij"}));
+         (type == PCNONE && !is_factorable(p));
 }
 
 inline bool is_other_hypre([[maybe_unused]] PC pc) {
@@ -133,9 +133,9 @@ class StandIn : Immovable {
   template <bool Transposed>
   static PetscErrorCode apply(PC pc, Vec r, Vec z) {
     return guarded(comm_of(pc), "PCApply_Conjure", [&] {
-      auto& own = attached<StandIn>(pc);
-      if (own.hooks_.belongs(pc)) return own.hooks_.apply(r, z, Transposed);
-      own.release();
+      auto& stand_in = attached<StandIn>(pc);
+      if (stand_in.hooks_.belongs(pc)) return stand_in.hooks_.apply(r, z, Transposed);
+      stand_in.release();
       call((Transposed ? PCApplyTranspose : PCApply)(pc, r, z));
     });
   }
@@ -145,7 +145,7 @@ class StandIn : Immovable {
                    [&] { print(viewer, "not built, and its options have no effect: see the KSP"); });
   }
 
-  void build_own() {
+  void build_original() {
     PC pc = pc_;
     hooks_.give_up();
     release();
@@ -154,16 +154,16 @@ class StandIn : Immovable {
 
   static PetscErrorCode get_factor(PC pc, Mat* factor) {
     return guarded(comm_of(pc), "PCFactorGetMatrix_Conjure", [&] {
-      attached<StandIn>(pc).build_own();
+      attached<StandIn>(pc).build_original();
       call(PCFactorGetMatrix(pc, factor));
     });
   }
 
   static PetscErrorCode get_blocks(PC pc, PetscInt* count, PetscInt* first, KSP** blocks) {
     return guarded(comm_of(pc), "PCGetSubKSP_Conjure", [&] {
-      auto& own = attached<StandIn>(pc);
-      own.build_own();
-      call(own.get_blocks_(pc, count, first, blocks));
+      auto& stand_in = attached<StandIn>(pc);
+      stand_in.build_original();
+      call(stand_in.get_blocks_(pc, count, first, blocks));
     });
   }
 

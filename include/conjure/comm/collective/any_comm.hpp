@@ -32,29 +32,29 @@ class AnyComm {
 
   /// The sum of one number from each rank. A whole one must be below 2⁵³.
   template <class Number>
-  Number total(Number own) const {
-    auto all = static_cast<double>(own);
+  Number total(Number local) const {
+    auto all = static_cast<double>(local);
     sum(&all, 1);
     return static_cast<Number>(all);
   }
 
   /// Whether any rank says so.
-  bool any(bool own) const { return total(own ? 1 : 0) > 0; }
+  bool any(bool local) const { return total(local ? 1 : 0) > 0; }
 
   template <std::invocable Work>
   void agree(const Work& work) const {
     agree_on(&work, [](const void* erased) { (*static_cast<const Work*>(erased))(); });
   }
 
-  std::vector<Index> all_gather(Index own) const {
-    return ranks_ ? ranks_->all_gather(own) : std::vector{own};
+  std::vector<Index> all_gather(Index local) const {
+    return ranks_ ? ranks_->all_gather(local) : std::vector{local};
   }
   /// All ranks' bytes, joined in their order, on rank 0.
-  std::string gather(const std::string& own) const { return ranks_ ? ranks_->gather(own) : own; }
+  std::string gather(const std::string& local) const { return ranks_ ? ranks_->gather(local) : local; }
 
   // These need a communicator.
 
-  std::vector<Index> all_to_all(const std::vector<Index>& own) const { return ranks_->all_to_all(own); }
+  std::vector<Index> all_to_all(const std::vector<Index>& local) const { return ranks_->all_to_all(local); }
 
   void exchange(const Routes& routes, const void* from, void* to, Index item_bytes) const {
     ranks_->exchange(routes, from, to, item_bytes);
@@ -66,9 +66,9 @@ class AnyComm {
     virtual Index least(Index value) const = 0;
     virtual void sum(double* values, int count) const = 0;
     virtual void agree(const std::function<void()>& work) const = 0;
-    virtual std::vector<Index> all_gather(Index own) const = 0;
-    virtual std::string gather(const std::string& own) const = 0;
-    virtual std::vector<Index> all_to_all(const std::vector<Index>& own) const = 0;
+    virtual std::vector<Index> all_gather(Index local) const = 0;
+    virtual std::string gather(const std::string& local) const = 0;
+    virtual std::vector<Index> all_to_all(const std::vector<Index>& local) const = 0;
     virtual void exchange(const Routes& routes, const void* from, void* to, Index item_bytes) const = 0;
   };
 
@@ -80,10 +80,10 @@ class AnyComm {
     Index least(Index value) const override { return comm.least(value); }
     void sum(double* values, int count) const override { comm.sum(values, count); }
     void agree(const std::function<void()>& work) const override { comm.agree(work); }
-    std::vector<Index> all_gather(Index own) const override { return comm.all_gather(own); }
-    std::string gather(const std::string& own) const override { return comm.gather(own); }
-    std::vector<Index> all_to_all(const std::vector<Index>& own) const override {
-      return comm.all_to_all(own);
+    std::vector<Index> all_gather(Index local) const override { return comm.all_gather(local); }
+    std::string gather(const std::string& local) const override { return comm.gather(local); }
+    std::vector<Index> all_to_all(const std::vector<Index>& local) const override {
+      return comm.all_to_all(local);
     }
     void exchange(const Routes& routes, const void* from, void* to, Index item_bytes) const override {
       comm.exchange(routes, from, to, item_bytes);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "conjure/comm/collective/any_comm.hpp"
@@ -17,9 +16,9 @@ struct LeaveTotals : Phase {
   double* totals;
 
   template <class State>
-  CONJURE_HD void step(State& state, const SumsOf<Phase>& own) const {
-    if (totals == nullptr) return Phase::step(state, own);
-    for (int n = 0; n < Phase::sums; ++n) totals[n] = own[n] + (Add ? totals[n] : 0);
+  CONJURE_HD void step(State& state, const SumsOf<Phase>& local) const {
+    if (totals == nullptr) return Phase::step(state, local);
+    for (int n = 0; n < Phase::sums; ++n) totals[n] = local[n] + (Add ? totals[n] : 0);
   }
 };
 
@@ -30,11 +29,11 @@ struct TakeStep {
   const double* totals;
 
   CONJURE_HD void operator()(Index /*only*/) const {
-    Phase own = phase;
-    if (!begin_phase(own, state)) return;
+    Phase copy = phase;
+    if (!begin_phase(copy, state)) return;
     SumsOf<Phase> sums;
     for (int n = 0; n < Phase::sums; ++n) sums.term[n] = totals[n];
-    end_phase(own, state, sums);
+    end_phase(copy, state, sums);
   }
 };
 
@@ -51,7 +50,7 @@ struct Team {
   RowNames callers_rows{};
 
   /// For a message: the caller's number of a row of this rank.
-  Index name_of(Index own_row) const { return callers_rows(first_row + own_row); }
+  Index name_of(Index local_row) const { return callers_rows(first_row + local_row); }
 
   /// Runs a phase without state or sums.
   template <class Phase>
@@ -94,9 +93,9 @@ struct Team {
   }
 
   /// For sums whose number is known only at run time, up to `max_long_sum`: kernels leave this rank's at
-  /// `long_totals(own)`, where `own` is the method's array in the space, and after `long_sum` those of all
-  /// ranks are there. It may be host memory, which only a step should touch.
-  double* long_totals(double* own) const { return transport ? transport->totals() : own; }
+  /// `long_totals(local)`, where `local` is the method's array in the space, and after `long_sum` those of
+  /// all ranks are there. It may be host memory, which only a step should touch.
+  double* long_totals(double* local) const { return transport ? transport->totals() : local; }
 
   void long_sum(int count) const {
     if (!transport) return;
@@ -114,8 +113,8 @@ struct Network {
   /// The team is yet to get its transport.
   template <ExecutionSpace Space>
   Team<Space> team(const Space& space, const Partition& partition, const RowNames& names = {}) const {
-    const Rows own = partition.of(comm.rank());
-    return {space, own.count, own.first, partition.total(), comm, {}, names};
+    const Rows local = partition.of(comm.rank());
+    return {space, local.count, local.first, partition.total(), comm, {}, names};
   }
 };
 

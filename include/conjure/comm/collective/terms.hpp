@@ -2,6 +2,7 @@
 // messages, or solve a mixture.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <string>
 #include <string_view>
@@ -46,10 +47,10 @@ class Terms {
     for (std::string_view ours = bytes_, theirs = other.bytes_;;) {
       const std::string_view name = next(ours);
       if (name != next(theirs)) return text("ranks ", rank, " and ", other_rank, " are in different calls");
-      const std::string_view own = next(ours);
-      if (const std::string_view value = next(theirs); value != own)
-        return text("the ranks differ in ", name, ": ", own, " on rank ", rank, ", but ", value, " on rank ",
-                    other_rank);
+      const std::string_view our_value = next(ours);
+      if (const std::string_view value = next(theirs); value != our_value)
+        return text("the ranks differ in ", name, ": ", our_value, " on rank ", rank, ", but ", value,
+                    " on rank ", other_rank);
     }
   }
 
@@ -85,9 +86,7 @@ class Terms {
     }
     for (int k = 0; k < 2 * parts; ++k) expected[k] = sums[k] * comm.size();
     comm.sum(sums, 2 * parts);
-    bool same = true;
-    for (int k = 0; k < 2 * parts; ++k) same = same && sums[k] == expected[k];
-    return same;
+    return std::equal(sums, sums + std::size(sums), expected);
   }
 
   std::string bytes_;

@@ -4,10 +4,10 @@
 #include <mpi.h>
 
 #include <chrono>
-#include <string>
 #include <thread>
 #include <vector>
 
+#include "conjure/comm/transports/transport.hpp"
 #include "conjure/core/error.hpp"
 #include "conjure/core/types.hpp"
 
@@ -58,15 +58,8 @@ void wait_until(Patience patience, const Done& done) {
 }
 
 /// Requests that complete together. The buffers must outlive them.
-class Requests {
+class Requests : Immovable {
  public:
-  Requests() = default;
-  Requests(const Requests&) = delete;
-  Requests& operator=(const Requests&) = delete;
-  Requests(Requests&&) = delete;
-  Requests& operator=(Requests&&) = delete;
-  ~Requests() = default;
-
   MPI_Request* next() { return &all_.emplace_back(MPI_REQUEST_NULL); }
 
   void send(MPI_Comm comm, int rank, const void* data, Index bytes) {
@@ -74,6 +67,13 @@ class Requests {
   }
   void receive(MPI_Comm comm, int rank, void* data, Index bytes) {
     post(MPI_Irecv, comm, rank, static_cast<char*>(data), bytes);
+  }
+
+  /// Both directions, from and to memory that MPI can reach.
+  void exchange(MPI_Comm comm, const Parcel& parcel) {
+    for (const Link& from : parcel.routes.receives)
+      receive(comm, from.rank, parcel.target(from), parcel.bytes(from));
+    for (const Link& to : parcel.routes.sends) send(comm, to.rank, parcel.source(to), parcel.bytes(to));
   }
 
   /// Whether all have completed.

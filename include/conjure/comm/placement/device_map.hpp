@@ -30,13 +30,13 @@ struct Placement {
 /// Ranks that see the same GPUs are spread over them in blocks, which keeps neighbours together. Where they
 /// are too few for all GPUs, and only a part of the job, each starts looking at its place in the job.
 inline int default_device(const std::vector<RankDevices>& ranks, std::size_t rank) {
-  const std::vector<std::uint64_t>& own = ranks[rank].visible;
-  const std::size_t gpus = own.size();
+  const std::vector<std::uint64_t>& seen = ranks[rank].visible;
+  const std::size_t gpus = seen.size();
   std::vector<const RankDevices*> alike;
   std::size_t position = 0;
   for (std::size_t r = 0; r < ranks.size(); ++r) {
     if (r == rank) position = alike.size();
-    if (std::is_permutation(own.begin(), own.end(), ranks[r].visible.begin(), ranks[r].visible.end()))
+    if (std::is_permutation(seen.begin(), seen.end(), ranks[r].visible.begin(), ranks[r].visible.end()))
       alike.push_back(&ranks[r]);
   }
   std::size_t gpu = position * gpus / alike.size();
@@ -49,15 +49,15 @@ inline int default_device(const std::vector<RankDevices>& ranks, std::size_t ran
       taken[gpu] = true;
     }
   }
-  return static_cast<int>(std::find(own.begin(), own.end(), alike.front()->visible[gpu]) - own.begin());
+  return static_cast<int>(std::find(seen.begin(), seen.end(), alike.front()->visible[gpu]) - seen.begin());
 }
 
 /// Some MPIs open the first device in MPI_Init. If that is all that several ranks have done, nobody has
 /// chosen; and while all but one would be gathered, their arrays are on the host, so any GPU will do.
 inline bool only_opened_first(const std::vector<RankDevices>& ranks, std::optional<Index> solvers) {
-  const auto on_first = [&](const RankDevices& own) {
-    return own.only_current && own.chosen == 0 && !own.visible.empty() &&
-           own.visible.front() == ranks.front().visible.front();
+  const auto on_first = [&](const RankDevices& rank) {
+    return rank.only_current && rank.chosen == 0 && !rank.visible.empty() &&
+           rank.visible.front() == ranks.front().visible.front();
   };
   return solvers.value_or(1) < std::ssize(ranks) && std::all_of(ranks.begin(), ranks.end(), on_first) &&
          ranks.front().visible.size() > 1;

@@ -1,7 +1,6 @@
 // What a launcher tells each process about its node. A communicator may be only a part of the job.
 #pragma once
 
-#include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <optional>

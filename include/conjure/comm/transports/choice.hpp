@@ -29,8 +29,8 @@ class LostWrites : public AgreedError {
 };
 
 /// Whether the job's other ranks on a node, whose solvers are out of sight, must share a GPU with these.
-inline bool crowds_gpus(JobOnNode job, int own_ranks, int gpus) {
-  return job.ranks > own_ranks && job.ranks > gpus;
+inline bool crowds_gpus(JobOnNode job, int served_ranks, int gpus) {
+  return job.ranks > served_ranks && job.ranks > gpus;
 }
 
 struct ChosenTransport {

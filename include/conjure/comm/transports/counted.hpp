@@ -27,7 +27,7 @@ class CountedTransport final : public Transport {
   }
 
   void end_halo(const Parcel& parcel) override {
-    const Waiting waiting(&ledger_, Wait::halo);
+    const Timed waiting(&ledger_, Wait::halo);
     inner_->end_halo(parcel);
   }
 
@@ -37,7 +37,7 @@ class CountedTransport final : public Transport {
   }
 
   void end_sum() override {
-    const Waiting waiting(&ledger_, Wait::reduction);
+    const Timed waiting(&ledger_, Wait::reduction);
     inner_->end_sum();
   }
 

@@ -56,11 +56,11 @@ struct Transports<Cuda> {
   static Survey survey(const Cuda& gpu, const Mpi& comm, int served) {
     std::vector<std::uint64_t> visible;
     comm.agree([&] { visible = Cuda::identities(); });
-    const std::uint64_t own = visible[static_cast<std::size_t>(gpu.device())];
+    const std::uint64_t identity = visible[static_cast<std::size_t>(gpu.device())];
     const Mpi node = comm.node();
-    const std::vector<std::uint64_t> near = node.all_gather(own);
-    const std::vector<std::uint64_t> all = comm.all_gather(own);
-    const auto sharing = static_cast<int>(std::count(all.begin(), all.end(), own));
+    const std::vector<std::uint64_t> near = node.all_gather(identity);
+    const std::vector<std::uint64_t> all = comm.all_gather(identity);
+    const auto sharing = static_cast<int>(std::count(all.begin(), all.end(), identity));
     const auto is_hidden = [&](std::uint64_t other) {
       return std::count(visible.begin(), visible.end(), other) == 0;
     };
@@ -94,17 +94,17 @@ struct Transports<Cuda> {
     }
     if (halo == Halo::mpi && found.cluster.cuda_aware == CudaAware::no)
       throw AgreedError("-halo mpi needs a CUDA-aware MPI, and this one says that it is not");
-    const Mpi own(comm.handle());
+    const Mpi duplicate(comm.handle());
     if (halo == Halo::ipc) {
       const Mpi near = IpcTransport::peers_among(comm);
       std::shared_ptr<IpcTransport> made;
-      comm.agree([&] { made = std::make_shared<IpcTransport>(gpu, own, near, found.sharing); });
+      comm.agree([&] { made = std::make_shared<IpcTransport>(gpu, duplicate, near, found.sharing); });
       made->connect(comm);
       made->greet(comm);
       return made;
     }
     std::shared_ptr<Transport> made;
-    comm.agree([&] { made = std::make_shared<CudaMpiTransport>(gpu, own, halo == Halo::mpi); });
+    comm.agree([&] { made = std::make_shared<CudaMpiTransport>(gpu, duplicate, halo == Halo::mpi); });
     return made;
   }
 };

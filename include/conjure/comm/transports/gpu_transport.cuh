@@ -21,10 +21,10 @@ class SideStream {
     cudaDeviceGetStreamPriorityRange(&least, &highest);
     cudaStream_t stream = nullptr;
     check_cuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest), "creating a stream");
-    stream_ = gpu.own<cudaStreamDestroy>(stream);
+    stream_ = gpu.owner_of<cudaStreamDestroy>(stream);
     cudaEvent_t event = nullptr;
     check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
-    event_ = gpu.own<cudaEventDestroy>(event);
+    event_ = gpu.owner_of<cudaEventDestroy>(event);
   }
 
   cudaStream_t get() const { return stream_.get(); }
@@ -50,14 +50,6 @@ class SideStream {
   CudaOwner<cudaStream_t, cudaStreamDestroy> stream_;
   CudaOwner<cudaEvent_t, cudaEventDestroy> event_;
 };
-
-template <class T>
-CudaOwner<T*, cudaFreeHost> pinned_array(const Cuda& gpu, Index size) {
-  const auto scope = gpu.make_current();
-  void* pinned = nullptr;
-  check_cuda(cudaMallocHost(&pinned, static_cast<std::size_t>(size) * sizeof(T)), "allocating pinned memory");
-  return gpu.own<cudaFreeHost>(static_cast<T*>(pinned));
-}
 
 class GpuTransport : public Transport {
  public:

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <iostream>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "conjure/comm/transports/choice.hpp"
@@ -35,7 +34,7 @@ class IpcTransport final : public CudaMpiTransport {
         totals_(filled<double>(gpu, max_long_sum, 0)),
         // An allocation of its own, as IPC needs: the arena is closed here.
         inboxes_(filled<Inbox>(gpu, near.size(), 0)),
-        stop_(pinned_array<int>(gpu, 1)) {
+        stop_(gpu.pinned_array<int>(1)) {
     *stop_ = 0;
     // Loading a kernel may wait for those that run, and one that waits for a peer would keep a proof from
     // giving up.
@@ -64,15 +63,15 @@ class IpcTransport final : public CudaMpiTransport {
   void connect(const Mpi& comm) {
     if (AnyComm(comm).any(has_lost_writes())) throw LostWrites(lost_cause);
     const auto scope = gpu().make_current();
-    cudaIpcMemHandle_t own{};
+    cudaIpcMemHandle_t shared{};
     comm.agree([&] {
       gpu().synchronize();
-      check_cuda(cudaIpcGetMemHandle(&own, inboxes_.data()), "sharing memory for -halo ipc");
+      check_cuda(cudaIpcGetMemHandle(&shared, inboxes_.data()), "sharing memory for -halo ipc");
     });
     struct Offer {
       cudaIpcMemHandle_t handle;
     };
-    const std::vector<Offer> offers = near_.all_gather(Offer{own});
+    const std::vector<Offer> offers = near_.all_gather(Offer{shared});
     ranks_ = near_.all_gather(comm.rank());
     comm.agree([&] {
       for (const Offer& offer : offers) {
@@ -80,7 +79,7 @@ class IpcTransport final : public CudaMpiTransport {
         if (peers_.count != near_.rank()) {
           check_cuda(cudaIpcOpenMemHandle(&theirs, offer.handle, cudaIpcMemLazyEnablePeerAccess),
                      "mapping a neighbour's memory for -halo ipc");
-          mapped_.push_back(gpu().own<cudaIpcCloseMemHandle>(theirs));
+          mapped_.push_back(gpu().owner_of<cudaIpcCloseMemHandle>(theirs));
         }
         peers_.here[peers_.count] = inboxes_.data() + peers_.count;
         peers_.there[peers_.count++] = static_cast<Inbox*>(theirs) + near_.rank();
@@ -107,17 +106,20 @@ class IpcTransport final : public CudaMpiTransport {
   double* totals() const override { return all_near_ ? totals_.data() : Far::totals(); }
 
   void reserve(const Parcel& parcel) override {
-    with_far(parcel, [&](const Parcel& far) { Far::reserve(far); });
+    if (!all_near_) Far::reserve(along(far_part(parcel.routes), parcel));
   }
 
   void begin_halo(const Parcel& parcel) override {
-    with_far(parcel, [&](const Parcel& far) { Far::begin_halo(far); });
+    if (!all_near_) {
+      far_ = far_part(parcel.routes);
+      Far::begin_halo(along(far_, parcel));
+    }
     move(parcel, 0, true);
   }
 
   /// What does not fit into a slot follows in further rounds.
   void end_halo(const Parcel& parcel) override {
-    with_far(parcel, [&](const Parcel& far) { Far::end_halo(far); });
+    if (!all_near_) Far::end_halo(along(far_, parcel));
     move(parcel, 0, false);
     for (Index round = 1, moves = 1; moves > 0; ++round) {
       moves = move(parcel, round, true);
@@ -160,13 +162,14 @@ class IpcTransport final : public CudaMpiTransport {
     return found != ranks_.end() ? static_cast<int>(found - ranks_.begin()) : -1;
   }
 
-  template <class Work>
-  void with_far(const Parcel& parcel, const Work& work) const {
-    if (all_near_) return;
-    Routes far = parcel.routes;
-    for (auto* links : {&far.sends, &far.receives})
+  Routes far_part(Routes routes) const {
+    for (auto* links : {&routes.sends, &routes.receives})
       std::erase_if(*links, [&](const Link& link) { return peer_of(link) >= 0; });
-    work({far, parcel.item_bytes, parcel.outgoing, parcel.incoming});
+    return routes;
+  }
+
+  static Parcel along(const Routes& routes, const Parcel& parcel) {
+    return {routes, parcel.item_bytes, parcel.outgoing, parcel.incoming};
   }
 
   /// Sends or receives one slot's worth on each link, and returns on how many.
@@ -203,6 +206,7 @@ class IpcTransport final : public CudaMpiTransport {
   std::vector<int> ranks_;  // of the peers
   std::vector<std::shared_ptr<void>> mapped_;
   Peers peers_{};
+  Routes far_;  // of the halo that is on its way
   int waiting_sums_ = 0;
 };
 

@@ -6,16 +6,9 @@
 
 #include "conjure/comm/collective/any_comm.hpp"
 #include "conjure/comm/transports/transport.hpp"
-#include "conjure/space/loops/algorithms.hpp"
+#include "conjure/space/memory/buffer.hpp"
 
 namespace conjure::detail {
-
-/// The sums may lie where only kernels, or only the host, can copy them.
-struct CopySums {
-  const double* from;
-  double* to;
-  CONJURE_HD void operator()(Index n) const { to[n] = from[n]; }
-};
 
 /// What travels on these links: each item names its sender, its receiver and its place.
 inline std::vector<std::uint64_t> proof_items(const std::vector<Link>& links, int rank, bool sends) {
@@ -45,7 +38,7 @@ CONJURE_COLD void prove(const Space& space, const AnyComm& comm, Transport& tran
                                              filled<std::uint64_t>(space, items_of(routes.receives), 0),
                                              copy_of(space, std::vector<double>{1, 1.0 * rank})});
     transport.reserve(parcel());
-    space.for_each(2, CopySums{arrays->sums.data(), transport.totals()});
+    space.copy(transport.totals(), arrays->sums.data(), arrays->sums.bytes());
     space.synchronize();
   });
   comm.agree([&] {
@@ -65,7 +58,7 @@ CONJURE_COLD void prove(const Space& space, const AnyComm& comm, Transport& tran
           arrays.release();  // a message that is stuck may yet write there
       refuse(error);
     }
-    space.for_each(2, CopySums{transport.totals(), arrays->sums.data()});
+    space.copy(arrays->sums.data(), transport.totals(), arrays->sums.bytes());
     const double ranks = comm.size();
     if (fetch(space, arrays->incoming.data(), arrays->incoming.size()) !=
         proof_items(routes.receives, rank, false))

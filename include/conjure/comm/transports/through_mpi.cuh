@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 
 #include "conjure/comm/transports/gpu_transport.cuh"
@@ -18,7 +17,7 @@ class CudaMpiTransport : public GpuTransport {
         comm_(comm),
         from_device_(from_device),
         side_(gpu),
-        totals_(pinned_array<double>(gpu, max_long_sum)) {
+        totals_(gpu.pinned_array<double>(max_long_sum)) {
     std::fill_n(totals_.get(), max_long_sum, 0);
     check_mpi(MPI_Comm_set_errhandler(comm.handle(), MPI_ERRORS_RETURN));
   }
@@ -90,7 +89,7 @@ class CudaMpiTransport : public GpuTransport {
   void grow(Staging& staging, Index bytes) const {
     if (bytes <= staging.bytes) return;
     await(side_.get());
-    staging = {pinned_array<char>(gpu(), bytes), bytes};
+    staging = {gpu().pinned_array<char>(bytes), bytes};
   }
 
   /// Once the host has waited for the side stream, the halo is packed, and the sums are there.

@@ -165,22 +165,12 @@ class Timed : Immovable {
     if (recorder_ != nullptr) recorder_->enter(operation);
   }
 
-  CONJURE_OUT_OF_LINE ~Timed() {
-    if (recorder_ != nullptr) recorder_->leave();
-  }
-
- private:
-  Recorder* recorder_;
-};
-
-/// During its life, the present operation waits for other ranks.
-class Waiting : Immovable {
- public:
-  Waiting(Ledger* ledger, Wait cause) : recorder_(ledger != nullptr ? ledger->recorder() : nullptr) {
+  /// Instead, the present operation waits for other ranks.
+  Timed(Ledger* ledger, Wait cause) : recorder_(ledger != nullptr ? ledger->recorder() : nullptr) {
     if (recorder_ != nullptr) recorder_->wait(cause);
   }
 
-  ~Waiting() {
+  CONJURE_OUT_OF_LINE ~Timed() {
     if (recorder_ != nullptr) recorder_->leave();
   }
 

@@ -50,6 +50,19 @@ class Intact {
   bool intact_ = true;
 };
 
+/// Puts a value in a variable while this lives.
+template <class Value>
+class Lent : Immovable {
+ public:
+  Lent(Value& field, std::type_identity_t<Value> value)
+      : field_(field), before_(std::exchange(field, value)) {}
+  ~Lent() { field_ = before_; }
+
+ private:
+  Value& field_;
+  Value before_;
+};
+
 /// Lets the library reach what its public classes keep private.
 struct Internals {
   template <class Public>

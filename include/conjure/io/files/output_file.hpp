@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/types.hpp"
 #include "conjure/io/files/c_file.hpp"
 #include "conjure/io/files/parse_number.hpp"
 
@@ -20,7 +21,7 @@ namespace conjure::detail {
 /// Writes beside a file and takes its place in `commit()`, so that the file is always whole, old or new.
 /// Until then the new file has no name, where the file system allows, so a process that is killed leaves
 /// nothing. Devices, pipes and open descriptors cannot be replaced and are written directly.
-class OutputFile {
+class OutputFile : Immovable {
  public:
   explicit OutputFile(const std::filesystem::path& path) : name_(path.string()), target_(followed(path)) {
     std::error_code absent;
@@ -37,9 +38,6 @@ class OutputFile {
     }
     check(file_ != nullptr);
   }
-
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
 
   ~OutputFile() {
     if (!temporary_.empty()) std::remove(temporary_.c_str());
@@ -77,9 +75,9 @@ class OutputFile {
     check(std::fflush(file_.get()) == 0);
     if (nameless_ || !temporary_.empty()) check(fsync(fileno(file_.get())) == 0);
     if (nameless_) {
-      const std::string own = text("/proc/self/fd/", fileno(file_.get()));
+      const std::string link = text("/proc/self/fd/", fileno(file_.get()));
       name_temporary([&](const char* name) {
-        return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+        return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
       });
     }
     check(std::fclose(file_.release()) == 0);

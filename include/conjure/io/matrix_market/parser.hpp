@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "conjure/core/error.hpp"
+#include "conjure/core/options.hpp"
 #include "conjure/core/types.hpp"
 #include "conjure/io/files/input_file.hpp"
 #include "conjure/io/files/line_reader.hpp"
@@ -63,14 +64,6 @@ class MatrixMarketParser {
   }
 
  private:
-  static std::string lower_case(std::string_view word) {
-    std::string lower(word);
-    for (char& c : lower) {
-      if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-    }
-    return lower;
-  }
-
   CONJURE_COLD void find_banner() {
     if (!lines_.next_line()) file_.refuse("the file is empty");
     const std::string place = lines_.place();
@@ -79,7 +72,7 @@ class MatrixMarketParser {
       if (lines_.rest().find('\r') < lines_.rest().find_last_not_of(" \t\r")) {
         lines_.refuse("lines end in a lone CR; convert them to LF or CRLF");
       }
-      const std::string word = lower_case(lines_.next_word());
+      const std::string word = lower_case(std::string(lines_.next_word()));
       if (word == "%%matrixmarket" || word == "%matrixmarket") return;
       if (!word.starts_with('%')) break;
     } while (lines_.next_line());
@@ -88,7 +81,7 @@ class MatrixMarketParser {
   }
 
   CONJURE_COLD std::string read_keyword(const char* what, std::initializer_list<std::string_view> valid) {
-    const std::string word = lower_case(lines_.next_word());
+    const std::string word = lower_case(std::string(lines_.next_word()));
     if (word == "complex") lines_.refuse("complex values are not supported");
     std::string choices;
     for (const std::string_view choice : valid) {

@@ -15,18 +15,18 @@
 namespace conjure::detail {
 
 template <class T>
-struct OwnRowsSink {
+struct LocalRowsSink {
   const AnyComm& comm;
-  Rows own{};
+  Rows owned{};
   Coo<T> matrix{};
 
   void begin(const FileHeader& header) {
-    own = even_share(comm, header.rows);
+    owned = even_share(comm, header.rows);
     matrix = {header.rows, header.columns};
   }
 
   void add(Index row, Index column, T value) {
-    if (row >= own.first && row - own.first < own.count) matrix.add(row, column, value);
+    if (row >= owned.first && row - owned.first < owned.count) matrix.add(row, column, value);
   }
 };
 
@@ -43,9 +43,9 @@ inline void check_vector_header(const std::string& file, const FileHeader& heade
 }
 
 template <class T>
-struct OwnElementsSink {
+struct LocalElementsSink {
   std::string file;
-  Rows own;
+  Rows owned;
   Index length;
   bool several = false;  // columns may come, and then lie one after the other
   Index columns = 1;
@@ -56,13 +56,13 @@ struct OwnElementsSink {
     columns = header.rows == length ? header.columns : 1;
     if (columns > 1 && columns > (Index{1} << 33) / greater<Index>(length, 1))
       fail(file, " has ", columns, " columns of ", length, " rows; at most 2^33 elements are read");
-    values.resize(static_cast<std::size_t>(columns * own.count));
+    values.resize(static_cast<std::size_t>(columns * owned.count));
   }
 
   void add(Index row, Index column, T value) {
-    const Index i = (columns > 1 ? row : row + column) - own.first;
-    if (i < 0 || i >= own.count) return;
-    T& sum = values[static_cast<std::size_t>(columns > 1 ? column * own.count + i : i)];
+    const Index i = (columns > 1 ? row : row + column) - owned.first;
+    if (i < 0 || i >= owned.count) return;
+    T& sum = values[static_cast<std::size_t>(columns > 1 ? column * owned.count + i : i)];
     sum += value;
     if (is_finite(sum)) return;
     fail(file, ": the sum of the entries at index ", row + column + 1, " overflows ", precision_name<T>());
@@ -111,26 +111,26 @@ void stream_on_all(const AnyComm& comm, const std::filesystem::path& path, FileO
 
 /// The triplets of this rank's `even_share` of the rows, with global indices and sizes.
 template <class T>
-Coo<T> read_own_rows(const AnyComm& comm, const std::filesystem::path& path, RanksFiles files) {
+Coo<T> read_local_rows(const AnyComm& comm, const std::filesystem::path& path, RanksFiles files) {
   if (comm.size() == 1) return read_matrix<T>(path);
-  OwnRowsSink<T> sink{comm};
+  LocalRowsSink<T> sink{comm};
   stream_on_all<T>(comm, path, FileObject::first, files, sink);
   return std::move(sink.matrix);
 }
 
 template <class T>
-OwnElementsSink<T> read_own_columns(const AnyComm& comm, const std::filesystem::path& path, Index own_rows,
-                                    RanksFiles files, bool several) {
-  const Partition partition(comm, own_rows);
-  OwnElementsSink<T> sink{path.string(), partition.of(comm.rank()), partition.total(), several};
+LocalElementsSink<T> read_local_columns(const AnyComm& comm, const std::filesystem::path& path,
+                                        Index local_rows, RanksFiles files, bool several) {
+  const Partition partition(comm, local_rows);
+  LocalElementsSink<T> sink{path.string(), partition.of(comm.rank()), partition.total(), several};
   stream_on_all<T>(comm, path, FileObject::first_vector, files, sink);
   return sink;
 }
 
 template <class T>
-std::vector<T> read_own_elements(const AnyComm& comm, const std::filesystem::path& path, Index own_rows,
-                                 RanksFiles files) {
-  return read_own_columns<T>(comm, path, own_rows, files, false).values;
+std::vector<T> read_local_elements(const AnyComm& comm, const std::filesystem::path& path, Index local_rows,
+                                   RanksFiles files) {
+  return read_local_columns<T>(comm, path, local_rows, files, false).values;
 }
 
 /// Not collective. Empty for a pipe, which can be read only once.
@@ -158,13 +158,13 @@ std::optional<FileHeader> read_header(const std::filesystem::path& path, FileObj
 /// Writes vectors as the columns of one Matrix Market array. Each rank has its rows of one after the other,
 /// on the host.
 template <class T>
-CONJURE_COLD void write_columns(const AnyComm& comm, const std::filesystem::path& path, View<const T> own,
+CONJURE_COLD void write_columns(const AnyComm& comm, const std::filesystem::path& path, View<const T> local,
                                 Index columns) {
-  const Partition partition(comm, own.size() / columns);
+  const Partition partition(comm, local.size() / columns);
   const Rows rows = partition.of(comm.rank());
   std::optional<OutputFile> file;
   comm.agree([&] {
-    if (const std::string cause = why_unwritable(own); !cause.empty())
+    if (const std::string cause = why_unwritable(local); !cause.empty())
       fail(path.string(), ": cannot be written: on rank ", comm.rank(), ", ", cause);
     if (comm.rank() == 0) write_array_header(file.emplace(path), partition.total(), columns);
   });
@@ -172,7 +172,7 @@ CONJURE_COLD void write_columns(const AnyComm& comm, const std::filesystem::path
   for (Index k = 0; k < columns; ++k) {
     for (Index at = 0; at < partition.total(); at += piece) {
       const auto place = [&](Index row) {
-        return reinterpret_cast<const char*>(own.data() + k * rows.count +
+        return reinterpret_cast<const char*>(local.data() + k * rows.count +
                                              std::clamp<Index>(row - rows.first, 0, rows.count));
       };
       const std::string bytes = comm.gather({place(at), place(at + piece)});

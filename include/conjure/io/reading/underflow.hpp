@@ -1,8 +1,8 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "conjure/core/error.hpp"
 #include "conjure/io/reading/sink.hpp"
@@ -21,16 +21,21 @@ class UnderflowWatch {
   void note(Index row, Index column, T value, bool lost) {
     if (lost && is_matrix_ && row == column) refuse(text("the diagonal entry of row ", row + 1));
     if (is_matrix_ || (value == 0 && !lost)) return;
-    (lost ? lost_ : kept_).insert(is_one_ ? 0 : column);
+    const auto k = static_cast<std::size_t>(is_one_ ? 0 : column);
+    if (k >= columns_.size()) columns_.resize(k + 1);
+    columns_[k] = greater(columns_[k], lost ? Seen::lost : Seen::kept);
   }
 
   void finish() const {
-    for (const Index column : lost_) {
-      if (!kept_.contains(column)) refuse(is_one_ ? "all of the vector" : text("all of column ", column + 1));
+    for (std::size_t k = 0; k < columns_.size(); ++k) {
+      if (columns_[k] == Seen::lost) refuse(is_one_ ? "all of the vector" : text("all of column ", k + 1));
     }
   }
 
  private:
+  /// The best that a column has: zeros, a number that was lost, or one that was not.
+  enum class Seen : std::uint8_t { zeros, lost, kept };
+
   [[noreturn]] void refuse(const std::string& what) const {
     fail(file_, ": ", what, " underflows to zero in ", precision_name<T>(), "; give it in other units",
          sizeof(T) == 4 ? ", or use double precision" : "");
@@ -39,8 +44,7 @@ class UnderflowWatch {
   std::string file_;
   bool is_one_;  // vector
   bool is_matrix_;
-  std::set<Index> lost_;  // the columns with such a number
-  std::set<Index> kept_;  // and those with one that is not zero
+  std::vector<Seen> columns_;
 };
 
 }  // namespace conjure::detail

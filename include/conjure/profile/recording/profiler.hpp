@@ -3,10 +3,7 @@
 
 #include <exception>
 #include <iostream>
-#include <memory>
 #include <optional>
-#include <string>
-#include <utility>
 
 #include "conjure/core/support/traps.hpp"
 #include "conjure/profile/reports/merge.hpp"

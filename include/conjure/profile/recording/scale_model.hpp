@@ -55,6 +55,15 @@ class LeadingBlock {
   Index most_ = sample_entries();
 };
 
+/// The `LeadingBlock` of so many rows and columns from `first`.
+template <class T>
+CONJURE_COLD Coo<T> diagonal_block(const Coo<T>& triplets, Index first, Index size) {
+  LeadingBlock<T> block(first, size, size);
+  for (std::size_t k = 0; k < triplets.values.size(); ++k)
+    block.add(triplets.row_indices[k], triplets.column_indices[k], triplets.values[k]);
+  return block.finish();
+}
+
 /// The square block that starts at the first row with a triplet, and ends with the last or before.
 template <class T>
 CONJURE_COLD Coo<T> leading_block(const Coo<T>& triplets) {
@@ -70,11 +79,7 @@ CONJURE_COLD Coo<T> leading_block(const Coo<T>& triplets) {
     first = lesser(first, row);
     end = greater(end, row + 1);
   }
-  const Index size = greater<Index>(end - first, 0);
-  LeadingBlock<T> block(first, size, size);
-  for (std::size_t k = 0; k < triplets.values.size(); ++k)
-    block.add(triplets.row_indices[k], triplets.column_indices[k], triplets.values[k]);
-  return block.finish();
+  return diagonal_block(triplets, first, greater<Index>(end - first, 0));
 }
 
 /// The sample without the rows and columns of a node that it ends within, if there is one.
@@ -82,10 +87,7 @@ template <class T>
 CONJURE_COLD Coo<T> cut_to_nodes(Coo<T> sample, Index block_size) {
   const Index size = sample.rows / block_size * block_size;
   if (size == sample.rows || size == 0) return sample;
-  LeadingBlock<T> block(0, size, size);
-  for (std::size_t k = 0; k < sample.values.size(); ++k)
-    block.add(sample.row_indices[k], sample.column_indices[k], sample.values[k]);
-  return block.finish();
+  return diagonal_block(sample, 0, size);
 }
 
 /// The real system's size, and how its triplets reach the assembly.

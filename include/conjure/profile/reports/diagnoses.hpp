@@ -2,7 +2,7 @@
 // one, and says nothing of a healthy run.
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 #include <iomanip>
 #include <optional>
 #include <string>
@@ -32,10 +32,9 @@ inline bool share_memory(const Record& a, const Record& b) {
   return a.node == b.node && a.processor.identity == b.processor.identity;
 }
 
-CONJURE_COLD inline int sharers(const Records& ranks, const Record& own) {
-  int count = 0;
-  for (const Record& other : ranks) count += share_memory(own, other) ? 1 : 0;
-  return count;
+CONJURE_COLD inline int sharers(const Records& ranks, const Record& record) {
+  return static_cast<int>(
+      std::ranges::count_if(ranks, [&](const Record& other) { return share_memory(record, other); }));
 }
 
 /// Where a rank's solve stage went, without the wait for ranks that came to it late.
@@ -60,11 +59,11 @@ struct SolveTimes {
 };
 
 CONJURE_COLD inline Finding shared_gpu(const Records& ranks) {
-  for (const Record& own : ranks) {
-    if (!on_gpu(own) || sharers(ranks, own) == 1) continue;
+  for (const Record& record : ranks) {
+    if (!on_gpu(record) || sharers(ranks, record) == 1) continue;
     return {{"shared_gpu",
-             text(sharers(ranks, own), " solver ranks take turns on the GPU of rank ", own.rank, " (device ",
-                  own.processor.device, ")"),
+             text(sharers(ranks, record), " solver ranks take turns on the GPU of rank ", record.rank,
+                  " (device ", record.processor.device, ")"),
              "leave -solver_ranks at auto, which gathers the ranks of each GPU onto one"}};
   }
   return {};
@@ -72,18 +71,18 @@ CONJURE_COLD inline Finding shared_gpu(const Records& ranks) {
 
 /// Only where there is work enough for another.
 CONJURE_COLD inline Finding idle_gpu(const Records& ranks) {
-  for (const Record& own : ranks) {
-    if (!on_gpu(own) || own.nonzeros < 20'000'000) continue;
+  for (const Record& record : ranks) {
+    if (!on_gpu(record) || record.nonzeros < 20'000'000) continue;
     std::vector<const Record*> users;
     for (const Record& other : ranks) {
-      bool known = other.node != own.node;
+      bool known = other.node != record.node;
       for (const Record* user : users) known = known || share_memory(*user, other);
       if (!known) users.push_back(&other);
     }
-    if (std::ssize(users) >= own.processor.devices) continue;
+    if (std::ssize(users) >= record.processor.devices) continue;
     return {{"idle_gpu",
-             text("rank ", own.rank, " sees ", own.processor.devices, " GPUs, but its node solves on ",
-                  users.size(), ", and it has ", own.nonzeros, " nonzeros"),
+             text("rank ", record.rank, " sees ", record.processor.devices, " GPUs, but its node solves on ",
+                  users.size(), ", and it has ", record.nonzeros, " nonzeros"),
              "start at least one rank for each GPU, and leave -solver_ranks and -device_map alone"}};
   }
   return {};
@@ -92,9 +91,9 @@ CONJURE_COLD inline Finding idle_gpu(const Records& ranks) {
 CONJURE_COLD inline Finding small_system(const Records& ranks) {
   Index rows = 0;
   Index nonzeros = 0;
-  for (const Record& own : ranks) {
-    rows = greater(rows, own.rows);
-    nonzeros = greater(nonzeros, own.nonzeros);
+  for (const Record& record : ranks) {
+    rows = greater(rows, record.rows);
+    nonzeros = greater(nonzeros, record.nonzeros);
   }
   // The persistent kernel serves one rank alone; with more, each iteration waits for messages.
   const Index enough = ranks.size() == 1 ? 10'000 : 200'000;
@@ -111,8 +110,8 @@ CONJURE_COLD inline Finding small_system(const Records& ranks) {
 /// It judges the rank that waits least, since the others also wait for that one's work.
 CONJURE_COLD inline Finding communication(const Records& ranks) {
   SolveTimes least(ranks.front());
-  for (const Record& own : ranks) {
-    const SolveTimes times(own);
+  for (const Record& record : ranks) {
+    const SolveTimes times(record);
     if (times.halo + times.reductions < least.halo + least.reductions) least = times;
   }
   const double waited = least.halo + least.reductions;
@@ -132,12 +131,14 @@ CONJURE_COLD inline Finding communication(const Records& ranks) {
 
 CONJURE_COLD inline Finding uneven_rows(const Records& ranks) {
   // A row's vectors cost about as much as six entries.
-  const auto work = [](const Record& own) { return static_cast<double>(own.nonzeros + 6 * own.rows); };
+  const auto work = [](const Record& record) {
+    return static_cast<double>(record.nonzeros + 6 * record.rows);
+  };
   const Record* busiest = &ranks.front();
   double mean = 0;
-  for (const Record& own : ranks) {
-    mean += work(own) / static_cast<double>(ranks.size());
-    if (work(own) > work(*busiest)) busiest = &own;
+  for (const Record& record : ranks) {
+    mean += work(record) / static_cast<double>(ranks.size());
+    if (work(record) > work(*busiest)) busiest = &record;
   }
   if (work(*busiest) < 1.25 * mean || work(*busiest) < mean + 20'000) return {};
   return {{"uneven_rows",
@@ -147,9 +148,9 @@ CONJURE_COLD inline Finding uneven_rows(const Records& ranks) {
 }
 
 CONJURE_COLD inline Finding transfers(const Records& ranks) {
-  for (const Record& own : ranks) {
-    const SolveTimes times(own);
-    if (own.solves == 0 || times.transfers < 1e-3 || times.transfers <= times.all / 2) continue;
+  for (const Record& record : ranks) {
+    const SolveTimes times(record);
+    if (record.solves == 0 || times.transfers < 1e-3 || times.transfers <= times.all / 2) continue;
     return {{"transfers",
              text("copying ", byte_size(times.transfer_bytes), " of vectors between host and GPU took ",
                   rounded(times.transfers), " s, and the rest of the solve ",
@@ -160,22 +161,22 @@ CONJURE_COLD inline Finding transfers(const Records& ranks) {
 }
 
 CONJURE_COLD inline Finding too_many_threads(const Records& ranks) {
-  for (const Record& own : ranks) {
-    if (on_gpu(own)) continue;
+  for (const Record& record : ranks) {
+    if (on_gpu(record)) continue;
     int threads = 0;
     std::bitset<1024> shared;
     for (const Record& other : ranks) {
-      if (other.node != own.node) continue;
+      if (other.node != record.node) continue;
       threads += other.processor.threads;
       shared |= other.processor.core_set;
     }
-    const bool alone = own.processor.threads > own.processor.cores;
+    const bool alone = record.processor.threads > record.processor.cores;
     if (!alone && threads <= static_cast<int>(shared.count())) continue;
     return {
         {"too_many_threads",
-         alone ? text("threads outnumber cores: rank ", own.rank, " runs ", own.processor.threads, " on ",
-                      own.processor.cores)
-               : text("threads outnumber cores: the solver ranks on the node of rank ", own.rank, " run ",
+         alone ? text("threads outnumber cores: rank ", record.rank, " runs ", record.processor.threads,
+                      " on ", record.processor.cores)
+               : text("threads outnumber cores: the solver ranks on the node of rank ", record.rank, " run ",
                       threads, " on ", shared.count()),
          "lower or unset OMP_NUM_THREADS, start fewer ranks, or let the launcher bind each to more cores"}};
   }
@@ -183,9 +184,9 @@ CONJURE_COLD inline Finding too_many_threads(const Records& ranks) {
 }
 
 CONJURE_COLD inline Finding forced_format(const Records& ranks) {
-  for (const Record& own : ranks) {
-    const FormatSurvey& formats = own.formats;
-    const Index vectors = 16 * own.rows;
+  for (const Record& record : ranks) {
+    const FormatSurvey& formats = record.formats;
+    const Index vectors = 16 * record.rows;
     if (formats.forced_bytes < 100'000 ||
         2 * (formats.forced_bytes + vectors) < 3 * (formats.automatic_bytes + vectors)) {
       continue;
@@ -202,12 +203,12 @@ CONJURE_COLD inline Finding forced_format(const Records& ranks) {
 /// The memory in use includes the managed pages that happen to be on the device, so a device that pages shows
 /// as full.
 CONJURE_COLD inline Finding managed_memory(const Records& ranks) {
-  for (const Record& own : ranks) {
-    const Index installed = own.capacity.installed;
-    const Index rest = greater(own.memory.peak, installed - own.capacity.free - own.managed_bytes);
-    if (own.managed_bytes == 0 || own.managed_bytes + rest < installed - installed / 50) continue;
+  for (const Record& record : ranks) {
+    const Index installed = record.capacity.installed;
+    const Index rest = greater(record.memory.peak, installed - record.capacity.free - record.managed_bytes);
+    if (record.managed_bytes == 0 || record.managed_bytes + rest < installed - installed / 50) continue;
     return {{"managed_memory",
-             text("rank ", own.rank, " was given ", byte_size(own.managed_bytes),
+             text("rank ", record.rank, " was given ", byte_size(record.managed_bytes),
                   " of managed memory; with at least ", byte_size(rest), " else, the GPU's ",
                   byte_size(installed), " are full, so pages move to and fro, which nvidia-smi hides"),
              "free other arrays, use more GPUs, or give arrays from cudaMalloc or the host"}};

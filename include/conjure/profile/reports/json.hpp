@@ -1,6 +1,7 @@
 // The profile and a dry run, as members of a JSON object.
 #pragma once
 
+#include <algorithm>
 #include <iomanip>
 #include <optional>
 #include <string>
@@ -64,7 +65,7 @@ inline std::string json_members(const Profile::Line& line, double bandwidth) {
 }
 
 inline std::string json_members(const Profile& profile) {
-  const auto line = [&](const Profile::Line& own) { return json_members(own, profile.bandwidth); };
+  const auto line = [&](const Profile::Line& each) { return json_members(each, profile.bandwidth); };
   const auto diagnosis = [](const Profile::Diagnosis& found) {
     return text(R"("name": )", json_text(found.name), R"(, "evidence": )", json_text(found.evidence),
                 R"(, "remedy": )", json_text(found.remedy));
@@ -77,18 +78,13 @@ inline std::string json_members(const Profile& profile) {
 
 /// Whether all fit, the memory of the largest, and then each solver rank's.
 inline std::string json_members(const std::vector<MemoryEstimate>& ranks) {
-  const MemoryEstimate* fullest = &ranks.front();
-  bool fits = true;
-  for (const MemoryEstimate& own : ranks) {
-    if (own.peak_bytes > fullest->peak_bytes) fullest = &own;
-    fits = fits && own.fits();
-  }
-  return text(R"("fits": )", std::boolalpha, fits, ", ", json_members(*fullest), R"(, "dry_run": )",
-              json_objects(ranks, [](const MemoryEstimate& own) {
-                return text(R"("rank": )", own.rank, R"(, "device": )",
-                            own.device < 0 ? "null" : text(own.device), R"(, "peak_bytes": )", own.peak_bytes,
-                            R"(, "available_bytes": )", own.available_bytes, R"(, "fits": )", std::boolalpha,
-                            own.fits());
+  const bool fits = std::ranges::all_of(ranks, &MemoryEstimate::fits);
+  return text(R"("fits": )", std::boolalpha, fits, ", ", json_members(fullest(ranks)), R"(, "dry_run": )",
+              json_objects(ranks, [](const MemoryEstimate& estimate) {
+                return text(R"("rank": )", estimate.rank, R"(, "device": )",
+                            estimate.device < 0 ? "null" : text(estimate.device), R"(, "peak_bytes": )",
+                            estimate.peak_bytes, R"(, "available_bytes": )", estimate.available_bytes,
+                            R"(, "fits": )", std::boolalpha, estimate.fits());
               }));
 }
 

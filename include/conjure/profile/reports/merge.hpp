@@ -1,10 +1,11 @@
 // From the records of all solver ranks to what the caller sees.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
-#include "conjure/profile/reports/diagnoses.hpp"
 #include "conjure/profile/recording/timeline.hpp"
+#include "conjure/profile/reports/diagnoses.hpp"
 
 namespace conjure::detail {
 
@@ -23,13 +24,13 @@ CONJURE_COLD inline MemoryUse memory_use(const Record& record) {
 /// Ranks that share a GPU or a host get parts of its free memory in proportion to their needs.
 CONJURE_COLD inline std::vector<MemoryEstimate> estimates_of(const Records& ranks) {
   std::vector<MemoryEstimate> estimates;
-  for (const Record& own : ranks) {
+  for (const Record& record : ranks) {
     double together = 0;
     for (const Record& other : ranks)
-      together += share_memory(own, other) ? static_cast<double>(other.memory.peak) : 0;
-    const double share = together > 0 ? static_cast<double>(own.memory.peak) / together : 1;
+      together += share_memory(record, other) ? static_cast<double>(other.memory.peak) : 0;
+    const double share = together > 0 ? static_cast<double>(record.memory.peak) / together : 1;
     estimates.push_back(
-        {memory_use(own), static_cast<Index>(share * static_cast<double>(own.capacity.free))});
+        {memory_use(record), static_cast<Index>(share * static_cast<double>(record.capacity.free))});
   }
   return estimates;
 }
@@ -38,26 +39,27 @@ CONJURE_COLD inline std::vector<MemoryEstimate> estimates_of(const Records& rank
 CONJURE_COLD inline Profile::Line merged_line(const Records& ranks, Stage stage, const Name& name) {
   Profile::Line all{Timeline::name_of(stage), name.letters};
   for (const Record& record : ranks) {
-    RecordLine own{stage, name};
+    RecordLine of_rank{stage, name};
     for (const RecordLine& line : record.lines) {
-      if (line.stage == stage && line.name == name) own = line;
+      if (line.stage == stage && line.name == name) of_rank = line;
     }
     const auto count = static_cast<double>(ranks.size());
-    all.calls = greater(all.calls, own.calls);
-    all.mean_seconds += own.seconds / count;
-    all.least_seconds = &record == ranks.data() ? own.seconds : lesser(all.least_seconds, own.seconds);
-    all.most_seconds = greater(all.most_seconds, own.seconds);
+    all.calls = greater(all.calls, of_rank.calls);
+    all.mean_seconds += of_rank.seconds / count;
+    all.least_seconds =
+        &record == ranks.data() ? of_rank.seconds : lesser(all.least_seconds, of_rank.seconds);
+    all.most_seconds = greater(all.most_seconds, of_rank.seconds);
     for (const Wait cause : {Wait::halo, Wait::reduction, Wait::gathering})
-      all.wait_seconds += own.waits[slot(cause)] / count;
-    all.bytes += own.bytes;
-    all.flops += own.flops;
-    all.messages += own.traffic.messages.count;
-    all.message_bytes += own.traffic.messages.bytes;
-    all.reductions = greater(all.reductions, own.traffic.reductions);
-    all.to_device_copies += own.traffic.to_device.count;
-    all.to_device_bytes += own.traffic.to_device.bytes;
-    all.to_host_copies += own.traffic.to_host.count;
-    all.to_host_bytes += own.traffic.to_host.bytes;
+      all.wait_seconds += of_rank.waits[slot(cause)] / count;
+    all.bytes += of_rank.bytes;
+    all.flops += of_rank.flops;
+    all.messages += of_rank.traffic.messages.count;
+    all.message_bytes += of_rank.traffic.messages.bytes;
+    all.reductions = greater(all.reductions, of_rank.traffic.reductions);
+    all.to_device_copies += of_rank.traffic.to_device.count;
+    all.to_device_bytes += of_rank.traffic.to_device.bytes;
+    all.to_host_copies += of_rank.traffic.to_host.count;
+    all.to_host_bytes += of_rank.traffic.to_host.bytes;
   }
   return all;
 }
@@ -70,9 +72,8 @@ CONJURE_COLD inline Profile profile_of(const Records& ranks) {
     std::vector<Name> names;
     for (const Record& record : ranks) {
       for (const RecordLine& line : record.lines) {
-        bool known = line.stage != stage || line.calls == 0;
-        for (const Name& name : names) known = known || name == line.name;
-        if (!known) names.push_back(line.name);
+        if (line.stage == stage && line.calls != 0 && std::ranges::count(names, line.name) == 0)
+          names.push_back(line.name);
       }
     }
     for (const Name& name : names) {
@@ -80,12 +81,11 @@ CONJURE_COLD inline Profile profile_of(const Records& ranks) {
     }
     if (!names.empty()) profile.lines.push_back(merged_line(ranks, stage, other_line));
   }
-  const Record* fullest = &ranks.front();
-  for (const Record& own : ranks) {
-    if (own.memory.peak > fullest->memory.peak) fullest = &own;
-    if (on_gpu(own)) profile.bandwidth += own.processor.bandwidth / sharers(ranks, own);
+  for (const Record& record : ranks) {
+    if (on_gpu(record)) profile.bandwidth += record.processor.bandwidth / sharers(ranks, record);
   }
-  profile.memory = memory_use(*fullest);
+  const auto peak = [](const Record& record) { return record.memory.peak; };
+  profile.memory = memory_use(*std::ranges::max_element(ranks, {}, peak));
   profile.condition = ranks.front().condition;
   profile.diagnoses = diagnose(ranks);
   return profile;

@@ -1,6 +1,7 @@
 // The profile and a dry run, for people.
 #pragma once
 
+#include <algorithm>
 #include <iomanip>
 #include <string>
 #include <vector>
@@ -102,16 +103,19 @@ CONJURE_COLD inline std::string profile_text(const Profile& profile, std::size_t
   return all;
 }
 
+inline const MemoryEstimate& fullest(const std::vector<MemoryEstimate>& ranks) {
+  return *std::ranges::max_element(ranks, {}, &MemoryEstimate::peak_bytes);
+}
+
 /// A line for each solver rank, and the parts of the largest.
 CONJURE_COLD inline std::string estimate_text(const std::vector<MemoryEstimate>& ranks) {
   std::string all;
-  const MemoryEstimate* fullest = &ranks.front();
-  for (const MemoryEstimate& own : ranks) {
-    if (own.peak_bytes > fullest->peak_bytes) fullest = &own;
-    all += text("Memory on ", place_of(own, ranks.size() > 1), ": needs ", byte_size(own.peak_bytes), " of ",
-                byte_size(own.available_bytes), " available: ", own.fits() ? "fits" : "does not fit", "\n");
+  for (const MemoryEstimate& estimate : ranks) {
+    all += text("Memory on ", place_of(estimate, ranks.size() > 1), ": needs ",
+                byte_size(estimate.peak_bytes), " of ", byte_size(estimate.available_bytes),
+                " available: ", estimate.fits() ? "fits" : "does not fit", "\n");
   }
-  return all + memory_table(*fullest);
+  return all + memory_table(fullest(ranks));
 }
 
 }  // namespace conjure::detail

@@ -29,8 +29,8 @@ struct EngineMaker<Mpi> {
 
  private:
   template <class T, class Space>
-  static MatrixBuilder<T, Space> builder(const Space& own, const Mpi& solvers, Halo halo, int served) {
-    return [network = network_of(own, solvers, halo, served), halo](
+  static MatrixBuilder<T, Space> builder(const Space& rank_space, const Mpi& solvers, Halo halo, int served) {
+    return [network = network_of(rank_space, solvers, halo, served), halo](
                const Space& space, const MatrixInput<T>& given, const FormatOptions& options) {
       if (network.comm.size() > 1) return distribute_matrix(space, network, given, options);
       if (halo != Halo::automatic) network.open({});  // a missing transport is an error here too

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/comm/placement/device_map.hpp"
+#include "conjure/comm/collective/terms.hpp"
 #include "conjure/comm/mpi_transport.hpp"
 #include "conjure/comm/node.hpp"
-#include "conjure/comm/collective/terms.hpp"
+#include "conjure/comm/placement/device_map.hpp"
 #include "conjure/core/options.hpp"
 
 namespace conjure::detail {
@@ -83,30 +83,30 @@ CONJURE_COLD inline std::vector<RankPlace> place_ranks(const Mpi& world, const M
     JobOnNode job;
   };
   const Mpi node = world.node();
-  Report own{world.rank(), -1,           1, 0, {},
-             false,        job_on_node()};  // the host is like one device that all ranks see
+  Report local{world.rank(), -1,           1, 0, {},
+               false,        job_on_node()};  // the host is like one device that all ranks see
   std::optional<Index> solvers = choices.solver_ranks;
   if (devices) {
     world.agree([&] {
       const std::vector<std::uint64_t> visible = devices->identities();
-      own.count = static_cast<int>(lesser(visible.size(), std::size(own.visible)));
-      std::copy_n(visible.begin(), own.count, own.visible);
+      local.count = static_cast<int>(lesser(visible.size(), std::size(local.visible)));
+      std::copy_n(visible.begin(), local.count, local.visible);
       const std::vector<int>& map = choices.device_map;
-      own.chosen = map.empty() ? devices->callers_device().value_or(-1)
-                               : map[static_cast<std::size_t>(node.rank()) % map.size()];
+      local.chosen = map.empty() ? devices->callers_device().value_or(-1)
+                                 : map[static_cast<std::size_t>(node.rank()) % map.size()];
       const std::optional<int> given = devices->given;
-      if (given && !map.empty() && *given != own.chosen) {
-        fail("rank ", world.rank(), " was given device ", *given, " in code and device ", own.chosen,
+      if (given && !map.empty() && *given != local.chosen) {
+        fail("rank ", world.rank(), " was given device ", *given, " in code and device ", local.chosen,
              " by -device_map");
       }
-      if (given) own.chosen = *given;
-      own.only_current = !given && map.empty();
+      if (given) local.chosen = *given;
+      local.only_current = !given && map.empty();
     });
   } else {
     solvers = solvers.value_or(node.size());
   }
-  own.solvers = solvers ? lesser<Index>(*solvers, node.size()) : 0;
-  const std::vector<Report> reports = node.all_gather(own);
+  local.solvers = solvers ? lesser<Index>(*solvers, node.size()) : 0;
+  const std::vector<Report> reports = node.all_gather(local);
   const int threads = threads_for_rank(node);
   std::vector<RankDevices> ranks;
   ranks.reserve(reports.size());
@@ -123,7 +123,8 @@ CONJURE_COLD inline std::vector<RankPlace> place_ranks(const Mpi& world, const M
     const auto terms = [](const Report& report) {
       return Terms().add("-solver_ranks", report.solvers > 0 ? text(report.solvers) : "auto");
     };
-    const std::string differs = terms(reports.front()).difference(reports.front().rank, terms(own), own.rank);
+    const std::string differs =
+        terms(reports.front()).difference(reports.front().rank, terms(local), local.rank);
     if (!differs.empty()) fail(differs);
     const std::vector<Placement> all = map_devices(ranks, solvers);
     placed = all[static_cast<std::size_t>(node.rank())];
@@ -135,7 +136,7 @@ CONJURE_COLD inline std::vector<RankPlace> place_ranks(const Mpi& world, const M
   });
   return world.all_gather(RankPlace{reports.front().rank, devices ? placed.device : -1,
                                     reports[static_cast<std::size_t>(placed.solver)].rank, threads,
-                                    placed.chosen, own.chosen >= 0 && !placed.chosen,
+                                    placed.chosen, local.chosen >= 0 && !placed.chosen,
                                     static_cast<int>(seen.size()),
                                     static_cast<int>(seen.size() - busy.size()), node.size()});
 }

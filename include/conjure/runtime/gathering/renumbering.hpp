@@ -37,8 +37,8 @@ class Renumbering {
   RowNames names() const {
     if (!moves_) return {};
     return {[moved = std::make_shared<const std::vector<Moved>>(moved_)](Index row) {
-      const Moved& share = *std::prev(std::partition_point(moved->begin(), moved->end(),
-                                                           [&](const Moved& own) { return own.to <= row; }));
+      const Moved& share = *std::prev(std::partition_point(
+          moved->begin(), moved->end(), [&](const Moved& each) { return each.to <= row; }));
       return share.from + row - share.to;
     }};
   }

@@ -55,7 +55,7 @@ class Gathering {
     Packet answer;
     error = attempt([&, first = error] {
       {
-        const Waiting waiting(peers_.ledger(), Wait::gathering);
+        const Timed waiting(peers_.ledger(), Wait::gathering);
         peers_.agree([&] {
           if (!first.empty()) throw Error(first);
           terms.check(AnyComm(peers_), rank_);
@@ -154,7 +154,7 @@ class Gathering {
   }
 
   std::string receive(int member) const {
-    const Waiting waiting(peers_.ledger(), Wait::gathering);
+    const Timed waiting(peers_.ledger(), Wait::gathering);
     MPI_Status status{};
     wait_until(Patience::idle, [&] {
       int arrived = 0;

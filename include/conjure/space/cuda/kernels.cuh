@@ -54,11 +54,12 @@ template <class Loop, class Phase>
 __device__ __forceinline__ SumsOf<Phase> run_tiles(const Loop& loop, const Phase& phase, unsigned first,
                                                    unsigned step, unsigned end, bool backward) {
   extern __shared__ double warp_scratch[];
-  const unsigned own = threadIdx.x / warp_lanes;
-  const CudaWarp warp{warp_scratch + own * (scratch_bytes<Loop> / sizeof(double))};
+  const unsigned warp_index = threadIdx.x / warp_lanes;
+  const CudaWarp warp{warp_scratch + warp_index * (scratch_bytes<Loop> / sizeof(double))};
   SumsOf<Phase> sums{};
 #pragma unroll 1
-  for (unsigned t = first + own; t < end; t += step) loop.tile(warp, backward ? end - 1 - t : t, phase, sums);
+  for (unsigned t = first + warp_index; t < end; t += step)
+    loop.tile(warp, backward ? end - 1 - t : t, phase, sums);
   return sums;
 }
 

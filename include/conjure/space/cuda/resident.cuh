@@ -25,9 +25,9 @@ class Channel {
   __device__ explicit Channel(Slot* vacant_slots) : slots_(vacant_slots) {}
 
   /// Takes each lane's term, and returns the sum to all.
-  __device__ __forceinline__ double sum(double own) {
-    own = sum_over_lanes(CudaWarp{}, own);
-    return gridDim.x == 1 ? own : sum_over_lanes(CudaWarp{}, exchange(own));
+  __device__ __forceinline__ double sum(double value) {
+    value = sum_over_lanes(CudaWarp{}, value);
+    return gridDim.x == 1 ? value : sum_over_lanes(CudaWarp{}, exchange(value));
   }
 
   /// After a block barrier: what each block stored before it is visible to all after the next.
@@ -46,9 +46,9 @@ class Channel {
 
  private:
   /// Returns this lane's share of all blocks' terms.
-  __device__ __forceinline__ double exchange(double own) {
+  __device__ __forceinline__ double exchange(double value) {
     Slot* current = slots_ + set_ * set_size;
-    if (CudaWarp::lane() == 0) post(current + Index{spacing} * blockIdx.x, own);
+    if (CudaWarp::lane() == 0) post(current + Index{spacing} * blockIdx.x, value);
     const Sums<1> share = collect<1, max_resident_blocks / warp_lanes>(
         current, 0, spacing * CudaWarp::lane(), spacing * warp_lanes, spacing * gridDim.x);
     __syncwarp();
@@ -144,10 +144,10 @@ __global__ void __launch_bounds__(resident_threads, 1)
     resident_kernel(State* state, int iterations, Slot* slots,
                     CONJURE_GRID_CONSTANT const Iteration<First, Second> iteration) {
   constexpr bool same_rows = Iteration<First, Second>::same_rows;
-  __shared__ std::uint64_t own_bytes[divide_up(sizeof(State), 8)];  // a State has a constructor
+  __shared__ std::uint64_t copy_bytes[divide_up(sizeof(State), 8)];  // a State has a constructor
   __shared__ ResidentMemory shared;
-  State& own = *reinterpret_cast<State*>(own_bytes);
-  if (threadIdx.x == 0) own = *state;
+  State& copy = *reinterpret_cast<State*>(copy_bytes);
+  if (threadIdx.x == 0) copy = *state;
   if (threadIdx.x < max_resident_sums) shared.totals[threadIdx.x] = vacant;
   for (unsigned t = threadIdx.x; t < resident_threads; t += blockDim.x) {
     for (auto& terms : shared.terms) terms[t] = 0;
@@ -155,10 +155,10 @@ __global__ void __launch_bounds__(resident_threads, 1)
   __syncthreads();
   Channel channel(slots + lesser<unsigned>(threadIdx.x / warp_lanes, max_resident_sums) * Channel::slots);
   for (int done = 0; done < iterations; ++done) {
-    if (!resident_phase<!same_rows, same_rows>(iteration.first, own, shared, channel)) break;
-    if (!resident_phase<true, same_rows>(iteration.second, own, shared, channel)) break;
+    if (!resident_phase<!same_rows, same_rows>(iteration.first, copy, shared, channel)) break;
+    if (!resident_phase<true, same_rows>(iteration.second, copy, shared, channel)) break;
   }
-  if (threadIdx.x == 0 && blockIdx.x == 0) *state = own;
+  if (threadIdx.x == 0 && blockIdx.x == 0) *state = copy;
 }
 
 }  // namespace conjure::detail

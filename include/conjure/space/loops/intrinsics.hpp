@@ -105,21 +105,18 @@ CONJURE_HD T atomic_read(const T* address) {
   return peek(static_cast<const volatile T*>(address));
 }
 
+/// The type that CUDA's atomics take for an integer.
+template <class T>
+using AtomicWord = std::conditional_t<sizeof(T) == 8, unsigned long long, T>;
+
 // NOLINTBEGIN(readability-non-const-parameter): the builtins write through these pointers
 
-/// Returns the value from before, like those below.
-CONJURE_HD int atomic_add(int* address, int value) {
+/// Returns the value from before, like the next two.
+template <std::integral T>
+CONJURE_HD T atomic_add(T* address, std::type_identity_t<T> value) {
 #ifdef __CUDA_ARCH__
-  return atomicAdd(address, value);
-#else
-  return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
-#endif
-}
-
-CONJURE_HD Index atomic_add(Index* address, Index value) {
-#ifdef __CUDA_ARCH__
-  using Word = unsigned long long;
-  return static_cast<Index>(atomicAdd(reinterpret_cast<Word*>(address), static_cast<Word>(value)));
+  using Word = AtomicWord<T>;
+  return static_cast<T>(atomicAdd(reinterpret_cast<Word*>(address), static_cast<Word>(value)));
 #else
   return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 #endif
@@ -133,20 +130,12 @@ CONJURE_HD unsigned atomic_or(unsigned* address, unsigned value) {
 #endif
 }
 
-CONJURE_HD Index atomic_replace(Index* address, Index expected, Index value) {
+template <std::integral T>
+CONJURE_HD T atomic_replace(T* address, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
 #ifdef __CUDA_ARCH__
-  using Word = unsigned long long;
-  return static_cast<Index>(
+  using Word = AtomicWord<T>;
+  return static_cast<T>(
       atomicCAS(reinterpret_cast<Word*>(address), static_cast<Word>(expected), static_cast<Word>(value)));
-#else
-  __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-  return expected;
-#endif
-}
-
-CONJURE_HD unsigned atomic_replace(unsigned* address, unsigned expected, unsigned value) {
-#ifdef __CUDA_ARCH__
-  return atomicCAS(address, expected, value);
 #else
   __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   return expected;
@@ -161,11 +150,17 @@ CONJURE_HD void atomic_max(unsigned* address, unsigned value) {
 #endif
 }
 
-CONJURE_HD void atomic_min(unsigned* address, unsigned value) {
+/// For an unsigned or an Index.
+template <std::integral T>
+CONJURE_HD void atomic_min(T* address, std::type_identity_t<T> value) {
 #ifdef __CUDA_ARCH__
-  atomicMin(address, value);
+  if constexpr (sizeof(T) == 4) {
+    atomicMin(address, value);
+  } else if (value < peek(address)) {
+    atomicMin(reinterpret_cast<long long*>(address), static_cast<long long>(value));
+  }
 #else
-  for (unsigned seen = peek(address); value < seen;) seen = atomic_replace(address, seen, value);
+  for (T seen = peek(address); value < seen;) seen = atomic_replace(address, seen, value);
 #endif
 }
 
@@ -179,18 +174,6 @@ CONJURE_HD void poke(unsigned* address, unsigned value) {
 }
 
 // NOLINTEND(readability-non-const-parameter)
-
-CONJURE_HD void atomic_min(Index* address, Index value) {
-  Index seen = peek(address);
-#ifdef __CUDA_ARCH__
-  if (value < seen) atomicMin(reinterpret_cast<long long*>(address), static_cast<long long>(value));
-#else
-  while (value < seen) {
-    const Index before = atomic_replace(address, seen, value);
-    seen = before == seen ? value : before;
-  }
-#endif
-}
 
 /// Calls change(array[index]). A GPU keeps the array in registers only if it tries every constant index.
 template <class T, int Size, class Change>

@@ -140,8 +140,8 @@ inline __attribute__((always_inline)) void finish_strip(int count, Sums<N>& sums
   double terms[N > 0 ? N : 1][strip_rows + ways];
   CONJURE_SIMD
   for (int k = 0; k < count; ++k) {
-    const Sums<N> own = row(k);
-    for (int n = 0; n < N; ++n) terms[n][k] = own[n];
+    const Sums<N> of_row = row(k);
+    for (int n = 0; n < N; ++n) terms[n][k] = of_row[n];
   }
   for (int n = 0; n < N; ++n) {
     double part[ways] = {};

@@ -1,12 +1,9 @@
-// A loop over rows of any length, written once for both processors. On a GPU a *subwarp* of 1 to 32 lanes shares
-// each row; on a CPU the subwarp is one thread.
+// A loop over rows of any length, written once for both processors. On a GPU a *subwarp* of 1 to 32 lanes
+// shares each row; on a CPU the subwarp is one thread.
 //
-// Its phase has `row(subwarp, i)`, which returns the row's terms if it takes sums. All lanes must make the same
-// calls of `sum` and `most`, so those stand outside any condition.
+// Its phase has `row(subwarp, i)`, which returns the row's terms if it takes sums. All lanes must make the
+// same calls of `sum` and `most`, so those stand outside any condition.
 #pragma once
-
-#include <algorithm>
-#include <bit>
 
 #include "conjure/space/loops/algorithms.hpp"
 
@@ -27,13 +24,13 @@ struct OneLane {
   }
 
   template <class T>
-  CONJURE_HD static T sum(T own) {
-    return own;
+  CONJURE_HD static T sum(T value) {
+    return value;
   }
 
   template <class T>
-  CONJURE_HD static T most(T own) {
-    return own;
+  CONJURE_HD static T most(T value) {
+    return value;
   }
 
   CONJURE_HD static void sync() {}
@@ -60,17 +57,17 @@ struct SubwarpOf {
   }
 
   template <class T>
-  CONJURE_DEVICE T sum(T own) const {
+  CONJURE_DEVICE T sum(T value) const {
     for (int distance = lanes / 2; distance > 0; distance /= 2)
-      own += warp.shuffle(own, warp.lane() ^ distance);
-    return own;
+      value += warp.shuffle(value, warp.lane() ^ distance);
+    return value;
   }
 
   template <class T>
-  CONJURE_DEVICE T most(T own) const {
+  CONJURE_DEVICE T most(T value) const {
     for (int distance = lanes / 2; distance > 0; distance /= 2)
-      own = greater(own, warp.shuffle(own, warp.lane() ^ distance));
-    return own;
+      value = greater(value, warp.shuffle(value, warp.lane() ^ distance));
+    return value;
   }
 
   CONJURE_DEVICE void sync() const {
@@ -137,15 +134,15 @@ struct Subwarps : SubwarpShape {
     if constexpr (Phase::sums == 0) {
       phase.row(subwarp, row);
     } else {
-      const SumsOf<Phase> own = phase.row(subwarp, row);
-      if (subwarp.leads()) sums += own;
+      const SumsOf<Phase> terms = phase.row(subwarp, row);
+      if (subwarp.leads()) sums += terms;
     }
   }
 };
 
 template <class Phase>
 struct Launch<Subwarps, Phase> : LaunchWith<Phase::sums == 0 ? fewest_registers : few_registers,
-                                         Phase::sums == 0 ? max_blocks : vector_blocks> {};
+                                            Phase::sums == 0 ? max_blocks : vector_blocks> {};
 
 /// The base of a phase of subwarps that takes no sums.
 struct RowPass {

@@ -46,10 +46,10 @@ struct Compare {
 
   CONJURE_HD Pair<T> read(Index i) const { return {u[i], v[i]}; }
 
-  CONJURE_HD static Sums<8> write(Index /*i*/, Pair<T> own) {
-    const Sums<3> a = Squares::of(own.first);
-    const Sums<3> b = Squares::of(own.second);
-    const double product = static_cast<double>(own.first) * own.second;
+  CONJURE_HD static Sums<8> write(Index /*i*/, Pair<T> loaded) {
+    const Sums<3> a = Squares::of(loaded.first);
+    const Sums<3> b = Squares::of(loaded.second);
+    const double product = static_cast<double>(loaded.first) * loaded.second;
     return {{a[0], a[1], a[2], b[0], b[1], b[2], product, magnitude(product)}};
   }
 };
@@ -60,9 +60,9 @@ template <class T>
 struct ComparePlainly : Compare<T> {
   static constexpr int sums = 6;
 
-  CONJURE_HD static Sums<6> write(Index /*i*/, Pair<T> own) {
-    const double a = own.first;
-    const double b = own.second;
+  CONJURE_HD static Sums<6> write(Index /*i*/, Pair<T> loaded) {
+    const double a = loaded.first;
+    const double b = loaded.second;
     return {{a * a, b * b, a * b, magnitude(a * b), magnitude(a), magnitude(b)}};
   }
 };
@@ -101,8 +101,8 @@ struct ScaledDifference {
 
   CONJURE_HD Pair<T> read(Index i) const { return {u[i], v != nullptr ? v[i] : 0}; }
 
-  CONJURE_HD Sums<0> write(Index i, Pair<T> own) const {
-    out[i] = static_cast<T>(scale * (static_cast<double>(own.first) - own.second));
+  CONJURE_HD Sums<0> write(Index i, Pair<T> loaded) const {
+    out[i] = static_cast<T>(scale * (static_cast<double>(loaded.first) - loaded.second));
     return {};
   }
 };

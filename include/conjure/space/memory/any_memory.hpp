@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "conjure/space/memory/arena.hpp"
 #include "conjure/space/execution_space.hpp"
+#include "conjure/space/memory/arena.hpp"
 
 namespace conjure::detail {
 
@@ -17,7 +17,9 @@ class AnyMemory {
  public:
   template <class Space>
     requires(!std::same_as<Space, AnyMemory> && ExecutionSpace<Space>)
-  explicit AnyMemory(const Space& space) : model_(std::make_shared<Model<Space>>(space)) {}
+  explicit AnyMemory(const Space& space)
+      : model_(std::make_shared<std::conditional_t<HasDevices<Space>, DeviceModel<Space>, Model<Space>>>(
+            space)) {}
 
   Ledger& ledger() const { return model_->ledger(); }
   bool holds(const void* pointer) const { return model_->holds(pointer); }
@@ -52,16 +54,16 @@ class AnyMemory {
     virtual std::shared_ptr<void> allocate(Index bytes) const = 0;
     virtual void copy(void* to, const void* from, Index bytes) const = 0;
     virtual void upload(void* to, const void* from, Index bytes) const = 0;
-    virtual void begin_upload(void* to, const void* from, Index bytes) const = 0;
-    virtual void begin_download(void* to, const void* from, Index bytes) const = 0;
+    virtual void begin_upload(void* to, const void* from, Index bytes) const { upload(to, from, bytes); }
+    virtual void begin_download(void* to, const void* from, Index bytes) const { download(to, from, bytes); }
     virtual void download(void* to, const void* from, Index bytes) const = 0;
     virtual void synchronize() const = 0;
     virtual std::shared_ptr<void> open_arena() const = 0;
-    virtual std::shared_ptr<void> pin(void* memory, Index bytes) const = 0;
+    virtual std::shared_ptr<void> pin(void* /*memory*/, Index /*bytes*/) const { return {}; }
   };
 
   template <class Space>
-  struct Model final : Erased {
+  struct Model : Erased {
     Space space;
 
     explicit Model(const Space& given) : space(given) {}
@@ -73,30 +75,20 @@ class AnyMemory {
     void download(void* to, const void* from, Index bytes) const override { space.download(to, from, bytes); }
     void synchronize() const override { space.synchronize(); }
     std::shared_ptr<void> open_arena() const override { return detail::open_arena(space); }
+  };
+
+  template <class Space>
+  struct DeviceModel final : Model<Space> {
+    using Model<Space>::Model;
+    using Model<Space>::space;
 
     void begin_upload(void* to, const void* from, Index bytes) const override {
-      if constexpr (HasDevices<Space>) {
-        space.begin_upload(to, from, bytes);
-      } else {
-        space.upload(to, from, bytes);
-      }
+      space.begin_upload(to, from, bytes);
     }
-
     void begin_download(void* to, const void* from, Index bytes) const override {
-      if constexpr (HasDevices<Space>) {
-        space.begin_download(to, from, bytes);
-      } else {
-        space.download(to, from, bytes);
-      }
+      space.begin_download(to, from, bytes);
     }
-
-    std::shared_ptr<void> pin([[maybe_unused]] void* memory, [[maybe_unused]] Index bytes) const override {
-      if constexpr (HasDevices<Space>) {
-        return space.pin(memory, bytes);
-      } else {
-        return {};
-      }
-    }
+    std::shared_ptr<void> pin(void* memory, Index bytes) const override { return space.pin(memory, bytes); }
   };
 
   std::shared_ptr<const Erased> model_;

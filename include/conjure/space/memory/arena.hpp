@@ -46,14 +46,14 @@ class Arena : Immovable {
   CONJURE_COLD void give_back(void* memory, Index bytes) {
     const std::scoped_lock lock(mutex_);
     const std::less<> before;
-    Block& block = *std::find_if(blocks_.begin(), blocks_.end(), [&](const Block& own) {
-      return !before(memory, own.memory) && before(memory, own.memory + own.size);
+    Block& block = *std::find_if(blocks_.begin(), blocks_.end(), [&](const Block& each) {
+      return !before(memory, each.memory) && before(memory, each.memory + each.size);
     });
     auto gap = block.gaps.emplace(static_cast<char*>(memory) - block.memory, rounded(bytes)).first;
-    const auto join_next = [&](Gaps::iterator own) {
-      const auto next = std::next(own);
-      if (next == block.gaps.end() || own->first + own->second != next->first) return;
-      own->second += next->second;
+    const auto join_next = [&](Gaps::iterator lower) {
+      const auto next = std::next(lower);
+      if (next == block.gaps.end() || lower->first + lower->second != next->first) return;
+      lower->second += next->second;
       block.gaps.erase(next);
     };
     join_next(gap);
