@@ -146,15 +146,15 @@ class Benchmark {
       if (format.ends_with("dia") && which.name == std::string("mesh3d")) continue;  // refused
       const double convert = median_seconds(gpu_, [&] { solver.assemble(csr); });
       const double set_up = example::seconds(gpu_, [&] { solver.set_up(); });
-      const Timing own = time_solves(solver, b, x, 400);
+      const Timing ours = time_solves(solver, b, x, 400);
       if (vendor.iterations == 0) {
-        vendor = time_vendor(csr, b, vendor_x, own.iterations);
+        vendor = time_vendor(csr, b, vendor_x, ours.iterations);
         const double bytes =
             152 + 4 + 12 * static_cast<double>(csr.nonzeros()) / static_cast<double>(csr.rows());
         row(which, "cuSPARSE", vendor, vendor, bytes);
         std::printf("\n");
       }
-      row(which, format == "auto" ? "auto: " + solver.format() : format, own, vendor, bytes_per_row(solver));
+      row(which, format == "auto" ? "auto: " + solver.format() : format, ours, vendor, bytes_per_row(solver));
       // The answer is near 1 in every element, so this is a relative difference.
       const double difference = distance(x, vendor_x) / std::sqrt(csr.rows());
       std::printf(" %10.1f %9.1f  %s to %.0e\n", convert * 1e3, set_up * 1e3, verdict(difference <= 1e-6),
@@ -175,9 +175,9 @@ class Benchmark {
     return std::stod(view.substr(view.find("moving ") + 7));
   }
 
-  void row(const Case& which, const std::string& format, const Timing& own, const Timing& vendor,
+  void row(const Case& which, const std::string& format, const Timing& ours, const Timing& vendor,
            double bytes) {
-    const double seconds = own.seconds_per_iteration;
+    const double seconds = ours.seconds_per_iteration;
     std::printf("%-18s %-11s %9.1f %9.0f %6.0f%% %7.2f", label(which).c_str(), format.c_str(), seconds * 1e6,
                 bytes, 100 * bytes * static_cast<double>(which.problem().rows()) / seconds / bandwidth_,
                 vendor.seconds_per_iteration / seconds);
@@ -199,10 +199,10 @@ class Benchmark {
     bool same = true;
     const auto time = [&](const auto& multiply) {
       y.fill(std::nan(""));
-      const double own = microseconds(multiply);
+      const double ours = microseconds(multiply);
       team.run(detail::ScaledDifference<double>{y.data(), 1, y.data(), vendor.output().data()});
       same = same && detail::norm(team, y.data()) <= 1e-13 * detail::norm(team, vendor.output().data());
-      return own;
+      return ours;
     };
     Solver chosen(gpu_);
     chosen.assemble(csr);

@@ -51,15 +51,15 @@ bool jacobi(const conjure::Host& host, conjure::Options options) {
     const conjure::Csr csr(example::assemble<double>(host, which.problem()));
     solver.assemble(csr);
     conjure::Vector x(host, csr.rows());
-    const benchmark::Timing own = benchmark::time_solves(solver, benchmark::times_ones(csr), x, iterations);
+    const benchmark::Timing ours = benchmark::time_solves(solver, benchmark::times_ones(csr), x, iterations);
     std::printf("%-12s %5ld %6s %10.1f", which.name, which.n, solver.format().c_str(),
-                own.seconds_per_iteration * 1e6);
+                ours.seconds_per_iteration * 1e6);
     if (const auto petsc =
             time_petsc(which, host.threads(), text("-pc_type jacobi -ksp_max_it ", iterations))) {
-      const bool same = std::abs(petsc->error - own.error) <= 1e-5 * own.error;
+      const bool same = std::abs(petsc->error - ours.error) <= 1e-5 * ours.error;
       const double each = petsc->solve / static_cast<double>(petsc->iterations);
       agree = agree && same;
-      std::printf(" %10.1f %7.2f  %s", each * 1e6, each / own.seconds_per_iteration,
+      std::printf(" %10.1f %7.2f  %s", each * 1e6, each / ours.seconds_per_iteration,
                   same ? "agree" : "DIFFER");
     }
     std::printf("\n");
@@ -84,15 +84,15 @@ void multigrid(const conjure::Host& host) {
     };
     const conjure::Csr csr(example::assemble<double>(host, which.problem()));
     conjure::Solver<double> solver(host, conjure::Options("-pc_type amg"));
-    const Answer own = benchmark::time_answer(solver, csr, benchmark::times_ones(csr));
-    row("conjure", own);
+    const Answer ours = benchmark::time_answer(solver, csr, benchmark::times_ones(csr));
+    row("conjure", ours);
     std::printf("  new values take %.0f%% of the set-up\n",
-                100 * benchmark::time_update(solver) / own.set_up);
+                100 * benchmark::time_update(solver) / ours.set_up);
     for (const auto& [name, flags] : peers) {
       const auto theirs = time_petsc(which, host.threads(), flags);
       if (!theirs) continue;
       row(name, *theirs);
-      std::printf("  %.2f times conjure's\n", theirs->seconds() / own.seconds());
+      std::printf("  %.2f times conjure's\n", theirs->seconds() / ours.seconds());
     }
   }
 }

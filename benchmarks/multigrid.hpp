@@ -27,9 +27,9 @@ void time_multigrid(const Space& space, const std::optional<std::string>& only, 
       const auto answer = [&](const char* flags) {
         const auto once = [&] {
           Solver solver(space, jacobi_cg(flags));
-          const Answer own = time_answer(solver, csr, b);
+          const Answer ours = time_answer(solver, csr, b);
           update = time_update(solver);
-          return own;
+          return ours;
         };
         const Answer first = once();  // which may load kernels
         return first.seconds() > 1 ? first : once();

@@ -8,19 +8,9 @@
 #include <iostream>
 
 #include "cli/problems.hpp"
+#include "cli/stopwatch.hpp"
 
 namespace {
-
-template <class Work>
-double milliseconds(const conjure::Cuda& gpu, const Work& work) {
-  gpu.synchronize();
-  MPI_Barrier(MPI_COMM_WORLD);
-  const double start = MPI_Wtime();
-  work();
-  gpu.synchronize();
-  MPI_Barrier(MPI_COMM_WORLD);
-  return 1e3 * (MPI_Wtime() - start);
-}
 
 /// The first solver of a process also loads its kernels.
 void measure(conjure::Options options) {
@@ -32,21 +22,21 @@ void measure(conjure::Options options) {
   problem.check();
   options.set("-solver_ranks", "all");
   if (!options.text("-pc_type")) options.set("-pc_type", "amg");
-  const conjure::Rows own = conjure::even_share(comm, problem.rows());
+  const conjure::Rows owned = conjure::even_share(comm, problem.rows());
   for (const char* which : {"first", "second", "third"}) {
     const conjure::Cuda gpu(comm.node().rank() % std::max(conjure::Cuda::device_count(), 1));
     conjure::Solver solver(comm, gpu, options);
     {
-      const auto made = example::triplets<double>(gpu, problem, own.first, own.count);
-      solver.assemble(own.count, made.rows, made.columns, made.values);
+      const auto made = example::triplets<double>(gpu, problem, owned.first, owned.count);
+      solver.assemble(owned.count, made.rows, made.columns, made.values);
     }
-    conjure::Vector<double, conjure::Cuda> b(gpu, own.count);
-    conjure::Vector<double, conjure::Cuda> x(gpu, own.count, 1);
+    conjure::Vector<double, conjure::Cuda> b(gpu, owned.count);
+    conjure::Vector<double, conjure::Cuda> x(gpu, owned.count, 1);
     solver.apply(x, b);
     x.fill(0);
     conjure::Result result;
-    const double set_up = milliseconds(gpu, [&] { solver.set_up(); });
-    const double solve = milliseconds(gpu, [&] { result = solver.solve(b, x); });
+    const double set_up = 1e3 * example::seconds_on_all(comm, &gpu, [&] { solver.set_up(); });
+    const double solve = 1e3 * example::seconds_on_all(comm, &gpu, [&] { result = solver.solve(b, x); });
     if (!result.converged) throw conjure::Error(result.message);
     if (comm.rank() == 0) {
       std::printf("%d ranks, %s solver: set-up %.1f ms, solve %.2f ms, %lld iterations\n", comm.size(), which,

@@ -23,9 +23,9 @@ conjure::Coo<double> pressure(Index n, const Mobility& mobility, double time) {
     double diagonal = i / n / n == n - 1 ? 2 * m[i] : 0;
     for (const Index step : {-n * n, -n, Index{-1}, Index{1}, n, n * n}) {
       if (i / std::abs(step) % n == (step < 0 ? 0 : n - 1)) continue;
-      const double link = 2 * (m[i] * m[i + step]) / (m[i] + m[i + step]);
-      a.add(i, i + step, -link);
-      diagonal += link;
+      const double coupling = 2 * (m[i] * m[i + step]) / (m[i] + m[i + step]);
+      a.add(i, i + step, -coupling);
+      diagonal += coupling;
     }
     a.add(i, i, diagonal);
   }

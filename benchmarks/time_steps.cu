@@ -12,15 +12,7 @@
 
 namespace {
 
-/// The seconds from when all ranks are ready to when all are done.
-template <class Work>
-double seconds_on_all(const conjure::Mpi& comm, const Work& work) {
-  comm.agree([] {});
-  const double start = MPI_Wtime();
-  work();
-  comm.agree([] {});
-  return MPI_Wtime() - start;
-}
+using example::seconds_on_all;
 
 void measure(const conjure::Options& options) {
   const conjure::Mpi comm(MPI_COMM_WORLD);
@@ -28,14 +20,14 @@ void measure(const conjure::Options& options) {
   const example::Problem problem{example::Problem::Kind::diffusion3d, options.integer("-n").value_or(256)};
   problem.check();
   const conjure::Rows rows = conjure::even_share(comm, problem.rows());
-  const auto own = example::triplets<double>(host, problem, rows.first, rows.count);
+  const auto local = example::triplets<double>(host, problem, rows.first, rows.count);
   const auto median = [&](const auto& work) {
     return benchmark::median_of_three([&] { return seconds_on_all(comm, work); });
   };
 
   conjure::Solver<double, conjure::Cuda, conjure::Mpi> solver(comm, options);
   const double assemble =
-      seconds_on_all(comm, [&] { solver.assemble(rows.count, own.rows, own.columns, own.values); });
+      seconds_on_all(comm, [&] { solver.assemble(rows.count, local.rows, local.columns, local.values); });
   if (options.flag("-eigen")) {
     std::vector<double> vector(static_cast<std::size_t>(rows.count));
     conjure::EigenResult pair;
@@ -56,10 +48,10 @@ void measure(const conjure::Options& options) {
     const auto factor = [&](conjure::Index row) {
       return 1 + 0.01 * static_cast<double>((row / problem.n + step) % 3);
     };
-    for (conjure::Index k = 0; k < own.values.size(); ++k) {
-      const bool diagonal = own.rows.data()[k] == own.columns.data()[k];
-      own.values.data()[k] *=
-          diagonal ? 1.02 : 1.02 - 1e-6 * factor(own.rows.data()[k] + own.columns.data()[k]);
+    for (conjure::Index k = 0; k < local.values.size(); ++k) {
+      const bool diagonal = local.rows.data()[k] == local.columns.data()[k];
+      local.values.data()[k] *=
+          diagonal ? 1.02 : 1.02 - 1e-6 * factor(local.rows.data()[k] + local.columns.data()[k]);
     }
   };
   solver.settings().use_guess = false;
@@ -71,7 +63,7 @@ void measure(const conjure::Options& options) {
   std::vector<Step> steps;
   for (int step = 0; step < 5; ++step) {
     change(step);
-    steps.push_back({seconds_on_all(comm, [&] { solver.update_values(own.values); }),
+    steps.push_back({seconds_on_all(comm, [&] { solver.update_values(local.values); }),
                      seconds_on_all(comm, [&] { solver.set_up(); }),
                      seconds_on_all(comm, [&] { result = solver.solve(b, x); })});
     if (!result.converged) throw conjure::Error(result.message);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cli/problem.hpp"
+#include "cli/stopwatch.hpp"
 
 namespace {
 
@@ -25,8 +26,8 @@ struct System {
   std::vector<double> b;
 
   System(const conjure::Mpi& comm, const example::Problem& problem) : a{problem.rows(), problem.rows()} {
-    const conjure::Rows own = conjure::even_share(comm, problem.rows());
-    for (Index row = own.first; row < own.first + own.count; ++row) {
+    const conjure::Rows owned = conjure::even_share(comm, problem.rows());
+    for (Index row = owned.first; row < owned.first + owned.count; ++row) {
       answer.push_back(answer_at(row));
       b.push_back(0);
       problem.for_each_entry(row, [&](Index column, double value) {
@@ -48,25 +49,17 @@ double distance(const std::vector<double>& got, const std::vector<double>& wante
   return std::sqrt(squares[0] / squares[1]);
 }
 
-template <class Work>
-double milliseconds(const Work& work) {
-  MPI_Barrier(MPI_COMM_WORLD);
-  const double start = MPI_Wtime();
-  work();
-  return 1e3 * (MPI_Wtime() - start);
-}
-
 /// Prints the rest of a transport's line. False if an answer is wrong or missing.
-bool check(Solver& solver, const System& system) {
+bool check(const conjure::Mpi& comm, Solver& solver, const System& system) {
   std::vector<double> x(system.b.size());
   solver.apply(system.answer, x);
   const double product_error = distance(x, system.b);
-  const double set_up = milliseconds([&] { solver.set_up(); });
+  const double set_up = 1e3 * example::seconds_on_all(comm, [&] { solver.set_up(); });
   conjure::Result result;
   double solve = 0;
   for (int run = 0; run < 2; ++run) {  // the first also loads kernels
     std::fill(x.begin(), x.end(), 0);
-    solve = milliseconds([&] { result = solver.solve(system.b, x); });
+    solve = 1e3 * example::seconds_on_all(comm, [&] { result = solver.solve(system.b, x); });
   }
   const double error = distance(x, system.answer);
   const bool sound = product_error < 1e-12 && error < std::max(1e-4, 1e4 * result.relative_residual);
@@ -119,7 +112,7 @@ int run(conjure::Options options) {
       right = right && halo != halos.front();
       continue;
     }
-    right = check(solver, system) && right;
+    right = check(comm, solver, system) && right;
     if (halo == halos.front()) std::cout << "\n" << solver.description() << "\n";
   }
   std::cout << (right ? "passed" : "FAILED") << (first.uses_gpu() ? "" : " on the host; no GPU was checked")

@@ -139,7 +139,11 @@ int run_to_the_end(const Program& program, const conjure::Options& options, cons
 
 }  // namespace
 
-Index Job::rows_of_node(Index rows) const { return detail::Choices(options).rows_of_node(rows); }
+conjure::Rows Job::share(const detail::AnyComm& comm, Index rows) const {
+  const Index size = detail::Choices(options).rows_of_node(rows);
+  const conjure::Rows nodes = conjure::even_share(comm, rows / size);
+  return {nodes.first * size, nodes.count * size + (comm.rank() == comm.size() - 1 ? rows % size : 0)};
+}
 
 bool finds_block_size(const conjure::Options& options) { return detail::Choices(options).finds_block_size(); }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <conjure/comm/partition.hpp>
+#include <conjure/comm/collective/any_comm.hpp>
 #include <conjure/core/options.hpp>
 #include <conjure/profile/profile.hpp>
 #include <conjure/solver/eigen_result.hpp>
@@ -33,20 +33,13 @@ struct Job {
   std::optional<conjure::EigenSettings> eigen{};  // if set, find eigenpairs and do not solve
   std::optional<std::string> mass_file{};
 
-  /// Of a matrix with so many rows, those that must stay on one rank.
-  Index rows_of_node(Index rows) const;
+  /// This rank's rows of a matrix with so many: an even share of whole nodes. Rows that make no whole node go
+  /// to the last rank.
+  conjure::Rows share(const conjure::detail::AnyComm& comm, Index rows) const;
 };
 
 inline void check_dimension(Index block_size) {
   if (block_size != 2 && block_size != 3) fail("-coordinates needs the dimension as -mat_block_size 2 or 3");
-}
-
-/// An even share of whole blocks. Rows that make no whole block go to the last rank.
-template <class Comm>
-conjure::Rows share_of(const Comm& comm, Index rows, Index block_size) {
-  const conjure::Rows blocks = conjure::even_share(comm, rows / block_size);
-  return {blocks.first * block_size,
-          blocks.count * block_size + (comm.rank() == comm.size() - 1 ? rows % block_size : 0)};
 }
 
 /// Seconds for one product on several ranks, and for its parts when each runs alone.

@@ -3,7 +3,6 @@
 
 #include <conjure/io/reading/shared_files.hpp>
 #include <conjure/matrix/csr_data.hpp>
-#include <filesystem>
 #include <string_view>
 #include <vector>
 

@@ -48,16 +48,16 @@ struct Problem {
 
   CONJURE_HD Index row_length(Index row) const {
     Index length = 1;
-    links<false>(row, [&](Index /*column*/, double /*weight*/) { ++length; });
+    off_diagonals<false>(row, [&](Index /*column*/, double /*weight*/) { ++length; });
     return length;
   }
 
   /// Calls visit(column, value) for each entry of a row.
   template <class Visit>
   CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
-    const double diagonal = links(row, [](Index /*column*/, double /*weight*/) {});
+    const double diagonal = off_diagonals(row, [](Index /*column*/, double /*weight*/) {});
     bool placed = false;
-    links(row, [&](Index column, double weight) {
+    off_diagonals(row, [&](Index column, double weight) {
       if (column > row && !placed) visit(row, diagonal);
       placed = placed || column > row;
       visit(column, -weight);
@@ -77,60 +77,60 @@ struct Problem {
                                    : side * side * side * (kind == Kind::flow3d ? 5 : 1);
   }
 
-  /// Calls link(column, weight) for each neighbour, and returns the diagonal entry. Unless `Weigh`, only the
+  /// Calls visit(column, weight) for each neighbour, and returns the diagonal entry. Unless `Weigh`, only the
   /// columns are right.
-  template <bool Weigh = true, class Link>
-  CONJURE_HD double links(Index row, const Link& link) const {
+  template <bool Weigh = true, class Visit>
+  CONJURE_HD double off_diagonals(Index row, const Visit& visit) const {
     if (kind == Kind::laplace2d) {
-      if (row >= n) link(row - n, 1);
-      if (row % n > 0) link(row - 1, 1);
-      if (row % n < n - 1) link(row + 1, 1);
-      if (row + n < rows()) link(row + n, 1);
+      if (row >= n) visit(row - n, 1);
+      if (row % n > 0) visit(row - 1, 1);
+      if (row % n < n - 1) visit(row + 1, 1);
+      if (row + n < rows()) visit(row + n, 1);
       return 4;
     }
-    const Cell own = cell_of(kind == Kind::flow3d ? row / 5 : row);
-    const double k_own = Weigh && kind == Kind::diffusion3d ? conductivity(row) : 0;
+    const Cell centre = cell_of(kind == Kind::flow3d ? row / 5 : row);
+    const double k_centre = Weigh && kind == Kind::diffusion3d ? conductivity(row) : 0;
     double diagonal = 0;
     const auto add = [&](Index column, double weight) {
-      link(column, weight);
+      visit(column, weight);
       diagonal += weight;
     };
     CONJURE_NO_UNROLL
     for (int k = 0; k < 27; ++k) {
       const Cell step{k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1};
-      const Cell other{own.x + step.x, own.y + step.y, own.z + step.z};
+      const Cell other{centre.x + step.x, centre.y + step.y, centre.z + step.z};
       const int distance = step.x * step.x + step.y * step.y + step.z * step.z;
       if (!inside(other)) {
-        diagonal += boundary_term(k_own, distance);
+        diagonal += boundary_term(k_centre, distance);
       } else if (kind != Kind::diffusion3d) {
         neighbour(row, number_of(other), distance, step.x < 0, add);
       } else if (distance == 1) {
         const double k_other = Weigh ? conductivity(number_of(other)) : 1;
-        add(number_of(other), 2 * k_own * k_other / (k_own + k_other));
+        add(number_of(other), 2 * k_centre * k_other / (k_centre + k_other));
       }
     }
     return kind == Kind::poisson3d ? 44 * spacing() / 13 : diagonal;
   }
 
-  template <class Link>
-  CONJURE_HD void neighbour(Index row, Index cell, int distance, bool upwind, const Link& link) const {
+  template <class Visit>
+  CONJURE_HD void neighbour(Index row, Index cell, int distance, bool upwind, const Visit& visit) const {
     const auto key = [&](Index i, Index j) { return static_cast<std::uint64_t>(i * rows() + j); };
     if (kind == Kind::flow3d) {
       for (Index j = 5 * cell; j < 5 * cell + 5; ++j) {
-        if (j != row) link(j, (upwind ? 2 : 1) * uniform(key(row, j)));
+        if (j != row) visit(j, (upwind ? 2 : 1) * uniform(key(row, j)));
       }
     } else if (kind == Kind::poisson3d && distance > 0) {
-      link(cell, distance == 1 ? 3 * spacing() / 13 : (distance == 2 ? 3 * spacing() / 26 : spacing() / 13));
+      visit(cell, distance == 1 ? 3 * spacing() / 13 : (distance == 2 ? 3 * spacing() / 26 : spacing() / 13));
     } else if (kind == Kind::mesh3d && distance > 0) {
       const std::uint64_t pair = row < cell ? key(row, cell) : key(cell, row);
-      if (distance == 1 || uniform(pair) < 0.45) link(cell, 0.5 + uniform(pair + key(rows(), 0)));
+      if (distance == 1 || uniform(pair) < 0.45) visit(cell, 0.5 + uniform(pair + key(rows(), 0)));
     }
   }
 
-  CONJURE_HD double boundary_term(double k_own, int distance) const {
+  CONJURE_HD double boundary_term(double k_centre, int distance) const {
     if (kind == Kind::flow3d) return 2.5;
     if (distance != 1) return 0;
-    return kind == Kind::diffusion3d ? 2 * k_own : 1;
+    return kind == Kind::diffusion3d ? 2 * k_centre : 1;
   }
 
   CONJURE_HD double spacing() const { return 1 / static_cast<double>(n - 1); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <conjure/comm/collective/any_comm.hpp>
 #include <conjure/matrix/assembly.hpp>
 
 #include "cli/problem.hpp"
@@ -52,25 +53,37 @@ Triplets<T> triplets(const Space& space, const Problem& problem, Index first_row
   return made;
 }
 
-/// Makes the problem's triplets in `source`, a batch at a time, and assembles them in `space`.
-template <class T, class Space, class Source>
-conjure::Assembly<T, Space> assemble(const Space& space, const Problem& problem, const Source& source) {
-  problem.check();
-  // What surely will not fit is refused now, and not when memory has filled up.
-  space.allocate(problem.rows() * (problem.longest_row() / 2 + 1) * Index{8 + sizeof(T)});
-  conjure::Assembly<T, Space> assembly(space, problem.rows(), problem.rows());
-  const Index batch = problem.batch_rows();
-  for (Index first = 0; first < problem.rows(); first += batch) {
-    const Triplets<T> made = triplets<T>(source, problem, first, std::min(batch, problem.rows() - first));
-    const conjure::detail::Timed timed(space, {"MatSetValues"});
-    assembly.add(made.rows, made.columns, made.values);
+/// Collective. Makes the triplets of these rows in the space, `batch_rows` at a time, and hands each batch to
+/// `take`. Without rows there is one empty batch.
+template <class T, class Space, class Take>
+void generate(const conjure::detail::AnyComm& comm, const Space& space, const Problem& problem,
+              conjure::Rows rows, Index batch_rows, const Take& take) {
+  for (Index done = 0; done == 0 || done < rows.count; done += batch_rows) {
+    Triplets<T> made;
+    comm.agree([&] {
+      made = triplets<T>(space, problem, rows.first + done, std::min(batch_rows, rows.count - done));
+    });
+    take(made);
   }
-  return assembly;
 }
 
+/// What surely will not fit is refused now, and not when memory has filled up.
+template <class T, class Space>
+void check_room(const Space& space, const Problem& problem) {
+  space.allocate(problem.rows() * (problem.longest_row() / 2 + 1) * Index{8 + sizeof(T)});
+}
+
+/// The whole problem, made and assembled in the space a batch at a time.
 template <class T, class Space>
 conjure::Assembly<T, Space> assemble(const Space& space, const Problem& problem) {
-  return assemble<T>(space, problem, space);
+  problem.check();
+  check_room<T>(space, problem);
+  conjure::Assembly<T, Space> assembly(space, problem.rows(), problem.rows());
+  generate<T>({}, space, problem, {0, problem.rows()}, problem.batch_rows(), [&](const Triplets<T>& made) {
+    const conjure::detail::Timed timed(space, {"MatSetValues"});
+    assembly.add(made.rows, made.columns, made.values);
+  });
+  return assembly;
 }
 
 }  // namespace example

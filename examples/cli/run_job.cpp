@@ -19,8 +19,6 @@ namespace {
 namespace detail = conjure::detail;
 using detail::Buffer, detail::Goal, detail::MatrixRole, detail::Purpose, detail::Stage;
 
-constexpr detail::RanksFiles copies = detail::RanksFiles::same_entries;
-
 void warn_of_unused_flags(const conjure::Options& options) {
   for (const auto& flag : options.unused()) {
     if (flag.name.empty()) fail("'", flag.value, "' belongs to no flag; -help lists the flags");
@@ -31,16 +29,16 @@ void warn_of_unused_flags(const conjure::Options& options) {
 
 /// The first failure, or else the largest residual, with the iterations of all.
 conjure::Result all_of(const std::vector<conjure::Result>& results) {
-  const auto worst = std::ranges::max_element(results, {}, [](const conjure::Result& own) {
-    return own.converged ? own.relative_residual : INFINITY;
+  const auto worst = std::ranges::max_element(results, {}, [](const conjure::Result& each) {
+    return each.converged ? each.relative_residual : INFINITY;
   });
   conjure::Result all = *worst;
   if (results.size() > 1 && !all.converged)
     all.message = text("column ", worst - results.begin() + 1, " of b: ", all.message);
   all.iterations = 0;
-  for (const conjure::Result& own : results) {
-    all.iterations += own.iterations;
-    all.inconsistency = std::max(all.inconsistency, own.inconsistency);
+  for (const conjure::Result& each : results) {
+    all.iterations += each.iterations;
+    all.inconsistency = std::max(all.inconsistency, each.inconsistency);
   }
   return all;
 }
@@ -88,10 +86,8 @@ class Run {
 
   Index rows() const { return engine_.summary().rows; }
 
-  conjure::Rows own_share() const { return share_of(comm_, report_.rows, job_.rows_of_node(report_.rows)); }
-
   double seconds(const std::function<void()>& work) const {
-    return seconds_on_all(comm_, engine_.site(), work);
+    return seconds_on_all(comm_, engine_.site() != nullptr ? &engine_.site()->memory : nullptr, work);
   }
 
   /// Sorting counts as assembly, and choosing the format as set-up.
@@ -114,23 +110,16 @@ class Run {
       const detail::Site* site = engine_.site();
       const auto call = begin_call(site, Stage::assembly, Purpose::assembly);
       std::optional<detail::Timed> making(std::in_place, site != nullptr ? &site->memory.ledger() : nullptr,
-                                          detail::Operation{job_.matrix_file ? "MatLoad" : "MatGenerate"});
-      const auto take = [&](conjure::Indices row_indices, conjure::Indices columns,
-                            conjure::View<const T> values) {
+                                          production(job_));
+      // The engine takes all of a rank's triplets at once.
+      produce<T>(job_, comm_, host_, detail::max_local_size, [&](const TripletBatch<T>& all) {
+        detail::check_square(all.rows, all.columns);
         making.reset();
-        columns_ = own_share().count;
-        engine_.assemble(MatrixRole::system, Input::of(columns_, row_indices, columns, values, 0));
-      };
-      if (job_.matrix_file) {
-        const conjure::Coo<T> own = detail::read_own_rows<T>(comm_, *job_.matrix_file, copies);
-        detail::check_square(report_.rows = own.rows, own.columns);
-        return take(own.row_indices, own.column_indices, own.values);
-      }
-      report_.rows = job_.problem.rows();
-      const conjure::Rows share = own_share();
-      Triplets<T> own;
-      comm_.agree([&] { own = triplets<T>(host_, job_.problem, share.first, share.count); });
-      take(own.rows, own.columns, own.values);
+        report_.rows = all.rows;
+        columns_ = job_.share(comm_, all.rows).count;
+        engine_.assemble(MatrixRole::system,
+                         Input::of(columns_, all.row_indices, all.column_indices, all.values, 0));
+      });
     });
   }
 
@@ -142,8 +131,8 @@ class Run {
 
   /// Its columns, one after the other, and their number.
   std::pair<Buffer<T>, Index> read(const std::string& file) const {
-    const auto own = detail::read_own_columns<T>(comm_, file, rows(), copies, true);
-    return {detail::copy_of(memory_, own.values), own.columns};
+    const auto local = detail::read_local_columns<T>(comm_, file, rows(), copies, true);
+    return {detail::copy_of(memory_, local.values), local.columns};
   }
 
   std::vector<T> on_host(const Buffer<T>& vector) const {
@@ -177,7 +166,7 @@ class Run {
 
   void solve() {
     if (job_.coordinates_file) {
-      const auto coordinates = detail::read_own_elements<T>(comm_, *job_.coordinates_file, rows(), copies);
+      const auto coordinates = detail::read_local_elements<T>(comm_, *job_.coordinates_file, rows(), copies);
       std::vector<std::vector<T>> modes;
       comm_.agree([&] {
         check_dimension(engine_.summary().block_size);
@@ -203,9 +192,9 @@ class Run {
     if (engine_.site() != nullptr) report_.solve_bytes = engine_.site()->memory.ledger().bytes();
 
     const std::vector<T> answer = on_host(x);
-    long double own = 0;
-    for (const long double value : answer) own += (value - 1) * (value - 1);
-    double sums[] = {static_cast<double>(own), std::isfinite(own) ? 0.0 : 1.0};
+    long double squares = 0;
+    for (const long double value : answer) squares += (value - 1) * (value - 1);
+    double sums[] = {static_cast<double>(squares), std::isfinite(squares) ? 0.0 : 1.0};
     comm_.sum(sums, 2);
     if (!job_.rhs_file) report_.error_norm = std::sqrt(sums[0]);
     if (job_.output_file && sums[1] == 0) write(answer, count);
@@ -213,7 +202,7 @@ class Run {
   }
 
   void assemble_mass(const std::string& file) {
-    const conjure::Coo<T> b = detail::read_own_rows<T>(comm_, file, copies);
+    const conjure::Coo<T> b = detail::read_local_rows<T>(comm_, file, copies);
     check_mass_size(file, b.rows, b.columns, report_.rows);  // it may be a pipe
     engine_.assemble(MatrixRole::mass, Input::of(b));
   }
@@ -240,7 +229,7 @@ class Run {
       sample = sample_of<T>(job_, comm_, report_.solver_ranks);
       if (job_.products == 0 || launch_.distributed()) detail::check_square(sample.rows, sample.columns);
     });
-    detail::PlannedInput planned{sample.own_rows, sample.own_entries};
+    detail::PlannedInput planned{sample.local_rows, sample.local_entries};
     planned.solves = job_.products == 0;
     planned.index_bytes = job_.matrix_file ? 8 : 4;
     const bool in_batches = !job_.matrix_file && !launch_.distributed();
@@ -251,7 +240,7 @@ class Run {
     }
     report_.estimates = engine_.estimate_memory(sample.block, planned);
     report_.rows = sample.rows;
-    for (const Index entries : comm_.all_gather(sample.own_entries)) report_.nonzeros += entries;
+    for (const Index entries : comm_.all_gather(sample.local_entries)) report_.nonzeros += entries;
     if (!in_batches)
       set_aside(report_.estimates, report_.nonzeros * (2 * planned.index_bytes + Index{sizeof(T)}));
   }

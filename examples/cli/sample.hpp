@@ -16,8 +16,8 @@ struct Sample {
   conjure::Coo<T> block;
   Index rows = 0;  // of the whole matrix
   Index columns = 0;
-  Index own_rows = 0;
-  Index own_entries = 0;
+  Index local_rows = 0;
+  Index local_entries = 0;
 };
 
 /// Counts the entries of a rank's rows, and keeps a block of the size that a solver rank would have, or less.
@@ -30,19 +30,19 @@ struct SampleSink {
   int solver_ranks;
   const Job& job;
   Sample<T> sample{};
-  conjure::Rows own{};
+  conjure::Rows owned{};
   conjure::detail::LeadingBlock<T> block{0, 0, 0};
 
   void begin(const conjure::detail::FileHeader& header) {
-    own = share_of(comm, header.rows, job.rows_of_node(header.rows));
-    sample = {{}, header.rows, header.columns, own.count};
+    owned = job.share(comm, header.rows);
+    sample = {{}, header.rows, header.columns, owned.count};
     const Index size =
-        std::min(header.rows - own.first, conjure::detail::divide_up(header.rows, solver_ranks));
-    block = {own.first, size, header.rows == header.columns ? size : header.columns};
+        std::min(header.rows - owned.first, conjure::detail::divide_up(header.rows, solver_ranks));
+    block = {owned.first, size, header.rows == header.columns ? size : header.columns};
   }
 
   void add(Index row, Index column, T value) {
-    if (row >= own.first && row - own.first < own.count) ++sample.own_entries;
+    if (row >= owned.first && row - owned.first < owned.count) ++sample.local_entries;
     block.add(row, column, value);
   }
 };
@@ -80,10 +80,10 @@ CONJURE_COLD Sample<T> sample_of(const Job& job, const conjure::detail::AnyComm&
   }
   job.problem.check();
   const Index rows = job.problem.rows();
-  const conjure::Rows own = share_of(comm, rows, job.rows_of_node(rows));
+  const conjure::Rows owned = job.share(comm, rows);
   const Problem small = coarser(
       job.problem, std::min(rows / solver_ranks, detail::sample_entries() / job.problem.longest_row()));
-  Sample<T> sample{{small.rows(), small.rows()}, rows, rows, own.count, count_entries(job.problem, own)};
+  Sample<T> sample{{small.rows(), small.rows()}, rows, rows, owned.count, count_entries(job.problem, owned)};
   const Triplets<T> made = triplets<T>(conjure::Host(1), small, 0, small.rows());
   sample.block.row_indices.assign(made.rows.data(), made.rows.data() + made.rows.size());
   sample.block.column_indices.assign(made.columns.data(), made.columns.data() + made.columns.size());
@@ -93,8 +93,9 @@ CONJURE_COLD Sample<T> sample_of(const Job& job, const conjure::detail::AnyComm&
 
 /// On the host, the program's own copy of the input takes from what is available too.
 inline void set_aside(std::vector<conjure::MemoryEstimate>& ranks, Index input_bytes) {
-  for (conjure::MemoryEstimate& own : ranks) {
-    if (own.device < 0) own.available_bytes -= std::min(own.available_bytes, input_bytes / std::ssize(ranks));
+  for (conjure::MemoryEstimate& estimate : ranks) {
+    if (estimate.device < 0)
+      estimate.available_bytes -= std::min(estimate.available_bytes, input_bytes / std::ssize(ranks));
   }
 }
 

@@ -1,11 +1,11 @@
 // The time of a product on a solver rank: whole, and with several solver ranks also part by part.
 #pragma once
 
-#include <chrono>
 #include <conjure/runtime/solver.hpp>
 #include <vector>
 
 #include "cli/job.hpp"
+#include "cli/stopwatch.hpp"
 
 namespace example {
 
@@ -16,20 +16,6 @@ conjure::detail::Buffer<T> filled_with(const conjure::detail::AnyMemory& memory,
   for (Index at = 0; at < size; at += std::ssize(piece))
     memory.upload(all.data() + at, piece.data(), std::min(std::ssize(piece), size - at) * Index{sizeof(T)});
   return all;
-}
-
-/// The seconds from when all ranks are ready to when all are done, with all that they queue at their site.
-template <class Work>
-double seconds_on_all(const conjure::detail::AnyComm& comm, const conjure::detail::Site* site,
-                      const Work& work) {
-  const auto meet = [&] {
-    if (site != nullptr) site->memory.synchronize();
-    comm.agree([] {});
-    return std::chrono::steady_clock::now();
-  };
-  const auto start = meet();
-  work();
-  return std::chrono::duration<double>(meet() - start).count();
 }
 
 /// Collective over the solver ranks.
@@ -44,7 +30,7 @@ ProductTimes time_products(const conjure::detail::Engine<T>& engine, Index count
   const auto each = [&](Part part) {
     const std::function<void()> once = [&] { probe.enqueue(part, x.data(), y.data()); };
     once();  // loads the kernels
-    const double seconds = seconds_on_all(probe.solver_ranks, site, [&] {
+    const double seconds = seconds_on_all(probe.solver_ranks, &site->memory, [&] {
       // Only whole products go into the profile.
       const auto call =
           begin_call(part == Part::whole ? site : nullptr, detail::Stage::solve, detail::Purpose::caller);
