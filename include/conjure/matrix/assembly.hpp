@@ -86,9 +86,9 @@ class Assembler {
     reserve(pending_ + count);
     const auto i = IndexBuffer::reach(space_, row_indices, first, count);
     const auto j = IndexBuffer::reach(space_, column_indices, first, count);
-    T* own_values = values_.data() + pending_;
-    copy_in(space_, own_values, values.data() + first, count);
-    const BadTriplet<T> is_bad{{i.view(), base, rows_}, {j.view(), base, columns_}, own_values};
+    T* appended = values_.data() + pending_;
+    copy_in(space_, appended, values.data() + first, count);
+    const BadTriplet<T> is_bad{{i.view(), base, rows_}, {j.view(), base, columns_}, appended};
     refuse_triplet(space_, is_bad, i, j, first,
                    first_where(space_, count, PackTriplet<T>{is_bad, format_, keys_.data() + pending_}));
     pending_ += count;

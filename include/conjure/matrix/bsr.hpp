@@ -36,11 +36,17 @@ struct BsrLayout {
     }
   }
 
+  /// Calls visit(column, position in the values).
+  template <class Visit>
+  CONJURE_HD void for_each_position(Index row, Visit&& visit) const {
+    for_each_place(row, [&](Index column, const T& value) {
+      if (!is_padding(value)) visit(column, &value - blocks.values);
+    });
+  }
+
   template <class Visit>
   CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
-    for_each_place(row, [&](Index column, T value) {
-      if (!is_padding(value)) visit(column, value);
-    });
+    for_each_position(row, [&](Index column, Index position) { visit(column, blocks.values[position]); });
   }
 
   CONJURE_HD T diagonal(Index row) const {
@@ -64,8 +70,8 @@ struct BsrLayout {
   void strip(Index s, const Phase phase, SumsOf<Phase>& sums) const {
     InputOf<Phase> product[strip_rows];
     int count = 0;
-    for (Index own = s * slices_in_strip; own < lesser((s + 1) * slices_in_strip, slices); ++own) {
-      const BlockSlice<T> slice = blocks[own];
+    for (Index number = s * slices_in_strip; number < lesser((s + 1) * slices_in_strip, slices); ++number) {
+      const BlockSlice<T> slice = blocks[number];
       slice.products(phase, product + count);
       count += slice.rows();
     }
@@ -102,21 +108,6 @@ struct FillBlocks {
 };
 
 template <class T>
-struct RefillBlocks {
-  static constexpr bool walks_rows = true;
-  BsrLayout<T> layout;
-  const Index* offsets;
-  const T* from;
-
-  CONJURE_HD void operator()(Index row) const {
-    Index k = offsets[row];
-    layout.for_each_place(row, [&](Index /*column*/, T& value) {
-      if (!is_padding(value)) value = as_entry(from[k++]);
-    });
-  }
-};
-
-template <class T>
 class BsrStorage {
  public:
   using Options = MatrixOptions;
@@ -144,10 +135,7 @@ class BsrStorage {
     return {planned.bytes(), [=] { return BsrStorage(space, csr, planned); }};
   }
 
-  template <class Visit>
-  void visit(const Visit& with) const {
-    with(layout());
-  }
+  BsrLayout<T> layout() const { return {rows_, blocks_.slices(), blocks_.entries(), blocks_.view()}; }
 
   template <class Space>
   CsrData<T> to_csr(const Space& space, Export what) const {
@@ -165,7 +153,8 @@ class BsrStorage {
   template <class Space>
   bool refill(const Space& space, const Buffer<T>& values) {
     const auto offsets = row_offsets(space, layout());
-    space.for_each(rows_, RefillBlocks<T>{layout(), offsets.data(), values.data()});
+    space.for_each(
+        rows_, RefillRows<T, BsrLayout<T>>{layout(), offsets.data(), values.data(), blocks_.values.data()});
     return true;
   }
 
@@ -192,8 +181,6 @@ class BsrStorage {
                                 size,
                                 tabulate<Local>(space, divide_up(first.nodes, first.in_slice) + 1, first));
   }
-
-  BsrLayout<T> layout() const { return {rows_, blocks_.slices(), blocks_.entries(), blocks_.view()}; }
 
   Index rows_;
   Index columns_;

@@ -92,22 +92,22 @@ struct CsrLayout : CsrTiles<T> {
     const Index origin = this->start(first) & ~Index{warp_lanes - 1};  // aligned loads
     const Index row_start = this->start(first + lesser(lane, count));
     const Index row_end = this->start(first + lesser(lane + 1, count));
-    const Index own_segments =
+    const Index row_segments =
         Segment::count_in_row(row_end - row_start);  // only the tile's last row has any
     const int from = static_cast<int>(lesser(row_start - origin, 2 * Segment::size + tile_weight));
-    const int to = own_segments > 0 || lane >= count ? from : static_cast<int>(row_end - origin);
+    const int to = row_segments > 0 || lane >= count ? from : static_cast<int>(row_end - origin);
     const int entries = warp.shuffle(to, count - 1);
 
-    const T* own_values = this->values + origin + lane;
-    const Local* own_columns = this->column_array + origin + lane;
+    const T* lane_values = this->values + origin + lane;
+    const Local* lane_columns = this->column_array + origin + lane;
     T a[per_lane];
     Local j[per_lane];
     const auto load = [&](int at) {
       CONJURE_UNROLL
       for (int u = 0; u < per_lane; ++u) {
         const int k = at + u * warp_lanes;
-        a[u] = k + lane < entries ? load_once(own_values + k) : 0;
-        j[u] = k + lane < entries ? load_once(own_columns + k) : -1;
+        a[u] = k + lane < entries ? load_once(lane_values + k) : 0;
+        j[u] = k + lane < entries ? load_once(lane_columns + k) : -1;
       }
     };
 
@@ -122,17 +122,17 @@ struct CsrLayout : CsrTiles<T> {
       for (int u = 0; u < per_lane; ++u) products[u * warp_lanes + lane] = a[u] * x[u];
       load(at + chunk);  // in flight while the rows are summed
       warp.sync();
-      sum += sum_own(warp, products, greater(from - at, 0), lesser(to - at, chunk));
+      sum += sum_ranges(warp, products, greater(from - at, 0), lesser(to - at, chunk));
       warp.sync();
     }
-    for (Index s = 0; s < own_segments; ++s)
+    for (Index s = 0; s < row_segments; ++s)
       sum += static_cast<Sum>(segment_products[row_start / Segment::size + s]);
     if (lane < count) sums += phase.write(first + lane, phase.read(first + lane), sum);
   }
 
   /// Each lane's sum of products[from, to). The whole warp helps with a long range.
   template <class Warp, class Sum>
-  CONJURE_DEVICE static Sum sum_own(const Warp& warp, const Sum* products, int from, int to) {
+  CONJURE_DEVICE static Sum sum_ranges(const Warp& warp, const Sum* products, int from, int to) {
     Sum sum = 0;
     const bool is_long = to - from > warp_lanes;
     if (!is_long) {
@@ -216,7 +216,7 @@ class CsrStorage {
 
   template <class Space>
   CsrStorage(const Space& space, const CsrData<T>& csr, MatrixOptions /*options*/)
-      : CsrStorage(space, own(space, csr), Borrow{}) {}
+      : CsrStorage(space, with_owned_arrays(space, csr), Borrow{}) {}
 
   template <class Space>
   CONJURE_COLD CsrStorage(const Space& space, const CsrData<T>& csr, Borrow /*tag*/) : csr_(csr) {
@@ -237,10 +237,9 @@ class CsrStorage {
             [=] { return CsrStorage(space, csr, options); }};
   }
 
-  template <class Visit>
-  void visit(const Visit& with) const {
-    with(Layout{{csr_.view(), first_row_.data(), first_row_.size() - 1, segments_.data(), segments_.size(),
-                 segment_products_.data()}});
+  CsrLayout<T> layout() const {
+    return {{csr_.view(), first_row_.data(), first_row_.size() - 1, segments_.data(), segments_.size(),
+             segment_products_.data()}};
   }
 
   template <class Space>
@@ -283,9 +282,9 @@ class CsrStorage {
   }
 
   template <class Space>
-  CONJURE_COLD static CsrData<T> own(const Space& space, CsrData<T> csr) {
+  CONJURE_COLD static CsrData<T> with_owned_arrays(const Space& space, CsrData<T> csr) {
     if (fits_narrow_offsets(csr)) {
-      csr.offsets = {tabulate<std::int32_t>(space, csr.rows + 1, IndexAt{csr.offsets.view()}), {}};
+      csr.offsets = {tabulate<std::int32_t>(space, csr.rows + 1, Stepped{csr.offsets.view()}), {}};
     } else {
       csr.offsets = {owned(space, csr.offsets.narrow), owned(space, csr.offsets.wide)};
     }

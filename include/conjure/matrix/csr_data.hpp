@@ -1,6 +1,9 @@
 // Compressed rows in a space: what assembly produces, and what every format is built from and can give back.
 #pragma once
 
+#include <bit>
+#include <limits>
+
 #include "conjure/matrix/formats/layout.hpp"
 #include "conjure/space/loops/algorithms.hpp"
 
@@ -31,18 +34,27 @@ inline void check_square(Index rows, Index columns) {
   if (rows != columns) fail("a solve needs a square matrix, and this one is ", rows, " x ", columns);
 }
 
+/// The bits of a key that holds numbers up to this one.
+inline int bits_of(Index most) { return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(most))); }
+
 inline void check_base(int base) {
   if (base != 0 && base != 1) fail("indices count from 0 or 1, not from ", base);
 }
 
-struct IndexAt {
-  Indices indices;
-  CONJURE_HD Index operator()(Index i) const { return indices[i]; }
+/// from[i * step] - base, where an empty array stands for 0, 1, 2, ...
+struct Stepped {
+  Indices from;
+  Index step = 1;
+  Index base = 0;
+
+  CONJURE_HD Index operator()(Index i) const { return (from.size() > 0 ? from[i * step] : i * step) - base; }
 };
 
-struct IsNegative {
-  const std::int32_t* indices;
-  CONJURE_HD bool operator()(Index i) const { return indices[i] < 0; }
+struct OutOfRange {
+  Indices indices;
+  Index first;
+  Index count;
+  CONJURE_HD bool operator()(Index k) const { return indices[k] < first || indices[k] - first >= count; }
 };
 
 /// Signed indices that a space can read, with whatever keeps them alive.
@@ -56,10 +68,10 @@ struct IndexBuffer {
     if (indices.width() == 8)
       return {{}, reachable(space, static_cast<const Index*>(indices.data()) + first, count)};
     const auto narrow = reachable(space, static_cast<const std::int32_t*>(indices.data()) + first, count);
-    if (!indices.is_unsigned() || first_where(space, count, IsNegative{narrow.data()}) == count)
-      return {narrow, {}};
+    const OutOfRange is_negative{narrow, 0, std::numeric_limits<Index>::max()};
+    if (!indices.is_unsigned() || first_where(space, count, is_negative) == count) return {narrow, {}};
     const Indices beyond_int32(reinterpret_cast<const std::uint32_t*>(narrow.data()), count);
-    return {{}, tabulate<Index>(space, count, IndexAt{beyond_int32})};
+    return {{}, tabulate<Index>(space, count, Stepped{beyond_int32})};
   }
 
   template <class Space>
@@ -197,16 +209,15 @@ CONJURE_COLD void check_finite(const Space& space, const CsrData<T>& csr) {
                  fetch(space, csr.value.data() + bad));
 }
 
-struct OffsetFalls {
-  Indices offsets;
-  CONJURE_HD bool operator()(Index row) const { return offsets[row + 1] < offsets[row]; }
-};
+/// Whether the next element is smaller than this one.
+template <class Array>
+struct Falls {
+  Array values;
+  bool or_repeats = false;
 
-struct OutOfRange {
-  Indices indices;
-  Index first;
-  Index count;
-  CONJURE_HD bool operator()(Index k) const { return indices[k] < first || indices[k] - first >= count; }
+  CONJURE_HD bool operator()(Index i) const {
+    return or_repeats ? values[i + 1] <= values[i] : values[i + 1] < values[i];
+  }
 };
 
 template <class T>
@@ -248,7 +259,7 @@ CONJURE_COLD CheckedCsr<T> checked_csr(const Space& space, const CsrArrays<T>& a
     fail("the CSR offsets run from ", csr.offsets.at(space, 0), " to ", csr.offsets.at(space, csr.rows),
          ", but ", entries, " entries with base ", csr.base, " need ", csr.base, " to ", entries + csr.base);
   }
-  if (const Index row = first_where(space, csr.rows, OffsetFalls{csr.offsets.view()}); row < csr.rows) {
+  if (const Index row = first_where(space, csr.rows, Falls<Indices>{csr.offsets.view()}); row < csr.rows) {
     fail("the CSR offsets decrease at row ", first_row + row + csr.base);
   }
   const auto columns = IndexBuffer::reach(space, arrays.column_indices, 0, entries);
@@ -276,7 +287,7 @@ CONJURE_COLD CsrData<T> adopt(const Space& space, const CsrArrays<T>& arrays) {
   check_shape(arrays.rows, arrays.columns);
   auto [csr, columns] = checked_csr(space, arrays);
   csr.column = columns.wide.empty() ? columns.narrow
-                                    : tabulate<Local>(space, csr.value.size(), IndexAt{columns.view()});
+                                    : tabulate<Local>(space, csr.value.size(), Stepped{columns.view()});
   csr.sorted = is_sorted(space, csr);
   return csr;
 }

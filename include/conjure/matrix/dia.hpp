@@ -70,9 +70,17 @@ class DiaStorage {
     return {bytes, [built] { return built; }};
   }
 
-  template <class Visit>
-  void visit(const Visit& with) const {
-    with(layout());
+  DiaLayout<T> layout() const {
+    return {rows_,
+            columns_,
+            classes_.index(),
+            static_cast<unsigned>(table_width_),
+            static_cast<int>(count()),
+            diagonals_.data(),
+            ascending_.data(),
+            static_cast<unsigned>(stride_),
+            triples_,
+            diagonals_.data() + count()};
   }
 
   template <class Space>
@@ -161,19 +169,6 @@ class DiaStorage {
 
   /// Aligned for a warp, and no power of two, which would send all diagonals to one cache set.
   Index pitch() const { return rows_ < 256 ? rows_ : (divide_up(rows_, warp_lanes) | 1) * warp_lanes; }
-
-  DiaLayout<T> layout() const {
-    return {rows_,
-            columns_,
-            classes_.index(),
-            static_cast<unsigned>(table_width_),
-            static_cast<int>(count()),
-            diagonals_.data(),
-            ascending_.data(),
-            static_cast<unsigned>(stride_),
-            triples_,
-            diagonals_.data() + count()};
-  }
 
   /// Moves diagonals with few values into a table, and drops those that mirror another.
   template <class Space>

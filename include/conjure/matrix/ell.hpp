@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <string>
 
 #include "conjure/matrix/formats/ell_layout.hpp"
@@ -120,7 +119,7 @@ struct EllPlan {
     using SortKey = EllSortKey<T>;
     const auto keys = tabulate<std::uint64_t>(space, rows, SortKey{csr.view(), far_count.data(), window});
     const auto row_in_slot = tabulate<std::uint32_t>(space, rows, Itself{});
-    const int window_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(rows / window)));
+    const int window_bits = bits_of(rows / window);
     space.sort(keys.data(), row_in_slot.data(), rows, window_bits + SortKey::length_bits + SortKey::far_bits);
     order = {space, rows};
     place = {space, rows};
@@ -175,22 +174,6 @@ struct FillSlot {
 };
 
 template <class T, int Lanes>
-struct RefillSlot {
-  static constexpr bool walks_rows = true;
-  EllLayout<T, Lanes> layout;
-  const Index* offsets;
-  const T* from;
-  T* to;
-
-  CONJURE_HD void operator()(Index slot) const {
-    const Index row = layout.row_in(slot);
-    Index k = offsets[row];
-    layout.for_each_position(row,
-                             [&](Index /*column*/, Index position) { to[position] = as_entry(from[k++]); });
-  }
-};
-
-template <class T, int Lanes>
 class EllStorage {
  public:
   using Options = MatrixOptions;
@@ -219,9 +202,8 @@ class EllStorage {
     return {plan.template bytes<T>(), [=] { return EllStorage(space, csr, plan); }};
   }
 
-  template <class Visit>
-  void visit(const Visit& with) const {
-    with(layout());
+  EllLayout<T, Lanes> layout() const {
+    return {plan_.shape(), values_.data(), near_.data(), far_.data(), values_.size()};
   }
 
   template <class Space>
@@ -237,7 +219,8 @@ class EllStorage {
   template <class Space>
   bool refill(const Space& space, const Buffer<T>& values) {
     const auto offsets = row_offsets(space, layout());
-    space.for_each(plan_.rows, RefillSlot<T, Lanes>{layout(), offsets.data(), values.data(), values_.data()});
+    space.for_each(plan_.rows, RefillRows<T, EllLayout<T, Lanes>>{layout(), offsets.data(), values.data(),
+                                                                  values_.data()});
     return true;
   }
 
@@ -260,10 +243,6 @@ class EllStorage {
   EllStorage(const EllPlan<Lanes>& plan, const Buffer<T>& values, const Buffer<std::int16_t>& near,
              const Buffer<Local>& far)
       : plan_(plan), values_(values), near_(near), far_(far) {}
-
-  EllLayout<T, Lanes> layout() const {
-    return {plan_.shape(), values_.data(), near_.data(), far_.data(), values_.size()};
-  }
 
   EllPlan<Lanes> plan_;
   Buffer<T> values_;

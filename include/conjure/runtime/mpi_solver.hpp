@@ -39,7 +39,9 @@ class Solver<T, Space, Mpi> : public detail::SolverBase<T, Space> {
   /// The first half of `solve`. A solver rank solves here; any other returns as soon as it has handed in b
   /// and x.
   void solve_begin(View<const T> b, View<T> x) { solve_begin(b, x, this->settings()); }
-  void solve_begin(View<const T> b, View<T> x, const Settings& own) { this->engine().begin_solve(b, x, own); }
+  void solve_begin(View<const T> b, View<T> x, const Settings& given) {
+    this->engine().begin_solve(b, x, given);
+  }
 
   /// Waits, asleep, and writes the answer into the x that `solve_begin` got.
   Result solve_end() { return this->engine().end_solve(); }

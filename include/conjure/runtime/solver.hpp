@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "conjure/runtime/engine/solver_base.hpp"
 
 #ifdef CONJURE_COMPILED
@@ -28,8 +26,8 @@ class Solver : public detail::SolverBase<T, Space> {
 
   void assemble(const Coo<T>& triplets) { take(Input::of(triplets)); }
 
-  template <std::same_as<Space> Own>
-  void assemble(Assembly<T, Own>&& assembly) {
+  template <std::same_as<Space> Same>
+  void assemble(Assembly<T, Same>&& assembly) {
     auto& assembler = detail::Internals::of(assembly);
     check_space(assembler.space());
     take(Input::of(Input::Form::assembly, [&] { return assembler.finish(); }));

@@ -9,7 +9,6 @@
 // diagonal M is fused: on the right into the passes that write p and s, and on the left into the two others.
 #pragma once
 
-#include <cmath>
 #include <memory>
 #include <string>
 
@@ -47,31 +46,34 @@ class BiCgStabMethod final : public Method<T> {
   /// Enqueues one iteration.
   void iterate() const {
     multiply(v_.p, v_.y, v_.v);
-    pass(costs_[0], BiCgStabAim<T>{v_});
-    pass(costs_[1], BiCgStabHalve<T>{v_});
+    driver_.pass(team_, costs_[0], BiCgStabAim<T>{v_});
+    driver_.pass(team_, costs_[1], BiCgStabHalve<T>{v_});
     multiply(v_.r, v_.z, v_.t);
-    pass(costs_[2], BiCgStabSmooth<T>{v_});
-    pass(costs_[3], BiCgStabAdvance<T>{v_});
+    driver_.pass(team_, costs_[2], BiCgStabSmooth<T>{v_});
+    driver_.pass(team_, costs_[3], BiCgStabAdvance<T>{v_});
   }
 
-  Progress run(const Cycle<T>& cycle) override {
-    team_.run(ScaledDifference<T>{v_.r, cycle.norm_scale, v_.r});
+  Progress run(const Restart<T>& restart) override {
+    team_.run(ScaledDifference<T>{v_.r, restart.norm_scale, v_.r});
     team_.space.copy(v_.p, v_.r, memory_[0].bytes());
     if (v_.divides_inputs) system_.precondition(v_.p, v_.y);
     // After a breakdown, the residual may be just as bad a shadow again.
-    if (cycle.breakdowns > 0) {
-      system_.randomise(v_.shadow, static_cast<std::uint64_t>(cycle.breakdowns));
+    if (restart.breakdowns > 0) {
+      system_.randomise(v_.shadow, static_cast<std::uint64_t>(restart.breakdowns));
     } else {
       team_.space.copy(v_.shadow, v_.r, memory_[0].bytes());
     }
     const Comparison first = compare(team_, v_.shadow, v_.r);
-    BiCgStabState<T> state{
-        cycle.progress,   cycle.x,  cycle.x_scale / cycle.norm_scale, static_cast<double>(team_.global_rows),
-        first.first_norm, first.dot};
+    BiCgStabState<T> state{restart.progress,
+                           restart.x,
+                           restart.x_scale / restart.norm_scale,
+                           static_cast<double>(team_.global_rows),
+                           first.first_norm,
+                           first.dot};
     state.least = state.norm = first.second_norm * first.second_norm;
     state.least_at = state.iteration;
     if (first.dot == 0) state.stop(Reason::diverged_breakdown);
-    return driver_.run(state, cycle.listener);
+    return driver_.run(state, restart.listener);
   }
 
   CONJURE_COLD void plan() override {
@@ -99,11 +101,10 @@ class BiCgStabMethod final : public Method<T> {
     driver_.use_loop([this] { iterate(); }, queue);
   }
 
-  /// The cycle starts from what is in r.
+  /// It restarts from what is in r.
   Workspace<T> workspace() const override {
     return side_ == Side::left ? Workspace<T>{v_.t, v_.r, v_.v} : Workspace<T>{v_.r, v_.t, v_.v};
   }
-  void rehearse() const override {}
 
   CONJURE_COLD std::string description() const override {
     Index beside = 0;
@@ -126,18 +127,7 @@ class BiCgStabMethod final : public Method<T> {
   void multiply(const T* in, T* between, T* out) const {
     const Gate gate = driver_.gate();
     if (fused_) return system_.apply_in_range(v_.divides_inputs ? between : in, out, gate);
-    if (side_ == Side::left) {
-      system_.apply_in_range(in, between, gate);
-      return system_.precondition(between, out, gate);
-    }
-    system_.precondition(in, between, gate);
-    system_.apply_in_range(between, out, gate);
-  }
-
-  template <class Phase>
-  void pass(const Operation& cost, const Phase& phase) const {
-    const Timed timed(team_.space, cost);
-    team_.run(phase, driver_.state());
+    system_.apply_preconditioned(side_, in, between, out, gate);
   }
 
   const System<T, Space>& system_;

@@ -33,9 +33,9 @@ class CgMethod final : public CgBase<T, Space> {
     descend();
   }
 
-  Progress run(const Cycle<T>& cycle) override {
+  Progress run(const Restart<T>& restart) override {
     turn_ = 0;
-    const CgState<T> state = this->iterate_from(cycle, p_[0].data(), p_[1].data(), true);
+    const CgState<T> state = this->iterate_from(restart, p_[0].data(), p_[1].data(), true);
     if (state.steps_due > 0) system_.team.run(CgLastSteps<T>{state});
     return state;
   }

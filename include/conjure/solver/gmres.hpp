@@ -3,13 +3,12 @@
 //   w = B uⱼ
 //   aᵢ = w·uᵢ / uᵢ·uᵢ  for i ≤ j                  Project
 //   uⱼ₊₁ = g (w - Σ aᵢuᵢ),  and its length        Extend, whose step rotates the new column of H
-//   x += M⁻¹ Σ yᵢuᵢ  where the cycle ends         Correct
+//   x += M⁻¹ Σ yᵢuᵢ  at the restart               Correct
 //
 // The vectors are not normalised: g is a power of two that keeps them near 1, and their lengths go into H.
 // Extend also measures how far uⱼ₊₁ is from orthogonal, by its product with a random combination of the
 // vectors that it loads anyway. If that is too far, the next round of these kernels skips its product and
-// takes uⱼ₊₁ for w, so a second pass costs nothing until it is needed. Each restart is a cycle of the outer
-// loop.
+// takes uⱼ₊₁ for w, so a second pass costs nothing until it is needed. The outer loop makes each restart.
 #pragma once
 
 #include <cmath>
@@ -65,11 +64,11 @@ class GmresMethod final : public Method<T> {
     extend();
   }
 
-  Progress run(const Cycle<T>& cycle) override {
-    GmresState<T> state{cycle.progress, rows_.data(), triangle_.data(), restart_, cycle.norm_scale};
+  Progress run(const Restart<T>& restart) override {
+    GmresState<T> state{restart.progress, rows_.data(), triangle_.data(), restart_, restart.norm_scale};
     state.last_iteration = lesser(state.last_iteration, state.iteration + restart_);
-    state = driver_.run(state, cycle.listener, [this] { extend(); });
-    if (state.size > 1) correct(state.size - 1, cycle.x_scale / cycle.norm_scale, cycle.x);
+    state = driver_.run(state, restart.listener, [this] { extend(); });
+    if (state.size > 1) correct(state.size - 1, restart.x_scale / restart.norm_scale, restart.x);
     return state;
   }
 
@@ -77,7 +76,7 @@ class GmresMethod final : public Method<T> {
     diagonal_ = left() ? std::nullopt : system_.preconditioner.pointwise();
     if (options_.flexible && !diagonal_ && kept_.empty())
       kept_ = filled<T>(team_.space, restart_ * stride_, 0);
-    // Batches that end where a cycle does.
+    // Batches that end at a restart.
     Queue queue = system_.queue();
     int batch = lesser(queue.iterations, restart_);
     while (restart_ % batch != 0) --batch;
@@ -85,7 +84,7 @@ class GmresMethod final : public Method<T> {
     driver_.use_loop([this] { iterate(); }, queue);
   }
 
-  /// The cycle starts from what is in w.
+  /// It restarts from what is in w.
   Workspace<T> workspace() const override {
     return {left() ? input() : w(), left() ? w() : input(), between()};
   }
@@ -93,7 +92,7 @@ class GmresMethod final : public Method<T> {
 
   CONJURE_COLD std::string description() const override {
     const Index beside = project_cost().bytes + extend_cost().bytes;
-    return text("restart ", restart_, ", preconditioned on the ", left() ? "left" : "right",
+    return text("restart ", restart_, ", preconditioned on the ", side_name(options_.side),
                 ", 2 passes over the basis an iteration", system_.traffic(1, beside, diagonal_.has_value()),
                 ", in ", driver_.description());
   }
@@ -121,7 +120,7 @@ class GmresMethod final : public Method<T> {
   bool left() const { return options_.side == Side::left; }
   Basis<T> basis() const { return {vectors_.data(), stride_}; }
   double* coefficients() const { return totals_.data() + 1; }
-  /// Between A and M⁻¹. It has the place of the cycle's last vector, of which only the length is used.
+  /// Between A and M⁻¹. It has the place of the basis's last vector, of which only the length is used.
   T* between() const { return vectors_.data() + restart_ * stride_; }
   T* input() const { return between() + stride_; }
   T* w() const { return input() + stride_; }
@@ -129,15 +128,9 @@ class GmresMethod final : public Method<T> {
   /// w = B uⱼ.
   void multiply(Gate gate) const {
     if (diagonal_) return system_.apply_in_range(input(), w(), gate);
-    if (left()) {
-      system_.apply_in_range(input(), between(), gate);
-      return system_.precondition(between(), w(), gate);
-    }
-    system_.precondition(input(), between(), gate);
-    system_.apply_in_range(between(), w(), gate);
+    system_.apply_preconditioned(options_.side, input(), between(), w(), gate);
     if (!options_.flexible) return;
-    const Timed timed(team_.space, system_.pass("VecCopy", 2, 0));
-    team_.run(GmresKeep<T>{between(), kept_.data(), stride_}, driver_.state());
+    driver_.pass(team_, system_.pass("VecCopy", 2, 0), GmresKeep<T>{between(), kept_.data(), stride_});
   }
 
   void project() const {
@@ -187,7 +180,7 @@ class GmresMethod final : public Method<T> {
     team_.run(ScaledDifference<T>{x, 1, x, between()});
   }
 
-  // The means over a cycle, since only the state knows j.
+  // The means over a restart, since only the state knows j.
 
   Operation project_cost() const {
     double reads_of_w = 0;

@@ -35,25 +35,27 @@ class MinresMethod final : public Method<T> {
   /// Enqueues one iteration.
   void iterate() const {
     system_.apply_in_range(z_.data(), q_.data(), driver_.gate());
-    pass("VecDot", 2, 3, MinresDot<T>{z_.data(), q_.data(), true});
-    pass("VecAXPBYPCZ", 9, 10, MinresExtend<T>{q_.data(), z_.data(), v_.data(), older_v_.data()});
+    driver_.pass(team_, system_.pass("VecDot", 2, 3), MinresDot<T>{z_.data(), q_.data(), true});
+    driver_.pass(team_, system_.pass("VecAXPBYPCZ", 9, 10),
+                 MinresExtend<T>{q_.data(), z_.data(), v_.data(), older_v_.data()});
     system_.keep_in_range(v_.data());
     system_.precondition(v_.data(), z_.data(), driver_.gate());
-    pass("VecDot", 2, 3, MinresDot<T>{z_.data(), v_.data(), false});
-    pass("AXPY+AXPBY+Norm", 6, 8, MinresAdvance<T>{v_.data(), z_.data(), residual_.data()});
+    driver_.pass(team_, system_.pass("VecDot", 2, 3), MinresDot<T>{z_.data(), v_.data(), false});
+    driver_.pass(team_, system_.pass("AXPY+AXPBY+Norm", 6, 8),
+                 MinresAdvance<T>{v_.data(), z_.data(), residual_.data()});
   }
 
-  Progress run(const Cycle<T>& cycle) override {
+  Progress run(const Restart<T>& restart) override {
     const Space& space = team_.space;
     T* const unset[] = {older_v_.data(), w_.data(), older_w_.data()};
     for (T* vector : unset) space.fill_bytes(vector, 0, v_.bytes());
-    space.copy(residual_.data(), (cycle.norm == Norm::preconditioned ? z_ : v_).data(), v_.bytes());
-    MinresState<T> state{cycle.progress, cycle.x,    w_.data(),        older_w_.data(),
-                         cycle.x_scale,  cycle.norm, cycle.norm_scale, cycle.rz < 0 ? -1.0 : 1.0};
-    state.length = state.rest = std::sqrt(magnitude(cycle.rz));
+    space.copy(residual_.data(), (restart.norm == Norm::preconditioned ? z_ : v_).data(), v_.bytes());
+    MinresState<T> state{restart.progress, restart.x,    w_.data(),          older_w_.data(),
+                         restart.x_scale,  restart.norm, restart.norm_scale, restart.rz < 0 ? -1.0 : 1.0};
+    state.length = state.rest = std::sqrt(magnitude(restart.rz));
     // Its residual never rises, so with a b outside the matrix's range it would only stand still.
     if (state.patience == 0) state.demand_halving(10 * team_.global_rows + 1000, 4);
-    return driver_.run(state, cycle.listener);
+    return driver_.run(state, restart.listener);
   }
 
   void plan() override {
@@ -61,7 +63,6 @@ class MinresMethod final : public Method<T> {
   }
 
   Workspace<T> workspace() const override { return {v_.data(), z_.data(), q_.data()}; }
-  void rehearse() const override {}
   std::string description() const override {
     return text("4 passes an iteration, in ", driver_.description());
   }
@@ -76,12 +77,6 @@ class MinresMethod final : public Method<T> {
   }
 
  private:
-  template <class Phase>
-  void pass(const char* name, double vectors, Index flops, const Phase& phase) const {
-    const Timed timed(team_.space, system_.pass(name, vectors, flops));
-    team_.run(phase, driver_.state());
-  }
-
   const System<T, Space>& system_;
   const Team<Space>& team_;
   Buffer<T> v_, older_v_, z_, q_, w_, older_w_, residual_;

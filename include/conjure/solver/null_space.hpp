@@ -38,7 +38,9 @@ struct Component {
   T* v;
 
   CONJURE_HD Pair<double> read(Index i) const { return {q != nullptr ? q[i] : level, v[i]}; }
-  CONJURE_HD static Sums<1> write(Index /*i*/, Pair<double> own) { return term(own.first * own.second); }
+  CONJURE_HD static Sums<1> write(Index /*i*/, Pair<double> loaded) {
+    return term(loaded.first * loaded.second);
+  }
   CONJURE_HD static void step(double& component, const Sums<1>& totals) { component = totals[0]; }
 };
 
@@ -52,8 +54,8 @@ struct RemoveComponent : Component<T> {
     return true;
   }
 
-  CONJURE_HD Sums<0> write(Index i, Pair<double> own) const {
-    this->v[i] = static_cast<T>(own.second - size * own.first);
+  CONJURE_HD Sums<0> write(Index i, Pair<double> loaded) const {
+    this->v[i] = static_cast<T>(loaded.second - size * loaded.first);
     return {};
   }
 };

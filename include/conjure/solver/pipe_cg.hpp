@@ -38,11 +38,11 @@ class PipeCgMethod final : public Method<T> {
   bool needs_symmetry() const override { return true; }
 
   /// Enqueues one iteration.
-  void iterate() const { overlap(pass("PipeCGUpdate", 18, 26), PipeCgUpdate<T, true>{v_}); }
+  void iterate() const { overlap(system_.pass("PipeCGUpdate", 18, 26), PipeCgUpdate<T, true>{v_}); }
 
-  Progress run(const Cycle<T>& cycle) override {
+  Progress run(const Restart<T>& restart) override {
     const auto& team = system_.team;
-    PipeCgState<T> state{cycle.progress, cycle.x, cycle.x_scale, cycle.norm, cycle.norm_scale};
+    PipeCgState<T> state{restart.progress, restart.x, restart.x_scale, restart.norm, restart.norm_scale};
     T* const directions[] = {v_.z, v_.q, v_.s, v_.p};
     for (T* v : directions) team.space.fill_bytes(v, 0, team.rows * Index{sizeof(T)});
     system_.apply(v_.u, v_.w);
@@ -50,15 +50,15 @@ class PipeCgMethod final : public Method<T> {
     const double balance = unit_scale(gain.second_norm / gain.first_norm);
     state.balance = balance_ = balance > 0x1p-20 && balance < 0x1p20 ? 1 : balance;
     state.tape = coefficients_.tape();
-    for (state.norm = 1;; replace(cycle, state.norm)) {
+    for (state.norm = 1;; replace(restart, state.norm)) {
       state.running = true;
-      state.goal = greater(cycle.progress.goal, state.norm * 1e-4);
-      state.last_iteration = lesser(cycle.progress.last_iteration, state.iteration + longest_stage);
-      state = driver_.run(state, cycle.listener,
-                          [&] { overlap(pass("Dot+Norm", 5, 10), PipeCgUpdate<T, false>{v_}); });
+      state.goal = greater(restart.progress.goal, state.norm * 1e-4);
+      state.last_iteration = lesser(restart.progress.last_iteration, state.iteration + longest_stage);
+      state = driver_.run(state, restart.listener,
+                          [&] { overlap(system_.pass("Dot+Norm", 5, 10), PipeCgUpdate<T, false>{v_}); });
       const bool paused = state.reason == Reason::converged_rtol || state.reason == Reason::diverged_its;
-      if (!paused || state.norm <= cycle.progress.goal) break;
-      if (state.iteration >= cycle.progress.last_iteration) {
+      if (!paused || state.norm <= restart.progress.goal) break;
+      if (state.iteration >= restart.progress.last_iteration) {
         state.stop(Reason::diverged_its);
         break;
       }
@@ -80,11 +80,6 @@ class PipeCgMethod final : public Method<T> {
   /// Iterations between two replacements, at most. In single precision the recurrences drift within a few.
   static constexpr Index longest_stage = std::same_as<T, float> ? 10 : 200;
 
-  /// For the profile, from a row's values and flops.
-  Operation pass(const char* name, Index values, Index flops) const {
-    return {name, system_.team.rows * values * Index{sizeof(T)}, system_.team.rows * flops};
-  }
-
   template <class Phase>
   void overlap(const Operation& operation, const Phase& phase) const {
     const Timed timed(system_.team.space, operation);
@@ -101,9 +96,9 @@ class PipeCgMethod final : public Method<T> {
 
   /// Residual replacement. Once r is small, the rounding in b - A x would derail the recurrence, so r itself
   /// stays.
-  void replace(const Cycle<T>& cycle, double squared_norm) const {
-    if (std::sqrt(squared_norm) * cycle.start > std::cbrt(std::numeric_limits<T>::epsilon())) {
-      system_.residual(cycle.b, cycle.x, 1 / cycle.x_scale, v_.r);
+  void replace(const Restart<T>& restart, double squared_norm) const {
+    if (std::sqrt(squared_norm) * restart.start > std::cbrt(std::numeric_limits<T>::epsilon())) {
+      system_.residual(restart.b, restart.x, 1 / restart.x_scale, v_.r);
     }
     system_.null_space.remove(system_.team, v_.r);
     system_.precondition(v_.r, v_.u);

@@ -132,10 +132,9 @@ class BlockProduct : Immovable {
   CONJURE_COLD CsrData<T> rows() {
     const auto [height, inner, width] = sizes_;
     const CsrData<T> pattern = sort_rows(space_, patterns_.rows());
-    const Index n = pattern.entries() * height * width;
     const auto start =
         tabulate<Index>(space_, left_.rows + 1, StartInBlocks{pattern.start().data(), height, width});
-    CsrData<T> c{left_.rows, right_.columns, {{}, start}, {space_, n}, {space_, n}};
+    CsrData<T> c = rows_from<T>(space_, start, right_.columns, pattern.entries() * height * width);
     c.longest = pattern.longest * width;
     const Buffer<Local> row_of_block(space_, pattern.entries());
     run_plain(space_, Subwarps(pattern.rows, pattern.entries(), 2),

@@ -1,4 +1,4 @@
-// Which nodes link to which, where a node is several consecutive rows. Blocks need not be whole.
+// Which nodes are coupled, where a node is several consecutive rows. Blocks need not be whole.
 #pragma once
 
 #include "conjure/matrix/algebra/sparse_rows.hpp"
@@ -30,8 +30,8 @@ struct CountBroken {
 
 template <class T, class Space>
 bool has_whole_blocks(const Space& space, const CsrData<T>& a, Index size) {
-  return a.columns % size == 0 &&
-         total(space, Subwarps(a.rows, a.entries()), CountBroken<T>{a.plain(), static_cast<int>(size)})[0] == 0;
+  return a.columns % size == 0 && total(space, Subwarps(a.rows, a.entries()),
+                                        CountBroken<T>{a.plain(), static_cast<int>(size)})[0] == 0;
 }
 
 struct BlockStart {
@@ -62,12 +62,8 @@ struct CopyPattern : RowPass {
 template <class T, class Space>
 CONJURE_COLD CsrData<T> block_pattern(const Space& space, const CsrData<T>& a, int height, int width) {
   const Index count = a.entries() / height / width;
-  const CsrData<T> pattern{
-      a.rows / height,
-      a.columns / width,
-      {{}, tabulate<Index>(space, a.rows / height + 1, BlockStart{a.start().data(), height, width})},
-      {space, count},
-      {space, count}};
+  const auto start = tabulate<Index>(space, a.rows / height + 1, BlockStart{a.start().data(), height, width});
+  const CsrData<T> pattern = rows_from<T>(space, start, a.columns / width, count);
   run_plain(space, Subwarps(pattern.rows, count, 2),
             CopyPattern<T>{{}, a.plain(), pattern.plain(), height, width});
   return pattern;
@@ -96,9 +92,9 @@ CONJURE_HD void for_each_in_block(const CsrRows<T>& a, Index row, Index node, in
     visit(c, k < end && a.column(k) == first + c ? as_entry(a.values[k++]) : absent);
 }
 
-/// Counts a node's links, and lists them where there is room.
+/// Counts a node's blocks, and lists them where there is room.
 template <class T>
-struct LinkedNodes {
+struct CoupledNodes {
   static constexpr bool walks_rows = true;
   CsrRows<T> a;
   int size;
@@ -115,9 +111,9 @@ struct LinkedNodes {
         if (k < a.start(row + 1)) next = lesser<Index>(next, a.column(k));
       }
       if (next >= columns) return count;
-      const Local linked = static_cast<Local>(next) / size;
-      if (out.column != nullptr) out.column[out.start[node] + count] = linked;
-      from = (Index{linked} + 1) * size;
+      const Local neighbour = static_cast<Local>(next) / size;
+      if (out.column != nullptr) out.column[out.start[node] + count] = neighbour;
+      from = (Index{neighbour} + 1) * size;
     }
   }
 };
@@ -142,15 +138,15 @@ CONJURE_COLD CsrData<T> node_pattern(const Space& space, const CsrData<T>& a, in
     if (!with_diagonal || first_where(space, nodes.rows, LacksDiagonal<T>{nodes.view()}) == nodes.rows)
       return nodes;
   }
-  LinkedNodes<T> links{a.view(), size, columns, with_diagonal};
-  const auto nodes = rows_from<T>(space, offsets_of(space, a.rows / size, links), columns / size);
-  links.out = nodes.plain();
-  space.for_each(nodes.rows, links);
+  CoupledNodes<T> coupled{a.view(), size, columns, with_diagonal};
+  const auto nodes = rows_from<T>(space, offsets_of(space, a.rows / size, coupled), columns / size);
+  coupled.out = nodes.plain();
+  space.for_each(nodes.rows, coupled);
   space.fill_bytes(nodes.value.data(), 0, nodes.value.bytes());
   return nodes;
 }
 
-/// Among a rank's own nodes, each of which links to itself.
+/// Among a rank's own nodes, each with its diagonal block.
 template <class T, class Space>
 CsrData<T> own_node_pattern(const Space& space, const CsrData<T>& a, Index size) {
   return node_pattern(space, a, static_cast<int>(size), a.rows, true);

@@ -1,6 +1,6 @@
-// A numbering that keeps linked rows together, for a matrix whose own scatters the reads of a product. Seeded
-// rows grow into cells, all at once, and each cell is numbered from the inside out. That takes about two
-// passes over the matrix, where an ordering of the whole graph would take hundreds of steps one after the
+// A numbering that keeps coupled rows together, for a matrix whose own scatters the reads of a product.
+// Seeded rows grow into cells, all at once, and each cell is numbered from the inside out. That takes about
+// two passes over the matrix, where an ordering of the whole graph would take hundreds of steps one after the
 // other.
 #pragma once
 
@@ -69,11 +69,11 @@ struct GrowCells {
   unsigned* grew;
 
   CONJURE_HD void operator()(Index i) const {
-    const unsigned own = peek(mark + i);
-    if (own >> cell_bits != distance) return;
+    const unsigned row_mark = peek(mark + i);
+    if (row_mark >> cell_bits != distance) return;
     if (peek(grew) == 0) poke(grew, 1);
     for (Index k = a.start[i], end = lesser(a.start[i + 1], k + 256); k < end; ++k)
-      atomic_min(mark + a.column[k], own + (1U << cell_bits));
+      atomic_min(mark + a.column[k], row_mark + (1U << cell_bits));
   }
 };
 
@@ -84,8 +84,8 @@ struct CellOrder {
   Index block_size;
 
   CONJURE_HD std::uint64_t operator()(Index i) const {
-    const unsigned own = mark[i - i % block_size];
-    return own << distance_bits | own >> cell_bits;
+    const unsigned row_mark = mark[i - i % block_size];
+    return row_mark << distance_bits | row_mark >> cell_bits;
   }
 };
 
@@ -123,8 +123,8 @@ struct PickElements {
 
   CONJURE_HD T read(Index i) const { return in[positions[i]]; }
 
-  CONJURE_HD Sums<0> write(Index i, T own) const {
-    out[i] = own;
+  CONJURE_HD Sums<0> write(Index i, T loaded) const {
+    out[i] = loaded;
     return {};
   }
 };
@@ -145,12 +145,9 @@ class Ordering {
 
   template <class T, class Space>
   CONJURE_COLD CsrData<T> apply(const Space& space, const CsrData<T>& a, bool sorted) const {
-    const CsrData<T> moved{
-        a.rows,
-        a.rows,
-        {{}, offsets_of(space, a.rows, RowLength<SparseView<T>, std::uint32_t>{a.plain(), row_at()})},
-        {space, a.entries()},
-        {space, a.entries()}};
+    const auto start =
+        offsets_of(space, a.rows, RowLength<SparseView<T>, std::uint32_t>{a.plain(), row_at()});
+    const CsrData<T> moved = rows_from<T>(space, start, a.rows, a.entries());
     run_plain(space, Subwarps(a.rows, a.entries(), 2),
               MoveRows<T>{{}, a.plain(), row_at_.data(), place_of_.data(), moved.plain()});
     return sorted ? sort_rows(space, LooseRows<T>::of(moved)) : moved;
@@ -167,18 +164,19 @@ class Ordering {
 
   template <class Space>
   Buffer<Local> places_of(const Space& space, const Buffer<Local>& rows) const {
-    return tabulate<Local>(space, rows.size(), PickAt<Local, Local>{place_of_.data(), rows.data()});
+    return picked<Local>(space, place_of_.data(), rows);
   }
 
   template <class T, class Space>
-  void enter(const Space& space, const T* given, T* own, Gate gate) const {
+  void enter(const Space& space, const T* given, T* ordered, Gate gate) const {
     run_plain(space, Elements{row_at_.size()},
-              PickElements<T, std::uint32_t>{given, row_at_.data(), own, gate});
+              PickElements<T, std::uint32_t>{given, row_at_.data(), ordered, gate});
   }
 
   template <class T, class Space>
-  void leave(const Space& space, const T* own, T* given, Gate gate) const {
-    run_plain(space, Elements{place_of_.size()}, PickElements<T, Local>{own, place_of_.data(), given, gate});
+  void leave(const Space& space, const T* ordered, T* given, Gate gate) const {
+    run_plain(space, Elements{place_of_.size()},
+              PickElements<T, Local>{ordered, place_of_.data(), given, gate});
   }
 
  private:

@@ -144,7 +144,7 @@ class PlainMatrix {
           space, SubwarpLayout<T>{shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}},
           phase);
     }
-    if constexpr (Space::is_gpu) relax_with(space, *tiled_, phase);
+    if constexpr (Space::is_gpu) run_product(space, tiled_->layout(), phase);
   }
 
  private:

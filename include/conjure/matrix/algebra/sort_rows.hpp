@@ -1,7 +1,6 @@
 // Loose rows as CSR.
 #pragma once
 
-#include <bit>
 #include <limits>
 
 #include "conjure/matrix/algebra/loose_rows.hpp"
@@ -37,25 +36,26 @@ struct RankColumns : RowPass {
     const Index start = to.start[i];
     const auto length = static_cast<int>(to.length(i));
     for (int n = subwarp.member(); n < length; n += batch * subwarp.width()) {
-      Local own[batch];
+      Local ranked[batch];
       int rank[batch];
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) {
-        own[u] = column[lesser(n + u * subwarp.width(), length - 1)];
+        ranked[u] = column[lesser(n + u * subwarp.width(), length - 1)];
         rank[u] = keys != nullptr ? n + u * subwarp.width() : 0;
       }
       for (int other = 0, end = keys != nullptr ? 0 : length; other < end; ++other) {
         const Local j = column[other];
         CONJURE_UNROLL
-        for (int u = 0; u < batch; ++u) rank[u] += j < own[u] ? 1 : 0;
+        for (int u = 0; u < batch; ++u) rank[u] += j < ranked[u] ? 1 : 0;
       }
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) {
         if (n + u * subwarp.width() >= length) continue;
-        to.column[start + rank[u]] = own[u];
+        to.column[start + rank[u]] = ranked[u];
         to.value[start + rank[u]] = from.value[first + n + u * subwarp.width()];
         if (keys != nullptr)
-          keys[start + rank[u]] = static_cast<std::uint64_t>(i) << 31U | static_cast<std::uint64_t>(own[u]);
+          keys[start + rank[u]] =
+              static_cast<std::uint64_t>(i) << 31U | static_cast<std::uint64_t>(ranked[u]);
       }
     }
   }
@@ -75,11 +75,9 @@ CONJURE_COLD CsrData<T> sort_rows(const Space& space, const LooseRows<T>& loose)
   run_plain(space, Subwarps(loose.rows, n, 6), RankColumns<T>{{}, loose.view(), sorted.plain(), keys.data()});
   if (keys.empty()) return sorted;
   const auto source = tabulate<std::uint32_t>(space, n, Itself{});
-  space.sort(keys.data(), source.data(), n,
-             31 + static_cast<int>(std::bit_width(static_cast<std::uint64_t>(loose.rows))));
-  sorted.column =
-      tabulate<Local>(space, n, PickAt<Local, std::uint32_t>{sorted.column.data(), source.data()});
-  sorted.value = tabulate<T>(space, n, PickAt<T, std::uint32_t>{sorted.value.data(), source.data()});
+  space.sort(keys.data(), source.data(), n, 31 + bits_of(loose.rows));
+  sorted.column = picked<Local>(space, sorted.column.data(), source);
+  sorted.value = picked<T>(space, sorted.value.data(), source);
   return sorted;
 }
 

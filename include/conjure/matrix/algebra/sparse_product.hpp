@@ -3,7 +3,6 @@
 // thread a few words a column.
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -98,9 +97,7 @@ class SparseProduct {
     }
   }
 
-  static int bits_for(double size) {
-    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::ceil(greater(size, 1.0))) - 1));
-  }
+  static int bits_for(double size) { return bits_of(static_cast<Index>(std::ceil(greater(size, 1.0))) - 1); }
 
   /// Each launch takes the rows that the one before had no room for.
   ProductCounts run_tiles(ChosenRows chosen, const ProductRoom<T>& room) const {

@@ -20,9 +20,9 @@ struct ProductInRegisters {
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
     const Index row = t * warp_lanes + warp.lane();
-    Row own;
-    if (row < rows) multiply(factors.left_row(row), own);
-    const int length = own.length <= Most ? own.length : 0;
+    Row result;
+    if (row < rows) multiply(factors.left_row(row), result);
+    const int length = result.length <= Most ? result.length : 0;
     const int through = running_sum(warp, length);
     const int all = warp.shuffle(through, warp_lanes - 1);
     Index at = warp.lane() == 0 ? room.reserve(t, all) : 0;
@@ -31,12 +31,12 @@ struct ProductInRegisters {
     auto* columns = reinterpret_cast<Local*>(values + Most * warp_lanes);
     CONJURE_UNROLL
     for (int u = 0; u < Most; ++u) {
-      if (u < length) columns[through - length + u] = own.column[u];
-      if (u < length) values[through - length + u] = own.sum[u];
+      if (u < length) columns[through - length + u] = result.column[u];
+      if (u < length) values[through - length + u] = result.sum[u];
     }
     warp.sync();
     at = warp.shuffle(at, 0);
-    if (own.length > Most) overflowed[atomic_add(&room.counts->overflows, 1)] = static_cast<Local>(row);
+    if (result.length > Most) overflowed[atomic_add(&room.counts->overflows, 1)] = static_cast<Local>(row);
     if (row < rows && at >= 0) room.spans[row] = Span::of(at + through - length, length);
     for (int k = warp.lane(); at >= 0 && k < all; k += warp_lanes) {
       room.column[at + k] = columns[k];

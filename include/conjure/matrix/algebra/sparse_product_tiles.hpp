@@ -112,13 +112,13 @@ struct ProductTiles {
     warp.sync();
     CONJURE_NO_UNROLL
     while (warp.ballot(rest > 0) != 0) {
-      const Span own = next != vacant_column ? factors.right[next] : Span{0};
-      const T own_factor = next != vacant_column ? load_constant(factors.left.value + k) : 0;
+      const Span lane_row = next != vacant_column ? factors.right[next] : Span{0};
+      const T lane_factor = next != vacant_column ? load_constant(factors.left.value + k) : 0;
       k += width;
       next = member + width < rest ? load_constant(factors.left.column + k) : vacant_column;
-      Cursor cursor{warp.ballot(own.length() > 0) & subwarp_lanes, member};
+      Cursor cursor{warp.ballot(lane_row.length() > 0) & subwarp_lanes, member};
       CONJURE_NO_UNROLL
-      while (warp.ballot(cursor.waiting != 0) != 0) add_batch(warp, cursor, own, own_factor, table);
+      while (warp.ballot(cursor.waiting != 0) != 0) add_batch(warp, cursor, lane_row, lane_factor, table);
       // Probes grow long well before a table is full.
       const int found = SubwarpOf<Warp>{warp, member, width}.sum(table.found);
       if (4 * found > 3 * static_cast<int>(table.homes) && rest > width && member == 0)
@@ -132,7 +132,8 @@ struct ProductTiles {
   /// Adds the next few pieces of right rows, each as wide as the subwarp. A row is finished before the next
   /// begins, so the order of a column's terms does not depend on where it lies in them.
   template <class Warp>
-  CONJURE_DEVICE void add_batch(const Warp& warp, Cursor& cursor, Span own, T factor, Table& table) const {
+  CONJURE_DEVICE void add_batch(const Warp& warp, Cursor& cursor, Span lane_row, T factor,
+                                Table& table) const {
     const int width = 1 << subwarp_bits;
     unsigned key[batch];
     T term[batch];
@@ -140,7 +141,7 @@ struct ProductTiles {
     CONJURE_UNROLL
     for (int u = 0; u < batch; ++u) {
       const int from = lowest_set_bit(cursor.waiting | 1U << (warp_lanes - 1));
-      const Span span{warp.shuffle(own.word, from)};
+      const Span span{warp.shuffle(lane_row.word, from)};
       const bool takes = cursor.waiting != 0 && cursor.place < span.length();
       const Index k = span.first() + cursor.place;
       key[u] = takes ? static_cast<unsigned>(load_constant(factors.right.column + k)) : vacant;
@@ -167,9 +168,9 @@ struct ProductTiles {
     const int width = 1 << subwarp_bits;
     const int leader = warp.lane() & -width;
     const bool fails = table.overflowed();
-    const int own = fails ? 0 : table.found;
-    const int through = running_sum(warp, own);
-    const int length = warp.shuffle(through, leader + width - 1) - (through - own);
+    const int lane_count = fails ? 0 : table.found;
+    const int through = running_sum(warp, lane_count);
+    const int length = warp.shuffle(through, leader + width - 1) - (through - lane_count);
     Index at = warp.lane() == warp_lanes - 1 ? room.reserve(group, through) : 0;
     warp.sync();
     CONJURE_NO_UNROLL
@@ -179,7 +180,7 @@ struct ProductTiles {
     at = warp.shuffle(at, warp_lanes - 1);
     if (row >= 0 && warp.lane() == leader) {
       if (fails) overflowed[atomic_add(&room.counts->overflows, 1)] = static_cast<Local>(row);
-      if (at >= 0) room.spans[row] = Span::of(at + through - own, length);
+      if (at >= 0) room.spans[row] = Span::of(at + through - lane_count, length);
       atomic_min(&room.counts->minus_longest, -Index{length});
     }
     if (at < 0) return;

@@ -7,19 +7,16 @@ namespace conjure::detail {
 
 /// Rows that start as given, with room for their entries.
 template <class T, class Space>
-CONJURE_COLD CsrData<T> rows_from(const Space& space, const Buffer<Index>& start, Index columns) {
-  const Index entries = last_of(space, start);
+CONJURE_COLD CsrData<T> rows_from(const Space& space, const Buffer<Index>& start, Index columns,
+                                  Index entries) {
   return {start.size() - 1, columns, {{}, start}, {space, entries}, {space, entries}};
 }
 
-/// from[i * step] - base, where an empty array stands for 0, 1, 2, ...
-struct Stepped {
-  Indices from;
-  Index step = 1;
-  Index base = 0;
-
-  CONJURE_HD Index operator()(Index i) const { return (from.size() > 0 ? from[i * step] : i * step) - base; }
-};
+/// The same, which waits for the count of the entries.
+template <class T, class Space>
+CsrData<T> rows_from(const Space& space, const Buffer<Index>& start, Index columns) {
+  return rows_from<T>(space, start, columns, last_of(space, start));
+}
 
 template <class T, class Space>
 CONJURE_COLD CsrData<T> plain_rows(const Space& space, const CsrData<T>& csr) {
@@ -30,12 +27,19 @@ CONJURE_COLD CsrData<T> plain_rows(const Space& space, const CsrData<T>& csr) {
   return plain;
 }
 
-template <class T, class Position>
+/// from[positions[k]] - shift.
+template <class T, class Position, class Array = const T*>
 struct PickAt {
-  const T* from;
+  Array from;
   const Position* positions;
+  T shift = 0;
 
-  CONJURE_HD T operator()(Index k) const { return from[positions[k]]; }
+  CONJURE_HD T operator()(Index k) const { return from[positions[k]] - shift; }
 };
+
+template <class T, class Space, class Array, class Position>
+Buffer<T> picked(const Space& space, Array from, const Buffer<Position>& positions, T shift = 0) {
+  return tabulate<T>(space, positions.size(), PickAt<T, Position, Array>{from, positions.data(), shift});
+}
 
 }  // namespace conjure::detail

@@ -1,10 +1,9 @@
-// Sorts a graph's nodes into *stages*, none of which has a link inside it, so that a sweep can take each at
+// Sorts a graph's nodes into *stages*, none of which has an edge inside it, so that a sweep can take each at
 // once. A node waits for its neighbours that come before it, and is visited once when the last has been. In
 // the graph's own order the rounds of that are its *levels*. In a seeded order there are few rounds, and each
 // node takes the first *colour* that those neighbours have left. Neither depends on the order of the threads.
 #pragma once
 
-#include <bit>
 #include <vector>
 
 #include "conjure/matrix/algebra/ordering.hpp"
@@ -23,7 +22,7 @@ struct Frontier {
 template <class T>
 struct StageSearch {
   static constexpr int sums = 1;
-  SparseView<T> links;
+  SparseView<T> graph;
   SparseView<T> reversed;
   bool colours;
   int* waiting;
@@ -37,10 +36,10 @@ struct StageSearch {
     return colours ? splitmix64(static_cast<std::uint64_t>(i)) : static_cast<std::uint64_t>(i);
   }
 
-  /// A link in both directions comes twice.
+  /// An edge in both directions comes twice.
   template <class Visit>
-  CONJURE_HD void for_each_link(Index i, const Visit& visit) const {
-    for (Index k = links.start[i]; k < links.start[i + 1]; ++k) visit(links.column[k]);
+  CONJURE_HD void for_each_neighbour(Index i, const Visit& visit) const {
+    for (Index k = graph.start[i]; k < graph.start[i + 1]; ++k) visit(graph.column[k]);
     for (Index k = reversed.start[i]; k < reversed.start[i + 1]; ++k) visit(reversed.column[k]);
   }
 
@@ -50,9 +49,9 @@ struct StageSearch {
 template <class T>
 struct CountAwaited : StageSearch<T> {
   CONJURE_HD Sums<1> write(Index i, Nothing /*loaded*/) const {
-    const std::uint64_t own = this->turn(i);
+    const std::uint64_t its_turn = this->turn(i);
     int count = 0;
-    this->for_each_link(i, [&](Local j) { count += this->turn(j) < own ? 1 : 0; });
+    this->for_each_neighbour(i, [&](Local j) { count += this->turn(j) < its_turn ? 1 : 0; });
     this->waiting[i] = count;
     if (count == 0) this->push(i);
     return term(count == 0 ? 1 : 0);
@@ -78,11 +77,11 @@ struct VisitFrontier : StageSearch<T> {
   }
 
   CONJURE_HD int first_free_colour(Index i) const {
-    const std::uint64_t own = this->turn(i);
+    const std::uint64_t its_turn = this->turn(i);
     for (int lowest = 0;; lowest += 32) {
       unsigned used = 0;
-      this->for_each_link(i, [&](Local j) {
-        const int colour = this->turn(j) < own ? this->stage[j] - lowest : -1;
+      this->for_each_neighbour(i, [&](Local j) {
+        const int colour = this->turn(j) < its_turn ? this->stage[j] - lowest : -1;
         if (colour >= 0 && colour < 32) used |= 1U << static_cast<unsigned>(colour);
       });
       if (~used != 0) return lowest + lowest_set_bit(~used);
@@ -93,10 +92,10 @@ struct VisitFrontier : StageSearch<T> {
     int pushed = 0;
     for (Index place = first + worker; place < last; place += workers) {
       const Index i = this->queue[place];
-      const std::uint64_t own = this->turn(i);
+      const std::uint64_t its_turn = this->turn(i);
       this->stage[i] = this->colours ? first_free_colour(i) : round;
-      this->for_each_link(i, [&](Local j) {
-        if (this->turn(j) <= own || atomic_add(this->waiting + j, -1) != 1) return;
+      this->for_each_neighbour(i, [&](Local j) {
+        if (this->turn(j) <= its_turn || atomic_add(this->waiting + j, -1) != 1) return;
         this->push(j);
         ++pushed;
       });
@@ -111,19 +110,19 @@ struct VisitFrontier : StageSearch<T> {
   }
 };
 
-/// By stage, and inside windows of nodes by the links to earlier stages, so that slices need little padding.
+/// By stage, and inside windows of nodes by the edges to earlier stages, so that slices need little padding.
 template <class T>
 struct StageKey {
   static constexpr int window_shift = 13;
   static constexpr int count_bits = 5;
-  SparseView<T> links;
+  SparseView<T> graph;
   const int* stage;
   int stage_shift;
 
   CONJURE_HD std::uint64_t operator()(Index i) const {
     Index earlier = 0;
-    for (Index k = links.start[i]; k < links.start[i + 1]; ++k)
-      earlier += stage[links.column[k]] < stage[i] ? 1 : 0;
+    for (Index k = graph.start[i]; k < graph.start[i + 1]; ++k)
+      earlier += stage[graph.column[k]] < stage[i] ? 1 : 0;
     return static_cast<std::uint64_t>(Index{stage[i]} << stage_shift | i >> window_shift << count_bits |
                                       lesser<Index>(earlier, (1 << count_bits) - 1));
   }
@@ -168,13 +167,10 @@ CONJURE_COLD int search_stages(const Space& space, const CsrData<T>& graph, bool
   }
 }
 
-/// Of a square pattern, in which a link counts whichever way it goes.
+/// Of a square pattern, in which an entry counts whichever way it goes.
 template <class T, class Space>
 CONJURE_COLD Stages find_stages(const Space& space, const CsrData<T>& graph, bool colours) {
   using Sorting = StageKey<T>;
-  const auto bits_of = [](Index most) {
-    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(most)));
-  };
   const Buffer<int> stage(space, graph.rows);
   const int most = search_stages(space, graph, colours, stage);
   const int shift = bits_of(graph.rows >> Sorting::window_shift) + Sorting::count_bits;

@@ -19,6 +19,7 @@ struct DealToColumns : RowPass {
     subwarp.each(span.first(), span.last(), [&](Index k) {
       const Local j = from.column[k];
       if (j == vacant_column || j >= columns) return;
+      // A GPU need not wait for an atomic whose result is unused.
       if (to.column == nullptr) return void(atomic_add(count + j, Index{1}));
       const Index place = atomic_add(count + j, Index{1});
       to.column[place] = static_cast<Local>(i);

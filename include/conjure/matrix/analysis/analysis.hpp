@@ -52,11 +52,10 @@ template <class T, class Space>
 CONJURE_COLD bool is_nearly_symmetric(const AnyOperator<T, Space>& a, double slight = 0) {
   if (a.cost().symmetric) return true;
   const auto probe = [&] {
-    const Index rows = a.team().rows;
-    const Buffer<T> room(a.team().space, 3 * rows);
+    const Buffer<T> room(a.team().space, 3 * a.team().rows);
     a.team().comm.agree([] {});
     const FixedRows<T> fixed = fixed_rows_of(a);
-    const Workspace<T> work{room.data(), room.data() + rows, room.data() + 2 * rows};
+    const auto work = Workspace<T>::in(room);
     const auto passes = [&](bool scaled) {
       for (std::uint64_t draw = 0; draw < 4; ++draw) {
         const double found = probe_asymmetry(a, fixed, work, draw, scaled);

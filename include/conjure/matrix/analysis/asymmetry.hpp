@@ -15,6 +15,12 @@ struct Workspace {
   T* r;
   T* z;
   T* spare;
+
+  /// In the thirds of an array.
+  static Workspace in(const Buffer<T>& room) {
+    const Index rows = room.size() / 3;
+    return {room.data(), room.data() + rows, room.data() + 2 * rows};
+  }
 };
 
 /// Relative differences below this may come from how the caller computed the matrix.
@@ -45,7 +51,7 @@ double probe_asymmetry(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed
   const auto across = [&](const T* u, const T* v) {
     a.model().apply(v, work.spare, nullptr);
     fixed.clear(team.space, work.spare);
-    return compare(team, u, static_cast<const T*>(work.spare));
+    return compare(team, u, work.spare);
   };
   if (scaled) a.model().diagonal(work.spare);
   T* const vectors[] = {work.r, work.z};

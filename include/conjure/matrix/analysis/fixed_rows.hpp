@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "conjure/matrix/algebra/sparse_rows.hpp"
 #include "conjure/matrix/operators/any_operator.hpp"
 #include "conjure/space/loops/vector_phases.hpp"
 #include "conjure/space/vector.hpp"
@@ -27,16 +28,16 @@ struct SiftRows {
   const T* inside = nullptr;  // t
 
   CONJURE_HD void operator()(Index i) const {
-    const double own = magnitude(diagonal[i]);
+    const double pivot = magnitude(diagonal[i]);
     if (step == weigh) {
-      const double outside = greater<double>(own, walked[i]);
+      const double outside = greater<double>(pivot, walked[i]);
       input[i] = static_cast<T>(inside[i] > outside ? inside[i] / greater(outside, 1e-30 * inside[i]) : 1);
     } else if (step == invert) {
       input[i] = 1 - input[i];
     } else {
-      const bool holds = own > 0 && walked[i] <= most_coupling<T> * own;
+      const bool holds = pivot > 0 && walked[i] <= most_coupling<T> * pivot;
       const double least = walked[i] > 0 ? static_cast<double>(smallest) : 0;
-      coupling[i] = static_cast<T>(holds ? greater(walked[i] / own, least) : -1);
+      coupling[i] = static_cast<T>(holds ? greater(walked[i] / pivot, least) : -1);
       input[i] = holds ? 1 : 0;
     }
   }
@@ -57,21 +58,6 @@ struct OfRow {
     if (what == fixed_coupling) return descending(fixed ? coupling[i] : 0);
     if (what == fixed_inverse) return descending(fixed ? 1 / magnitude<double>(diagonal[i]) : 0);
     return descending(fixed ? 0 : magnitude<double>(diagonal[i]) + others[i]);
-  }
-};
-
-template <class T>
-struct ListRows {
-  const Index* places;
-  const T* all_diagonal;
-  Local* rows;
-  T* diagonal;
-  const Local* all_rows;  // null if they are consecutive
-
-  CONJURE_HD void operator()(Index i) const {
-    if (places[i] == places[i + 1]) return;
-    rows[places[i]] = all_rows != nullptr ? all_rows[i] : static_cast<Local>(i);
-    diagonal[places[i]] = all_diagonal[i];
   }
 };
 
@@ -166,7 +152,9 @@ class FixedRows {
   template <class Space, class Keeps>
   CONJURE_COLD FixedRows only(const Team<Space>& team, const Keeps& keeps) const {
     FixedRows kept;
-    kept.list(team, offsets_of(team.space, rows_.size(), keeps), rows_.data(), diagonal_.data());
+    const auto places = select<Local>(team.space, rows_.size(), keeps);
+    kept.list(team, picked<Local>(team.space, rows_.data(), places),
+              picked<T>(team.space, diagonal_.data(), places));
     kept.coupling_ = kept.empty() ? 0 : coupling_;
     return kept;
   }
@@ -232,8 +220,8 @@ class FixedRows {
         coupling_ = most(OfRow<T>::fixed_coupling);
       }
     }
-    list(team, offsets_of(space, team.rows, OfRow<T>{OfRow<T>::count, coupling.data()}), nullptr,
-         diagonal.data());
+    const auto fixed = select<Local>(space, team.rows, OfRow<T>{OfRow<T>::count, coupling.data()});
+    list(team, fixed, picked<T>(space, diagonal.data(), fixed));
     largest_row_ = most(OfRow<T>::free_size);
     const double lightest = 1 / most(OfRow<T>::fixed_inverse);
     outweighed_ = largest_row_ > 1000 * lightest;
@@ -242,15 +230,11 @@ class FixedRows {
   }
 
   template <class Space>
-  CONJURE_COLD void list(const Team<Space>& team, const Buffer<Index>& places, const Local* rows,
-                         const T* diagonal) {
-    const Space& space = team.space;
-    rows_ = {space, last_of(space, places)};
-    diagonal_ = {space, rows_.size()};
-    space.for_each(places.size() - 1,
-                   ListRows<T>{places.data(), diagonal, rows_.data(), diagonal_.data(), rows});
+  CONJURE_COLD void list(const Team<Space>& team, const Buffer<Local>& rows, const Buffer<T>& diagonal) {
+    rows_ = rows;
+    diagonal_ = diagonal;
     double sums[] = {static_cast<double>(rows_.size()),
-                     total(space, Elements{rows_.size()}, HashRows{rows_.data(), team.first_row})[0]};
+                     total(team.space, Elements{rows_.size()}, HashRows{rows_.data(), team.first_row})[0]};
     team.comm.sum(sums, 2);
     count_ = static_cast<Index>(sums[0]);
     fingerprint_ = sums[1];

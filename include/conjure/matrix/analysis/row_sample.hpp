@@ -16,7 +16,7 @@ struct SampledRow {
   static constexpr int most_columns = 144;
   Local row;
   Local length;
-  Local neighbours_length;  // of a row that this one links to
+  Local neighbours_length;  // of the row of one of this one's columns
   double diagonal;
   double above;  // the sum of the positive entries beside the diagonal
   double below;  // and of the negative ones
@@ -48,7 +48,7 @@ struct SampleRows {
   }
 
   CONJURE_HD Local length_of(Index row) const {
-    if constexpr (requires { &Layout::row_of; }) {
+    if constexpr (RowAfterRow<Layout>) {
       return static_cast<Local>(layout.length(row));
     } else {
       Local length = 0;
@@ -59,24 +59,24 @@ struct SampleRows {
 
   CONJURE_HD void operator()(Index item) const {
     const Index row = row_of_item(item);
-    SampledRow& own = out[item];
-    own.row = static_cast<Local>(row);
+    SampledRow& sampled = out[item];
+    sampled.row = static_cast<Local>(row);
     const double diagonal = layout.diagonal(row);
     layout.for_each_entry(row, [&](Index column, typename Layout::Value value) {
-      if (own.length < SampledRow::most_columns)
-        entries[own.length * count + item] = {static_cast<Local>(column),
-                                              diagonal != 0 ? static_cast<float>(value / diagonal) : 0};
-      ++own.length;
-      (column == row ? own.diagonal : value > 0 ? own.above : own.below) += value;
+      if (sampled.length < SampledRow::most_columns)
+        entries[sampled.length * count + item] = {static_cast<Local>(column),
+                                                  diagonal != 0 ? static_cast<float>(value / diagonal) : 0};
+      ++sampled.length;
+      (column == row ? sampled.diagonal : value > 0 ? sampled.above : sampled.below) += value;
     });
-    if (own.length == 0) return;
-    const auto drawn = static_cast<Index>(uniform(static_cast<std::uint64_t>(row)) * own.known());
+    if (sampled.length == 0) return;
+    const auto drawn = static_cast<Index>(uniform(static_cast<std::uint64_t>(row)) * sampled.known());
     const Local other = entries[drawn * count + item].column;
-    if (other < layout.rows) own.neighbours_length = length_of(other);
+    if (other < layout.rows) sampled.neighbours_length = length_of(other);
   }
 };
 
-/// Adds the weight of the links to other ranks, which lie in these rows.
+/// Adds the weight of the entries in other ranks' columns, which lie in these rows.
 template <class Layout>
 struct SampleBorder {
   Layout border;
@@ -84,11 +84,11 @@ struct SampleBorder {
   SampledRow* out;
 
   CONJURE_HD void operator()(Index item) const {
-    SampledRow& own = out[item];
-    const Index at = bisect(0, border.rows, [&](Index b) { return border_rows[b] >= own.row; });
-    if (at == border.rows || border_rows[at] != own.row) return;
+    SampledRow& sampled = out[item];
+    const Index at = bisect(0, border.rows, [&](Index b) { return border_rows[b] >= sampled.row; });
+    if (at == border.rows || border_rows[at] != sampled.row) return;
     border.for_each_entry(at, [&](Index /*column*/, typename Layout::Value value) {
-      (value > 0 ? own.above : own.below) += value;
+      (value > 0 ? sampled.above : sampled.below) += value;
     });
   }
 };
@@ -106,7 +106,7 @@ struct RowSample {
 
   /// Means over the rows, each divided by its diagonal entry.
   struct Distance {
-    double of_links;  // the part of their weight that has moved
+    double of_off_diagonals;  // the part of their weight that has moved
     double of_sums;
   };
 
@@ -116,7 +116,7 @@ struct RowSample {
     for (std::size_t i = 0; i < lesser(rows.size(), other.rows.size()); ++i) {
       double moved = 0;
       double gained = 0;
-      double links = 0;
+      double off_diagonal = 0;
       for (int k = 0; k < lesser(rows[i].known(), other.rows[i].known()); ++k) {
         const SampledEntry now = entry(rows[i], k);
         if (now.column == rows[i].row) continue;
@@ -124,11 +124,11 @@ struct RowSample {
         const double change = now.share - before;
         moved += magnitude(change);
         gained += change;
-        links += magnitude<double>(now.share) + magnitude(before);
+        off_diagonal += magnitude<double>(now.share) + magnitude(before);
       }
-      sums[0] += links > 0 ? moved / links : 0;
+      sums[0] += off_diagonal > 0 ? moved / off_diagonal : 0;
       sums[1] += magnitude(gained);
-      sums[2] += links > 0 ? 1 : 0;
+      sums[2] += off_diagonal > 0 ? 1 : 0;
     }
     comm.sum(sums, 3);
     return {sums[0] / greater(sums[2], 1.0), sums[1] / greater(sums[2], 1.0)};
@@ -176,11 +176,11 @@ struct RowSample {
     for (const SampledRow* first = rows.data(); first + size <= rows.data() + rows.size(); ++first) {
       if (first->row % size != 0 || first[size - 1].row != first->row + size - 1) continue;
       nodes.clear();
-      for (const SampledRow* own = first; own != first + size; ++own) {
-        const int known = own->known();
+      for (const SampledRow* sampled = first; sampled != first + size; ++sampled) {
+        const int known = sampled->known();
         entries += known;
         for (int k = 0; k < known; ++k) {
-          const Local node = entry(*own, k).column / static_cast<Local>(size);
+          const Local node = entry(*sampled, k).column / static_cast<Local>(size);
           if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
         }
       }

@@ -20,10 +20,6 @@ inline constexpr double unbounded = std::numeric_limits<double>::max();
 CONJURE_HD Index descending(double size) { return -reinterpret<Index>(lesser(size, unbounded)); }
 inline double size_of_descending(Index key) { return reinterpret<double>(-key); }
 
-/// Whether a thread for each row reads lines of its own. In the other formats, neighbours share them.
-template <class Layout>
-concept RowAfterRow = requires { &Layout::row_of; };
-
 /// The sum of a row's magnitudes, or `unbounded` if its diagonal dwarfs the rest.
 template <class T, class Layout>
 struct RowSize {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <vector>
 
 #include "conjure/matrix/assembly/value_plan.hpp"
@@ -18,8 +17,7 @@ struct KeyFormat {
   int all_bits;
 
   KeyFormat(Index rows, Index columns)
-      : column_bits(static_cast<int>(std::bit_width(static_cast<Key>(columns)))),
-        all_bits(column_bits + static_cast<int>(std::bit_width(static_cast<Key>(rows)))) {}
+      : column_bits(bits_of(columns)), all_bits(column_bits + bits_of(rows)) {}
 
   CONJURE_HD Key key(Index row, Index column) const {
     return static_cast<Key>(row) << column_bits | static_cast<Key>(column);
@@ -34,14 +32,6 @@ struct Piece {
   Buffer<Key> keys;
   Buffer<T> values;
   Gather gather;
-};
-
-struct KeyFalls {
-  const Key* keys;
-  bool or_repeats;
-  CONJURE_HD bool operator()(Index i) const {
-    return keys[i + 1] < keys[i] || (or_repeats && keys[i + 1] == keys[i]);
-  }
 };
 
 struct StartsRun {
@@ -72,11 +62,11 @@ CONJURE_COLD Piece<T> make_piece(const Space& space, KeyFormat format, Key* keys
   gather.slices = slices;
   for (const Gather::Slice& slice : slices) gather.inputs += slice.count;
   const Index n = gather.outputs = gather.inputs;
-  if (count_where(space, n - 1, KeyFalls{keys, false}) > 0) {
+  if (count_where(space, n - 1, Falls<const Key*>{keys}) > 0) {
     gather.order = tabulate<std::uint32_t>(space, n, Itself{});
     space.sort(keys, gather.order.data(), n, format.all_bits);
   }
-  if (count_where(space, n - 1, KeyFalls{keys, true}) > 0) {
+  if (count_where(space, n - 1, Falls<const Key*>{keys, true}) > 0) {
     const auto run_of = offsets_of(space, n, StartsRun{keys});
     gather.outputs = last_of(space, run_of);
     gather.starts = {space, gather.outputs + 1};
@@ -98,12 +88,6 @@ bool ascend(const Space& space, const std::vector<Piece<T>>& pieces) {
   return true;
 }
 
-struct EveryNthKey {
-  const Key* keys;
-  Index step;
-  CONJURE_HD Key operator()(Index i) const { return keys[i * step]; }
-};
-
 struct KeysBelow {
   const Key* keys;
   Index size;
@@ -122,8 +106,7 @@ CONJURE_COLD std::vector<Key> range_bounds(const Space& space, const std::vector
   const Index step = divide_up(range_size, 4 * static_cast<Index>(pieces.size()) + 64);
   std::vector<Key> sample;
   for (const Piece<T>& piece : pieces) {
-    const auto some =
-        tabulate<Key>(space, divide_up(piece.keys.size(), step), EveryNthKey{piece.keys.data(), step});
+    const auto some = tabulate<Key>(space, divide_up(piece.keys.size(), step), Stepped{piece.keys, step});
     for (const Key key : fetch(space, some.data(), some.size())) sample.push_back(key);
   }
   std::sort(sample.begin(), sample.end());

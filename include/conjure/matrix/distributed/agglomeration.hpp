@@ -2,7 +2,6 @@
 // numbers.
 #pragma once
 
-#include <utility>
 #include <vector>
 
 #include "conjure/comm/collective/team.hpp"
@@ -71,7 +70,7 @@ class Agglomeration {
     const auto lengths = joined(tabulate<Index>(space, a.rows, RowLength<SparseView<T>>{a.plain()}));
     const auto columns = joined(a.column, from, to);
     const auto values = joined(a.value);
-    const auto start = offsets_of(space, rows(), IndexAt{lengths});
+    const auto start = offsets_of(space, rows(), Stepped{lengths});
     return sort_rows(space, LooseRows<T>::of({rows(), to.size(), {{}, start}, columns, values}));
   }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <utility>
-#include <vector>
 
 #include "conjure/matrix/distributed/halo.hpp"
 #include "conjure/matrix/operators/relax.hpp"

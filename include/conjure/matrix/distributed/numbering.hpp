@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "conjure/matrix/algebra/loose_rows.hpp"
-#include "conjure/matrix/algebra/sparse_rows.hpp"
 
 namespace conjure::detail {
 

@@ -17,12 +17,11 @@ namespace conjure::detail {
 template <class T, class Space, class Storage>
 struct DistributedParts final : OperatorModel<T, Space> {
   using Options = typename Storage::Options;
-  using OperatorModel<T, Space>::team;
+  using OperatorModel<T, Space>::team, OperatorModel<T, Space>::ghosts;
   static constexpr bool distributed = true;
 
-  std::optional<StoredParts<T, Space, Storage>> own;
+  std::optional<StoredParts<T, Space, Storage>> owned;
   std::optional<StoredParts<T, Space, CsrStorage<T>>> border;
-  std::vector<Index> ghosts;  // the global number of each of the border's columns
 
   /// Bad input on any rank throws on all.
   CONJURE_COLD DistributedParts(const Space& space, const Network& network, const MatrixInput<T>& given,
@@ -30,7 +29,7 @@ struct DistributedParts final : OperatorModel<T, Space> {
       : DistributedParts(space, network, Partition(network.comm, given.rows), given, options) {}
 
   const Space& space() const { return team.space; }
-  const StoredParts<T, Space, Storage>& own_block() const { return *own; }
+  const StoredParts<T, Space, Storage>& owned_block() const { return *owned; }
 
   /// Runs a phase over the rows of a product. Its step gets the sums over all ranks.
   template <Fusion Needed = Fusion::epilogue, class Phase, class State = Nothing>
@@ -38,7 +37,7 @@ struct DistributedParts final : OperatorModel<T, Space> {
                 [[maybe_unused]] ProductPart part = ProductPart::whole) const {
     if constexpr (Needed <= lesser(Fusion::expression, most_fusion_in<Space>)) {
       overlap_->multiply(
-          phase, state, [&](const auto& interior) { own->template multiply<Needed>(interior, state); },
+          phase, state, [&](const auto& interior) { owned->template multiply<Needed>(interior, state); },
           [&](const auto& rest) { border->multiply(rest, state); }, part);
       if constexpr (Phase::sums > 0) {
         team.transport->begin_sum(Phase::sums);
@@ -50,29 +49,30 @@ struct DistributedParts final : OperatorModel<T, Space> {
   void apply(const T* x, T* y, Gate gate) const override;
   void residual(const T* b, const T* x, double scale, T* r) const override;
   void multiply_part(ProductPart part, const Multiply<T>& phase) const;
-  void diagonal(T* d) const override { own->diagonal(d); }
-  double largest_row() const override { return own->largest_row() + border->largest_row_of(false); }
+  void diagonal(T* d) const override { owned->diagonal(d); }
+  double largest_row() const override { return owned->largest_row() + border->largest_row_of(false); }
   void walk(const RowWalk<T>& walk) const override;
-  CONJURE_COLD void follow_links(const FieldLinks<T>& links) const override;
+  void join_fields(const FieldSearch<T>& search) const override { owned->join_fields(search); }
+  CONJURE_COLD void raise_to_ghosts(const T* diagonal, T* v) const override;
 
   /// Ranks may fuse differently, since they exchange the same. A second product would cost a second halo.
   Cost cost() const override {
-    return {own->cost().bytes + border->cost().bytes, lesser(own->cost().fusion, Fusion::expression), false};
+    return {owned->cost().bytes + border->cost().bytes, lesser(owned->cost().fusion, Fusion::expression),
+            false};
   }
 
-  std::string format() const override { return own->format(); }
+  std::string format() const override { return owned->format(); }
 
   CONJURE_COLD std::string description() const override {
     const std::string reason = team.transport->reason();
-    return text(own->description(), "; on this rank ", team.rows, " rows, ", border->rows(), " of them with ",
-                border->columns, " ghosts",
+    return text(owned->description(), "; on this rank ", team.rows, " rows, ", border->rows(),
+                " of them with ", border->columns, " ghosts",
                 reason.empty() ? "" : text("; transport ", team.transport->name(), ", since ", reason));
   }
 
   CONJURE_COLD void sample_border(const Buffer<SampledRow>& rows) const {
-    border->storage.visit([&]<class Layout>(const Layout& layout) {
-      space().for_each(rows.size(), SampleBorder<Layout>{layout, border_rows_.data(), rows.data()});
-    });
+    using Sample = SampleBorder<CsrLayout<T>>;
+    space().for_each(rows.size(), Sample{border->storage.layout(), border_rows_.data(), rows.data()});
   }
 
   CONJURE_COLD void update_values(View<const T> values);
@@ -124,10 +124,10 @@ DistributedParts<T, Space, Storage>::DistributedParts(const Space& space, const 
     routes_ = std::move(split.values);
     border_rows_ = copy_of(space, std::vector<Local>(split.border_rows.begin(), split.border_rows.end()));
     ghosts = split.ghosts;
-    on_block(false, [&] { own.emplace(space, std::exchange(split.own, {})(), options); });
+    on_block(false, [&] { owned.emplace(space, std::exchange(split.owned, {})(), options); });
     on_block(true, [&] { border.emplace(space, assemble(space, split.border), MatrixOptions{}); });
-    this->own_nonzeros = own->nonzeros + border->nonzeros;
-    this->nonzeros = comm.total(this->own_nonzeros);
+    this->local_nonzeros = owned->nonzeros + border->nonzeros;
+    this->nonzeros = comm.total(this->local_nonzeros);
     const HaloPlan plan = plan_halo(space, comm, {team.first_row, team.rows, ghosts});
     team.transport = network.open(plan.routes);
     overlap_.emplace(HaloExchange<T, Space>(team, plan)).set_border(border_rows_, team.rows);
@@ -149,7 +149,7 @@ void DistributedParts<T, Space, Storage>::walk(const RowWalk<T>& walk) const {
   const HaloExchange<T, Space>& halo = overlap_->halo;
   halo.pack(Multiply<T>{walk.x, walk.out});
   halo.begin();
-  own->walk(walk);
+  owned->walk(walk);
   halo.end();
   RowWalk<T> rest = walk;
   rest.x = halo.arrived();
@@ -158,13 +158,14 @@ void DistributedParts<T, Space, Storage>::walk(const RowWalk<T>& walk) const {
 }
 
 template <class T, class Space, class Storage>
-void DistributedParts<T, Space, Storage>::follow_links(const FieldLinks<T>& links) const {
-  if (!links.among_ranks) return own->follow_links(links);
-  const Multiply<T> input{links.x, links.out};
-  multiply_part(ProductPart::pack, input);
-  multiply_part(ProductPart::transfer, input);
-  border->follow_links(
-      {links.diagonal, {}, nullptr, true, overlap_->halo.arrived(), links.out, border_rows_.data()});
+void DistributedParts<T, Space, Storage>::raise_to_ghosts(const T* diagonal, T* v) const {
+  const HaloExchange<T, Space>& halo = overlap_->halo;
+  halo.pack(Multiply<T>{v, v});
+  halo.begin();
+  halo.end();
+  space().for_each(border->rows(),
+                   RaiseToGhosts<T, CsrLayout<T>>{border->storage.layout(), border_rows_.data(), diagonal,
+                                                  halo.arrived(), v});
 }
 
 template <class T, class Space, class Storage>
@@ -180,12 +181,12 @@ void DistributedParts<T, Space, Storage>::update_values(View<const T> values) {
     Buffer<T> inner;
     Buffer<T> outer;
     team.comm.agree([&] {
-      on_block(false, [&] { inner = own->checked(parts.own); });
+      on_block(false, [&] { inner = owned->checked(parts.owned); });
       on_block(true, [&] { outer = border->checked(parts.border); });
     });
     ++*this->version;
     on_block(false, [&] {
-      own->take(inner);
+      owned->take(inner);
       border->take(outer);
     });
   });
@@ -193,7 +194,7 @@ void DistributedParts<T, Space, Storage>::update_values(View<const T> values) {
 
 template <class T, class Space, class Storage>
 CsrData<T> DistributedParts<T, Space, Storage>::rows_with_ghosts() const {
-  const CsrData<T> inner = own->sorted_rows().csr;
+  const CsrData<T> inner = owned->sorted_rows().csr;
   return export_rows(space(), inner.view(), inner.rows, Export::everything, tails());
 }
 

@@ -20,25 +20,12 @@ struct IsForeign {
   CONJURE_HD bool operator()(Index k) const { return row(k) || column(k); }
 };
 
-/// An array's elements at the given positions, or at all the others, less a shift.
-template <class Array, class T>
-struct Picked {
-  Array from;
-  const Index* positions;
-  Index count;
-  bool others;
-  T shift = 0;
-
-  CONJURE_HD T operator()(Index k) const {
-    if (!others) return from[positions[k]] - shift;
-    return from[k + bisect(0, count, [&](Index f) { return positions[f] - f > k; })] - shift;
-  }
-};
-
-/// The same as `Picked` for the others, with one search for a run of them.
-template <class T>
+/// An array's elements but for those at the given positions, less a shift. A CPU searches once for a run of
+/// them.
+template <class T, class Array>
 struct CopyOthers {
-  const T* from;
+  Array from;
+  T shift;
   const Index* positions;
   Index count;
   Index others;
@@ -49,10 +36,22 @@ struct CopyOthers {
     Index skipped = bisect(0, count, [&](Index f) { return positions[f] - f > item * run; });
     for (Index k = item * run; k < lesser(others, (item + 1) * run); ++k) {
       while (skipped < count && positions[skipped] - skipped <= k) ++skipped;
-      out[k] = from[k + skipped];
+      out[k] = from[k + skipped] - shift;
     }
   }
 };
+
+/// Of an array of this size, with room for `spare` elements after them.
+template <class T, class Space, class Array>
+Buffer<T> all_but(const Space& space, Array from, Index size, const Buffer<Index>& positions, T shift,
+                  Index spare = 0) {
+  constexpr Index run = Space::is_gpu ? 1 : 256;
+  const Index others = size - positions.size();
+  const Buffer<T> out(space, others + spare);
+  space.for_each(divide_up(others, run), CopyOthers<T, Array>{from, shift, positions.data(), positions.size(),
+                                                              others, run, out.data()});
+  return out;
+}
 
 /// What stays of the split, to send new values the same way.
 template <class T>
@@ -61,7 +60,7 @@ struct ValueRoutes {
   Buffer<Index> foreign;           // positions among the inputs
   std::vector<std::size_t> order;  // of those, by owner
   Routes routes;
-  std::vector<bool> in_own_column;  // for each that arrives
+  std::vector<bool> in_owned_column;  // for each that arrives
 
   template <class U>
   std::vector<U> sorted(const std::vector<U>& items) const {
@@ -72,38 +71,32 @@ struct ValueRoutes {
   }
 
   struct Split {
-    Buffer<T> own;
+    Buffer<T> owned;
     std::vector<T> border;
   };
 
   /// Collective, inside `agree`. The values are in the space.
   template <class Space>
   Split split(const Space& space, const AnyComm& comm, const Buffer<T>& values) const {
-    using Pick = Picked<const T*, T>;
-    const auto leaving =
-        tabulate<T>(space, foreign.size(), Pick{values.data(), foreign.data(), foreign.size(), false});
+    const auto leaving = picked<T>(space, values.data(), foreign);
     const std::vector<T> arrived = routes.deliver(comm, sorted(fetch(space, leaving.data(), leaving.size())));
     Split parts{values, {}};
-    std::vector<T> own;
+    std::vector<T> owned;
     for (std::size_t k = 0; k < arrived.size(); ++k)
-      (in_own_column[k] ? own : parts.border).push_back(arrived[k]);
-    if (foreign.empty() && own.empty()) return parts;
-    const Index kept = inputs - foreign.size();
-    parts.own = {space, kept + std::ssize(own)};
-    constexpr Index run = Space::is_gpu ? 1 : 256;
-    space.for_each(divide_up(kept, run),
-                   CopyOthers<T>{values.data(), foreign.data(), foreign.size(), kept, run, parts.own.data()});
-    copy_in(space, parts.own.data() + kept, own.data(), std::ssize(own));
+      (in_owned_column[k] ? owned : parts.border).push_back(arrived[k]);
+    if (foreign.empty() && owned.empty()) return parts;
+    parts.owned = all_but<T>(space, values.data(), inputs, foreign, 0, std::ssize(owned));
+    copy_in(space, parts.owned.data() + inputs - foreign.size(), owned.data(), std::ssize(owned));
     return parts;
   }
 };
 
 template <class T>
 struct SplitMatrix {
-  std::function<Assembled<T>()> own;  // finishes the square block of this rank's rows and columns
-  Coo<T> border;                      // the rows that have other columns, by those *ghost* columns
-  std::vector<Index> border_rows;     // local
-  std::vector<Index> ghosts;          // global
+  std::function<Assembled<T>()> owned;  // finishes the square block of this rank's rows and columns
+  Coo<T> border;                        // the rows that have other columns, by those *ghost* columns
+  std::vector<Index> border_rows;       // local
+  std::vector<Index> ghosts;            // global
   ValueRoutes<T> values;
 };
 
@@ -113,11 +106,11 @@ void append(const Space& space, std::vector<U>& to, const Buffer<U>& from) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
-/// Adds this rank's own triplets to `own`, notes where the foreign ones are, and returns those.
+/// Adds this rank's own triplets to `owned`, notes where the foreign ones are, and returns those.
 template <class T, class Space>
-CONJURE_COLD Coo<T> keep_own_triplets(Assembler<T, Space>& own, Rows mine, Index size, int rank,
-                                      const MatrixInput<T>& given, Buffer<Index>& foreign_positions) {
-  const Space& space = own.space();
+CONJURE_COLD Coo<T> keep_owned_triplets(Assembler<T, Space>& owned, Rows mine, Index size, int rank,
+                                        const MatrixInput<T>& given, Buffer<Index>& foreign_positions) {
+  const Space& space = owned.space();
   const Index start = mine.first + given.base;
   Coo<T> foreign;
   std::vector<Index> positions;
@@ -126,15 +119,12 @@ CONJURE_COLD Coo<T> keep_own_triplets(Assembler<T, Space>& own, Rows mine, Index
         const IsForeign is_foreign{{i, start, mine.count}, {j, start, mine.count}};
         const auto at =
             select<Index>(space, count_where(space, v.size(), is_foreign) > 0 ? v.size() : 0, is_foreign);
-        const auto pick = [&]<class Array, class U>(Array from, bool others, U shift) {
-          return tabulate<U>(space, others ? v.size() - at.size() : at.size(),
-                             Picked<Array, U>{from, at.data(), at.size(), others, shift});
-        };
-        const T* numbers = v.data();
-        own.add(pick(i, true, start), pick(j, true, start), pick(numbers, true, T{0}), 0);
-        append(space, foreign.row_indices, pick(i, false, Index{given.base}));
-        append(space, foreign.column_indices, pick(j, false, Index{given.base}));
-        append(space, foreign.values, pick(numbers, false, T{0}));
+        owned.add(all_but<Index>(space, i, v.size(), at, start),
+                  all_but<Index>(space, j, v.size(), at, start), all_but<T>(space, v.data(), v.size(), at, 0),
+                  0);
+        append(space, foreign.row_indices, picked<Index>(space, i, at, given.base));
+        append(space, foreign.column_indices, picked<Index>(space, j, at, given.base));
+        append(space, foreign.values, picked<T>(space, v.data(), at));
         for (const Index k : fetch(space, at.data(), at.size())) positions.push_back(first + k);
       });
   foreign_positions = copy_of(space, positions);
@@ -155,7 +145,7 @@ struct CountForeign {
 };
 
 template <class T>
-struct OwnRowStart {
+struct OwnedRowStart {
   CsrRows<T> given;
   const Index* foreign_before;
 
@@ -167,7 +157,7 @@ template <class T>
 struct SplitRow : CountForeign<T> {
   const Index* foreign_before;
   Index first_row;
-  SparseView<T> own;
+  SparseView<T> owned;
   Index* positions;
   Index* rows;
 
@@ -178,8 +168,8 @@ struct SplitRow : CountForeign<T> {
         positions[f] = k;
         rows[f++] = first_row + row;
       } else {
-        own.column[k - f] = static_cast<Local>(this->is_foreign.indices[k] - this->is_foreign.first);
-        own.value[k - f] = this->given.values[k];
+        owned.column[k - f] = static_cast<Local>(this->is_foreign.indices[k] - this->is_foreign.first);
+        owned.value[k - f] = this->given.values[k];
       }
     }
   }
@@ -187,27 +177,23 @@ struct SplitRow : CountForeign<T> {
 
 /// The same for CSR rows, which stay in their order, so that sorted ones need no sort.
 template <class T, class Space>
-CONJURE_COLD Coo<T> keep_own_columns(const Space& space, CsrData<T>& own, Rows mine,
-                                     const CheckedCsr<T>& given, Buffer<Index>& foreign_positions) {
+CONJURE_COLD Coo<T> keep_owned_columns(const Space& space, CsrData<T>& owned, Rows mine,
+                                       const CheckedCsr<T>& given, Buffer<Index>& foreign_positions) {
   const CsrRows<T> rows = given.csr.view();
   const CountForeign<T> count{rows, {given.columns.view(), mine.first + rows.base, mine.count}};
   const auto before = offsets_of(space, mine.count, count);
-  own = rows_from<T>(space, tabulate<Index>(space, mine.count + 1, OwnRowStart<T>{rows, before.data()}),
-                     mine.count);
+  owned = rows_from<T>(space, tabulate<Index>(space, mine.count + 1, OwnedRowStart<T>{rows, before.data()}),
+                       mine.count);
   const Buffer<Index> at = foreign_positions = {space, last_of(space, before)};
   const Buffer<Index> row_indices(space, at.size());
   space.for_each(mine.count,
-                 SplitRow<T>{count, before.data(), mine.first, own.plain(), at.data(), row_indices.data()});
-  own.sorted = is_sorted(space, own);
+                 SplitRow<T>{count, before.data(), mine.first, owned.plain(), at.data(), row_indices.data()});
+  owned.sorted = is_sorted(space, owned);
 
   Coo<T> foreign;
   append(space, foreign.row_indices, row_indices);
-  append(
-      space, foreign.column_indices,
-      tabulate<Index>(space, at.size(),
-                      Picked<Indices, Index>{given.columns.view(), at.data(), at.size(), false, rows.base}));
-  append(space, foreign.values,
-         tabulate<T>(space, at.size(), Picked<const T*, T>{rows.values, at.data(), at.size(), false}));
+  append(space, foreign.column_indices, picked<Index>(space, given.columns.view(), at, rows.base));
+  append(space, foreign.values, picked<T>(space, rows.values, at));
   return foreign;
 }
 
@@ -243,10 +229,10 @@ CONJURE_COLD Coo<T> deliver_foreign(const AnyComm& comm, const Partition& partit
   Coo<T> late;
   for (std::size_t k = 0; k < foreign.values.size(); ++k) {
     const Index column = foreign.column_indices[k];
-    const bool is_own = column >= mine.first && column < mine.first + mine.count;
-    values.in_own_column.push_back(is_own);
-    (is_own ? late : split.border)
-        .add(foreign.row_indices[k] - mine.first, column - (is_own ? mine.first : 0), foreign.values[k]);
+    const bool is_owned = column >= mine.first && column < mine.first + mine.count;
+    values.in_owned_column.push_back(is_owned);
+    (is_owned ? late : split.border)
+        .add(foreign.row_indices[k] - mine.first, column - (is_owned ? mine.first : 0), foreign.values[k]);
   }
   split.border_rows = renumber(split.border.row_indices);
   split.ghosts = renumber(split.border.column_indices);
@@ -263,20 +249,20 @@ CONJURE_COLD SplitMatrix<T> split_matrix(const Space& space, const AnyComm& comm
   SplitMatrix<T> split;
   split.values.inputs = given.values.size();
   if (given.is_csr()) {
-    CsrData<T> own;
-    Coo<T> foreign = keep_own_columns(
-        space, own, mine, checked_own_rows(space, given, mine.first, partition.total(), comm.rank()),
+    CsrData<T> owned;
+    Coo<T> foreign = keep_owned_columns(
+        space, owned, mine, checked_own_rows(space, given, mine.first, partition.total(), comm.rank()),
         split.values.foreign);
     deliver_foreign(comm, partition, std::move(foreign), split);
-    split.own = [space, own] { return in_order(space, Assembled<T>{own, {own.entries(), {}}}); };
+    split.owned = [space, owned] { return in_order(space, Assembled<T>{owned, {owned.entries(), {}}}); };
     return split;
   }
-  const auto own = std::make_shared<Assembler<T, Space>>(space, mine.count, mine.count);
+  const auto owned = std::make_shared<Assembler<T, Space>>(space, mine.count, mine.count);
   const Coo<T> late = deliver_foreign(
       comm, partition,
-      keep_own_triplets(*own, mine, partition.total(), comm.rank(), given, split.values.foreign), split);
-  own->add(late.row_indices, late.column_indices, late.values, 0);
-  split.own = [own] { return own->finish(); };
+      keep_owned_triplets(*owned, mine, partition.total(), comm.rank(), given, split.values.foreign), split);
+  owned->add(late.row_indices, late.column_indices, late.values, 0);
+  split.owned = [owned] { return owned->finish(); };
   return split;
 }
 

@@ -39,13 +39,13 @@ struct BlockSlice {
     if (size == 1) return scalar_product(lane, phase);
     const int node = lane / size;
     const int pitch = rows();
-    const T* own = values + lane;
+    const T* lane_values = values + lane;
     InputOf<Phase> sum = 0;
     Local next[pair];
     CONJURE_UNROLL
     for (int p = 0; p < pair; ++p) next[p] = p < width ? load_constant(&column(p, node)) : -1;
     CONJURE_NO_UNROLL
-    for (int k = 0; k < width; k += pair, own += pair * size * pitch) {
+    for (int k = 0; k < width; k += pair, lane_values += pair * size * pitch) {
       InputOf<Phase> x[pair];
       CONJURE_UNROLL
       for (int p = 0; p < pair; ++p) {
@@ -58,7 +58,8 @@ struct BlockSlice {
         CONJURE_UNROLL
         for (int u = 0; u < pair * batch; ++u) {
           const bool exists = c + u % batch < size && k + u / batch < width;
-          a[u / batch][u % batch] = exists ? load_once(own + (u / batch * size + c + u % batch) * pitch) : 0;
+          a[u / batch][u % batch] =
+              exists ? load_once(lane_values + (u / batch * size + c + u % batch) * pitch) : 0;
         }
         CONJURE_UNROLL
         for (int u = 0; u < batch; ++u) {
@@ -180,8 +181,8 @@ struct CutSlices {
   CONJURE_HD Index operator()(Index s) const {
     Index width = 0;
     for (Index node = out.first_node[s]; node < out.first_node[s + 1]; ++node) {
-      const Range own = range_of(node);
-      width = greater(width, own.last - own.first);
+      const Range range = range_of(node);
+      width = greater(width, range.last - range.first);
     }
     return width * (out.first_node[s + 1] - out.first_node[s]);
   }
@@ -193,9 +194,9 @@ struct FillSliceColumns : CutSlices<T> {
     const BlockSlice<T> slice = this->out[item / warp_lanes];
     const auto node = static_cast<int>(item % warp_lanes);
     if (node >= slice.nodes) return;
-    const auto own = this->range_of(slice.first_node + node);
+    const auto range = this->range_of(slice.first_node + node);
     for (Index k = 0; k < slice.width; ++k)
-      slice.column(k, node) = own.first + k < own.last ? this->pattern.column[own.first + k] : -1;
+      slice.column(k, node) = range.first + k < range.last ? this->pattern.column[range.first + k] : -1;
   }
 };
 
@@ -208,7 +209,7 @@ struct SlicedBlocks {
   Buffer<Local> columns{};
   Buffer<T> values{};  // which the owner allocates
 
-  /// Of a sorted pattern of nodes. A triangle needs every node's link to itself, and leaves it out.
+  /// Of a sorted pattern of nodes. A triangle needs every node's diagonal block, and leaves it out.
   template <class Space>
   CONJURE_COLD static SlicedBlocks cut(const Space& space, const CsrData<T>& pattern, Triangle part, int size,
                                        const Buffer<Local>& first_node) {

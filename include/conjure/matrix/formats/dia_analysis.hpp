@@ -37,12 +37,12 @@ struct WholeRows {
   CONJURE_HD bool same(Index row, Index other) const {
     const Index length = csr.length(row);
     if (length != csr.length(other)) return false;
-    const Index own = csr.start(row);
+    const Index ours = csr.start(row);
     const Index theirs = csr.start(other);
     bool equal = true;
     for (Index k = 0; k < length; ++k) {
-      equal &= csr.column(own + k) - row == csr.column(theirs + k) - other;
-      equal &= bits(csr.values[own + k]) == bits(csr.values[theirs + k]);
+      equal &= csr.column(ours + k) - row == csr.column(theirs + k) - other;
+      equal &= bits(csr.values[ours + k]) == bits(csr.values[theirs + k]);
     }
     return equal;
   }
@@ -191,19 +191,19 @@ struct InspectRow {
   CONJURE_HD void operator()(Index item) const {
     const Index row = item * stride;
     for (Index k = 0; k < count; ++k) {
-      DiagonalContent& own = content[k];
+      DiagonalContent& found = content[k];
       const auto word = bits(plain(k, row));
-      if (own.partner >= 0 && peek(&own.asymmetric) == 0) {
-        const Index column = row + own.offset;
-        if (word != bits(column >= 0 ? plain(own.partner, column) : padding<T>()))
-          atomic_or(&own.asymmetric, 1);
+      if (found.partner >= 0 && peek(&found.asymmetric) == 0) {
+        const Index column = row + found.offset;
+        if (word != bits(column >= 0 ? plain(found.partner, column) : padding<T>()))
+          atomic_or(&found.asymmetric, 1);
       }
-      if (peek(&own.varied) == 0 && !insert(own, static_cast<Index>(word))) atomic_or(&own.varied, 1);
+      if (peek(&found.varied) == 0 && !insert(found, static_cast<Index>(word))) atomic_or(&found.varied, 1);
     }
   }
 
-  CONJURE_HD static bool insert(DiagonalContent& own, Index word) {
-    for (Index& slot : own.distinct) {
+  CONJURE_HD static bool insert(DiagonalContent& found, Index word) {
+    for (Index& slot : found.distinct) {
       Index held = peek(&slot);
       if (held == -1) held = atomic_replace(&slot, -1, word);
       if (held == -1 || held == word) return true;

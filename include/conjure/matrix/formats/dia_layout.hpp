@@ -189,8 +189,8 @@ struct DiaLayout {
         const Diagonal d = ascending[k];
         double* sums = square && d.offset == 0 ? diagonal : others;
         if (d.shift == Diagonal::tabled) {
-          const double own = magnitude(d.values[Index{classes(first + from)} * table_width]);
-          for (Index r = from; r < to; ++r) sums[r] += own;
+          const double entry = magnitude(d.values[Index{classes(first + from)} * table_width]);
+          for (Index r = from; r < to; ++r) sums[r] += entry;
         } else {
           for (Index r = greater(from, -first - d.shift); r < to; ++r)
             sums[r] += magnitude(d.values[first + r + d.shift]);
@@ -267,7 +267,7 @@ struct DiaInCache : DiaLayout<T> {
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
     const unsigned row = static_cast<unsigned>(t) * warp_lanes + static_cast<unsigned>(warp.lane());
     if (row >= static_cast<unsigned>(this->rows)) return;
-    const unsigned own_class = this->classes(row);
+    const unsigned row_class = this->classes(row);
     InputOf<Phase> product = 0;
     const auto add_batch = [&](int first, const auto& diagonal) {
       InputOf<Phase> x[batch];
@@ -276,7 +276,7 @@ struct DiaInCache : DiaLayout<T> {
         x[u] = phase.input(lesser(row + static_cast<unsigned>(diagonal(first + u).offset),
                                   static_cast<unsigned>(this->columns - 1)));
       }
-      const unsigned table_row = own_class * this->table_width;
+      const unsigned table_row = row_class * this->table_width;
       if (this->table_width == static_cast<unsigned>(this->count)) {
         const T* table = leading[0].values + (table_row + static_cast<unsigned>(first));
         CONJURE_UNROLL

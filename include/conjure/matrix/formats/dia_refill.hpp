@@ -22,11 +22,11 @@ struct NewDiagonals {
   template <class Visit>
   CONJURE_HD void for_each_diagonal(Index first, Index rows, const Visit& visit) const {
     const bool full = are_full(first, rows);
-    const T* own = values + start[first];
+    const T* fresh = values + start[first];
     const unsigned table_row = full ? 0 : layout.classes(first) * layout.table_width;
     for (int k = 0; k < layout.count; ++k) {
       if (full || !is_padding(layout.value(layout.ascending[k], static_cast<unsigned>(first), table_row)))
-        visit(k, own++);
+        visit(k, fresh++);
     }
   }
 
@@ -62,9 +62,9 @@ struct FillTable : NewTable<T> {
   const Index* members;
 
   CONJURE_HD void operator()(Index kind) const {
-    this->for_each_diagonal(members[kind], 1, [&](int k, const T* own) {
+    this->for_each_diagonal(members[kind], 1, [&](int k, const T* fresh) {
       if (this->layout.ascending[k].shift == Diagonal<T>::tabled)
-        this->cell(members[kind], k) = as_entry(*own);
+        this->cell(members[kind], k) = as_entry(*fresh);
     });
   }
 };
@@ -74,33 +74,33 @@ struct BreaksSavings : NewTable<T> {
   CONJURE_HD bool operator()(Index item) const {
     bool differs = false;
     this->for_each_run(item, [&](Index first, Index rows) {
-      this->for_each_diagonal(first, rows, [&](int k, const T* own) {
+      this->for_each_diagonal(first, rows, [&](int k, const T* fresh) {
         const Local shift = this->layout.ascending[k].shift;
-        if (shift == Diagonal<T>::tabled) differs |= differ(own, &this->cell(first, k), 0, rows);
-        if (shift < 0) differs |= is_lopsided(own, first + shift, rows, k);
+        if (shift == Diagonal<T>::tabled) differs |= differ(fresh, &this->cell(first, k), 0, rows);
+        if (shift < 0) differs |= is_lopsided(fresh, first + shift, rows, k);
       });
     });
     return differs;
   }
 
  private:
-  CONJURE_HD bool differ(const T* own, const T* others, Index step, Index rows) const {
+  CONJURE_HD bool differ(const T* fresh, const T* others, Index step, Index rows) const {
     bool any = false;
-    for (Index r = 0; r < rows; ++r) any |= own[r * this->layout.count] != others[r * step];
+    for (Index r = 0; r < rows; ++r) any |= fresh[r * this->layout.count] != others[r * step];
     return any;
   }
 
   /// Compares a mirrored diagonal with its partner, in the rows from `across`.
-  CONJURE_HD bool is_lopsided(const T* own, Index across, Index rows, int k) const {
+  CONJURE_HD bool is_lopsided(const T* fresh, Index across, Index rows, int k) const {
     const DiaLayout<T>& old = this->layout;
     const Local wanted = -old.ascending[k].offset;
     const int partner = old.count - 1 - k;
     if (this->are_full(across, rows) && old.ascending[partner].offset == wanted)
-      return differ(own, this->values + this->start[across] + partner, old.count, rows);
+      return differ(fresh, this->values + this->start[across] + partner, old.count, rows);
     bool any = false;
     for (Index r = 0; r < rows; ++r) {
       this->for_each_diagonal(across + r, 1, [&](int n, const T* other) {
-        any |= old.ascending[n].offset == wanted && *other != own[r * old.count];
+        any |= old.ascending[n].offset == wanted && *other != fresh[r * old.count];
       });
     }
     return any;
@@ -113,10 +113,10 @@ struct FillStored : NewDiagonals<T> {
 
   CONJURE_HD void operator()(Index item) const {
     this->for_each_run(item, [&](Index first, Index rows) {
-      this->for_each_diagonal(first, rows, [&](int k, const T* own) {
+      this->for_each_diagonal(first, rows, [&](int k, const T* fresh) {
         const Diagonal<T> d = this->layout.ascending[k];
         T* out = stored + (d.values - stored) + first;
-        for (Index r = 0; d.shift == 0 && r < rows; ++r) out[r] = as_entry(own[r * this->layout.count]);
+        for (Index r = 0; d.shift == 0 && r < rows; ++r) out[r] = as_entry(fresh[r * this->layout.count]);
       });
     });
   }

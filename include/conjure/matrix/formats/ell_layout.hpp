@@ -102,8 +102,8 @@ struct EllLayout : EllShape<Lanes> {
     constexpr int batch = 8;  // columns whose loads are in flight together
     const Slot slot = this->slot(slice, warp.lane());
     const Index row = this->row_in(slice * Lanes + warp.lane());
-    const T* own_values = values + slot.value;
-    const std::int16_t* own_near = near + slot.near;
+    const T* lane_values = values + slot.value;
+    const std::int16_t* lane_near = near + slot.near;
     InputOf<Phase> sum = 0;
     CONJURE_NO_UNROLL
     for (int first = 0; first < slot.width; first += batch) {
@@ -114,8 +114,8 @@ struct EllLayout : EllShape<Lanes> {
       for (int u = 0; u < batch; ++u) {
         a[u] = 0;
         j[u] = 0;
-        if (first + u < slot.width) a[u] = load_once(own_values + Index{u} * Lanes);
-        if (first + u < slot.near_width) j[u] = load_once(own_near + Index{u} * Lanes);
+        if (first + u < slot.width) a[u] = load_once(lane_values + Index{u} * Lanes);
+        if (first + u < slot.near_width) j[u] = load_once(lane_near + Index{u} * Lanes);
         if (first + u >= slot.near_width && first + u < slot.width)
           j[u] = load_once(far + (far_at + Index{u} * Lanes));
       }
@@ -125,8 +125,8 @@ struct EllLayout : EllShape<Lanes> {
         x[u] = phase.input(j[u] + (first + u < slot.near_width ? this->anchor(row) : 0));
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) add_input<Phase>(sum, a[u], x[u]);
-      own_values += Index{batch} * Lanes;
-      own_near += Index{batch} * Lanes;
+      lane_values += Index{batch} * Lanes;
+      lane_near += Index{batch} * Lanes;
     }
     if (row < this->rows) sums += phase.write(row, phase.read(row), sum);
   }

@@ -85,11 +85,15 @@ template <class Layout>
 inline constexpr Fusion most_fusion = Fusion::epilogue;
 
 /// Runs a phase over the rows of a product.
-template <class Space, class Layout, class Phase, class State>
-void run_product(const Space& space, const Layout& layout, const Phase& phase, State* state) {
+template <class Space, class Layout, class Phase, class State = Nothing>
+void run_product(const Space& space, const Layout& layout, const Phase& phase, State* state = nullptr) {
   if constexpr (requires { layout.prepare(space, phase, state); }) layout.prepare(space, phase, state);
   space.run(layout, phase, state);
 }
+
+/// Whether a thread for each row reads lines of its own. In the other formats, neighbours share them.
+template <class Layout>
+concept RowAfterRow = requires { &Layout::row_of; };
 
 /// The rows in the order in which they are stored, so that neighbouring threads read neighbouring entries.
 template <class Layout>

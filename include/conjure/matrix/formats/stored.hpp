@@ -3,7 +3,7 @@
 //   Storage(space, csr, options)          from sorted rows, which it may only keep if it owns them
 //   Options                               MatrixOptions, or more
 //   bid(space, csr, options, contest)     what it would cost, if it can beat the formats before it
-//   visit(f)                              calls f with the layout
+//   layout()                              what kernels get
 //   to_csr(space, what)                   its rows, borrowed or exported
 //   refill(space, values) -> bool         takes finite values in CSR order, or declines, to be built anew
 //   rounded(space, round)                 optional: the same storage in single precision, for products alone
@@ -51,6 +51,16 @@ struct DiagonalOf {
 template <class Space>
 inline constexpr Fusion most_fusion_in = Space::is_gpu ? Fusion::repetition : Fusion::epilogue;
 
+/// Calls visit with the storage itself, or with the one that it has chosen.
+template <class Storage, class Visit>
+void visit_storage(const Storage& storage, const Visit& visit) {
+  if constexpr (requires { typename Storage::Choice; }) {
+    storage.chosen().visit(visit);
+  } else {
+    visit(storage);
+  }
+}
+
 /// Members that are defined below the class are compiled once by conjure::compiled.
 template <class T, class Space, class Storage>
 struct StoredParts final : OperatorModel<T, Space> {
@@ -68,12 +78,17 @@ struct StoredParts final : OperatorModel<T, Space> {
 
   const Space& space() const { return this->team.space; }
   Index rows() const { return this->team.rows; }
-  const StoredParts& own_block() const { return *this; }
+  const StoredParts& owned_block() const { return *this; }
+
+  template <class Visit>
+  void visit_layout(const Visit& visit) const {
+    visit_storage(storage, [&](const auto& chosen) { visit(chosen.layout()); });
+  }
 
   /// Runs a phase over the rows of a product, whose cost must allow that much fusion.
   template <Fusion Needed = Fusion::epilogue, class Phase, class State = Nothing>
   void multiply(const Phase& phase, State* state = nullptr) const {
-    storage.visit([&]<class Layout>([[maybe_unused]] const Layout& layout) {
+    visit_layout([&]<class Layout>([[maybe_unused]] const Layout& layout) {
       if constexpr (Needed <= most_fusion<Layout> && Needed <= most_fusion_in<Space>)
         run_product(space(), layout, phase, state);
     });
@@ -86,7 +101,7 @@ struct StoredParts final : OperatorModel<T, Space> {
   /// The border of a distributed matrix is not square.
   double largest_row_of(bool square) const;
   void walk(const RowWalk<T>& walk) const override;
-  CONJURE_COLD void follow_links(const FieldLinks<T>& links) const override;
+  CONJURE_COLD void join_fields(const FieldSearch<T>& search) const override;
 
   Cost cost() const override {
     Cost cost = storage.cost();
@@ -117,7 +132,7 @@ StoredParts<T, Space, Storage>::StoredParts(const Space& space, const Assembled<
       options(given),
       storage(std::move(built)),
       plan(matrix.plan) {
-  this->nonzeros = this->own_nonzeros = matrix.csr.entries();
+  this->nonzeros = this->local_nonzeros = matrix.csr.entries();
   space.synchronize();  // the source's arrays are free to change
 }
 
@@ -133,7 +148,7 @@ void StoredParts<T, Space, Storage>::residual(const T* b, const T* x, double sca
 
 template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::diagonal(T* d) const {
-  storage.visit([&]<class Layout>(const Layout& layout) {
+  visit_layout([&]<class Layout>(const Layout& layout) {
     space().for_each(rows(), Tabulate<DiagonalOf<Layout>, T>{{layout}, d});
   });
 }
@@ -142,7 +157,7 @@ template <class T, class Space, class Storage>
 double StoredParts<T, Space, Storage>::largest_row_of(bool square) const {
   if (largest >= 0) return largest;
   Index key = 0;
-  storage.visit([&]<class Layout>(const Layout& layout) {
+  visit_layout([&]<class Layout>(const Layout& layout) {
     if constexpr (!Space::is_gpu && requires { &Layout::add_magnitudes; }) {
       key = least(space(), layout.strips(), 0, StripSize<T, Layout>{{layout, square}});
     } else {
@@ -154,15 +169,15 @@ double StoredParts<T, Space, Storage>::largest_row_of(bool square) const {
 
 template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::walk(const RowWalk<T>& walk) const {
-  storage.visit([&]<class Layout>(const Layout& layout) {
+  visit_layout([&]<class Layout>(const Layout& layout) {
     space().for_each(rows(), WalkRows<T, Layout>{walk, layout});
   });
 }
 
 template <class T, class Space, class Storage>
-void StoredParts<T, Space, Storage>::follow_links(const FieldLinks<T>& links) const {
-  storage.visit([&]<class Layout>(const Layout& layout) {
-    space().for_each(rows(), FollowLinks<T, Layout>{links, layout});
+void StoredParts<T, Space, Storage>::join_fields(const FieldSearch<T>& search) const {
+  visit_layout([&]<class Layout>(const Layout& layout) {
+    space().for_each(rows(), JoinFields<T, Layout>{search, layout});
   });
 }
 

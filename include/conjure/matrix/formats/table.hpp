@@ -81,15 +81,7 @@ class AnyStorage {
     options.survey->forced_bytes = cost().bytes;
   }
 
-  template <class Visit>
-  void visit(const Visit& with) const {
-    chosen_.visit([&](const auto& storage) { storage.visit(with); });
-  }
-
-  template <class Visit>
-  void visit_chosen(const Visit& with) const {
-    chosen_.visit(with);
-  }
+  const Choice& chosen() const { return chosen_; }
 
   template <class Space>
   CsrData<T> to_csr(const Space& space, Export what) const {

@@ -85,7 +85,7 @@ class EntriesOf final : public Entries<T> {
     if constexpr (!std::same_as<T, double>) {
       return {};
     } else if constexpr (Parts::distributed) {
-      return round_rows(parts_.own_block(), round, parts_.tails());
+      return round_rows(parts_.owned_block(), round, parts_.tails());
     } else {
       return round_rows(parts_, round);
     }
@@ -96,7 +96,7 @@ class EntriesOf final : public Entries<T> {
     if constexpr (!std::same_as<T, double>) {
       return {};
     } else if constexpr (Parts::distributed) {
-      return round_format(parts_.own_block(), round, [&] { return parts_.ghost_columns(rows); });
+      return round_format(parts_.owned_block(), round, [&] { return parts_.ghost_columns(rows); });
     } else {
       return round_format(parts_, round, [] { return NoGhosts{}; });
     }
@@ -106,23 +106,17 @@ class EntriesOf final : public Entries<T> {
     if (sample_ && sampled_ == parts_.version) return sample_;
     std::function<void(const Buffer<SampledRow>&)> complete;
     if constexpr (Parts::distributed) complete = std::bind_front(&Parts::sample_border, &parts_);
-    parts_.own_block().storage.visit([&](const auto& layout) {
+    parts_.owned_block().visit_layout([&](const auto& layout) {
       sample_ = std::make_shared<RowSample>(sample_rows(parts_.space(), layout, complete));
     });
     sampled_ = parts_.version;
     return sample_;
   }
 
-  std::vector<Index> ghosts() const override {
-    if constexpr (Parts::distributed) {
-      return parts_.ghosts;
-    } else {
-      return {};
-    }
-  }
+  std::vector<Index> ghosts() const override { return parts_.ghosts; }
 
   void add_blocks(const DiagonalBlocks<T>& blocks) const override {
-    parts_.own_block().storage.visit([&]<class Layout>(const Layout& layout) {
+    parts_.owned_block().visit_layout([&]<class Layout>(const Layout& layout) {
       parts_.space().for_each(blocks.rows, ExtractBlocks<T, Layout>{layout, blocks});
     });
   }

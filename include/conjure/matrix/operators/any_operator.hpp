@@ -5,10 +5,11 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "conjure/comm/collective/team.hpp"
 #include "conjure/core/support/shared.hpp"
-#include "conjure/matrix/analysis/field_links.hpp"
+#include "conjure/matrix/analysis/field_entries.hpp"
 #include "conjure/matrix/analysis/row_walks.hpp"
 #include "conjure/matrix/csr_data.hpp"
 #include "conjure/matrix/operator.hpp"
@@ -26,14 +27,15 @@ struct OperatorModel : Immovable {
   using space_type = Space;
 
   Team<Space> team;
-  Index columns;           // of this rank's own block
-  Index nonzeros = 0;      // of all ranks; 0 for the caller's code, like the next
-  Index own_nonzeros = 0;  // of this rank
+  Index columns;             // of this rank's own block
+  Index nonzeros = 0;        // of all ranks; 0 for the caller's code, like the next
+  Index local_nonzeros = 0;  // of this rank
   /// Counts the changes of the values. Those of the caller's code are unknown.
   std::optional<Index> version = 0;
   bool has_diagonal = true;
+  std::vector<Index> ghosts;  // of a distributed matrix: the global number of each of its border's columns
 
-  OperatorModel(const Team<Space>& ranks, Index own_columns) : team(ranks), columns(own_columns) {}
+  OperatorModel(const Team<Space>& ranks, Index local_columns) : team(ranks), columns(local_columns) {}
   virtual ~OperatorModel() = default;
 
   /// y = A x.
@@ -45,10 +47,12 @@ struct OperatorModel : Immovable {
     team.run(ScaledDifference<T>{r, scale, b, r});
   }
   virtual void diagonal(T* /*d*/) const {}
-  /// The largest `RowSize` on this rank, or more. The caller's code has neither this nor the next two.
+  /// The largest `RowSize` on this rank, or more. The caller's code has neither this nor the next three.
   virtual double largest_row() const { return unbounded; }
   virtual void walk(const RowWalk<T>& /*walk*/) const {}
-  virtual void follow_links(const FieldLinks<T>& /*links*/) const {}
+  virtual void join_fields(const FieldSearch<T>& /*search*/) const {}
+  /// Collective. As `RaiseToGhosts` does.
+  virtual void raise_to_ghosts(const T* /*diagonal*/, T* /*v*/) const {}
   virtual Cost cost() const { return {}; }
   virtual std::string format() const = 0;
   virtual std::string description() const = 0;
@@ -130,7 +134,7 @@ class AnyOperator {
 
   /// For the profile: a pass over the matrix that also moves this many vectors.
   Operation product(int vectors, const char* name = "MatMult") const {
-    return {name, vectors * team().rows * Index{sizeof(T)} + cost().bytes, 2 * model_->own_nonzeros};
+    return {name, vectors * team().rows * Index{sizeof(T)} + cost().bytes, 2 * model_->local_nonzeros};
   }
 
  private:

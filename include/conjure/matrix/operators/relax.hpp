@@ -47,14 +47,16 @@ struct Relax {
             b != nullptr ? load_constant(b + i) : 0, inverse != nullptr ? load_constant(inverse + i) : 1};
   }
 
-  CONJURE_HD T result(Loaded own, T ax) const { return own.kept + gain * (own.inverse * (own.b - ax)); }
-
-  CONJURE_HD Sums<0> write(Index i, Loaded own) const {
-    return write(i, own, stored_product != nullptr ? stored_product[i] : 0);
+  CONJURE_HD T result(Loaded loaded, T ax) const {
+    return loaded.kept + gain * (loaded.inverse * (loaded.b - ax));
   }
 
-  CONJURE_HD Sums<0> write(Index i, Loaded own, T ax) const {
-    out[i] = result(own, ax);
+  CONJURE_HD Sums<0> write(Index i, Loaded loaded) const {
+    return write(i, loaded, stored_product != nullptr ? stored_product[i] : 0);
+  }
+
+  CONJURE_HD Sums<0> write(Index i, Loaded loaded, T ax) const {
+    out[i] = result(loaded, ax);
     return {};
   }
 };
@@ -72,11 +74,5 @@ struct Relaxer {
   std::string format = "csr";
   bool takes_output = false;  // it heeds a `ScaledOutput`
 };
-
-template <class Space, class Storage, class Phase>
-void relax_with(const Space& space, const Storage& storage, const Phase& phase) {
-  storage.visit(
-      [&](const auto& layout) { run_product(space, layout, phase, static_cast<Nothing*>(nullptr)); });
-}
 
 }  // namespace conjure::detail

@@ -18,16 +18,6 @@ struct RoundedRows {
   Buffer<float> sums;  // of the exact entries
 };
 
-/// Calls visit with the storage itself, or with the one that it has chosen.
-template <class Storage, class Visit>
-void visit_storage(const Storage& storage, const Visit& visit) {
-  if constexpr (requires { typename Storage::Choice; }) {
-    storage.visit_chosen(visit);
-  } else {
-    visit(storage);
-  }
-}
-
 template <class Storage, class Space>
 concept Rounds = requires(const Storage storage, const Space space) { storage.rounded(space, ToSingle{}); };
 
@@ -41,7 +31,7 @@ CONJURE_COLD RoundedRows round_rows(const Parts& parts, ToSingle round, const Ro
   };
   visit_storage(parts.storage, [&]<class Storage>(const Storage& storage) {
     if constexpr (Rounds<Storage, typename Parts::space_type>) {
-      storage.visit(take);
+      take(storage.layout());
     } else {
       take(parts.sorted_rows().csr.view());
     }
@@ -63,7 +53,7 @@ CONJURE_COLD Relaxer<float> round_format(const Parts& parts, ToSingle round, con
     if constexpr (Rounds<Storage, typename Parts::space_type>) {
       const auto copy = storage.rounded(parts.space(), round);
       const auto relax = [space = parts.space(), copy, ghosts = find_ghosts()](const Relax<float>& phase) {
-        const auto owned_block = [&](const auto& own_phase) { relax_with(space, copy, own_phase); };
+        const auto owned_block = [&](const auto& interior) { run_product(space, copy.layout(), interior); };
         if (phase.output.out != nullptr) return ghosts.relax(RelaxToOutput{phase}, owned_block);
         ghosts.relax(phase, owned_block);
       };

@@ -34,7 +34,7 @@ class DriftWatch {
     const auto distance = [&](const Sample& from) { return sample_->distance(*from, team.comm); };
     return {greater(growth(of_numbers_, now_), growth(now_, of_numbers_)),
             distance(sample_of_numbers_).of_sums, growth(of_aggregates_, now_) * growth(now_, of_aggregates_),
-            distance(sample_of_aggregates_).of_links};
+            distance(sample_of_aggregates_).of_off_diagonals};
   }
 
   void did(AmgUpdate done) {

@@ -26,17 +26,25 @@ struct Attempt {
   bool strong = false;  // a longer restart, sweeps in the matrix's own order, and those of ILU in multigrid
 };
 
+inline constexpr const char* after_failures = "the choices before it failed";
+
+/// The end if there is none.
+template <class Attempts>
+auto find_ilu(Attempts& all) {
+  return std::ranges::find_if(
+      all, [](const Attempt& each) { return std::string_view(each.preconditioner) == "ilu"; });
+}
+
 /// For a preconditioner that -pc_type has named. Only multigrid gains from a method that allows rounding.
 CONJURE_COLD inline std::vector<Attempt> methods_for(const Traits& traits, const char* preconditioner,
                                                      bool rounds) {
-  const char* const stalled = "the choices before it failed";
   std::vector<Attempt> all;
   if (traits.symmetric) all.push_back({"cg", preconditioner, "it may be definite"});
   all.push_back(
-      {rounds ? "fgmres" : "gmres", preconditioner, traits.symmetric ? stalled : "GMRES takes any"});
+      {rounds ? "fgmres" : "gmres", preconditioner, traits.symmetric ? after_failures : "GMRES takes any"});
   if (traits.symmetric)
-    all.push_back({"minres", preconditioner, stalled, Attempt::For::any, Attempt::unlimited, 2000});
-  all.push_back({"bcgs", preconditioner, stalled, Attempt::For::any, Attempt::unlimited, 2000});
+    all.push_back({"minres", preconditioner, after_failures, Attempt::For::any, Attempt::unlimited, 2000});
+  all.push_back({"bcgs", preconditioner, after_failures, Attempt::For::any, Attempt::unlimited, 2000});
   return all;
 }
 
@@ -44,16 +52,15 @@ CONJURE_COLD inline std::vector<Attempt> methods_for(const Traits& traits, const
 CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
   using For = Attempt::For;
   constexpr Index unlimited = Attempt::unlimited;
-  const char* const stalled = "the choices before it failed";
   const char* const diagonal = traits.has_diagonal ? "jacobi" : "none";
   const bool alike = traits.signs == DiagonalSigns::alike && !(traits.unverified && traits.shifted);
   std::vector<Attempt> all;
   if (!traits.stored) {
     const char* why = "the operator shows no entries";
     if (traits.symmetric) all.push_back({"cg", diagonal, why, For::definite});
-    if (traits.symmetric) all.push_back({"minres", diagonal, stalled, For::any, unlimited, 2000});
-    all.push_back({"fgmres", diagonal, traits.symmetric ? stalled : why, For::any, unlimited, 300});
-    all.push_back({"bcgs", diagonal, stalled, For::any, unlimited, 2000});
+    if (traits.symmetric) all.push_back({"minres", diagonal, after_failures, For::any, unlimited, 2000});
+    all.push_back({"fgmres", diagonal, traits.symmetric ? after_failures : why, For::any, unlimited, 300});
+    all.push_back({"bcgs", diagonal, after_failures, For::any, unlimited, 2000});
   } else if (traits.symmetric && alike) {
     const char* easy = traits.dominant ? "its diagonal dominates"
                        : traits.hubs   ? "its graph has hubs, and so short paths"
@@ -62,27 +69,27 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
     if (easy != nullptr) all.push_back({"cg", "jacobi", easy, For::easy, traits.small ? 400 : 120});
     all.push_back({"cg", "amg", easy != nullptr ? "Jacobi was not done soon" : "it may be elliptic",
                    For::definite, 2000});
-    all.push_back({"cg", "icc", stalled, For::definite, 2000, 0, true});
+    all.push_back({"cg", "icc", after_failures, For::definite, 2000, 0, true});
     all.push_back({"gmres", "amg", "it is not definite", For::indefinite, 1000, 100, true});
-    all.push_back({"minres", "jacobi", stalled, For::any, unlimited, 1000});
+    all.push_back({"minres", "jacobi", after_failures, For::any, unlimited, 1000});
   } else if (traits.symmetric && traits.needs_definite) {
     all.push_back({"minres", "jacobi", "the method needs a definite preconditioner"});
   } else if (traits.symmetric) {
     all.push_back({"gmres", "amg", "it is not definite", For::any, 1000, 100, true});
-    all.push_back({"gmres", "ilu", stalled, For::any, 3000, 200, true});
-    all.push_back({"minres", "none", stalled, For::any, unlimited, 1000});
+    all.push_back({"gmres", "ilu", after_failures, For::any, 3000, 200, true});
+    all.push_back({"minres", "none", after_failures, For::any, unlimited, 1000});
   } else {
     if (traits.dominant) all.push_back({"gmres", "jacobi", "its diagonal dominates", For::easy, 90});
-    all.push_back({"fgmres", "amg", traits.dominant ? "Jacobi was not done soon" : "it may come from a flow",
-                   For::any, 600, 30});
-    all.push_back({"gmres", "amg", stalled, For::any, 1000, 100, true});
-    all.push_back({"gmres", "ilu", stalled, For::any, unlimited, 200, true});
-    all.push_back({"bcgs", "ilu", stalled, For::any, unlimited, 1000, true});
-    all.push_back({"gmres", "jacobi", stalled, For::any, unlimited, 500, true});
+    all.push_back({"fgmres", "amg",
+                   traits.dominant ? "Jacobi was not done soon" : "it may come from convection", For::any,
+                   600, 30});
+    all.push_back({"gmres", "amg", after_failures, For::any, 1000, 100, true});
+    all.push_back({"gmres", "ilu", after_failures, For::any, unlimited, 200, true});
+    all.push_back({"bcgs", "ilu", after_failures, For::any, unlimited, 1000, true});
+    all.push_back({"gmres", "jacobi", after_failures, For::any, unlimited, 500, true});
   }
   // Off its own ground, multigrid can be so ill-conditioned that its norm hides a residual.
-  const auto ilu = std::ranges::find_if(
-      all, [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; });
+  const auto ilu = find_ilu(all);
   if (traits.unverified && ilu != all.end()) {
     if (!alike) ilu->why = "multigrid's norm could hide a residual";
     std::rotate(alike ? ilu - 1 : all.begin(), ilu, ilu + 1);

@@ -21,16 +21,16 @@ class Automatic {
 
   /// For a matrix that is new or has new values. Like the other calls that move, it returns whether the
   /// choice has changed. With a preconditioner of the caller's, only the method is left to choose.
-  CONJURE_COLD bool follow(Traits traits, bool own_preconditioner) {
+  CONJURE_COLD bool follow(Traits traits, bool callers_preconditioner) {
     traits.block_size = given_.block_size.value_or(traits.block_size);
-    traits.stored = traits.stored && !own_preconditioner;
-    if (has_chosen() && traits == traits_ && own_preconditioner == own_preconditioner_) {
+    traits.stored = traits.stored && !callers_preconditioner;
+    if (has_chosen() && traits == traits_ && callers_preconditioner == callers_preconditioner_) {
       constexpr Index quick = 30;  // iterations, within twice those of any fresh choice and ten
       inherited_ = is_fallback();
       return inherited_ && (exhausted_ || iterations_ > quick) && go_back();
     }
     traits_ = traits;
-    own_preconditioner_ = own_preconditioner;
+    callers_preconditioner_ = callers_preconditioner;
     const PreconditionerKind& given = given_.preconditioner.kind;
     attempts_ = given.chooses ? attempts_for(traits) : methods_for(traits, given.name, given.rounds);
     current_ = 0;
@@ -83,7 +83,7 @@ class Automatic {
     const bool turned = std::exchange(method_.side, side) != side;
     if (!exhausted_) return turned && has_chosen() && method().kind.sides != Sides::none;
     attempts_.clear();
-    return follow(traits_, own_preconditioner_);
+    return follow(traits_, callers_preconditioner_);
   }
 
   /// After a failure.
@@ -105,7 +105,7 @@ class Automatic {
         return false;
       }
       const Attempt::For wanted = attempt().systems;
-      const auto same = [own = flags()](const Tried& tried) { return tried.flags == own; };
+      const auto same = [next = flags()](const Tried& tried) { return tried.flags == next; };
       if (wanted != (indefinite_ ? Attempt::For::definite : Attempt::For::indefinite) &&
           std::none_of(tried_.begin(), tried_.end(), same))
         return true;
@@ -147,7 +147,7 @@ class Automatic {
     const PreconditionerChoice with = preconditioner();
     std::string all = text("-ksp_type ", how.kind.name, how.changed_flags());
     if (how.kind.sides != Sides::none && how.side == Side::left) all += " -ksp_pc_side left";
-    if (own_preconditioner_) return all;
+    if (callers_preconditioner_) return all;
     all += text(" -pc_type ", with.kind.name, with.changed_flags());
     return block_size() > 1 && with.kind.reads == Reads::entries
                ? text(all, " -mat_block_size ", block_size())
@@ -191,23 +191,20 @@ class Automatic {
 
   bool is_fallback() const { return current_ > first_hard(); }
 
-  std::size_t first_ilu() const {
-    const auto ilu = [](const Attempt& own) { return std::string_view(own.preconditioner) == "ilu"; };
-    return static_cast<std::size_t>(std::ranges::find_if(attempts_, ilu) - attempts_.begin());
-  }
+  std::size_t first_ilu() const { return static_cast<std::size_t>(find_ilu(attempts_) - attempts_.begin()); }
 
   const char* flag() const { return given_.preconditioner.kind.chooses ? "-pc_type auto" : "-ksp_type auto"; }
 
   CONJURE_COLD std::string tried_text() const {
     std::string all;
-    for (const Tried& own : tried_) all += text(all.empty() ? "" : "; ", own.flags, " (", own.ending, ")");
+    for (const Tried& each : tried_) all += text(all.empty() ? "" : "; ", each.flags, " (", each.ending, ")");
     return all;
   }
 
   const Choices& given_;
   MethodChoice method_;  // with the side of this solve
   Traits traits_;
-  bool own_preconditioner_ = false;
+  bool callers_preconditioner_ = false;
   std::vector<Attempt> attempts_;
   std::size_t current_ = 0;
   std::vector<Tried> tried_;

@@ -2,7 +2,6 @@
 // moves on from.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -56,7 +55,7 @@ class SolvePlan : Immovable {
       traits.has_modes = !owner_.near_null_space().empty();
       traits.unverified = unverified && choices_.preconditioner.kind.chooses;
       traits.needs_definite = traits.unverified && choices_.method.kind.facts.needs_symmetry;
-      adopt(automatic_->follow(traits, owner_.has_own_preconditioner()));
+      adopt(automatic_->follow(traits, owner_.has_callers_preconditioner()));
     }
     adopt(once && automatic_->skip_easy());
   }

@@ -16,14 +16,14 @@ struct Traits {
   bool symmetric = false;
   DiagonalSigns signs = DiagonalSigns::alike;
   Index block_size = 1;
-  bool dominant = false;  // nearly every row's diagonal outweighs its links by a margin
-  bool hubs = false;      // links lead to far longer rows, as in a network, whose paths are short
-  bool opposed = false;   // much of the links' weight has the diagonal's sign
-  bool elastic = false;   // some of it has, and yet most rows sum to zero
-  bool floating = false;  // all rows sum to zero
-  bool shifted = false;   // most sum to less, as in an indefinite equation
-  bool small = false;     // a GPU would spend multigrid's set-up on launches
-  bool large = false;     // a long Krylov basis may not fit
+  bool dominant = false;  // nearly every row's diagonal outweighs the rest by a margin
+  bool hubs = false;      // entries lead to far longer rows, as in a network, whose paths are short
+  bool positive_off_diagonals = false;  // much off-diagonal weight has the diagonal's sign
+  bool elastic = false;                 // some of it has, and yet most rows sum to zero
+  bool floating = false;                // all rows sum to zero
+  bool shifted = false;                 // most sum to less, as in an indefinite equation
+  bool small = false;                   // a GPU would spend multigrid's set-up on launches
+  bool large = false;                   // a long Krylov basis may not fit
   bool has_modes = false;
   bool unverified = false;      // the caller applies the preconditioner, in a method that may trust its norm
   bool needs_definite = false;  // and that method does
@@ -34,33 +34,34 @@ struct Traits {
 /// Collective. Fills in what the rows of a sample say.
 CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& comm, double mean_length,
                                      Traits& traits) {
-  enum Count : std::uint8_t { free, tiny, dominant, near_hub, opposed, balanced, deficient, counts };
+  enum Count : std::uint8_t { free, tiny, dominant, near_hub, positive_weight, balanced, deficient, counts };
   double sums[counts] = {};
   for (const SampledRow& row : sample.rows) {
     const double size = magnitude(row.diagonal);
-    const double links = row.above - row.below;
-    if (links <= 1e-5 * size) continue;  // it only fixes a value
+    const double off_diagonal = row.above - row.below;
+    if (off_diagonal <= 1e-5 * size) continue;  // it only fixes a value
     const double same_sign = row.diagonal < 0 ? -row.below : row.above;
-    // In a symmetric matrix, links of the diagonal's sign raise the smallest eigenvalue, as a mass matrix
+    // In a symmetric matrix, entries of the diagonal's sign raise the smallest eigenvalue, as a mass matrix
     // does.
-    const bool margin = traits.symmetric ? links - 2 * same_sign < 0.98 * size : links < 0.8 * size;
+    const bool margin =
+        traits.symmetric ? off_diagonal - 2 * same_sign < 0.98 * size : off_diagonal < 0.8 * size;
     sums[free] += 1;
-    sums[tiny] += size <= 1e-12 * links ? 1 : 0;
+    sums[tiny] += size <= 1e-12 * off_diagonal ? 1 : 0;
     sums[dominant] += margin ? 1 : 0;
     sums[near_hub] +=
         row.neighbours_length > 3 * mean_length && row.neighbours_length < 50 * mean_length ? 1 : 0;
-    sums[balanced] += magnitude(row.diagonal + row.above + row.below) < 1e-3 * links ? 1 : 0;
-    sums[deficient] += size + 2 * same_sign < 0.999 * links ? 1 : 0;
-    sums[opposed] += same_sign / links;
+    sums[balanced] += magnitude(row.diagonal + row.above + row.below) < 1e-3 * off_diagonal ? 1 : 0;
+    sums[deficient] += size + 2 * same_sign < 0.999 * off_diagonal ? 1 : 0;
+    sums[positive_weight] += same_sign / off_diagonal;
   }
   comm.sum(sums, counts);
   if (sums[tiny] > 0) traits.signs = DiagonalSigns::zeros;
   traits.dominant = sums[dominant] >= 0.97 * sums[free];
-  traits.opposed = sums[opposed] > 0.3 * sums[free];
-  traits.elastic = sums[opposed] > 0.12 * sums[free] && sums[balanced] > 0.5 * sums[free];
+  traits.positive_off_diagonals = sums[positive_weight] > 0.3 * sums[free];
+  traits.elastic = sums[positive_weight] > 0.12 * sums[free] && sums[balanced] > 0.5 * sums[free];
   traits.floating = sums[balanced] == sums[free];
   traits.shifted = sums[deficient] > 0.5 * sums[free];
-  traits.hubs = sums[near_hub] > 0.03 * sums[free] && sums[opposed] < 0.01 * sums[free];
+  traits.hubs = sums[near_hub] > 0.03 * sums[free] && sums[positive_weight] < 0.01 * sums[free];
 }
 
 /// Collective, inside `agree`. `source` is what the preconditioner is built from. To choose the method alone,

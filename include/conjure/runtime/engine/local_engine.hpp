@@ -143,13 +143,13 @@ class LocalEngine final : public Engine<T> {
 
   CONJURE_COLD void apply(View<const T> x, View<T> y) override {
     require_matrix();
-    in_space(x, y, [&](const T* own_x, T* own_y) { owner_.matrix().apply(own_x, own_y); });
+    in_space(x, y, [&](const T* local_x, T* local_y) { owner_.matrix().apply(local_x, local_y); });
   }
 
   CONJURE_COLD void precondition(View<const T> r, View<T> z) override {
     if (!owner_.has_preconditioner()) fail("the preconditioner has not been set up");
-    in_space(r, z, [&](const T* own_r, T* own_z) {
-      owner_.system().preconditioner.apply(space_, own_r, own_z, rows(), nullptr);
+    in_space(r, z, [&](const T* local_r, T* local_z) {
+      owner_.system().preconditioner.apply(space_, local_r, local_z, rows(), nullptr);
     });
   }
 
@@ -262,7 +262,7 @@ class LocalEngine final : public Engine<T> {
             [&] { block_size_ = matrix.entries()->sample()->block_size(matrix.team().comm); });
       if (profiler() != nullptr) {
         profiler()->summary.rows = rows();
-        profiler()->summary.nonzeros = matrix.model().own_nonzeros;
+        profiler()->summary.nonzeros = matrix.model().local_nonzeros;
       }
     }
     operands_[slot(role)] = operand;
@@ -274,30 +274,30 @@ class LocalEngine final : public Engine<T> {
   CONJURE_COLD void in_space(View<const T> x, View<T> y, const std::function<void(const T*, T*)>& work) {
     const auto call = begin_call(&site_, std::nullopt, Purpose::staging);
     const AnyMatrix<T, Space>& a = owner_.matrix();
-    View<const T> own_x;
-    View<T> own_y;
+    View<const T> local_x;
+    View<T> local_y;
     a.team().comm.agree([&] {
-      own_x = b_route_.enter(x, a.model().columns);
-      own_y = x_route_.enter(y, rows(), false);
-      check_vector(space_, own_x, a.model().columns, "x");
-      check_vector(space_, own_y, rows(), "y");
-      check_distinct(own_x, own_y, "x and y");
+      local_x = b_route_.enter(x, a.model().columns);
+      local_y = x_route_.enter(y, rows(), false);
+      check_vector(space_, local_x, a.model().columns, "x");
+      check_vector(space_, local_y, rows(), "y");
+      check_distinct(local_x, local_y, "x and y");
     });
-    work(own_x.data(), own_y.data());
-    x_route_.leave(own_y, y);
+    work(local_x.data(), local_y.data());
+    x_route_.leave(local_y, y);
   }
 
   CONJURE_COLD Result solve_in_space(View<const T> b, View<T> x, const Settings& settings) {
     const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
-    const View<const T> own_b = b_route_.enter(b, rows());
-    const View<T> own_x = x_route_.enter(x, rows(), settings.use_guess && !projects());
-    const auto solve = [&](const Settings& own) {
-      return plan_.solve(own_b, own_x, own, [this] { set_up(Goal::linear_solves); });
+    const View<const T> local_b = b_route_.enter(b, rows());
+    const View<T> local_x = x_route_.enter(x, rows(), settings.use_guess && !projects());
+    const auto solve = [&](const Settings& adjusted) {
+      return plan_.solve(local_b, local_x, adjusted, [this] { set_up(Goal::linear_solves); });
     };
-    if (projects()) plan_.check(own_b, own_x, settings);
+    if (projects()) plan_.check(local_b, local_x, settings);
     Result result =
-        guess_ ? guess_->around(owner_, own_b.data(), own_x.data(), settings, solve) : solve(settings);
-    x_route_.leave(own_x, x);
+        guess_ ? guess_->around(owner_, local_b.data(), local_x.data(), settings, solve) : solve(settings);
+    x_route_.leave(local_x, x);
     if (Profiler* kept = profiler()) {
       kept->note_solve(plan_.method()->name(), owner_.system().preconditioner.name(), result.iterations);
       kept->managed_vector_bytes = managed_bytes(space_, b) + managed_bytes(space_, x);
@@ -312,12 +312,12 @@ class LocalEngine final : public Engine<T> {
                                                const EigenSettings& settings) {
     const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
     VectorRoute<T, Space> route(space_);
-    const View<T> own = route.enter(vectors, settings.count * rows(), settings.use_guess);
+    const View<T> local = route.enter(vectors, settings.count * rows(), settings.use_guess);
     const BookedAs booked(space_.ledger(), Purpose::method);
     const std::optional<Operand>& mass = operands_[slot(MatrixRole::mass)];
     EigenResult result =
-        method(EigenProblem<T, Space>{{}, owner_.system(), mass ? &mass->matrix : nullptr}, own, settings);
-    if (result.reason != Reason::diverged_nanorinf) route.leave(own, vectors);
+        method(EigenProblem<T, Space>{{}, owner_.system(), mass ? &mass->matrix : nullptr}, local, settings);
+    if (result.reason != Reason::diverged_nanorinf) route.leave(local, vectors);
     if (profiler() != nullptr)
       profiler()->note_solve("lobpcg", owner_.system().preconditioner.name(), result.iterations);
     return result;

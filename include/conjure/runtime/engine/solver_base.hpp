@@ -33,7 +33,7 @@ class SolverBase {
   /// Solves with the caller's operator or matrix as it is. The solver borrows it.
   template <OperatorIn<T, Space> A>
   void set_operator(const A& a) {
-    borrow(MatrixRole::system, a);
+    engine().borrow(MatrixRole::system, Operand<T, Space>(a));
   }
 
   /// Says that a borrowed operator of the caller's has changed, so that the preconditioner follows.
@@ -63,7 +63,7 @@ class SolverBase {
   /// P as the caller's operator or matrix, which the solver borrows.
   template <OperatorIn<T, Space> P>
   void set_preconditioning_matrix(const P& p) {
-    borrow(MatrixRole::preconditioning, p);
+    engine().borrow(MatrixRole::preconditioning, Operand<T, Space>(p));
   }
 
   /// The caller's preconditioner, in place of `-pc_type`. The solver owns it.
@@ -84,7 +84,7 @@ class SolverBase {
   /// B as the caller's operator or matrix, which the solver borrows.
   template <OperatorIn<T, Space> B>
   void set_mass(const B& b) {
-    borrow(MatrixRole::mass, b);
+    engine().borrow(MatrixRole::mass, Operand<T, Space>(b));
   }
 
   template <Operator A>
@@ -120,7 +120,7 @@ class SolverBase {
   Result solve(View<const T> b, View<T> x) { return solve(b, x, settings()); }
 
   /// The same with these settings in place of `settings()`, for this solve only.
-  Result solve(View<const T> b, View<T> x, const Settings& own) { return engine().solve(b, x, own); }
+  Result solve(View<const T> b, View<T> x, const Settings& given) { return engine().solve(b, x, given); }
 
   /// Solves for `count` right-hand sides that lie one after the other, as the answers do, with one set-up.
   std::vector<Result> solve_block(View<const T> b, View<T> x, Index count) {
@@ -128,9 +128,10 @@ class SolverBase {
   }
 
   /// Eigenpairs of a symmetric A, by LOBPCG with this solver's preconditioner and null space. It leaves
-  /// `own.count` B-orthonormal vectors, one after the other. Bad input throws `Error` and leaves them alone.
-  EigenResult eigenpairs(View<T> vectors, const EigenSettings& own = {}) {
-    return find_eigenpairs<Space>(engine(), vectors, own);
+  /// `given.count` B-orthonormal vectors, one after the other. Bad input throws `Error` and leaves them
+  /// alone.
+  EigenResult eigenpairs(View<T> vectors, const EigenSettings& given = {}) {
+    return find_eigenpairs<Space>(engine(), vectors, given);
   }
 
   /// y = A x.
@@ -173,11 +174,6 @@ class SolverBase {
   Engine<T>& engine(const HeldTraps& /*held*/ = {}) const { return unless_moved(engine_, "solver"); }
 
  private:
-  template <class A>
-  void borrow(MatrixRole role, const A& a) {
-    engine().borrow(role, Operand<T, Space>(a));
-  }
-
   std::unique_ptr<Engine<T>> engine_;
 };
 

@@ -95,9 +95,10 @@ class BlockVectors {
     // A basis of three vectors never has all of them measured at once.
     const Index tiles = columns <= 3 ? 1 : divide_up(columns, Tile::side) * divide_up(columns, 2);
     const Index count = first_tile_ + tiles * Tile::sums;
-    own_totals_ = filled<double>(team.space, count, 0);
-    totals_ = undisturbed && own_totals_.bytes() <= mailbox_bytes ? static_cast<double*>(team.space.outbox())
-                                                                  : own_totals_.data();
+    totals_memory_ = filled<double>(team.space, count, 0);
+    totals_ = undisturbed && totals_memory_.bytes() <= mailbox_bytes
+                  ? static_cast<double*>(team.space.outbox())
+                  : totals_memory_.data();
     fetched_.resize(static_cast<std::size_t>(count));
   }
 
@@ -132,10 +133,10 @@ class BlockVectors {
     each_tile([&](int top, int left, int end, Index place) {
       for (int j = left; j < end; ++j) {
         for (int i = top; i <= lesser(j, top + Tile::side - 1); ++i) {
-          const double* own = sums + place + Index{j - left} * 2 * Tile::side + (i - top);
-          of_b(i, j) = of_b(j, i) = own[0];
-          of_a(i, j) = of_a(j, i) = sign * own[Tile::side];
-          finite = finite && is_finite(own[0]) && is_finite(own[Tile::side]);
+          const double* dots = sums + place + Index{j - left} * 2 * Tile::side + (i - top);
+          of_b(i, j) = of_b(j, i) = dots[0];
+          of_a(i, j) = of_a(j, i) = sign * dots[Tile::side];
+          finite = finite && is_finite(dots[0]) && is_finite(dots[Tile::side]);
         }
       }
     });
@@ -241,7 +242,7 @@ class BlockVectors {
   T* av_;
   T* spare_;
   T* bv_;
-  Buffer<double> own_totals_;
+  Buffer<double> totals_memory_;
   double* totals_ = nullptr;
   std::vector<double> fetched_;
 };

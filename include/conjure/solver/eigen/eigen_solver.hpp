@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <utility>
 
 #include "conjure/solver/eigen/lobpcg_run.hpp"
 
@@ -78,7 +77,7 @@ class EigenSolver {
       massless = first_where(team.space, team.rows, IsZero<T>{work.r}) < team.rows;
     });
     const bool zero = least.reason == Reason::converged_atol ||
-                      magnitude(least.eigenvalues[0]) <= mass_->rounding() * typical;
+                      magnitude(least.eigenvalues[0]) <= rounding_of_matrix<T>() * typical;
     if (typical == 0 || (least.eigenvalues[0] < 0 && !zero))
       fail("B is not positive definite: it has an eigenvalue of ", least.eigenvalues[0], " or less");
     mass_is_singular_ = team.comm.any(massless) || zero;
@@ -88,19 +87,18 @@ class EigenSolver {
   template <class Work>
   void with_workspace(const Work& work) const {
     const Team<Space>& team = system_.team;
-    Buffer<T> own;
-    team.comm.agree([&] { own = {team.space, 3 * team.rows}; });
-    team.comm.agree(
-        [&] { work(Workspace<T>{own.data(), own.data() + team.rows, own.data() + 2 * team.rows}); });
+    Buffer<T> room;
+    team.comm.agree([&] { room = {team.space, 3 * team.rows}; });
+    team.comm.agree([&] { work(Workspace<T>::in(room)); });
   }
 
   CONJURE_COLD static EigenResult run(const Eigenproblem<T, Space>& problem, const char* name, T* vectors,
                                       const EigenSettings& settings) {
-    std::optional<Run> own;
-    problem.system.team.comm.agree([&] { own.emplace(problem, settings); });
-    if (!problem.system.looks_symmetric(own->workspace()))
+    std::optional<Run> lobpcg;
+    problem.system.team.comm.agree([&] { lobpcg.emplace(problem, settings); });
+    if (!problem.system.looks_symmetric(lobpcg->workspace()))
       fail(name, " is not symmetric, which LOBPCG needs (is only one triangle stored?)");
-    return own->run(vectors);
+    return lobpcg->run(vectors);
   }
 
   const System<T, Space>& system_;

@@ -141,18 +141,18 @@ class LobpcgRun : Immovable {
   const RitzPair& pair(int j) const { return pairs_[static_cast<std::size_t>(j)]; }
   int first_w() const { return nulls_ + block_ + steps_; }
 
-  bool is_zero(const RitzPair& own) const { return magnitude(own.value) <= own.rounding; }
+  bool is_zero(const RitzPair& ritz) const { return magnitude(ritz.value) <= ritz.rounding; }
   /// A random start has a small residual if nearly all eigenvalues are equal. One step finds the others.
   double tolerance() const {
     return iterations_ == 0 && !settings_.use_guess ? lesser(tolerance_, 2 * epsilon) : tolerance_;
   }
-  bool meets_tolerance(const RitzPair& own) const {
-    return own.residual <= tolerance() * magnitude(own.value) * mass_part(own);
+  bool meets_tolerance(const RitzPair& ritz) const {
+    return ritz.residual <= tolerance() * magnitude(ritz.value) * mass_part(ritz);
   }
   /// x·Bx, where the basis is orthonormal in a blend of B and A.
-  double mass_part(const RitzPair& own) const { return greater(0.0, 1 - problem_.blend * own.value); }
-  bool has_converged(const RitzPair& own) const {
-    return meets_tolerance(own) || (is_zero(own) && own.residual <= 16 * own.rounding);
+  double mass_part(const RitzPair& ritz) const { return greater(0.0, 1 - problem_.blend * ritz.value); }
+  bool has_converged(const RitzPair& ritz) const {
+    return meets_tolerance(ritz) || (is_zero(ritz) && ritz.residual <= 16 * ritz.rounding);
   }
 
   /// Measures the operators on a random vector, to keep all vectors and sums far from overflow and underflow.
@@ -184,8 +184,8 @@ class LobpcgRun : Immovable {
       team_.space.copy(basis_.v(j++), q.data(), q.bytes());
     for (int k = 0; k < block_; ++k, ++j) {
       if (settings_.use_guess && k < wanted_) {
-        const T* own = guess + k * team_.rows;
-        team_.run(ScaledDifference<T>{basis_.v(j), unit_scale(norm(team_, own)), own});
+        const T* given = guess + k * team_.rows;
+        team_.run(ScaledDifference<T>{basis_.v(j), unit_scale(norm(team_, given)), given});
         system_.fixed.clear(team_.space, basis_.v(j));
       } else {
         randomise(j);
@@ -240,27 +240,28 @@ class LobpcgRun : Immovable {
 
   bool refresh_is_due() const {
     bool due = iterations_ == settings_.max_iterations || iterations_ - refreshed_at_ == refresh_period;
-    for (const double own : drift_) due = due || own > most_drift;
-    for (const RitzPair& own : pairs_) due = due || (own.active && own.residual < refresh_fall * own.checked);
+    for (const double each : drift_) due = due || each > most_drift;
+    for (const RitzPair& each : pairs_)
+      due = due || (each.active && each.residual < refresh_fall * each.checked);
     return due;
   }
 
   /// Recomputes a pair's residual, and how small rounding lets it be: A times an error of ε in each element.
   CONJURE_COLD void recompute(int j) {
-    RitzPair& own = pair(j);
+    RitzPair& ritz = pair(j);
     const auto [r, in, unused] = workspace();
     const T* x = basis_.v(nulls_ + j);
     const T* bx = basis_.bv(nulls_ + j);
-    team_.run(ScaledDifference<T>{in, sign_ * own.value, bx});
+    team_.run(ScaledDifference<T>{in, sign_ * ritz.value, bx});
     system_.residual(in, x, unit_, r);
-    const Comparison norms = compare(team_, static_cast<const T*>(r), bx);
-    own.checked = own.residual = norms.first_norm / norms.second_norm / unit_;
-    own.active = !meets_tolerance(own);
-    if (!own.active) return;
+    const Comparison norms = compare(team_, r, bx);
+    ritz.checked = ritz.residual = norms.first_norm / norms.second_norm / unit_;
+    ritz.active = !meets_tolerance(ritz);
+    if (!ritz.active) return;
     team_.space.for_each(team_.rows, FlipSigns<T>{x, in, team_.first_row});
     system_.apply(in, r);
-    own.rounding = greater(least_rounding_, epsilon * (norm(team_, r) / norms.second_norm));
-    own.active = !has_converged(own);
+    ritz.rounding = greater(least_rounding_, epsilon * (norm(team_, r) / norms.second_norm));
+    ritz.active = !has_converged(ritz);
   }
 
   /// Only this can end a solve as converged. It follows a refresh.
@@ -271,18 +272,18 @@ class LobpcgRun : Immovable {
     bool near_rounding = true;
     for (int j = 0; j < wanted_; ++j) {
       recompute(j);
-      RitzPair& own = pair(j);
-      if (!is_finite(own.residual)) return Reason::diverged_nanorinf;
-      relative = relative && meets_tolerance(own);
-      if (!own.active) continue;
+      RitzPair& ritz = pair(j);
+      if (!is_finite(ritz.residual)) return Reason::diverged_nanorinf;
+      relative = relative && meets_tolerance(ritz);
+      if (!ritz.active) continue;
       converged = false;
-      near_rounding = near_rounding && own.residual <= 16 * own.rounding;
-      if (own.residual < 0.7 * own.best_residual || own.value < own.best_value - 4 * own.rounding) {
+      near_rounding = near_rounding && ritz.residual <= 16 * ritz.rounding;
+      if (ritz.residual < 0.7 * ritz.best_residual || ritz.value < ritz.best_value - 4 * ritz.rounding) {
         progress = true;
-        own.best_residual = own.value < own.best_value - 4 * own.rounding
-                                ? own.residual
-                                : lesser(own.residual, own.best_residual);
-        own.best_value = lesser(own.best_value, own.value);
+        ritz.best_residual = ritz.value < ritz.best_value - 4 * ritz.rounding
+                                 ? ritz.residual
+                                 : lesser(ritz.residual, ritz.best_residual);
+        ritz.best_value = lesser(ritz.best_value, ritz.value);
       }
     }
     if (converged) return relative ? Reason::converged_rtol : Reason::converged_atol;
@@ -351,9 +352,9 @@ class LobpcgRun : Immovable {
   bool lock() {
     bool settled = true;
     for (int j = 0; j < block_; ++j) {
-      RitzPair& own = pair(j);
-      own.active = !has_converged(own) && own.residual > (tied_ ? 8 : 0.5) * own.rounding;
-      settled = settled && (j >= wanted_ || !own.active);
+      RitzPair& ritz = pair(j);
+      ritz.active = !has_converged(ritz) && ritz.residual > (tied_ ? 8 : 0.5) * ritz.rounding;
+      settled = settled && (j >= wanted_ || !ritz.active);
     }
     return settled;
   }
@@ -376,9 +377,9 @@ class LobpcgRun : Immovable {
     SmallEigenpairs ritz(projected);
     double rounding = 0;
     double residual = 0;
-    for (const RitzPair& own : pairs_) {
-      rounding = greater(rounding, own.rounding);
-      residual = greater(residual, own.residual);
+    for (const RitzPair& each : pairs_) {
+      rounding = greater(rounding, each.rounding);
+      residual = greater(residual, each.residual);
     }
     const auto zero = [&](int j) {
       return ritz.values(j, j) > -most_growth * rounding && ritz.values(j, j) < 4 * rounding;
@@ -428,8 +429,8 @@ class LobpcgRun : Immovable {
     // Errors in the old columns' recurrences pass to the new ones by the squares of their weights.
     std::vector<double> drift(static_cast<std::size_t>(weights.columns()), 1);
     for (std::size_t j = 0; j < drift.size(); ++j) {
-      const double* own = weights.column(static_cast<int>(j));
-      for (std::size_t i = 0; i < drift_.size(); ++i) drift[j] += own[i] * own[i] * drift_[i];
+      const double* column = weights.column(static_cast<int>(j));
+      for (std::size_t i = 0; i < drift_.size(); ++i) drift[j] += column[i] * column[i] * drift_[i];
     }
     drift_ = std::move(drift);
     if (mass_ == nullptr && block_ == 1 && nulls_ == 0 && weights.rows() == 3 && steps_ == 1) {
@@ -476,16 +477,16 @@ class LobpcgRun : Immovable {
       fail("cannot find ", wanted_, " eigenpairs: B is singular, and leaves fewer that are finite");
     Index k = 0;
     for (const int j : order()) {
-      const RitzPair& own = pair(j);
-      if (own.active && result.message.empty()) {
+      const RitzPair& ritz = pair(j);
+      if (ritz.active && result.message.empty()) {
         result.message =
             text(reason == Reason::diverged_its ? "the iteration limit was reached" : "progress has stopped",
-                 ": eigenvalue ", k, " (counted from 0) is ", sign_ * own.value, " with residual ",
-                 own.residual, ", where the tolerance asks for ", tolerance() * magnitude(own.value),
-                 " and rounding allows about ", own.rounding);
+                 ": eigenvalue ", k, " (counted from 0) is ", sign_ * ritz.value, " with residual ",
+                 ritz.residual, ", where the tolerance asks for ", tolerance() * magnitude(ritz.value),
+                 " and rounding allows about ", ritz.rounding);
       }
       if (vectors != nullptr)
-        team_.run(ScaledDifference<T>{vectors + k * team_.rows, 1 / std::sqrt(mass_part(own)),
+        team_.run(ScaledDifference<T>{vectors + k * team_.rows, 1 / std::sqrt(mass_part(ritz)),
                                       basis_.v(nulls_ + j)});
       ++k;
     }

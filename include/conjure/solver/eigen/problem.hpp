@@ -60,9 +60,9 @@ struct FixedEigenvalue {
   double sign;
 
   CONJURE_HD Index operator()(Index k) const {
-    const double own = sign * diagonal[k];
-    const Index size = descending(mass[rows[k]] != 0 ? magnitude(own / mass[rows[k]]) : unbounded);
-    return own < 0 ? size : -size;
+    const double entry = sign * diagonal[k];
+    const Index size = descending(mass[rows[k]] != 0 ? magnitude(entry / mass[rows[k]]) : unbounded);
+    return entry < 0 ? size : -size;
   }
 };
 
@@ -84,7 +84,8 @@ struct Eigenproblem {
   double first_fixed_value = unbounded;  // of sign A
 
   /// Inside `agree`. A fixed row stands for an eigenvalue too. Those are left out that lie far beyond the
-  /// wanted ones, where they would drown them; and all, if only the rest of the matrix is symmetric.
+  /// wanted ones, where they would swamp them in rounding; and all, if only the rest of the matrix is
+  /// symmetric.
   CONJURE_COLD void decide_on_fixed_rows(Index wanted, const Workspace<T>& work) {
     if (system.fixed.empty()) return;
     const Team<Space>& team = system.team;

@@ -92,9 +92,9 @@ struct BiCgStabAim : BiCgStabVectors<T> {
     return {this->v[i], this->shadow[i], this->divides_products ? this->diagonal(i) : 1};
   }
 
-  CONJURE_HD Sums<2> write(Index i, Loaded own) const {
-    const double vi = this->finish(this->v, i, own.v, own.d);
-    return Sums<2>{{own.shadow * vi, magnitude(vi)}};
+  CONJURE_HD Sums<2> write(Index i, Loaded loaded) const {
+    const double vi = this->finish(this->v, i, loaded.v, loaded.d);
+    return Sums<2>{{loaded.shadow * vi, magnitude(vi)}};
   }
 
   CONJURE_HD static void step(BiCgStabState<T>& s, const Sums<2>& totals) { s.aimed(totals); }
@@ -118,10 +118,10 @@ struct BiCgStabHalve : BiCgStabVectors<T> {
     return {this->r[i], this->v[i], this->divides_inputs ? this->diagonal(i) : 1};
   }
 
-  CONJURE_HD Sums<0> write(Index i, Loaded own) const {
-    const T si = static_cast<T>(own.r - alpha * own.v);
+  CONJURE_HD Sums<0> write(Index i, Loaded loaded) const {
+    const T si = static_cast<T>(loaded.r - alpha * loaded.v);
     this->r[i] = si;
-    if (this->divides_inputs) this->z[i] = si * this->diagonal.inverse_of(own.d);
+    if (this->divides_inputs) this->z[i] = si * this->diagonal.inverse_of(loaded.d);
     return {};
   }
 };
@@ -145,10 +145,10 @@ struct BiCgStabSmooth : BiCgStabVectors<T> {
     return {this->t[i], this->r[i], this->shadow[i], this->divides_products ? this->diagonal(i) : 1};
   }
 
-  CONJURE_HD Sums<5> write(Index i, Loaded own) const {
-    const double ti = balance * this->finish(this->t, i, own.t, own.d);
-    const double si = own.s;
-    return Sums<5>{{ti * si, ti * ti, si * si, own.shadow * si, own.shadow * ti}};
+  CONJURE_HD Sums<5> write(Index i, Loaded loaded) const {
+    const double ti = balance * this->finish(this->t, i, loaded.t, loaded.d);
+    const double si = loaded.s;
+    return Sums<5>{{ti * si, ti * ti, si * si, loaded.shadow * si, loaded.shadow * ti}};
   }
 
   CONJURE_HD static void step(BiCgStabState<T>& s, const Sums<5>& totals) { s.smoothed(totals); }
@@ -177,22 +177,22 @@ struct BiCgStabAdvance : BiCgStabVectors<T> {
   }
 
   CONJURE_HD Loaded read(Index i) const {
-    Loaded own{x[i], this->p[i], this->r[i], this->v[i], this->t[i], 1, 0};
-    if (this->divides_inputs) own.y_or_d = this->diagonal(i);
+    Loaded loaded{x[i], this->p[i], this->r[i], this->v[i], this->t[i], 1, 0};
+    if (this->divides_inputs) loaded.y_or_d = this->diagonal(i);
     if (this->steps_along_inputs) {
-      own.y_or_d = this->y[i];
-      own.z = this->z[i];
+      loaded.y_or_d = this->y[i];
+      loaded.z = this->z[i];
     }
-    return own;
+    return loaded;
   }
 
-  CONJURE_HD Sums<1> write(Index i, Loaded own) const {
-    const T inverse = this->divides_inputs ? this->diagonal.inverse_of(own.y_or_d) : 1;
-    const T yi = this->steps_along_inputs ? own.y_or_d : own.p * inverse;
-    const T zi = this->steps_along_inputs ? own.z : own.s * inverse;
-    const T ri = static_cast<T>(own.s - omega * own.t);
-    const T pi = static_cast<T>(ri + beta * (own.p - omega * own.v));
-    x[i] = static_cast<T>(own.x + x_scale * (alpha * yi + omega * zi));
+  CONJURE_HD Sums<1> write(Index i, Loaded loaded) const {
+    const T inverse = this->divides_inputs ? this->diagonal.inverse_of(loaded.y_or_d) : 1;
+    const T yi = this->steps_along_inputs ? loaded.y_or_d : loaded.p * inverse;
+    const T zi = this->steps_along_inputs ? loaded.z : loaded.s * inverse;
+    const T ri = static_cast<T>(loaded.s - omega * loaded.t);
+    const T pi = static_cast<T>(ri + beta * (loaded.p - omega * loaded.v));
+    x[i] = static_cast<T>(loaded.x + x_scale * (alpha * yi + omega * zi));
     this->r[i] = ri;
     this->p[i] = pi;
     if (this->divides_inputs) this->y[i] = pi * inverse;

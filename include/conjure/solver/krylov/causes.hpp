@@ -7,7 +7,7 @@
 
 namespace conjure::detail {
 
-inline constexpr const char* drowned_cause =
+inline constexpr const char* rounding_exceeds_b_cause =
     "x grew until the rounding in b - A x was as large as b, so the matrix is singular to this precision";
 inline constexpr const char* fixed_rows_cause =
     "rounding in the rows that fix a value leaves more than the tolerance; give one that is relative to b";
@@ -49,7 +49,7 @@ CONJURE_COLD std::string null_space_advice(const System<T, Space>& system, const
   if (!why.empty()) return why.ends_with(nearly_singular_advice) ? nearly_singular_advice : "";
   const Comparison both = compare(system.team, system.or_constant(nullptr, work.r), b);
   const double share = magnitude(both.dot) / both.first_norm / both.second_norm;
-  if (share <= system.rounding() || !system.looks_symmetric(work))
+  if (share <= rounding_of_matrix<T>() || !system.looks_symmetric(work))
     return "; the matrix is singular, and its null space holds the constant vector: give that "
            "(-ksp_constant_null_space)";
   return text(

@@ -1,4 +1,4 @@
-// What fused and unfused CG share: a cycle's start, and the passes around a preconditioner that is not fused.
+// What fused and unfused CG share: a restart, and the passes around a preconditioner that is not fused.
 #pragma once
 
 #include "conjure/solver/krylov/cg_phases.hpp"
@@ -22,23 +22,22 @@ class CgBase : public Method<T> {
 
   /// Iterates until the state stops. The first direction goes to `first`, and later ones to both arrays in
   /// turn.
-  CgState<T> iterate_from(const Cycle<T>& cycle, T* first, T* second, bool defers_x) const {
-    CgState<T> state{cycle.progress, cycle.x, cycle.x_scale, cycle.norm, cycle.norm_scale};
+  CgState<T> iterate_from(const Restart<T>& restart, T* first, T* second, bool defers_x) const {
+    CgState<T> state{restart.progress, restart.x, restart.x_scale, restart.norm, restart.norm_scale};
     if (system_.null_space.has_constant()) state.per_row = 1 / static_cast<double>(system_.team.global_rows);
     state.other = first;
     state.p = second;
     state.defers = defers_x;
     state.tape = coefficients_.tape();
-    state.rz = cycle.rz;
-    state = driver_.run(state, cycle.listener);
+    state.rz = restart.rz;
+    state = driver_.run(state, restart.listener);
     coefficients_.report(system_.team.space, state.tape);
     return state;
   }
 
   template <class Phase>
   void over_rows(const Operation& operation, const Phase& phase) const {
-    const Timed timed(system_.team.space, operation);
-    system_.team.run(phase, driver_.state());
+    driver_.pass(system_.team, operation, phase);
   }
 
   /// r -= α q, and z = M⁻¹r.

@@ -96,9 +96,9 @@ struct CgDirection {
 
   CONJURE_HD Loaded read(Index i) const { return {z[i], p[i], due ? x[i] : 0, due ? other[i] : 0}; }
 
-  CONJURE_HD Sums<0> write(Index i, Loaded own) const {
-    if (due) x[i] = static_cast<T>(own.x + (x_other_step * own.other + x_step * own.p));
-    other[i] = own.z + beta * own.p;
+  CONJURE_HD Sums<0> write(Index i, Loaded loaded) const {
+    if (due) x[i] = static_cast<T>(loaded.x + (x_other_step * loaded.other + x_step * loaded.p));
+    other[i] = loaded.z + beta * loaded.p;
     return {};
   }
 };
@@ -125,10 +125,10 @@ struct CgSearch : CgDirection<T> {
 
   CONJURE_HD T input(Index j) const { return this->z[j] + this->beta * this->p[j]; }
 
-  CONJURE_HD Sums<1> write(Index i, typename CgDirection<T>::Loaded own, T qi) const {
-    CgDirection<T>::write(i, own);
+  CONJURE_HD Sums<1> write(Index i, typename CgDirection<T>::Loaded loaded, T qi) const {
+    CgDirection<T>::write(i, loaded);
     if (q != nullptr) q[i] = qi;
-    return term(static_cast<double>(own.z + this->beta * own.p) * qi);
+    return term(static_cast<double>(loaded.z + this->beta * loaded.p) * qi);
   }
 
   CONJURE_HD static void step(CgState<T>& s, const Sums<1>& totals) {
@@ -214,12 +214,12 @@ struct CgDescend : CgResidualPhase<T> {
   }
 
   CONJURE_HD Loaded read(Index i) const { return {z[i], diagonal(i), Recompute ? 0 : q[i]}; }
-  CONJURE_HD Sums<3> write(Index i, Loaded own) const { return write(i, own, own.q); }
+  CONJURE_HD Sums<3> write(Index i, Loaded loaded) const { return write(i, loaded, loaded.q); }
 
-  CONJURE_HD Sums<3> write(Index i, Loaded own, T qi) const {
-    const T zi = own.z - (this->alpha * qi + this->drift) * diagonal.inverse_of(own.d);
+  CONJURE_HD Sums<3> write(Index i, Loaded loaded, T qi) const {
+    const T zi = loaded.z - (this->alpha * qi + this->drift) * diagonal.inverse_of(loaded.d);
     z[i] = zi;
-    return this->terms(static_cast<double>(own.d) * zi, zi);
+    return this->terms(static_cast<double>(loaded.d) * zi, zi);
   }
 };
 
@@ -232,8 +232,8 @@ struct CgSubtract : CgResidualPhase<T> {
 
   CONJURE_HD Pair<T> read(Index i) const { return {r[i], q[i]}; }
 
-  CONJURE_HD Sums<0> write(Index i, Pair<T> own) const {
-    r[i] = own.first - (this->alpha * own.second + this->drift);
+  CONJURE_HD Sums<0> write(Index i, Pair<T> loaded) const {
+    r[i] = loaded.first - (this->alpha * loaded.second + this->drift);
     return {};
   }
 };
@@ -245,7 +245,9 @@ struct CgMeasure : CgResidualPhase<T> {
   const T* z;
 
   CONJURE_HD Pair<T> read(Index i) const { return {r[i], z[i]}; }
-  CONJURE_HD Sums<3> write(Index /*i*/, Pair<T> own) const { return this->terms(own.first, own.second); }
+  CONJURE_HD Sums<3> write(Index /*i*/, Pair<T> loaded) const {
+    return this->terms(loaded.first, loaded.second);
+  }
 };
 
 /// The steps of x that are still due when the iterations end.

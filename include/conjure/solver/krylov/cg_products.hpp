@@ -40,7 +40,7 @@ class CgProductsOf final : public CgProducts<T> {
                     [[maybe_unused]] const CgDescend<T, false>& descend, [[maybe_unused]] CgState<T>* state,
                     [[maybe_unused]] int most_iterations) const override {
     if constexpr (!Parts::distributed && ResidentSpace<typename Parts::space_type>) {
-      parts_.storage.visit([&](const auto& layout) {
+      parts_.visit_layout([&](const auto& layout) {
         parts_.space().run_resident(state, most_iterations, Sweep{in_cache(layout), search},
                                     Sweep{in_cache(Elements{layout.rows}), descend});
       });

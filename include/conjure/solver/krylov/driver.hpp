@@ -115,6 +115,13 @@ class Driver {
   Gate gate() const { return &state()->running; }
   const std::string& description() const { return description_; }
 
+  /// Enqueues a phase over the rows, with the state.
+  template <class Team, class Phase>
+  void pass(const Team& team, const Operation& cost, const Phase& phase) const {
+    const Timed timed(space_, cost);
+    team.run(phase, state());
+  }
+
   /// `iteration` enqueues one iteration. A profile needs stamps between the kernels, and so gets no graph.
   CONJURE_COLD void use_loop(const std::function<void()>& iteration, [[maybe_unused]] Queue queue) {
     step_ = iteration;

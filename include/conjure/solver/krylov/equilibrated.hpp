@@ -21,8 +21,8 @@ struct ByRowSize {
 
   CONJURE_HD Pair<T> read(Index i) const { return {in[i], size[i]}; }
 
-  CONJURE_HD Sums<0> write(Index i, Pair<T> own) const {
-    out[i] = divides ? own.first / own.second : own.first * own.second;
+  CONJURE_HD Sums<0> write(Index i, Pair<T> loaded) const {
+    out[i] = divides ? loaded.first / loaded.second : loaded.first * loaded.second;
     return {};
   }
 };

@@ -121,14 +121,14 @@ struct GmresProject {
     return s.running && basis.count > 0;
   }
 
-  CONJURE_HD void step(const GmresState<T>& s, Sums<sums> own) const {
+  CONJURE_HD void step(const GmresState<T>& s, Sums<sums> dots) const {
     CONJURE_UNROLL
-    for (int k = 0; k < GmresDots::most; ++k) own.term[k] *= k < basis.count ? s.rows[first + k].weight : 0;
+    for (int k = 0; k < GmresDots::most; ++k) dots.term[k] *= k < basis.count ? s.rows[first + k].weight : 0;
     CONJURE_UNROLL
     for (int k = 0; k < GmresDots::most; ++k) {
-      if (k < basis.count) totals[1 + first + k] = own[k];
+      if (k < basis.count) totals[1 + first + k] = dots[k];
     }
-    totals[0] = own[GmresDots::most];
+    totals[0] = dots[GmresDots::most];
   }
 };
 
@@ -173,10 +173,10 @@ struct GmresExtend {
   }
   CONJURE_HD Pair<T> read(Index i) const { return {w[i], diagonal(i)}; }
 
-  CONJURE_HD Sums<2> write(Index i, Pair<T> own, const Sums<2>& combined) const {
-    const T u = static_cast<T>(gain * (own.first - combined[0]));
+  CONJURE_HD Sums<2> write(Index i, Pair<T> loaded, const Sums<2>& combined) const {
+    const T u = static_cast<T>(gain * (loaded.first - combined[0]));
     next[i] = u;
-    input[i] = u * diagonal.inverse_of(own.second);
+    input[i] = u * diagonal.inverse_of(loaded.second);
     return Sums<2>{{static_cast<double>(u) * u, u * combined[1]}};
   }
 

@@ -19,12 +19,12 @@ class JoinedSolves : Immovable {
   /// For the next solve, which goes on from the x of the one before. If its norms are in `other_units`, they
   /// are told as if they started where the last one's ended.
   CONJURE_COLD Settings next(Index most_iterations, bool other_units = false) {
-    Settings own = given_;
-    own.max_iterations = lesser(most_iterations, iterations_left());
-    own.use_guess = given_.use_guess || begun_;
-    own.history = false;
-    if (!given_.monitor && !given_.history) return own;
-    own.monitor = [this, other_units, factor = 1.0](Index iteration, double norm) mutable {
+    Settings part = given_;
+    part.max_iterations = lesser(most_iterations, iterations_left());
+    part.use_guess = given_.use_guess || begun_;
+    part.history = false;
+    if (!given_.monitor && !given_.history) return part;
+    part.monitor = [this, other_units, factor = 1.0](Index iteration, double norm) mutable {
       if (begun_ && iteration == 0) {
         if (other_units && norm > 0) factor = last_norm_ / norm;
         return;
@@ -33,7 +33,7 @@ class JoinedSolves : Immovable {
       if (given_.history) history_.push_back(last_norm_);
       if (given_.monitor) given_.monitor(iterations_ + iteration, last_norm_);
     };
-    return own;
+    return part;
   }
 
   void add(const Result& part) {

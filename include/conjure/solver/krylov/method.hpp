@@ -14,7 +14,7 @@ inline constexpr double usual_divtol = 1e4;
 
 /// What a method needs to start from the residual in its workspace.
 template <class T>
-struct Cycle {
+struct Restart {
   Progress progress;
   T* x;
   double x_scale;  // undoes the scale of the residual
@@ -24,7 +24,7 @@ struct Cycle {
   const T* b;
   double start;  // the first residual, relative to b
   Listener listener;
-  int breakdowns = 0;  // of this solve's cycles so far
+  int breakdowns = 0;  // of this solve's restarts so far
 };
 
 /// The power of two that brings a size near 1, for a step to scale by.
@@ -64,11 +64,11 @@ class Method : Immovable {
   /// Chooses how to fuse and drive, again after the system has changed.
   virtual void plan() = 0;
   /// Enqueues the kernels that `run` needs outside a graph or a persistent kernel, so that they get loaded.
-  virtual void rehearse() const = 0;
+  virtual void rehearse() const {}
   virtual Workspace<T> workspace() const = 0;
   /// Improves x until the method's own residual says stop. To ask for a restart, it ends as
   /// `diverged_its` before the limit.
-  virtual Progress run(const Cycle<T>& cycle) = 0;
+  virtual Progress run(const Restart<T>& restart) = 0;
 
   std::string summary() const { return text(name(), ", ", description()); }
 };

@@ -85,8 +85,8 @@ struct MinresDot {
   CONJURE_HD static bool begin(const MinresState<T>& s) { return s.running; }
   CONJURE_HD Pair<T> read(Index i) const { return {z[i], other[i]}; }
 
-  CONJURE_HD static Sums<2> write(Index /*i*/, Pair<T> own) {
-    const double product = static_cast<double>(own.first) * own.second;
+  CONJURE_HD static Sums<2> write(Index /*i*/, Pair<T> loaded) {
+    const double product = static_cast<double>(loaded.first) * loaded.second;
     return {{product, magnitude(product)}};
   }
 
@@ -123,10 +123,10 @@ struct MinresExtend {
 
   CONJURE_HD Loaded read(Index i) const { return {q[i], v[i], older_v[i], z[i], w[i], older_w[i]}; }
 
-  CONJURE_HD Sums<0> write(Index i, Loaded own) const {
-    older_v[i] = own.v;
-    v[i] = static_cast<T>(of_q * own.q - of_v * own.v - of_older_v * own.older_v);
-    older_w[i] = static_cast<T>(of_z * own.z - of_w * own.w - of_older_w * own.older_w);
+  CONJURE_HD Sums<0> write(Index i, Loaded loaded) const {
+    older_v[i] = loaded.v;
+    v[i] = static_cast<T>(of_q * loaded.q - of_v * loaded.v - of_older_v * loaded.older_v);
+    older_w[i] = static_cast<T>(of_z * loaded.z - of_w * loaded.w - of_older_w * loaded.older_w);
     return {};
   }
 };
@@ -160,9 +160,9 @@ struct MinresAdvance {
 
   CONJURE_HD Loaded read(Index i) const { return {x[i], w[i], residual[i], v[i]}; }
 
-  CONJURE_HD Sums<1> write(Index i, Loaded own) const {
-    x[i] = static_cast<T>(own.x + x_step * own.w);
-    const double ri = keep * own.residual + along * own.next;
+  CONJURE_HD Sums<1> write(Index i, Loaded loaded) const {
+    x[i] = static_cast<T>(loaded.x + x_step * loaded.w);
+    const double ri = keep * loaded.residual + along * loaded.next;
     residual[i] = static_cast<T>(ri);
     return term(ri * norm_scale * (ri * norm_scale));
   }

@@ -34,7 +34,7 @@ class PublicSolver {
     all.from_guess = [&all, guess](View<const T> b, View<T> x, const Settings& settings) {
       all.solver.check(b, x, settings);
       return guess->around(all.owner, b.data(), x.data(), settings,
-                           [&](const Settings& own) { return all.solver.solve(b, x, own).result; });
+                           [&](const Settings& adjusted) { return all.solver.solve(b, x, adjusted).result; });
     };
   }
 

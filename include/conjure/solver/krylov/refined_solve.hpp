@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <string>
 
 #include "conjure/matrix/analysis/diagonal_survey.hpp"
 #include "conjure/solver/krylov/equilibrated.hpp"
@@ -67,75 +66,107 @@ class RefinedSolves : Immovable {
   CONJURE_COLD Outcome solve(const T* b, T* x, const Settings& settings, Allowance allowance) {
     allowance_ = allowance;
     if (settings.norm != Norm::automatic) return verified(b, x, settings);
-    constexpr int most_corrections = 12;
-    const double rtol = relative_tolerance<T>(settings);
-    const bool equilibrates = !method_.needs_symmetry() && tested_norm(settings) == Norm::unpreconditioned;
-    JoinedSolves joined(settings);
-    Outcome last;
-    double digits = 0;
-    const auto go_on = [&](Index most_iterations) {
-      last = verified(b, x, joined.next(most_iterations));
-      joined.add(last.result);
-      digits += greater(last.digits, 0.0);
-    };
-    const auto finish = [&] {
-      last.result = joined.finish(std::move(last.result));
-      last.digits = digits;
-      return std::move(last);
-    };
-
+    Refinement run(b, x, settings,
+                   !method_.needs_symmetry() && tested_norm(settings) == Norm::unpreconditioned);
     scaled_.begin_solve();
-    bool only_measured = equilibrates && uneven_ && settings.max_iterations > 0;
-    go_on(only_measured ? 0 : settings.max_iterations);
+    const bool corrects_at_once = run.equilibrates && uneven_ && settings.max_iterations > 0;
     // A restarted method can stall in one norm and not in another. With patience, another attempt is waiting.
-    bool plain_is_left = only_measured && allowance.patience == 0;
-    std::optional<Result> failed;  // a correction
-    double shortfall_before = unbounded;
-    for (int corrections = 0;;) {
-      const Reason reason = last.result.reason;
-      const bool passed = reason == Reason::converged_rtol;
-      if (!passed && (!only_measured || reason != Reason::diverged_its)) return finish();
-      const Workspace<T> work = method_.workspace();
-      if (!passed) write_residual(b, x, last.scale);
-      if (passed && scaled_.by_components(b, x, work, last.scale).pass(rtol)) return finish();
-      const auto norms = scaled_.by_fields(b, x, work, last.scale);
-      if (passed && norms.pass(rtol)) return finish();
-
-      const bool spent = failed || corrections == most_corrections || joined.iterations_left() == 0;
-      const bool tries_plain = failed && std::exchange(plain_is_left, false);
-      if (tries_plain) failed.reset();
-      if (tries_plain || (norms.pass(rtol) && (spent || last.shortfall > 0.7 * shortfall_before))) {
-        only_measured = false;  // what is left is the outer loop's to gain, or to explain
-        go_on(settings.max_iterations);
-        continue;
-      }
-      if (spent) {
-        fail_with(last, failed, joined.iterations_left() == 0,
-                  greater(norms.residual / norms.b, norms.steps));
-        return finish();
-      }
-      shortfall_before = last.shortfall;
-      Settings own = joined.next(settings.max_iterations, true);
-      own.rtol = std::clamp(0.5 / greater(norms.excess(rtol), last.shortfall), lesser(rtol / 2, 0.1), 0.1);
-      const Outcome correction = correct(b, x, last.scale, own, equilibrates);
-      joined.add(correction.result);
-      if (!correction.result.converged && !correction.met_rounding) failed = correction.result;
-      corrections = correction.result.iterations > 0 ? corrections + 1 : most_corrections;
-      only_measured = true;
-      digits += greater(correction.digits, 0.0);
-      go_on(0);
+    run.plain_is_left = corrects_at_once && allowance.patience == 0;
+    iterate(run, corrects_at_once);
+    while (const std::optional<Norms> norms = failing_norms(run)) {
+      if (!improve(run, *norms)) break;
     }
+    run.last.result = run.joined.finish(std::move(run.last.result));
+    run.last.digits = run.digits;
+    return std::move(run.last);
   }
 
  private:
-  Outcome verified(const T* b, T* x, const Settings& settings) {
-    return VerifiedSolve(system_, method_, symmetry_, guess_, b, x, settings).run(allowance_);
+  using Norms = typename ScaledResidual<T, Space>::Norms;
+  static constexpr int most_corrections = 12;
+
+  /// Where one solve stands.
+  struct Refinement {
+    const T* b;
+    T* x;
+    const Settings& settings;
+    bool equilibrates;
+    double rtol = relative_tolerance<T>(settings);
+    JoinedSolves joined;
+    Outcome last;                  // on the caller's system
+    bool only_measured = false;    // it had no iterations
+    bool plain_is_left = false;    // the rows as they are have yet to be tried
+    std::optional<Result> failed;  // a correction
+    int corrections = 0;
+    double shortfall_before = unbounded;  // the last correction
+    double digits = 0;
+
+    Refinement(const T* rhs, T* solution, const Settings& given, bool by_rows)
+        : b(rhs), x(solution), settings(given), equilibrates(by_rows), joined(given) {}
+
+    void add(const Outcome& part) {
+      joined.add(part.result);
+      digits += greater(part.digits, 0.0);
+    }
+  };
+
+  /// The outer loop on the caller's system, with the iterations that are left, or with none.
+  void iterate(Refinement& run, bool only_measures = false) {
+    run.only_measured = only_measures;
+    run.last = verified(run.b, run.x, run.joined.next(only_measures ? 0 : run.settings.max_iterations));
+    run.add(run.last);
   }
 
-  void write_residual(const T* b, const T* x, double scale) const {
-    T* const r = method_.workspace().r;
-    system_.residual(b, x, scale, r);
-    system_.keep_in_range(r);
+  /// Empty if the last outcome stands: it has passed both tests, or the outer loop has failed.
+  CONJURE_COLD std::optional<Norms> failing_norms(const Refinement& run) {
+    const Reason reason = run.last.result.reason;
+    const bool passed = reason == Reason::converged_rtol;
+    if (!passed && (!run.only_measured || reason != Reason::diverged_its)) return std::nullopt;
+    const Workspace<T> work = method_.workspace();
+    if (!passed) {
+      system_.residual(run.b, run.x, run.last.scale, work.r);
+      system_.keep_in_range(work.r);
+    } else if (scaled_.by_components(run.b, run.x, work, run.last.scale).pass(run.rtol)) {
+      return std::nullopt;
+    }
+    const Norms norms = scaled_.by_fields(run.b, run.x, work, run.last.scale);
+    if (passed && norms.pass(run.rtol)) return std::nullopt;
+    return norms;
+  }
+
+  /// Takes the next step. False if none is left, and the solve has failed.
+  CONJURE_COLD bool improve(Refinement& run, const Norms& norms) {
+    const bool at_limit = run.joined.iterations_left() == 0;
+    const bool spent = run.failed || run.corrections == most_corrections || at_limit;
+    if (run.failed && std::exchange(run.plain_is_left, false)) {
+      run.failed.reset();
+      iterate(run);
+    } else if (norms.pass(run.rtol) && (spent || run.last.shortfall > 0.7 * run.shortfall_before)) {
+      iterate(run);  // what is left is the outer loop's to gain, or to explain
+    } else if (spent) {
+      fail_with(run.last, run.failed, at_limit, greater(norms.residual / norms.b, norms.steps));
+      return false;
+    } else {
+      refine(run, norms);
+    }
+    return true;
+  }
+
+  /// Adds a correction to x, and measures what is left.
+  CONJURE_COLD void refine(Refinement& run, const Norms& norms) {
+    run.shortfall_before = run.last.shortfall;
+    Settings next = run.joined.next(run.settings.max_iterations, true);
+    next.rtol =
+        std::clamp(0.5 / greater(norms.excess(run.rtol), run.last.shortfall), lesser(run.rtol / 2, 0.1), 0.1);
+    const Outcome correction = correct(run.b, run.x, run.last.scale, next, run.equilibrates);
+    run.add(correction);
+    if (!correction.result.converged && !correction.met_rounding) run.failed = correction.result;
+    run.corrections = correction.result.iterations > 0 ? run.corrections + 1 : most_corrections;
+    iterate(run, true);
+  }
+
+  Outcome verified(const T* b, T* x, const Settings& settings) {
+    return VerifiedSolve(system_, method_, symmetry_, guess_, b, x, settings).run(allowance_);
   }
 
   /// From the residual and the rows' sizes that `by_fields` has left in the workspace.

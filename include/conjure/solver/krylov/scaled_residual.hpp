@@ -41,16 +41,16 @@ struct OverRowSizes {
 
   CONJURE_HD Loaded read(Index i) const { return {r[i], b[i], size[i], u[i]}; }
 
-  CONJURE_HD Sums<sums> write(Index /*i*/, Loaded own) const {
-    const double whole = greater<double>(own.size, magnitude(own.b));
+  CONJURE_HD Sums<sums> write(Index /*i*/, Loaded loaded) const {
+    const double whole = greater<double>(loaded.size, magnitude(loaded.b));
     const bool has_size = whole > least;
     const double inverse = 1 / (has_size ? whole : 1);
-    const double of_r = has_size ? own.r * unscale * inverse : own.r != 0 ? 1 : 0;
-    const double of_b = own.b * inverse;
-    const double plain_b = own.b * scale;
+    const double of_r = has_size ? loaded.r * unscale * inverse : loaded.r != 0 ? 1 : 0;
+    const double of_b = loaded.b * inverse;
+    const double plain_b = loaded.b * scale;
     const int exponent = static_cast<int>(bits(whole) >> 52U) - 1023;
     return {{of_r * of_r, of_b * of_b, has_size ? 1.0 : 0.0, has_size ? exponent : 0.0, plain_b * plain_b,
-             own.b != 0 ? magnitude(of_r * own.u) : 0, magnitude(of_b * own.u)}};
+             loaded.b != 0 ? magnitude(of_r * loaded.u) : 0, magnitude(of_b * loaded.u)}};
   }
 };
 
@@ -89,7 +89,7 @@ class ScaledResidual {
              steps <= 0.1 + 30 * std::sqrt(rtol);
     }
 
-    /// A row that imposes a value counts in full here, but its link to the next row would only by a part.
+    /// A row that imposes a value counts in full here, but its entry in the next row would only by a part.
     double target(double rtol) const { return rtol * b / (heavy_b ? 8 : 1); }
   };
 

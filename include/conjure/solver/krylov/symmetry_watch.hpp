@@ -20,7 +20,7 @@ class SymmetryWatch {
   /// It overwrites the workspace, unless the answer is known.
   bool is_symmetric(const Workspace<T>& work) {
     if (!asymmetry_) asymmetry_ = system_.asymmetry(work);
-    return !(*asymmetry_ > system_.rounding());
+    return !(*asymmetry_ > rounding_of_matrix<T>());
   }
 
   /// Probes now if the solve is likely to be long, by the last one or by the weakness of the preconditioner.

@@ -1,7 +1,6 @@
 // The residual b - A x of a solve, as the outer loop recomputes it, and how far it can be trusted.
 #pragma once
 
-#include <cmath>
 #include <limits>
 
 #include "conjure/solver/system/system.hpp"
@@ -102,7 +101,7 @@ class TrueResidual {
   }
 
   /// Whether x is so large that rounding the terms of A x makes an error of this size. It may overwrite z.
-  CONJURE_COLD bool drowns(double size) {
+  CONJURE_COLD bool rounding_exceeds(double size) {
     if (worst_rounding() < size) return false;
     team_.space.for_each(team_.rows, Shake<T>{x_, work_.z, team_.first_row});
     fixed_.clear(team_.space, work_.z);

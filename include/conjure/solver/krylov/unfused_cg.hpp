@@ -25,8 +25,8 @@ struct CgAdvance {
 
   CONJURE_HD Pair<T> read(Index i) const { return {x[i], p[i]}; }
 
-  CONJURE_HD Sums<0> write(Index i, Pair<T> own) const {
-    x[i] = static_cast<T>(own.first + x_step * own.second);
+  CONJURE_HD Sums<0> write(Index i, Pair<T> loaded) const {
+    x[i] = static_cast<T>(loaded.first + x_step * loaded.second);
     return {};
   }
 };
@@ -72,8 +72,8 @@ class UnfusedCgMethod final : public CgBase<T, Space> {
     over_rows(dot, CgMeasureOne<T>{measure, false});                           // β = r·z / last r·z
   }
 
-  Progress run(const Cycle<T>& cycle) override {
-    return this->iterate_from(cycle, p_.data(), p_.data(), false);
+  Progress run(const Restart<T>& restart) override {
+    return this->iterate_from(restart, p_.data(), p_.data(), false);
   }
 
   void plan() override {
@@ -81,7 +81,6 @@ class UnfusedCgMethod final : public CgBase<T, Space> {
   }
 
   Workspace<T> workspace() const override { return {r_.data(), z_.data(), p_.data()}; }
-  void rehearse() const override {}
 
   std::string description() const override {
     return text("unfused, 8 passes an iteration, in ", driver_.description());

@@ -1,6 +1,6 @@
-// The outer loop of every method, which keeps the promise that `converged` is true. The method runs a *cycle*
+// The outer loop of every method, which keeps the promise that `converged` is true. The method runs
 // until its own residual says stop; the residual is then recomputed from x, and only that one can end the
-// solve as converged. Otherwise a new cycle starts from it, for as long as that makes progress.
+// solve as converged. Otherwise the method *restarts* from it, for as long as that makes progress.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "conjure/solver/krylov/causes.hpp"
-#include "conjure/solver/krylov/cycle_judge.hpp"
 #include "conjure/solver/krylov/method.hpp"
+#include "conjure/solver/krylov/restart_judge.hpp"
 #include "conjure/solver/krylov/settings.hpp"
 #include "conjure/solver/krylov/symmetry_watch.hpp"
 #include "conjure/solver/krylov/true_residual.hpp"
@@ -81,7 +81,7 @@ class VerifiedSolve {
   }
 
  private:
-  using Verdict = CycleJudge::Verdict;
+  using Verdict = RestartJudge::Verdict;
   static constexpr double epsilon = std::numeric_limits<T>::epsilon();
 
   struct Ending {
@@ -127,11 +127,11 @@ class VerifiedSolve {
   }
 
   CONJURE_COLD Ending iterate() {
-    CycleJudge judge(now_.tested, target_, limit_, patience_);
+    RestartJudge judge(now_.tested, target_, limit_, patience_);
     Verdict verdict = Verdict::go_on;
     std::optional<Reason> failure;
     double aim = 1;  // of the target
-    // No cycle can gain more than the precision's digits, or than its fixed rows' values have.
+    // No restart can gain more than the precision's digits, or than its fixed rows' values have.
     const double most_gain = std::max(epsilon, system_.fixed.coupling());
     double reach = most_gain;
     for (;;) {
@@ -158,10 +158,10 @@ class VerifiedSolve {
 
       const double before = now_.tested;
       const Index pause = method_.needs_symmetry() ? symmetry_.pause(limit_) : limit_;
-      const Progress end = cycle(std::max(aim * target_, reach * before), pause);
+      const Progress end = run_method(std::max(aim * target_, reach * before), pause);
       const double claimed = std::sqrt(end.norm) / unit_scale(before);
       if (end.reason == Reason::converged_rtol) {
-        aim = 0.5;  // if there is another cycle, the method's own residual has proved too hopeful
+        aim = 0.5;  // if there is another restart, the method's own residual has proved too hopeful
       } else if (end.reason == Reason::diverged_breakdown) {
         ++breakdowns_;
       } else if (end.reason != Reason::diverged_its) {
@@ -171,7 +171,7 @@ class VerifiedSolve {
       if (paused) symmetry_.is_symmetric(work_);
       recompute();
       if (!paused) verdict = judge.after(end, before, claimed, now_.tested);
-      // Where the two residuals disagree, rounding has taken over, and a short cycle shows whether more can
+      // Where the two residuals disagree, rounding has taken over, and a short restart shows whether more can
       // be had.
       reach = now_.tested <= 2 * claimed || now_.tested <= 10 * most_gain * before ? most_gain : 0.01;
     }
@@ -183,7 +183,7 @@ class VerifiedSolve {
     if (!system_.matrix.own_kernels()) {
       if (result_.iterations > 0 || from_guess_) {
         const double part = norm_ == Norm::unpreconditioned ? std::max(100 * asked_, 1e-3) : 0.1;
-        if (residual_.drowns(part * b_norm_)) return drowned();
+        if (residual_.rounding_exceeds(part * b_norm_)) return rounding_exceeds_b();
         if (norm_ != Norm::unpreconditioned) residual_.measure();
       }
     } else if (rounding_could_decide()) {
@@ -192,7 +192,7 @@ class VerifiedSolve {
       if (!passes()) return std::nullopt;
     }
     if (norm_ != Norm::unpreconditioned && now_.two_norm > 10 * asked_ * first_norm_) {
-      if (residual_.drowns(first_norm_ / 10)) return drowned();
+      if (residual_.rounding_exceeds(first_norm_ / 10)) return rounding_exceeds_b();
       if (const double excess = hidden_residual(); excess > 1) {
         residual_.measure();
         target_ = now_.tested / (2 * excess);
@@ -243,28 +243,28 @@ class VerifiedSolve {
   }
 
   /// Runs the method down to `goal`.
-  CONJURE_COLD Progress cycle(double goal, Index last_iteration) {
+  CONJURE_COLD Progress run_method(double goal, Index last_iteration) {
     const double scale = residual_.scale();
     const double unit = unit_scale(now_.tested);
     const auto squared = [&](double norm) { return norm * unit * (norm * unit); };
-    Cycle<T> cycle{{result_.iterations, last_iteration, squared(goal), squared(ceiling_)},
-                   x_,
-                   1 / scale / now_.scale,
-                   norm_,
-                   unit / now_.scale,
-                   now_.rz,
-                   b_,
-                   now_.two_norm / b_norm_,
-                   {},
-                   breakdowns_};
-    cycle.progress.demand_halving(
+    Restart<T> restart{{result_.iterations, last_iteration, squared(goal), squared(ceiling_)},
+                       x_,
+                       1 / scale / now_.scale,
+                       norm_,
+                       unit / now_.scale,
+                       now_.rz,
+                       b_,
+                       now_.two_norm / b_norm_,
+                       {},
+                       breakdowns_};
+    restart.progress.demand_halving(
         patience_ == 0 && method_.needs_symmetry() ? symmetry_.patience() : patience_, squared(now_.tested));
     if (settings_.monitor || settings_.history) {
-      cycle.listener = [&](Index iteration, double norm) {
+      restart.listener = [&](Index iteration, double norm) {
         report(iteration, std::sqrt(norm) / unit / scale);
       };
     }
-    const Progress end = method_.run(cycle);
+    const Progress end = method_.run(restart);
     result_.iterations = end.iteration;
     return end;
   }
@@ -278,8 +278,8 @@ class VerifiedSolve {
         system_.preconditioner.passes() ? "" : ", or the preconditioner varies, which only fgmres allows");
   }
 
-  Ending drowned() {
-    drowned_ = true;
+  Ending rounding_exceeds_b() {
+    rounding_exceeds_b_ = true;
     return {Reason::diverged_stagnated};
   }
 
@@ -299,12 +299,13 @@ class VerifiedSolve {
     const bool broken = ending.reason == Reason::diverged_nanorinf;
     if (broken)
       result_.message = place_of_nan(system_, work_, residual_.preconditioned(), result_.iterations);
-    drowned_ = drowned_ || (!broken && result_.iterations > 0 && residual_.drowns(first_norm_ / 10));
+    rounding_exceeds_b_ = rounding_exceeds_b_ ||
+                          (!broken && result_.iterations > 0 && residual_.rounding_exceeds(first_norm_ / 10));
     const bool lopsided = method_.needs_symmetry() && !symmetry_.is_symmetric(work_);
     if (lopsided) {
       result_.message = asymmetry_message(method_.name(), result_);
     } else if (!broken) {
-      const std::string cause = drowned_               ? drowned_cause
+      const std::string cause = rounding_exceeds_b_    ? rounding_exceeds_b_cause
                                 : ending.cause.empty() ? usual_cause(ending.reason)
                                                        : ending.cause;
       result_.message =
@@ -315,7 +316,8 @@ class VerifiedSolve {
     }
     // On its way CG lets the residual grow while the error falls.
     const bool on_its_way = method_.needs_symmetry() && !lopsided && ending.reason == Reason::diverged_its;
-    if (!drowned_ && is_finite(now_.two_norm) && now_.two_norm <= (on_its_way ? 1000 : 10) * guess_norm_)
+    if (!rounding_exceeds_b_ && is_finite(now_.two_norm) &&
+        now_.two_norm <= (on_its_way ? 1000 : 10) * guess_norm_)
       return;
     from_guess_ && !kept_.empty() ? team_.space.copy(x_, kept_.data(), kept_.bytes()) : zero_x();
     recompute();
@@ -359,8 +361,8 @@ class VerifiedSolve {
   int breakdowns_ = 0;
   bool met_rounding_ = false;
   bool from_guess_ = false;
-  bool distrusted_ = false;       // the target has been lowered for a hidden residual
-  bool drowned_ = false;          // rounding is as large as b
+  bool distrusted_ = false;  // the target has been lowered for a hidden residual
+  bool rounding_exceeds_b_ = false;
   bool fixed_rows_miss_ = false;  // rounding in them alone exceeds the tolerance
   Result result_;
 };

@@ -1,5 +1,5 @@
 // The fields of a system, as far as its matrix shows them, and the size of each in a solution. A field is a
-// large set of unknowns that ordinary links connect. Within one, x may decay to zero; between two, only the
+// large set of unknowns that ordinary entries connect. Within one, x may decay to zero; between two, only the
 // units may differ.
 #pragma once
 
@@ -20,12 +20,6 @@ enum Field : std::uint8_t {
 };
 
 inline constexpr int most_fields = first_connected + 128;
-
-/// Makes each row a tree.
-struct Plant {
-  Forest forest;
-  CONJURE_HD void operator()(Index i) const { forest.parent[i] = static_cast<unsigned>(i); }
-};
 
 /// The trees that some seeded rows are in.
 struct SampleTrees {
@@ -114,7 +108,7 @@ struct LimitSizes {
   }
 };
 
-/// All its calls are collective. The caller's operator shows no links, and has one field.
+/// All its calls are collective. The caller's operator shows no entries, and has one field.
 template <class T, class Space>
 class Fields {
  public:
@@ -129,11 +123,11 @@ class Fields {
       if (!a.own_kernels()) return;
       a.model().diagonal(work.z);
       const Forest forest{reinterpret_cast<unsigned*>(work.spare)};
-      space.for_each(team().rows, Plant{forest});
-      // A link that goes one way must not tie a small field to a large one. Upwind transport has no others.
-      a.model().follow_links({work.z, forest});
+      space.for_each(team().rows, Tabulate<Itself, unsigned>{{}, forest.parent});  // each row is a tree
+      // A one-way entry must not tie a small field to a large one. Upwind convection has no others.
+      a.model().join_fields({work.z, forest});
       if (number_fields(forest, work.z)) return;
-      a.model().follow_links({work.z, forest, field_.data()});
+      a.model().join_fields({work.z, forest, field_.data()});
       number_fields(forest, work.z);
     });
   }
@@ -160,7 +154,7 @@ class Fields {
     write(sizes, work.z);
     if (!a_.own_kernels()) return;
     for (bool goes_on = team().comm.size() > 1; goes_on;) {
-      a_.model().follow_links({work.spare, {}, nullptr, true, work.z, work.z});
+      a_.model().raise_to_ghosts(work.spare, work.z);
       const Sizes raised = largest(work.z);
       bool grew = false;
       for (std::size_t k = first_connected; k < sizes.size(); ++k) {

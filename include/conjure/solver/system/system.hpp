@@ -52,8 +52,6 @@ struct System {
 
   explicit System(const AnyOperator<T, Space>& a) : matrix(a), team(a.team()) {}
 
-  static double rounding() { return rounding_of_matrix<T>(); }
-
   void apply(const T* x, T* y, Gate gate = nullptr) const {
     matrix.apply(x, y, gate);
     if (fixed.has_penalty()) fixed.clear(team.space, y);
@@ -84,6 +82,16 @@ struct System {
   CONJURE_OUT_OF_LINE void precondition(const T* r, T* z, Gate gate = nullptr) const {
     preconditioner.apply(team.space, r, z, team.rows, gate);
     if (!preconditioner.pointwise()) fixed.clear(team.space, z);
+  }
+
+  /// out = A M⁻¹ in on the right, and M⁻¹A in on the left. What the first factor gives stays in `between`.
+  void apply_preconditioned(Side side, const T* in, T* between, T* out, Gate gate) const {
+    if (side == Side::left) {
+      apply_in_range(in, between, gate);
+      return precondition(between, out, gate);
+    }
+    precondition(in, between, gate);
+    apply_in_range(between, out, gate);
   }
 
   /// Launches hide behind its kernels, so a graph for one step would not repay its recording.
@@ -117,7 +125,7 @@ struct System {
   Residual examine(const Workspace<T>& work, const T* x) const {
     keep_in_range(work.r);
     keep_in_range(work.r);  // the first leaves rounding the size of what it took, which may dwarf the rest
-    const Comparison both = compare(team, static_cast<const T*>(work.r), x);
+    const Comparison both = compare(team, work.r, x);
     return {.two_norm = both.first_norm, .tested = both.first_norm, .x_norm = both.second_norm};
   }
 
@@ -148,7 +156,9 @@ struct System {
 
   double asymmetry(const Workspace<T>& work) const { return probe_asymmetry(matrix, fixed, work); }
 
-  bool looks_symmetric(const Workspace<T>& work) const { return !(asymmetry(work) > rounding()); }
+  bool looks_symmetric(const Workspace<T>& work) const {
+    return !(asymmetry(work) > rounding_of_matrix<T>());
+  }
 
   /// A wrong null space would hide part of the residual from the stopping test, so it throws. So would one
   /// that the transpose does not share, for which it returns false.
@@ -160,8 +170,9 @@ struct System {
         fail(name, " is not in the matrix's null space: ", why);
       // For a random u with elements below 1, v·Au is seldom more than ‖Aᵀv‖.
       const double typical = gain(work.r, work.z);
-      const Comparison with_image = compare(team, or_constant(vector, work.r), static_cast<const T*>(work.z));
-      shared = shared && magnitude(with_image.dot) <= 8 * rounding() * typical * with_image.first_norm;
+      const Comparison with_image = compare(team, or_constant(vector, work.r), work.z);
+      shared = shared &&
+               magnitude(with_image.dot) <= 8 * rounding_of_matrix<T>() * typical * with_image.first_norm;
     };
     if (given.has_constant()) check(nullptr, "the constant vector");
     for (std::size_t k = 0; k < given.basis().size(); ++k)
@@ -172,7 +183,8 @@ struct System {
   /// Of a vector, or of the constant if that is null. Without a reason, it leaves a random vector in r.
   CONJURE_COLD std::string why_not_null(const T* vector, const Workspace<T>& work) const {
     const T* v = or_constant(vector, work.r);
-    if (!fixed.empty() && fixed.norm(team, v) > greater(rounding(), fixed.coupling()) * norm(team, v))
+    if (!fixed.empty() &&
+        fixed.norm(team, v) > greater(rounding_of_matrix<T>(), fixed.coupling()) * norm(team, v))
       return "it is not zero in the rows that fix a value";
     // Rows in large units would hide what the others do to it, so a second gain is over the diagonal.
     const bool stored = matrix.own_kernels();
@@ -182,17 +194,17 @@ struct System {
       if (stored) team.space.for_each(team.rows, OverDiagonal<T>{work.z, work.spare});
       return Pair<double>{plain, stored ? norm(team, work.z) / norm(team, u) : 0};
     };
-    const Pair<double> own = gains(v);
+    const Pair<double> given = gains(v);
     randomise(work.r, 1);
     const Pair<double> typical = gains(work.r);
-    if (own.first > rounding() * typical.first) {
-      return text("the matrix scales it by ", own.first, ", and a random vector by ", typical.first,
-                  own.first < 1e-4 * typical.first && own.second < 1e-4 * typical.second
+    if (given.first > rounding_of_matrix<T>() * typical.first) {
+      return text("the matrix scales it by ", given.first, ", and a random vector by ", typical.first,
+                  given.first < 1e-4 * typical.first && given.second < 1e-4 * typical.second
                       ? nearly_singular_advice
                       : "");
     }
-    if (!(own.second > greater(1e-6, rounding()) * typical.second)) return {};
-    return text("with each row over its diagonal entry, the matrix scales it by ", own.second,
+    if (!(given.second > greater(1e-6, rounding_of_matrix<T>()) * typical.second)) return {};
+    return text("with each row over its diagonal entry, the matrix scales it by ", given.second,
                 ", and a random vector by ", typical.second);
   }
 
@@ -204,7 +216,7 @@ struct System {
   /// ‖A v‖ / ‖v‖.
   double gain(const T* v, T* image) const {
     apply(v, image);
-    const Comparison both = compare(team, v, static_cast<const T*>(image));
+    const Comparison both = compare(team, v, image);
     return both.second_norm / both.first_norm;
   }
 

@@ -80,7 +80,7 @@ class SystemOwner : Immovable {
   const Matrix* preconditioning_matrix() const { return p_ ? &p_->matrix : nullptr; }
   /// Of the preconditioner.
   const Matrix& source_matrix() const { return source().matrix; }
-  bool has_own_preconditioner() const { return given_.has_value(); }
+  bool has_callers_preconditioner() const { return given_.has_value(); }
   const Vectors& near_null_space() const { return near_null_; }
   const Vectors& null_vectors() const { return null_vectors_; }
   bool has_constant_null_space() const { return constant_; }
@@ -214,11 +214,9 @@ bool SystemOwner<T, Space>::check(const Projector<T>& null_space,
                                   const std::optional<Workspace<T>>& lent) const {
   if (null_space.empty()) return true;
   const Team<Space>& team = system_->team;
-  Buffer<T> own;
-  team.comm.agree([&] { own = {team.space, lent ? 0 : 3 * team.rows}; });
-  return system_->check_null_space(
-      null_space,
-      lent ? *lent : Workspace<T>{own.data(), own.data() + team.rows, own.data() + 2 * team.rows});
+  Buffer<T> room;
+  team.comm.agree([&] { room = {team.space, lent ? 0 : 3 * team.rows}; });
+  return system_->check_null_space(null_space, lent.value_or(Workspace<T>::in(room)));
 }
 
 }  // namespace conjure::detail
