@@ -1,4 +1,4 @@
-# Each header compiles alone, and declares the names that it did in any release. Linking them all finds a missing `inline`.
+# Each header compiles alone, and declares the names that a release's docs showed in it. Linking them all finds a missing `inline`.
 file(GLOB releases CONFIGURE_DEPENDS frozen/*/headers.txt)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
 if(with_cuda)
@@ -7,7 +7,7 @@ endif()
 if(NOT TARGET conjure_petsc)
   list(FILTER headers EXCLUDE REGEX "conjure/petsc\\.hpp|bindings/petsc/")
 endif()
-list(FILTER headers EXCLUDE REGEX "bindings/python/")  # it needs nanobind, and is compiled alone as the start of module.cpp
+list(FILTER headers EXCLUDE REGEX "^sources/python/")  # it needs nanobind, and is compiled alone as the start of module.cpp
 add_library(headers_alone SHARED EXCLUDE_FROM_ALL)
 target_link_libraries(headers_alone PRIVATE conjure::cuda $<TARGET_NAME_IF_EXISTS:conjure::mpi>
                       $<$<BOOL:${with_cuda}>:$<TARGET_NAME_IF_EXISTS:conjure::nccl>>

@@ -1,9 +1,10 @@
 """Runs each release's commands.json: every flag is still known, and every key and value is still there.
 
-It runs like ../examples/test_examples.py. An expected `true` stands for any value.
+It runs like ../examples/test_examples.py. An expected "*" stands for any value but null.
 """
 
 import json
+import re
 import shutil
 import sys
 import unittest
@@ -14,8 +15,14 @@ sys.path.insert(0, str(HERE.parent / "examples"))
 
 from test_examples import EXAMPLES, MPIEXEC, Case, parse_json, run  # noqa: E402
 
-# The steps of docs/changelog.md. A command's own flags come later, and so hold.
-UPGRADE = {"06a5acc": "-ksp_type cg -pc_type jacobi"}
+# The steps of docs/changelog.md, each of which replaces a pattern. Of a repeated flag, the command's own comes later and holds.
+UPGRADE = {
+    "0848688": {
+        r"^(solve|laplace2d|poisson3d) ": r"\1 -ksp_type cg -pc_type jacobi ",
+        r"^eigen ": "eigen -pc_type jacobi ",
+        r"-pc_amg_reuse": "-pc_amg_update keep",
+    },
+}
 RELEASES = sorted(path.parent for path in HERE.glob("*/commands.json"))
 
 
@@ -29,15 +36,22 @@ class Released(Case):
             self.assertGreaterEqual(len(got), len(expected), place)
             for own, part in zip(got, expected, strict=False):
                 self.check_holds(own, part, place)
-        elif expected is not True:
+        elif expected == "*":
+            self.assertIsNotNone(got, place)
+        elif isinstance(expected, bool):
+            self.assertIs(got, expected, place)
+        else:
             self.assertEqual(got, expected, place)
 
     def check_command(self, command, upgrade):
         if "ranks" in command and not MPIEXEC:
             self.skipTest("built without MPI")
-        program, *words = command["run"].split()
+        line = command["run"]
+        for old, new in upgrade.items():
+            line = re.sub(old, new, line)
+        program, *words = line.split()
         flags = [self.folder / word[2:] if word.startswith("./") else word for word in words]
-        done = run(program, upgrade if program in ("solve", "laplace2d") else "", *flags, ranks=command.get("ranks"))
+        done = run(program, *flags, ranks=command.get("ranks"))
         self.assertEqual(done.returncode, command.get("status", 0), done.stderr)
         self.assertNotIn("is not a flag", done.stderr)
         self.assertIn(command.get("prints", ""), done.stdout)
@@ -50,7 +64,7 @@ class Released(Case):
             shutil.copytree(release / "files", self.folder, dirs_exist_ok=True)
             for command in json.loads((release / "commands.json").read_text()):
                 with self.subTest(release=release.name, command=command["run"]):
-                    self.check_command(command, UPGRADE.get(release.name, ""))
+                    self.check_command(command, UPGRADE.get(release.name, {}))
 
     def test_headers_keep_their_paths(self):
         for release in RELEASES:

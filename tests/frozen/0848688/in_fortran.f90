@@ -23,8 +23,32 @@ program in_fortran
   call solves(0.5d0)
   call conjure_destroy(solver)
   if (conjure_ok /= 0 .or. conjure_not_converged /= 1 .or. conjure_error /= 2) error stop "the statuses"
+  call use_the_rest()
 
 contains
+
+  ! A spring between two points, whose eigenvalues are 0 and 2, and half that with the mass.
+  subroutine use_the_rest()
+    double precision :: x(2), vector(2), eigenvalue(1), residual(1)
+    character(:), allocatable :: text
+    call conjure_create(solver, "-space host -log_view", status)
+    if (status == conjure_ok) call conjure_set_stream(solver, 0_c_intptr_t, status)
+    if (status == conjure_ok) call conjure_assemble_coo(solver, 2, 4, rows, columns, [1d0, -1d0, -1d0, 1d0], status)
+    if (status == conjure_ok) call conjure_assemble_mass_coo(solver, 2, [1, 2], [1, 2], [2d0, 2d0], status)
+    if (status == conjure_ok) call conjure_eigenpairs(solver, 1, vector, eigenvalue, status, which=conjure_largest, &
+                                                      tolerance=1d-7, use_guess=.false., residuals=residual)
+    if (status == conjure_ok) call conjure_set_coordinates(solver, 2, [0d0, 1d0], status)
+    if (status == conjure_ok) call conjure_set_near_null_space(solver, 1, [1d0, 1d0], status)
+    if (status == conjure_ok) call conjure_set_null_space(solver, .false., 1, [1d0, 1d0], status)
+    x = 0
+    if (status == conjure_ok) call conjure_solve(solver, [1d0, -1d0], x, status)
+    if (status == conjure_ok) call conjure_profile(solver, conjure_json, text, status)
+    if (status /= conjure_ok) error stop conjure_last_error(solver)
+    if (abs(eigenvalue(1) - 1) + residual(1) > 1d-6) error stop "the eigenvalue"
+    if (abs(x(1) - 0.5d0) > 1d-8) error stop "the singular system"
+    if (index(text, "peak_bytes") == 0) error stop "the profile"
+    call conjure_destroy(solver)
+  end subroutine
 
   subroutine solves(scale)
     double precision, intent(in) :: scale

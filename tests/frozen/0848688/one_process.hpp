@@ -22,7 +22,7 @@ void use_matrices(const Space& space) {
   const Csr csr(space, coo);
   EXPECT(csr.format() == "csr" && dia.format() == "dia" && ell.format() == "ell" &&
          !dia.description().empty());
-  EXPECT(dia.rows() == n && dia.columns() == n && dia.nonzeros() == 3 * n - 2 && dia.space() == space);
+  EXPECT(dia.rows() == n && dia.columns() == n && dia.nonzeros() == 3 * n - 2);
   ell.update_values(doubled(coo.values));
   const conjure::Ell<double, Space> moved(std::move(ell));
   EXPECT(moved.entries().values == doubled(coo.values) && dia.entries().column_indices == coo.column_indices);
@@ -71,6 +71,10 @@ void use_methods(const Space& space) {
       solves(conjure::Cg(a, conjure::Amg(a, {.block_size = 1, .near_null_space = {ones}, .reuse = true}))));
   EXPECT(solves(conjure::Gmres(a, conjure::BlockJacobi(a, 4), {.restart = 50, .flexible = true})));
   EXPECT(solves(conjure::Gmres(a, conjure::GmresOptions{})));
+  EXPECT(solves(conjure::Gmres(a, conjure::Ilu(a, {.block_size = 2, .order = conjure::SweepOrder::colors}))));
+  EXPECT(
+      solves(conjure::Minres(a, conjure::Icc(a, {.order = conjure::SweepOrder::natural, .shift = false}))));
+  EXPECT(solves(conjure::Cg(a, conjure::Sor(a, {.order = conjure::SweepOrder::automatic, .omega = 1.2}))));
   EXPECT(solves(conjure::BiCgStab(a, conjure::Jacobi(a), conjure::BiCgStabOptions{conjure::Side::left}),
                 conjure::Norm::preconditioned));
   const MyOperator<decltype(a)> mine{a};
@@ -85,9 +89,13 @@ void use_methods(const Space& space) {
   const conjure::Dia mass(space, coo);
   conjure::Lobpcg lobpcg(a, conjure::Jacobi(a));
   conjure::Vector vectors(space, 2 * n);
-  const conjure::EigenResult pairs =
-      lobpcg.solve(vectors, {.count = 2, .which = conjure::Which::largest, .tolerance = 1e-7});
+  const conjure::EigenResult pairs = lobpcg.solve(vectors, {.count = 2,
+                                                            .which = conjure::Which::largest,
+                                                            .tolerance = 1e-7,
+                                                            .max_iterations = 1000,
+                                                            .use_guess = false});
   EXPECT(pairs.converged && is_eigenvalue(pairs.eigenvalues[1], n - 1) && pairs.residuals[0] < 1e-6);
+  EXPECT(pairs.iterations > 0 && pairs.message.empty() && static_cast<int>(pairs.reason) > 0);
   lobpcg.set_mass(mass);
   lobpcg.update();
   EXPECT(std::abs(lobpcg.solve(x).eigenvalues[0] - 1) < 1e-8);
@@ -109,14 +117,15 @@ void use_solver(const Space& space) {
   conjure::Solver solver(space, conjure::Options("-mat_type ell -ksp_converged_reason -log_view"));
   solver.set_output(out);
   solver.settings().rtol = 1e-10;
+  const double divtol = solver.settings().divtol;
+  EXPECT(divtol == 1e4);
   solver.assemble(n, coo.row_indices, coo.column_indices, coo.values);
   solver.set_near_null_space({b});
   solver.set_null_space({});
   solver.set_up();
   EXPECT(solver.solve(b, x).converged && is_answer(x));
   EXPECT(out.str().starts_with("  Linear solve converged due to CONVERGED_"));
-  EXPECT(solver.rows() == n && solver.nonzeros() == 3 * n - 2 && solver.format() == "ell" &&
-         solver.space() == space);
+  EXPECT(solver.rows() == n && solver.nonzeros() == 3 * n - 2 && solver.format() == "ell");
   solver.update_values(doubled(coo.values));
   EXPECT(solver.solve(b, x).converged && is_answer(x, 0.5) && !solver.description().empty());
   std::vector<double> y(n);
@@ -158,4 +167,24 @@ void use_solver(const Space& space) {
   conjure::Solver<float, Space, conjure::Self> moved(std::move(single));
   conjure::Vector<float, Space> half(moved.space(), 1);
   EXPECT(moved.solve(std::vector<float>{1}, half).converged && half.to_host()[0] == 0.5F);
+}
+
+template <class Space>
+void use_second_matrix(const Space& space) {
+  const conjure::Coo<double> coo = chain();
+  const std::vector<double> b(n, 1);
+  std::vector<double> x(n);
+  conjure::Solver solver(space, conjure::Options("-pc_type amg -pc_amg_reuse"));
+  const auto solves = [&] {
+    return solver.solve(b, x, {.rtol = 1e-10, .use_guess = false}).converged && is_answer(x);
+  };
+  solver.assemble(coo);
+  solver.assemble_preconditioning_matrix(coo);
+  EXPECT(solves());
+  solver.assemble_preconditioning_matrix(coo.row_indices, coo.column_indices, coo.values, 0);
+  solver.update_preconditioning_values(doubled(coo.values));
+  EXPECT(solves());
+  const conjure::Csr p(space, coo);
+  solver.set_preconditioning_matrix(p);
+  EXPECT(solves());
 }

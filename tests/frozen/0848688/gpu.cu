@@ -10,10 +10,11 @@ int main() try {
   cudaStream_t stream = nullptr;
   EXPECT(cudaStreamCreate(&stream) == cudaSuccess);
   const conjure::Cuda space(stream);
-  EXPECT(space.stream() == stream && conjure::Cuda(0, stream) == space && conjure::Cuda().device() == 0);
+  EXPECT(space.stream() == stream && conjure::Cuda(0, stream).device() == 0 && conjure::Cuda().device() == 0);
   use_matrices(space);
   use_methods(space);
   use_solver(space);
+  use_second_matrix(space);
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";

@@ -41,6 +41,19 @@ void use_view() {
   EXPECT(solver.solve(a.entries().values, x).converged && x[0] == 1);
 }
 
+void use_any_space() {
+  const auto options =
+      conjure::Options("-space host -ksp_rtol 1e-10 -ksp_guess_type fischer -ksp_guess_size 2");
+  conjure::Solver<double, conjure::AnySpace> solver(options);
+  solver.set_stream(nullptr);
+  solver.assemble(chain());
+  const std::vector<double> b(2 * n, 1);
+  std::vector<double> x(b.size());
+  const std::vector<conjure::Result> results = solver.solve_block(b, x, 2);
+  EXPECT(results.size() == 2 && results[1].converged && results[1].iterations < results[0].iterations);
+  EXPECT(is_answer({x.begin() + n, x.end()}) && !solver.uses_gpu() && options.unused().empty());
+}
+
 int main(int argc, char** argv) try {
   const conjure::Host space(1);
   EXPECT(space.threads() == 1);
@@ -50,6 +63,8 @@ int main(int argc, char** argv) try {
   use_matrices(space);
   use_methods(space);
   use_solver(space);
+  use_second_matrix(space);
+  use_any_space();
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";

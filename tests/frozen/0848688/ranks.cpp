@@ -42,8 +42,8 @@ void use_solver(const conjure::Mpi& comm, const conjure::Rows own) {
   const std::vector<double> b(static_cast<std::size_t>(own.count), 1);
   std::vector<double> x(b.size());
   std::ostringstream out;
-  conjure::Solver<double, conjure::Host, conjure::Mpi> solver(
-      comm, conjure::Options("-solver_ranks 1 -halo auto -log_view"));
+  conjure::Solver<double, conjure::AnySpace, conjure::Mpi> solver(
+      comm, conjure::Options("-space host -solver_ranks 1 -halo auto -log_view"));
   solver.set_output(out);
   solver.settings().rtol = 1e-10;
   solver.assemble(coo);
