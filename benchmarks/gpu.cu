@@ -193,7 +193,7 @@ class Benchmark {
     };
     VendorCg vendor(csr);
     const detail::Team<conjure::Cuda> team{gpu_, csr.rows()};
-    team.run(detail::FillRandom<double>{vendor.input().data(), 0, 1});
+    team.run(detail::Tabulate<detail::RandomAt, double>{{0, 1}, vendor.input().data()});
     const double theirs = microseconds([&] { vendor.multiply(); });
     Vector y(gpu_, csr.rows());
     bool same = true;

@@ -1,17 +1,17 @@
 // The flags, output and exit status that the command-line programs share.
 #include <algorithm>
-#include <conjure/profile/reports/json.hpp>
 #include <cstdio>
 #include <filesystem>
 #include <iostream>
 
+#include "cli/reports.hpp"
 #include "cli/run_job.hpp"
 
 namespace example {
 namespace {
 
 namespace detail = conjure::detail;
-using detail::json_members, detail::json_number, detail::json_numbers, detail::json_text;
+using detail::json_text;
 
 std::string shared_help() {
   return text(R"(
@@ -105,7 +105,7 @@ void print_report(const Program& program, const Job& job, const Report& report) 
     print_json(job, report);
   } else if (job.dry_run) {
     std::cout << report.rows << " rows, about " << report.nonzeros << " nonzeros\n"
-              << detail::estimate_text(report.estimates);
+              << estimate_text(report.estimates);
   } else {
     program.print(job, report);
   }

@@ -10,6 +10,29 @@
 
 namespace example {
 
+/// Empty for a pipe, which can be read only once.
+template <class T>
+std::optional<conjure::detail::FileHeader> read_header(const std::filesystem::path& path,
+                                                       conjure::detail::FileObject object) {
+  struct Stop : std::exception {};
+  struct HeaderSink {
+    std::optional<conjure::detail::FileHeader> header;
+
+    void begin(const conjure::detail::FileHeader& found) {
+      header = found;
+      throw Stop();
+    }
+    void add(Index /*row*/, Index /*column*/, T /*value*/) {}
+  } sink;
+  std::error_code ignored;  // the reader names what is wrong with any other path
+  try {
+    if (!std::filesystem::is_other(path, ignored)) conjure::detail::stream_file<T>(path, object, sink);
+  } catch (const Stop&) {
+    return sink.header;
+  }
+  return std::nullopt;
+}
+
 struct NamedFile {
   std::string_view flag;
   std::optional<std::string> path;
@@ -68,14 +91,13 @@ void check_other_files(const Job& job, std::optional<Index> rows) {
   namespace detail = conjure::detail;
   for (const auto& [file, several] :
        {std::pair{job.rhs_file, true}, {job.guess_file, true}, {job.coordinates_file, false}}) {
-    const auto header = file ? detail::read_header<T>(*file, detail::FileObject::first_vector) : std::nullopt;
+    const auto header = file ? read_header<T>(*file, detail::FileObject::first_vector) : std::nullopt;
     if (!header) continue;
     detail::check_vector_header(
         *file, *header, rows.value_or(header->rows > 1 ? header->rows : header->rows * header->columns),
         several);
   }
-  const auto mass =
-      job.mass_file ? detail::read_header<T>(*job.mass_file, detail::FileObject::first) : std::nullopt;
+  const auto mass = job.mass_file ? read_header<T>(*job.mass_file, detail::FileObject::first) : std::nullopt;
   if (mass && rows) check_mass_size(*job.mass_file, mass->rows, mass->columns, *rows);
 }
 
@@ -88,7 +110,7 @@ bool preflight(const Job& job, const conjure::detail::AnyComm& comm, bool needs_
     if (!job.matrix_file) {
       job.problem.check();
       rows = job.problem.rows();
-    } else if (const auto header = detail::read_header<T>(*job.matrix_file, detail::FileObject::first)) {
+    } else if (const auto header = read_header<T>(*job.matrix_file, detail::FileObject::first)) {
       if (needs_square) detail::check_square(header->rows, header->columns);
       rows = header->rows;
     }

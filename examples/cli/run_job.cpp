@@ -160,7 +160,7 @@ class Run {
     comm_.all_gather(0);  // the gathered ranks sleep meanwhile
     report_.result.iterations = job_.products;
     if (job_.output_file) write(on_host(times_ones()), 1);
-    if (job_.options.flag("-ksp_view")) out_ << engine_.description(engine_.settings());
+    if (job_.options.flag("-ksp_view")) out_ << engine_.description(&engine_.settings());
     if (job_.options.flag("-options_left")) out_ << detail::options_left_lines(job_.options);
   }
 

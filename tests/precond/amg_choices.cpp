@@ -83,7 +83,8 @@ TEST_CASE("the threshold, the smoother's degree and the coarsest size are the ca
   CHECK_THROWS_WITH(solve_by_amg(a, "-pc_amg_threshold 1"),
                     says("-pc_amg_threshold must lie between 0 and 1"));
   CHECK_THROWS_WITH(solve_by_amg(a, "-pc_amg_coarse_eq_limit 5000"), says("from 1 to 2000"));
-  CHECK_THROWS_WITH(solve_by_amg(a, "-pc_amg_coarsening flow"), says("flow cannot take a symmetric matrix"));
+  CHECK_THROWS_WITH(solve_by_amg(a, "-pc_amg_coarsening convection"),
+                    says("convection cannot take a symmetric matrix"));
 }
 
 TEST_CASE("the class Amg has the options of the flags") {

@@ -76,8 +76,7 @@ CONJURE_COLD inline std::string address_limit_note() {
 }
 
 /// Runs the work, and returns what went wrong, if anything.
-template <class Work>
-std::string attempt(const Work& work) {
+std::string attempt(const auto& work) {
   try {
     work();
     return {};

@@ -25,8 +25,7 @@ struct BsrLayout {
   Index strips() const { return divide_up(slices, slices_in_strip); }
 
   /// Calls visit(column, entry), for the padding of its blocks too.
-  template <class Visit>
-  CONJURE_HD void for_each_place(Index row, Visit&& visit) const {
+  CONJURE_HD void for_each_place(Index row, auto&& visit) const {
     const BlockSlice<T> slice = blocks[static_cast<Local>(row) / (nodes_in_slice(blocks.size) * blocks.size)];
     const auto lane = static_cast<int>(row - slice.first_row());
     const int node = lane / slice.size;
@@ -37,15 +36,13 @@ struct BsrLayout {
   }
 
   /// Calls visit(column, position in the values).
-  template <class Visit>
-  CONJURE_HD void for_each_position(Index row, Visit&& visit) const {
+  CONJURE_HD void for_each_position(Index row, auto&& visit) const {
     for_each_place(row, [&](Index column, const T& value) {
       if (!is_padding(value)) visit(column, &value - blocks.values);
     });
   }
 
-  template <class Visit>
-  CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
+  CONJURE_HD void for_each_entry(Index row, auto&& visit) const {
     for_each_position(row, [&](Index column, Index position) { visit(column, blocks.values[position]); });
   }
 

@@ -112,8 +112,7 @@ struct CsrRows {
     return bisect(0, rows, [&](Index row) { return start(row + 1) > entry; });
   }
 
-  template <class Visit>
-  CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
+  CONJURE_HD void for_each_entry(Index row, auto&& visit) const {
     for (Index k = start(row), end = start(row + 1); k < end; ++k) visit(column(k), values[k]);
   }
 

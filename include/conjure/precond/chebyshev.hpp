@@ -26,8 +26,9 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
  public:
   ChebyshevModel(const AnyMatrix<T, Space>& a, int degree)
       : BuiltIn<T, Space>(a),
-        polynomial_{degree, 3.0 * degree * degree},
-        smoother_{a.team(), a.relaxation(), {a.team().space, a.team().rows}},
+        degree_(degree),
+        relax_(a.relaxation()),
+        inverse_(a.team().space, a.team().rows),
         spare_(filled<T>(a.team().space, a.team().rows, 0)) {
     a.check_square();
     if (degree < 1 || degree > max_chebyshev_degree)
@@ -38,36 +39,41 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
   const char* name() const override { return "chebyshev"; }
 
   std::string description() const override {
-    return text("chebyshev, degree ", polynomial_.degree, ", largest eigenvalue about ", smoother_.largest);
+    return text("chebyshev, degree ", degree_, ", largest eigenvalue about ", largest_);
   }
 
   std::optional<int> passes() const override {
-    return this->matrix().own_kernels() ? std::optional(polynomial_.degree) : std::nullopt;
+    return this->matrix().own_kernels() ? std::optional(degree_) : std::nullopt;
   }
 
   void apply(View<const T> r, View<T> z, Gate gate) override {
     const Operation one = this->matrix().product(5, "PCApply");
-    const Index products = polynomial_.degree - 1;
-    const Timed timed(this->team().space,
-                      {one.name, products * one.bytes + (products > 0 ? 2 : 3) * smoother_.inverse.bytes(),
-                       products * one.flops});
-    smoother_.from_zero(polynomial_, r.data(), z.data(), spare_.data(), gate);
+    const Index products = degree_ - 1;
+    const Timed timed(
+        this->team().space,
+        {one.name, products * one.bytes + (products > 0 ? 2 : 3) * inverse_.bytes(), products * one.flops});
+    smoother_->smooth_from_zero(r.data(), z.data(), spare_.data(), gate);
     fixed_.solve(this->team().space, r.data(), z.data());
   }
 
  private:
   CONJURE_COLD void build() override {
     const Team<Space>& team = this->team();
-    read_diagonal(this->matrix(), smoother_.inverse);
-    team.space.for_each(team.rows, Invert<T>{smoother_.inverse.data()});
+    read_diagonal(this->matrix(), inverse_);
+    team.space.for_each(team.rows, Invert<T>{inverse_.data()});
     fixed_ = fixed_rows_of(this->matrix());
-    fixed_.clear(team.space, smoother_.inverse.data());
-    smoother_.largest = largest_eigenvalue(team, smoother_.relax, smoother_.inverse.data(), spare_);
+    fixed_.clear(team.space, inverse_.data());
+    largest_ = largest_eigenvalue(team, relax_, inverse_.data(), spare_);
+    smoother_.emplace(SmootherInput<T, Space>{team, relax_, inverse_, largest_},
+                      Polynomial{degree_, 3.0 * degree_ * degree_});
   }
 
-  Polynomial polynomial_;
-  Polynomials<T, Space> smoother_;
+  int degree_;
+  Relaxation<T> relax_;
+  Buffer<T> inverse_;  // of the diagonal
   Buffer<T> spare_;
+  double largest_ = 1;
+  std::optional<PolynomialSmoother<T, Space>> smoother_;
   FixedRows<T> fixed_;  // which the polynomial leaves out
 };
 

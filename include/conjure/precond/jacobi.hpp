@@ -48,7 +48,7 @@ class JacobiModel final : public BuiltIn<T, Space> {
   }
 
   void apply(View<const T> r, View<T> z, Gate gate) override {
-    this->team().run(Divide<T>{*pointwise(), r.data(), z.data(), gate});
+    this->team().run(Divide<T>{{*pointwise(), r.data()}, z.data(), gate});
   }
 
   std::optional<Pointwise<T>> pointwise() const override {

@@ -29,13 +29,6 @@ class Solver<T, Space, Mpi> : public detail::SolverBase<T, Space> {
   /// On the caller's device and stream, or with the caller's number of threads.
   Solver(const Mpi& comm, const Space& space, const Options& options = {}) : Base(comm, space, options) {}
 
-  using Base::assemble;
-
-  /// From triplets with global indices and sizes. Each rank owns its `even_share` of the rows.
-  void assemble(const Coo<T>& triplets) {
-    this->engine().assemble(detail::MatrixRole::system, detail::MatrixInput<T>::of(triplets));
-  }
-
   /// The first half of `solve`. A solver rank solves here; any other returns as soon as it has handed in b
   /// and x.
   void solve_begin(View<const T> b, View<T> x) { solve_begin(b, x, this->settings()); }

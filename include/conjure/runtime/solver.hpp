@@ -24,8 +24,6 @@ class Solver : public detail::SolverBase<T, Space> {
 
   using Base::assemble;
 
-  void assemble(const Coo<T>& triplets) { take(Input::of(triplets)); }
-
   template <std::same_as<Space> Same>
   void assemble(Assembly<T, Same>&& assembly) {
     auto& assembler = detail::Internals::of(assembly);

@@ -146,7 +146,7 @@ std::unique_ptr<Method<T>> make_bicgstab(const System<T, Space>& system, const B
 }
 
 template <Operator A>
-using BiCgStabBase = SolverWithOptions<A, BiCgStabOptions, make_bicgstab<ValueOf<A>, SpaceOf<A>>>;
+using BiCgStabBase = PublicSolver<A, MakerOf<make_bicgstab<ValueOf<A>, SpaceOf<A>>, BiCgStabOptions>>;
 
 }  // namespace detail
 

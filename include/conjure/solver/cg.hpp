@@ -12,6 +12,12 @@
 #include "conjure/solver/krylov/unfused_cg.hpp"
 
 namespace conjure {
+
+struct CgOptions {
+  /// If false, PETSc's operations run one by one, to compare profiles.
+  bool fuse = true;
+};
+
 namespace detail {
 
 template <class T, class Space>
@@ -150,50 +156,32 @@ std::unique_ptr<Method<T>> make_cg(const System<T, Space>& system,
 }
 
 struct CgMaker {
-  template <Operator A>
-  static auto of(const A& a) {
+  using Options = CgOptions;
+
+  static auto of(const auto& a) {
     return [products = cg_products_if_any(a)](const auto& system) { return make_cg(system, products); };
+  }
+
+  /// Only a program that gives options compiles both forms.
+  static auto of(const auto& a, Options options) {
+    return [options, fused = of(a)](const auto& system) {
+      return options.fuse ? fused(system) : make_unfused_cg(system);
+    };
   }
 };
 
 }  // namespace detail
 
-struct CgOptions {
-  /// If false, PETSc's operations run one by one, to compare profiles.
-  bool fuse = true;
-};
-
 /// Conjugate gradients, for symmetric matrices that are positive or negative definite.
 template <Operator A>
-class Cg : public detail::PlainSolver<A, detail::CgMaker> {
-  using T = detail::ValueOf<A>;
-
+class Cg : public detail::PublicSolver<A, detail::CgMaker> {
  public:
-  using detail::PlainSolver<A, detail::CgMaker>::PlainSolver;
-
-  Cg(const A& a, CgOptions options) : Cg::PlainSolver(maker(a, options), a, {}) {}
-
-  template <Preconditioner<T> M>
-  Cg(const A& a, M preconditioner, CgOptions options)
-      : Cg::PlainSolver(maker(a, options), a, detail::AnyPreconditioner<T>::of(std::move(preconditioner))) {}
-
-  Cg(const A&& temporary, CgOptions options) = delete;
-  template <Preconditioner<T> M>
-  Cg(const A&& temporary, M preconditioner, CgOptions options) = delete;
-
- private:
-  /// Only a program that gives options compiles both forms.
-  static detail::MakeMethod<T, detail::SpaceOf<A>> maker(const A& a, CgOptions options) {
-    if (options.fuse) return detail::CgMaker::of(a);
-    return detail::make_unfused_cg<T, detail::SpaceOf<A>>;
-  }
+  using detail::PublicSolver<A, detail::CgMaker>::PublicSolver;
 };
 
-template <Operator A, class... M>
-Cg(const A&, M...) -> Cg<A>;
-template <Operator A, class M>
-Cg(const A&, M, CgOptions) -> Cg<A>;
 template <Operator A>
-Cg(const A&, CgOptions) -> Cg<A>;
+Cg(const A&, CgOptions = {}) -> Cg<A>;
+template <Operator A, Preconditioner<detail::ValueOf<A>> M>
+Cg(const A&, M, CgOptions = {}) -> Cg<A>;
 
 }  // namespace conjure

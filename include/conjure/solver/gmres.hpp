@@ -212,7 +212,7 @@ std::unique_ptr<Method<T>> make_gmres(const System<T, Space>& system, const Gmre
 }
 
 template <Operator A>
-using GmresBase = SolverWithOptions<A, GmresOptions, make_gmres<ValueOf<A>, SpaceOf<A>>>;
+using GmresBase = PublicSolver<A, MakerOf<make_gmres<ValueOf<A>, SpaceOf<A>>, GmresOptions>>;
 
 }  // namespace detail
 

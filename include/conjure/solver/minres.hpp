@@ -88,20 +88,16 @@ std::unique_ptr<Method<T>> make_minres(const System<T, Space>& system) {
   return std::make_unique<MinresMethod<T, Space>>(system);
 }
 
-struct MinresMaker {
-  template <Operator A>
-  static auto of(const A& /*a*/) {
-    return make_minres<ValueOf<A>, SpaceOf<A>>;
-  }
-};
+template <Operator A>
+using MinresBase = PublicSolver<A, MakerOf<make_minres<ValueOf<A>, SpaceOf<A>>>>;
 
 }  // namespace detail
 
 /// MINRES, for symmetric matrices that may be indefinite. The preconditioner must be definite.
 template <Operator A>
-class Minres : public detail::PlainSolver<A, detail::MinresMaker> {
+class Minres : public detail::MinresBase<A> {
  public:
-  using detail::PlainSolver<A, detail::MinresMaker>::PlainSolver;
+  using detail::MinresBase<A>::MinresBase;
 };
 
 template <Operator A, class... M>

@@ -121,21 +121,17 @@ std::unique_ptr<Method<T>> make_pipe_cg(const System<T, Space>& system) {
   return std::make_unique<PipeCgMethod<T, Space>>(system);
 }
 
-struct PipeCgMaker {
-  template <Operator A>
-  static auto of(const A& /*a*/) {
-    return make_pipe_cg<ValueOf<A>, SpaceOf<A>>;
-  }
-};
+template <Operator A>
+using PipeCgBase = PublicSolver<A, MakerOf<make_pipe_cg<ValueOf<A>, SpaceOf<A>>>>;
 
 }  // namespace detail
 
 /// Conjugate gradients with one overlapped sum an iteration. It moves more bytes than `Cg`, and wins where
 /// sums over many ranks take longer than the product.
 template <Operator A>
-class PipeCg : public detail::PlainSolver<A, detail::PipeCgMaker> {
+class PipeCg : public detail::PipeCgBase<A> {
  public:
-  using detail::PlainSolver<A, detail::PipeCgMaker>::PlainSolver;
+  using detail::PipeCgBase<A>::PipeCgBase;
 };
 
 template <Operator A, class... M>

@@ -47,20 +47,14 @@ struct Pointwise {
 };
 
 template <class T>
-struct Divide {
-  static constexpr int sums = 0;
+struct Quotient {
   Pointwise<T> diagonal;
   const T* r;
-  T* z;
-  Gate gate = nullptr;
-
-  CONJURE_HD T read(Index i) const { return r[i] / diagonal(i); }
-
-  CONJURE_HD Sums<0> write(Index i, T quotient) const {
-    z[i] = quotient;
-    return {};
-  }
+  CONJURE_HD T operator()(Index i) const { return r[i] / diagonal(i); }
 };
+
+template <class T>
+using Divide = Tabulate<Quotient<T>, T>;
 
 /// What the library's preconditioners are inside, and what a caller's is wrapped in.
 template <class T>
@@ -174,7 +168,7 @@ class AnyPreconditioner {
   void apply(const Space& space, const T* r, T* z, Index size, Gate gate = nullptr) const {
     if (const auto diagonal = pointwise()) {
       const Timed timed(space, {"PCApply", size * (2 * Index{sizeof(T)} + diagonal->bytes_per_row()), size});
-      return run_plain(space, Elements{size}, Divide<T>{*diagonal, r, z, gate});
+      return run_plain(space, Elements{size}, Divide<T>{{*diagonal, r}, z, gate});
     }
     std::optional<Timed> timed;  // the library's own name their work themselves
     if (model_->name() == nullptr) timed.emplace(space, Operation{"PCApply"});

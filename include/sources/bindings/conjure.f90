@@ -65,26 +65,6 @@ module conjure
       integer(c_int), value :: base
     end function
 
-    integer(c_int) function c_assemble_csr32(solver, rows, entries, offsets, column_indices, &
-                                             values, base) bind(c, name="conjure_assemble_csr32")
-      import
-      type(c_ptr), value :: solver
-      integer(c_int64_t), value :: rows, entries
-      integer(c_int32_t), intent(in) :: offsets(*), column_indices(*)
-      real(c_double), intent(in) :: values(*)
-      integer(c_int), value :: base
-    end function
-
-    integer(c_int) function c_assemble_csr64(solver, rows, entries, offsets, column_indices, &
-                                             values, base) bind(c, name="conjure_assemble_csr64")
-      import
-      type(c_ptr), value :: solver
-      integer(c_int64_t), value :: rows, entries
-      integer(c_int64_t), intent(in) :: offsets(*), column_indices(*)
-      real(c_double), intent(in) :: values(*)
-      integer(c_int), value :: base
-    end function
-
     integer(c_int) function c_update_values(solver, values) bind(c, name="conjure_update_values")
       import
       type(c_ptr), value :: solver
@@ -134,14 +114,6 @@ module conjure
       real(c_double), intent(in) :: vectors(*)
     end function
 
-    integer(c_int) function c_set_coordinates(solver, dimension, coordinates) &
-      bind(c, name="conjure_set_coordinates")
-      import
-      type(c_ptr), value :: solver
-      integer(c_int), value :: dimension
-      real(c_double), intent(in) :: coordinates(*)
-    end function
-
     integer(c_int) function c_set_stream(solver, stream) &
       bind(c, name="conjure_set_stream")
       import
@@ -173,32 +145,12 @@ module conjure
       type(c_ptr), value, intent(in) :: solver
     end function
 
-    pure integer(c_int) function c_reason(solver) bind(c, name="conjure_reason")
-      import
-      type(c_ptr), value, intent(in) :: solver
-    end function
-
     pure integer(c_int64_t) function c_iterations(solver) bind(c, name="conjure_iterations")
       import
       type(c_ptr), value, intent(in) :: solver
     end function
 
     pure real(c_double) function c_residual_norm(solver) bind(c, name="conjure_residual_norm")
-      import
-      type(c_ptr), value, intent(in) :: solver
-    end function
-
-    pure real(c_double) function c_relative_residual(solver) bind(c, name="conjure_relative_residual")
-      import
-      type(c_ptr), value, intent(in) :: solver
-    end function
-
-    pure real(c_double) function c_inconsistency(solver) bind(c, name="conjure_inconsistency")
-      import
-      type(c_ptr), value, intent(in) :: solver
-    end function
-
-    pure integer(c_int) function c_uses_gpu(solver) bind(c, name="conjure_uses_gpu")
       import
       type(c_ptr), value, intent(in) :: solver
     end function
@@ -218,6 +170,15 @@ module conjure
       type(c_ptr), value :: text
     end function
   end interface
+
+  ! These take the same types as one above.
+  procedure(c_assemble_coo32), bind(c, name="conjure_assemble_csr32") :: c_assemble_csr32
+  procedure(c_assemble_coo64), bind(c, name="conjure_assemble_csr64") :: c_assemble_csr64
+  procedure(c_set_near_null_space), bind(c, name="conjure_set_coordinates") :: c_set_coordinates
+  procedure(c_converged), bind(c, name="conjure_reason") :: c_reason
+  procedure(c_converged), bind(c, name="conjure_uses_gpu") :: c_uses_gpu
+  procedure(c_residual_norm), bind(c, name="conjure_relative_residual") :: c_relative_residual
+  procedure(c_residual_norm), bind(c, name="conjure_inconsistency") :: c_inconsistency
 
 contains
 
@@ -360,20 +321,20 @@ contains
     real(c_double), intent(in), optional :: tolerance
     logical, intent(in), optional :: use_guess
     real(c_double), intent(inout), optional :: residuals(*)
-    integer(c_int) :: own_which, own_use_guess
-    integer(c_int64_t) :: own_max_iterations
-    real(c_double) :: own_tolerance, own_residuals(64)
-    own_which = conjure_smallest
-    own_tolerance = 0
-    own_max_iterations = 0
-    own_use_guess = 0
-    if (present(which)) own_which = int(which, c_int)
-    if (present(tolerance)) own_tolerance = tolerance
-    if (present(max_iterations)) own_max_iterations = max_iterations
-    if (present(use_guess)) own_use_guess = merge(1_c_int, 0_c_int, use_guess)
-    status = c_eigenpairs(solver%handle, int(count, c_int), own_which, own_tolerance, own_max_iterations, &
-                          own_use_guess, vectors, eigenvalues, own_residuals)
-    if (present(residuals) .and. status /= conjure_error) residuals(:count) = own_residuals(:count)
+    integer(c_int) :: given_which, given_use_guess
+    integer(c_int64_t) :: given_max_iterations
+    real(c_double) :: given_tolerance, given_residuals(64)
+    given_which = conjure_smallest
+    given_tolerance = 0
+    given_max_iterations = 0
+    given_use_guess = 0
+    if (present(which)) given_which = int(which, c_int)
+    if (present(tolerance)) given_tolerance = tolerance
+    if (present(max_iterations)) given_max_iterations = max_iterations
+    if (present(use_guess)) given_use_guess = merge(1_c_int, 0_c_int, use_guess)
+    status = c_eigenpairs(solver%handle, int(count, c_int), given_which, given_tolerance, given_max_iterations, &
+                          given_use_guess, vectors, eigenvalues, given_residuals)
+    if (present(residuals) .and. status /= conjure_error) residuals(:count) = given_residuals(:count)
   end subroutine
 
   ! The profile is empty after an error.

@@ -147,7 +147,7 @@ class PythonEngine : Immovable {
   void set_up_preconditioner() {
     run(0, [&](auto& engine) {
       engine.set_up(Goal::preconditioning);
-      if (options_.flag("-ksp_view")) output_ << engine.description(engine.settings());
+      if (options_.flag("-ksp_view")) output_ << engine.description(&engine.settings());
     });
   }
 
@@ -163,7 +163,7 @@ class PythonEngine : Immovable {
 
   std::string description() {
     std::string lines;
-    run(0, [&](auto& engine) { lines = engine.description(engine.settings()); });
+    run(0, [&](auto& engine) { lines = engine.description(&engine.settings()); });
     return lines;
   }
 

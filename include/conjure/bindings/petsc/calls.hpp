@@ -123,8 +123,7 @@ inline bool on_any_rank(MPI_Comm comm, bool here) {
 }
 
 /// Runs the body of a function that PETSc calls. `name` stands for it in PETSc's traceback.
-template <class Work>
-PetscErrorCode guarded(MPI_Comm comm, const char* name, const Work& work) noexcept {
+PetscErrorCode guarded(MPI_Comm comm, const char* name, const auto& work) noexcept {
   const auto raise = [&](MPI_Comm ranks, PetscErrorCode code, const char* cause) {
     return PetscError(ranks, __LINE__, name, __FILE__, code, PETSC_ERROR_INITIAL, "conjure: %s", cause);
   };

@@ -109,8 +109,7 @@ class Guest : Immovable {
   }
 
   /// Repeats as many iterations as the last solve took, unseen, and then asks for what they have shown.
-  template <class Ask>
-  void rehearse(const Ask& ask) {
+  void rehearse(const auto& ask) {
     set_up();
     OwnedVec x;
     call(VecDuplicate(ksp_->vec_sol, x.out()));
@@ -138,8 +137,7 @@ class Guest : Immovable {
   bool is_gmres() const { return type_ == KSPGMRES || type_ == KSPFGMRES; }
 
   /// A method may change its own table.
-  template <class Work>
-  void enter(const Work& work) {
+  void enter(const auto& work) {
     const Lent table(*ksp_->ops, methods_);
     const PetscErrorCode code = work();
     methods_ = *ksp_->ops;

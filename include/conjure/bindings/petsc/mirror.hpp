@@ -106,9 +106,7 @@ class Mirror {
 
   /// Without its method, if it has only preconditioned.
   std::string description(bool solves) const {
-    const std::string all = engine_->description(engine_->settings());
-    const std::size_t first = solves ? 0 : all.find("PC Object:");
-    return text(all.substr(first != std::string::npos ? first : 0), "Taken from PETSc",
+    return text(engine_->description(solves ? &engine_->settings() : nullptr), "Taken from PETSc",
                 on_gpu_ ? " on the GPU" : "", transposed_ ? ", transposed" : "", ": patterns ", patterns_,
                 ", updates of values ", updates_, "\n");
   }

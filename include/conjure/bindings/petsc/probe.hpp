@@ -12,8 +12,7 @@ namespace conjure::detail::petsc {
 class Probe {
  public:
   /// Keeps the product as it is now. `ours(x, y)` multiplies too, and the result says whether they agree.
-  template <class Multiply>
-  bool renew(Mat matrix, bool transposed, const Multiply& ours) {
+  bool renew(Mat matrix, bool transposed, const auto& ours) {
     multiply_ = transposed ? MatMultTranspose : MatMult;
     if (on_any_rank(comm_of(matrix), id_ != id_of(matrix))) {
       call(MatCreateVecs(matrix, input_.out(), kept_.out()));

@@ -43,8 +43,7 @@ enum class Patience : std::uint8_t {
   idle,   // for another rank's work: sleeps, and is at most 2% or half a millisecond late
 };
 
-template <class Done>
-void wait_until(Patience patience, const Done& done) {
+void wait_until(Patience patience, const auto& done) {
   using namespace std::chrono;
   const auto start = steady_clock::now();
   while (!done()) {

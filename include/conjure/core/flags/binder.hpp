@@ -48,11 +48,9 @@ class FlagBinder {
 
   /// During `bind`, each name has this prefix after its dash.
   CONJURE_COLD void with_prefix(const std::string& prefix, const std::function<void()>& bind) {
-    const Options outer = std::exchange(options_, options_.with_prefix(prefix));
-    const std::string outer_prefix = std::exchange(prefix_, prefix_ + prefix);
+    const Lent longer(options_, options_.with_prefix(prefix));
+    const Lent noted(prefix_, prefix_ + prefix);
     bind();
-    options_ = outer;
-    prefix_ = outer_prefix;
   }
 
   /// The word as it was given, in lower case.

@@ -10,7 +10,6 @@
 #include <any>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <vector>
 
 #include "conjure/core/flags/binder.hpp"
@@ -23,8 +22,7 @@ struct Table {
   CONJURE_COLD static Words names() { return {Rows::kind.name...}; }
 
   /// Calls visit(row) for the row of that name.
-  template <class Visit>
-  CONJURE_COLD static void visit(std::string_view name, const Visit& with) {
+  CONJURE_COLD static void visit(std::string_view name, const auto& with) {
     if (!((name == Rows::kind.name && (with(Rows{}), true)) || ...))
       fail("'", name, "' is none of ", alternatives(names()));
   }

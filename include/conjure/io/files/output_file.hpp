@@ -148,8 +148,7 @@ class OutputFile : Immovable {
   }
 
   /// `create` fails with EEXIST if the name is taken.
-  template <class Create>
-  void name_temporary(const Create& create) {
+  void name_temporary(const auto& create) {
     for (int attempt = 0; temporary_.empty(); ++attempt) {
       const std::filesystem::path name = folder() / text(".conjure-", getpid(), "-", attempt, ".tmp");
       if (create(name.c_str())) temporary_ = name;

@@ -161,8 +161,7 @@ class PetscReader {
   }
 
   /// Of a sparse matrix's entries.
-  template <class Visit>
-  void for_each_place(const Visit& visit) {
+  void for_each_place(const auto& visit) {
     WordCursor lengths(file_, object_.lengths, width_);
     WordCursor indices(file_, object_.indices, width_);
     Index left = object_.entries;

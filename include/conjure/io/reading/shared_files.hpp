@@ -133,28 +133,6 @@ std::vector<T> read_local_elements(const AnyComm& comm, const std::filesystem::p
   return read_local_columns<T>(comm, path, local_rows, files, false).values;
 }
 
-/// Not collective. Empty for a pipe, which can be read only once.
-template <class T>
-std::optional<FileHeader> read_header(const std::filesystem::path& path, FileObject object) {
-  struct Stop : std::exception {};
-  struct HeaderSink {
-    std::optional<FileHeader> header;
-
-    void begin(const FileHeader& found) {
-      header = found;
-      throw Stop();
-    }
-    void add(Index /*row*/, Index /*column*/, T /*value*/) {}
-  } sink;
-  std::error_code ignored;  // the reader names what is wrong with any other path
-  try {
-    if (!std::filesystem::is_other(path, ignored)) stream_file<T>(path, object, sink);
-  } catch (const Stop&) {
-    return sink.header;
-  }
-  return std::nullopt;
-}
-
 /// Writes vectors as the columns of one Matrix Market array. Each rank has its rows of one after the other,
 /// on the host.
 template <class T>

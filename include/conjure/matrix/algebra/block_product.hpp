@@ -99,8 +99,7 @@ struct NoteRows : RowPass {
   const Index* start;
   Local* row_of_entry;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     subwarp.each(start[i], start[i + 1], [&](Index k) { row_of_entry[k] = static_cast<Local>(i); });
   }
 };

@@ -13,8 +13,7 @@ struct CountBroken {
   SparseView<T> a;
   int size;
 
-  template <class Subwarp>
-  CONJURE_HD Sums<1> row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD Sums<1> row(const auto& subwarp, Index i) const {
     const Index top = i - i % size;
     const Index first = a.start[i];
     const bool alike = a.length(i) == a.length(top) && a.length(i) % size == 0;
@@ -49,8 +48,7 @@ struct CopyPattern : RowPass {
   int height;
   int width;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     subwarp.each(0, to.length(i), [&](Index n) {
       to.column[to.start[i] + n] = from.column[from.start[i * height] + n * width] / width;
       to.value[to.start[i] + n] = 0;

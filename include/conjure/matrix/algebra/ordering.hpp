@@ -18,8 +18,7 @@ struct CountScattered {
   Index nodes;
   Index block_size;
 
-  template <class Subwarp>
-  CONJURE_HD Sums<2> row(const Subwarp& subwarp, Index item) const {
+  CONJURE_HD Sums<2> row(const auto& subwarp, Index item) const {
     const auto node =
         static_cast<Index>(uniform(static_cast<std::uint64_t>(item)) * static_cast<double>(nodes - 1));
     const Index before = node * block_size;
@@ -102,30 +101,12 @@ struct MoveRows : RowPass {
   const Local* place_of;
   SparseView<T> to;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index place) const {
+  CONJURE_HD void row(const auto& subwarp, Index place) const {
     const Index shift = from.start[row_at[place]] - to.start[place];
     subwarp.each(to.start[place], to.start[place + 1], [&](Index k) {
       to.column[k] = place_of[from.column[k + shift]];
       to.value[k] = from.value[k + shift];
     });
-  }
-};
-
-/// out = in, at these positions.
-template <class T, class Position>
-struct PickElements {
-  static constexpr int sums = 0;
-  const T* in;
-  const Position* positions;
-  T* out;
-  Gate gate;
-
-  CONJURE_HD T read(Index i) const { return in[positions[i]]; }
-
-  CONJURE_HD Sums<0> write(Index i, T loaded) const {
-    out[i] = loaded;
-    return {};
   }
 };
 
@@ -170,13 +151,13 @@ class Ordering {
   template <class T, class Space>
   void enter(const Space& space, const T* given, T* ordered, Gate gate) const {
     run_plain(space, Elements{row_at_.size()},
-              PickElements<T, std::uint32_t>{given, row_at_.data(), ordered, gate});
+              Tabulate<PickAt<T, std::uint32_t>, T>{{given, row_at_.data()}, ordered, gate});
   }
 
   template <class T, class Space>
   void leave(const Space& space, const T* ordered, T* given, Gate gate) const {
     run_plain(space, Elements{place_of_.size()},
-              PickElements<T, Local>{ordered, place_of_.data(), given, gate});
+              Tabulate<PickAt<T, Local>, T>{{ordered, place_of_.data()}, given, gate});
   }
 
  private:

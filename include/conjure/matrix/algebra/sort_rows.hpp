@@ -28,8 +28,7 @@ struct RankColumns : RowPass {
   SparseView<T> to;
   std::uint64_t* keys;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     constexpr int batch = 4;
     const Index first = from[i].first();
     const Local* column = from.column + first;

@@ -70,8 +70,7 @@ struct ProductStrips {
   /// Calls visit(column, term). Right rows that are not padded are short and uneven, so a loop over each
   /// would spend its time on mispredicted branches. They are first copied end to end, in blocks that may
   /// overshoot into memory that is not set, and so are multiplied only afterwards.
-  template <class Visit>
-  void each_term(Index row, const Visit& visit) const {
+  void each_term(Index row, const auto& visit) const {
     const Factors<T> f = factors;
     const Span left = f.left_row(row);
     if (f.right.padded()) {

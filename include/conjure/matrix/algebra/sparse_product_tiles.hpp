@@ -51,8 +51,7 @@ struct ProductTiles {
 
     /// The slots of a batch of columns. Where a key ends up changes no sum, so all probe together, and the
     /// warp waits once for the unluckiest.
-    template <class Warp>
-    CONJURE_DEVICE void find(const Warp& warp, const unsigned (&key)[batch], unsigned (&slot)[batch]) {
+    CONJURE_DEVICE void find(const auto& warp, const unsigned (&key)[batch], unsigned (&slot)[batch]) {
       unsigned there[batch];
       CONJURE_UNROLL
       for (int u = 0; u < batch; ++u) {
@@ -82,8 +81,7 @@ struct ProductTiles {
     int place;         // of this lane, in the first of them
   };
 
-  template <class Warp>
-  CONJURE_DEVICE void multiply(const Warp& warp, Index group, unsigned* keys, T* sums) const {
+  CONJURE_DEVICE void multiply(const auto& warp, Index group, unsigned* keys, T* sums) const {
     const int slots = (warp_lanes >> subwarp_bits) << table_bits;
     CONJURE_NO_UNROLL
     for (int slot = 4 * warp.lane(); slot < slots; slot += 4 * warp_lanes) {
@@ -131,8 +129,7 @@ struct ProductTiles {
 
   /// Adds the next few pieces of right rows, each as wide as the subwarp. A row is finished before the next
   /// begins, so the order of a column's terms does not depend on where it lies in them.
-  template <class Warp>
-  CONJURE_DEVICE void add_batch(const Warp& warp, Cursor& cursor, Span lane_row, T factor,
+  CONJURE_DEVICE void add_batch(const auto& warp, Cursor& cursor, Span lane_row, T factor,
                                 Table& table) const {
     const int width = 1 << subwarp_bits;
     unsigned key[batch];
@@ -162,8 +159,7 @@ struct ProductTiles {
   }
 
   /// The warp's rows go end to end, in the order of their slots.
-  template <class Warp>
-  CONJURE_DEVICE void store(const Warp& warp, Index group, Index row, const Table& table,
+  CONJURE_DEVICE void store(const auto& warp, Index group, Index row, const Table& table,
                             const unsigned* keys, const T* sums) const {
     const int width = 1 << subwarp_bits;
     const int leader = warp.lane() & -width;

@@ -37,8 +37,7 @@ struct StageSearch {
   }
 
   /// An edge in both directions comes twice.
-  template <class Visit>
-  CONJURE_HD void for_each_neighbour(Index i, const Visit& visit) const {
+  CONJURE_HD void for_each_neighbour(Index i, const auto& visit) const {
     for (Index k = graph.start[i]; k < graph.start[i + 1]; ++k) visit(graph.column[k]);
     for (Index k = reversed.start[i]; k < reversed.start[i + 1]; ++k) visit(reversed.column[k]);
   }

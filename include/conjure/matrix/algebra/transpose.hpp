@@ -13,8 +13,7 @@ struct DealToColumns : RowPass {
   Index* count;
   SparseView<T> to;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const Span span = from[i];
     subwarp.each(span.first(), span.last(), [&](Index k) {
       const Local j = from.column[k];

@@ -56,7 +56,7 @@ double probe_asymmetry(const AnyOperator<T, Space>& a, const FixedRows<T>& fixed
   if (scaled) a.model().diagonal(work.spare);
   T* const vectors[] = {work.r, work.z};
   for (T* v : vectors) {
-    team.run(FillRandom<T>{v, team.first_row, 2 * draw + (v == work.r ? 1 : 2)});
+    team.run(Tabulate<RandomAt, T>{{team.first_row, 2 * draw + (v == work.r ? 1 : 2)}, v});
     fixed.clear(team.space, v);
     if (scaled) team.space.for_each(team.rows, OverRoot<T>{v, work.spare});
   }

@@ -86,13 +86,12 @@ struct SetFixed {
   }
 };
 
-struct HashRows {
-  static constexpr int sums = 1;
+struct HashOfRow {
   const Local* rows;
   Index first_row;
-
-  CONJURE_HD double read(Index k) const { return uniform(static_cast<std::uint64_t>(first_row + rows[k])); }
-  CONJURE_HD static Sums<1> write(Index /*k*/, double hash) { return term(hash); }
+  CONJURE_HD double operator()(Index k) const {
+    return uniform(static_cast<std::uint64_t>(first_row + rows[k]));
+  }
 };
 
 template <class T>
@@ -233,8 +232,9 @@ class FixedRows {
   CONJURE_COLD void list(const Team<Space>& team, const Buffer<Local>& rows, const Buffer<T>& diagonal) {
     rows_ = rows;
     diagonal_ = diagonal;
-    double sums[] = {static_cast<double>(rows_.size()),
-                     total(team.space, Elements{rows_.size()}, HashRows{rows_.data(), team.first_row})[0]};
+    double sums[] = {
+        static_cast<double>(rows_.size()),
+        total(team.space, Elements{rows_.size()}, SumOf<HashOfRow>{{rows_.data(), team.first_row}})[0]};
     team.comm.sum(sums, 2);
     count_ = static_cast<Index>(sums[0]);
     fingerprint_ = sums[1];

@@ -8,8 +8,7 @@
 
 namespace conjure::detail {
 
-template <class Work>
-void naming_rank(int rank, const Work& work) {
+void naming_rank(int rank, const auto& work) {
   if (const std::string error = attempt(work); !error.empty()) fail("rank ", rank, ": ", error);
 }
 

@@ -48,13 +48,11 @@ class GhostColumns {
     const Space& space = halo.team().space;
     CountGhosts<T> count{{a.view(), owned}};
     overlap_.set_border(select<Local>(space, halo.ghosts() > 0 ? a.rows : 0, count), a.rows);
-    if (empty()) return;
+    if (overlap_.border_rows.empty()) return;
     count.rows = overlap_.border_rows.data();
     border_ = rows_from<T>(space, offsets_of(space, overlap_.border_rows.size(), count), halo.ghosts());
     space.for_each(border_.rows, CopyGhosts<T>{count, halo.plan().place.data(), border_.plain()});
   }
-
-  bool empty() const { return overlap_.border_rows.empty(); }
 
   /// `owned_block(p)` runs a phase over the product with the owned columns.
   template <class Phase, class OwnedBlock>

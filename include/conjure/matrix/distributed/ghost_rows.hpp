@@ -19,8 +19,7 @@ struct PackRows : RowPass {
   Index* column;
   T* value;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index r) const {
+  CONJURE_HD void row(const auto& subwarp, Index r) const {
     const Span span = from[wanted[r]];
     subwarp.each(0, span.length(), [&](Index n) {
       column[start[r] + n] = global(from.column[span.first() + n]);
@@ -40,8 +39,7 @@ struct AppendRows : RowPass {
   Span* spans;
   SparseView<T> to;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index g) const {
+  CONJURE_HD void row(const auto& subwarp, Index g) const {
     const Index from = arrived.start[place[g]];
     const Index length = arrived.length(place[g]);
     const Index first = local_end + before[g];

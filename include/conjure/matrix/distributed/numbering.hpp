@@ -145,8 +145,7 @@ struct GhostEntries {
   Index owned;
 
   /// From a row's end.
-  template <class Visit>
-  CONJURE_HD void each(Index row, const Visit& visit) const {
+  CONJURE_HD void each(Index row, const auto& visit) const {
     const Span span = a[row];
     for (Index k = span.last() - 1; k >= span.first() && (a.padded() || a.column[k] >= owned); --k) {
       if (a.column[k] >= owned) visit(k);

@@ -48,7 +48,6 @@ struct DistributedParts final : OperatorModel<T, Space> {
 
   void apply(const T* x, T* y, Gate gate) const override;
   void residual(const T* b, const T* x, double scale, T* r) const override;
-  void multiply_part(ProductPart part, const Multiply<T>& phase) const;
   void diagonal(T* d) const override { owned->diagonal(d); }
   double largest_row() const override { return owned->largest_row() + border->largest_row_of(false); }
   void walk(const RowWalk<T>& walk) const override;
@@ -95,8 +94,7 @@ struct DistributedParts final : OperatorModel<T, Space> {
                                 const MatrixInput<T>& given, const Options& options);
 
   /// Work on the own block or the border, whose errors then name the rank, and global rows and columns.
-  template <class Work>
-  void on_block(bool is_border, const Work& work) const {
+  void on_block(bool is_border, const auto& work) const {
     naming_rank(team.comm.rank(), [&] {
       try {
         work();
@@ -166,11 +164,6 @@ void DistributedParts<T, Space, Storage>::raise_to_ghosts(const T* diagonal, T* 
   space().for_each(border->rows(),
                    RaiseToGhosts<T, CsrLayout<T>>{border->storage.layout(), border_rows_.data(), diagonal,
                                                   halo.arrived(), v});
-}
-
-template <class T, class Space, class Storage>
-void DistributedParts<T, Space, Storage>::multiply_part(ProductPart part, const Multiply<T>& phase) const {
-  multiply(phase, static_cast<Nothing*>(nullptr), part);
 }
 
 template <class T, class Space, class Storage>

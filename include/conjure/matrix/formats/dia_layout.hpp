@@ -53,8 +53,7 @@ struct DiaLayout {
     return load_constant(d.values + (d.shift == Diagonal::tabled ? table_row : stored_row));
   }
 
-  template <class Visit>
-  CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
+  CONJURE_HD void for_each_entry(Index row, auto&& visit) const {
     const unsigned table_row = classes(row) * table_width;
     for (int k = 0; k < count; ++k) {
       const T a = value(ascending[k], static_cast<unsigned>(row), table_row);

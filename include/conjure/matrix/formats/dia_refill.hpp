@@ -19,8 +19,7 @@ struct NewDiagonals {
 
   /// Calls visit(k, values) for each diagonal with entries in these rows, which are one or all full. A
   /// diagonal's values lie `layout.count` apart.
-  template <class Visit>
-  CONJURE_HD void for_each_diagonal(Index first, Index rows, const Visit& visit) const {
+  CONJURE_HD void for_each_diagonal(Index first, Index rows, const auto& visit) const {
     const bool full = are_full(first, rows);
     const T* fresh = values + start[first];
     const unsigned table_row = full ? 0 : layout.classes(first) * layout.table_width;
@@ -31,8 +30,7 @@ struct NewDiagonals {
   }
 
   /// Calls visit(first, rows) for runs that are such, and of one class.
-  template <class Visit>
-  CONJURE_HD void for_each_run(Index item, const Visit& visit) const {
+  CONJURE_HD void for_each_run(Index item, const auto& visit) const {
     const Index last = lesser(layout.rows, (item + 1) * rows_of_item);
     for (Index first = item * rows_of_item, rows = 1; first < last; first += rows) {
       const unsigned kind = layout.classes(first);

@@ -65,8 +65,7 @@ struct EllLayout : EllShape<Lanes> {
   Index strips() const { return divide_up(this->rows, strip_rows); }
 
   /// Calls visit(column, position in `values`). Both parts of a row ascend, so this merges them.
-  template <class Visit>
-  CONJURE_HD void for_each_position(Index row, Visit&& visit) const {
+  CONJURE_HD void for_each_position(Index row, auto&& visit) const {
     constexpr Index none = max_local_size;
     const Index at = this->slot_of(row);
     const Slot slot = this->slot(at / Lanes, at % Lanes);
@@ -90,8 +89,7 @@ struct EllLayout : EllShape<Lanes> {
     }
   }
 
-  template <class Visit>
-  CONJURE_HD void for_each_entry(Index row, Visit&& visit) const {
+  CONJURE_HD void for_each_entry(Index row, auto&& visit) const {
     for_each_position(row, [&](Index column, Index position) { visit(column, values[position]); });
   }
 

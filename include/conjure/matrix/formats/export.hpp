@@ -27,8 +27,7 @@ struct RowTails {
     const std::uint64_t* words;
     Index first_column;
 
-    template <class Visit>
-    CONJURE_HD void for_each_entry(Index row, const Visit& visit) const {
+    CONJURE_HD void for_each_entry(Index row, const auto& visit) const {
       const Index place = words != nullptr ? place_in_border(words, row) : -1;
       if (place < 0) return;
       for (Index k = border.start[place]; k < border.start[place + 1]; ++k)

@@ -80,8 +80,7 @@ struct StoredParts final : OperatorModel<T, Space> {
   Index rows() const { return this->team.rows; }
   const StoredParts& owned_block() const { return *this; }
 
-  template <class Visit>
-  void visit_layout(const Visit& visit) const {
+  void visit_layout(const auto& visit) const {
     visit_storage(storage, [&](const auto& chosen) { visit(chosen.layout()); });
   }
 

@@ -26,13 +26,11 @@ class OneOf {
     std::get<std::optional<Storage>>(all_) = std::move(storage);
   }
 
-  template <class Visit>
-  void visit(const Visit& with) const {
+  void visit(const auto& with) const {
     std::apply([&](const auto&... each) { ((each ? with(*each) : void()), ...); }, all_);
   }
 
-  template <class Visit>
-  void change(const Visit& with) {
+  void change(const auto& with) {
     std::apply([&](auto&... each) { ((each ? with(*each) : void()), ...); }, all_);
   }
 

@@ -123,7 +123,7 @@ class EntriesOf final : public Entries<T> {
 
   void multiply_part(ProductPart part, const T* x, T* y) const override {
     if constexpr (Parts::distributed) {
-      parts_.multiply_part(part, Multiply<T>{x, y});
+      parts_.multiply(Multiply<T>{x, y}, static_cast<Nothing*>(nullptr), part);
     } else if (part == ProductPart::whole || part == ProductPart::kernels) {
       parts_.apply(x, y, nullptr);
     }

@@ -27,50 +27,14 @@ struct LevelCosts {
   }
 };
 
-/// The profile has lines for the first level's steps, and one for all the rest, whose kernels are too short
-/// to time.
+/// Of one visit to the first of these levels, with all below.
 template <class T, class Space>
-class CycleProfile {
- public:
-  CycleProfile(std::span<const Level<T, Space>> levels, bool first)
-      : levels_(levels),
-        costs_{levels[0]},
-        on_(first && levels[0].team.space.ledger().recorder() != nullptr) {
-    if (on_ && !(levels[0].smoother && levels[0].transfer)) coarse(0);
-  }
-
-  void smooth_before() {
-    if (on_) enter("MGSmoothResid", costs_.smoothing() + costs_.vectors(2 - levels_[0].smoother->products()));
-  }
-
-  void transfer(const char* name, Index vectors) {
-    if (on_) enter(name, levels_[0].transfer->cost() + costs_.vectors(vectors));
-  }
-
-  void smooth_after() {
-    if (on_) enter("MGSmooth", costs_.smoothing() + costs_.vectors(-1));
-  }
-
-  /// From this level on.
-  void coarse(std::size_t first = 1) {
-    if (!on_) return;
-    Operation all{""};
-    for (Index visits = 1; const Level<T, Space>& level : levels_.subspan(first))
-      all = all + (visits *= level.plan.visits) * LevelCosts<T, Space>{level}.visit();
-    enter("MGCoarse", all);
-    on_ = first > 0;
-  }
-
- private:
-  void enter(const char* name, Operation cost) {
-    timed_.emplace(levels_[0].team.space, Operation{name, cost.bytes, cost.flops});
-  }
-
-  std::span<const Level<T, Space>> levels_;
-  LevelCosts<T, Space> costs_;
-  bool on_;
-  std::optional<Timed> timed_;
-};
+Operation cost_of_visit(std::span<const Level<T, Space>> levels) {
+  Operation all{""};
+  for (Index visits = 1; const Level<T, Space>& level : levels)
+    all = all + (visits *= level.plan.visits) * LevelCosts<T, Space>{level}.visit();
+  return all;
+}
 
 /// From the first of these levels down. A later `visit` improves the x of the one before, and the first level
 /// of all has the visit -1.
@@ -79,29 +43,39 @@ template <class T, class Space>
 void run_cycle(std::span<const Level<T, Space>> levels, const T* b, T* x, Gate gate, ScaledOutput output = {},
                int visit = -1) {
   const Level<T, Space>& level = levels[0];
-  CycleProfile profile(levels, visit < 0);
+  const Smoother<T, Space>* smoother = level.smoother.get();
+  // The profile has lines for the first level's steps, and one for the rest, whose kernels are too short to
+  // time.
+  const LevelCosts<T, Space> costs{level};
+  const bool timed = visit < 0 && level.team.space.ledger().recorder() != nullptr;
+  const bool in_steps = timed && smoother != nullptr && level.transfer;
+  std::optional<Timed> line;
+  const auto enter = [&](const char* name, Operation cost) {
+    line.emplace(level.team.space, Operation{name} + cost);
+  };
+  if (timed && !in_steps) enter("MGCoarse", cost_of_visit(levels));
   if (!level.transfer) return level.solver.solve(b, x, gate);
 
-  const Smoother<T, Space>* smoother = level.smoother.get();
   const bool smooths_before = smoother != nullptr && level.plan.smooths_before;
   T* other = level.spare.data();
-  if (smooths_before) profile.smooth_before();
+  if (in_steps && smooths_before)
+    enter("MGSmoothResid", costs.smoothing() + costs.vectors(2 - smoother->products()));
   if (smooths_before && visit > 0) smoother->smooth(b, x, other, gate, {});
   if (smoother != nullptr && smoother->swaps()) std::swap(x, other);  // so that the last pass ends in x
   if (smooths_before && visit <= 0) smoother->smooth_from_zero(b, x, other, gate);
   if (smooths_before) level.a.relax({x, other, gate, b});
 
   const Level<T, Space>& next = levels[1];
-  profile.transfer("MGRestrict", 1);
+  if (in_steps) enter("MGRestrict", level.transfer->cost() + costs.vectors(1));
   level.transfer->restrict_to(next.b.data(), smooths_before ? other : b, gate);
-  profile.coarse();
+  if (in_steps) enter("MGCoarse", cost_of_visit(levels.subspan(1)));
   for (int k = 0; k < next.plan.visits; ++k)
     run_cycle<T>(levels.subspan(1), next.b.data(), next.x.data(), gate, {}, k);
-  profile.transfer("MGInterp", smooths_before ? 2 : 1);
+  if (in_steps) enter("MGInterp", level.transfer->cost() + costs.vectors(smooths_before ? 2 : 1));
   level.transfer->prolong(next.x.data(), x, smooths_before ? 1 : 0, gate);
 
   if (smoother == nullptr) return;
-  profile.smooth_after();
+  if (in_steps) enter("MGSmooth", costs.smoothing() + costs.vectors(-1));
   smoother->smooth(b, x, other, gate, output);
 }
 

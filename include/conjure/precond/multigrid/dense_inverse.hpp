@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <vector>
 
@@ -110,8 +109,7 @@ struct SpreadDense : RowPass {
   Index rows;
   double* out;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     double* spread = out + i * (rows + 2);
     double sum = 0;
     subwarp.each(a.start[i], a.start[i + 1], [&](Index k) {
@@ -137,8 +135,7 @@ struct MultiplyDense : RowPass {
   T* x;
   Gate gate;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     double sum = 0;
     subwarp.each(0, rows, [&](Index j) { sum += square[i * rows + j] * b[j]; });
     sum = subwarp.sum(sum);

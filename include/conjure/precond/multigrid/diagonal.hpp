@@ -53,8 +53,7 @@ struct SurveyRows {
   RowFacts* facts;
   bool enlarges = false;  // the diagonal, as `damped_inverse` does
 
-  template <class Subwarp>
-  CONJURE_HD Sums<2> row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD Sums<2> row(const auto& subwarp, Index i) const {
     const Index first = a.start[i];
     const Index last = a.start[i + 1];
     T d = 0;

@@ -61,17 +61,9 @@ struct EnterScaled : Enter {
 };
 
 struct Leave {
-  static constexpr int sums = 0;
   const float* x;
-  ScaledOutput output;
-  Gate gate;
-
-  CONJURE_HD float read(Index i) const { return x[i]; }
-
-  CONJURE_HD Sums<0> write(Index i, float value) const {
-    output.out[i] = *output.factor * value;
-    return {};
-  }
+  const double* factor;
+  CONJURE_HD double operator()(Index i) const { return *factor * x[i]; }
 };
 
 template <class Space>
@@ -110,14 +102,13 @@ class MixedPrecision final : public Levels<double> {
     if (hierarchy_.takes_output()) return hierarchy_.apply(b_.data(), x_.data(), gate, output);
     hierarchy_.apply(b_.data(), x_.data(), gate);
     const Timed timed(space(), pass);
-    run_plain(space(), rows, Leave{x_.data(), output, gate});
+    run_plain(space(), rows, Tabulate<Leave, double>{{x_.data(), output.factor}, z, gate});
   }
 
   /// The scale stays that of the coarse levels.
   CONJURE_COLD bool update_finest() override {
-    constexpr double most_growth = 1e6;
-    return fixed_.largest_row() * round_.scale <= most_growth && hierarchy_.update_finest() &&
-           objection() == nullptr;
+    return fixed_.largest_row() * round_.scale <= policy::most_growth_in_single &&
+           hierarchy_.update_finest() && objection() == nullptr;
   }
 
   std::vector<KeptLevel> kept() const override { return hierarchy_.kept(); }
@@ -155,7 +146,7 @@ class MixedPrecision final : public Levels<double> {
       const double before = norm(team, mode);
       for (Index k = 0; k < c; ++k) {
         const double* other = all.data() + k * team.rows;
-        team.run(Subtract<double>{mode, other, compare(team, mode, other).dot});
+        team.run(ScaledDifference<double>{mode, 1, mode, other, compare(team, mode, other).dot});
       }
       const double rest = norm(team, mode);
       team.run(ScaledDifference<double>{mode, rest > 1e-11 * before ? 1 / rest : 0, mode});

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "conjure/matrix/analysis/analysis.hpp"
 #include "conjure/precond/multigrid/drift.hpp"
@@ -70,20 +69,19 @@ class Multigrid final : public BuiltIn<T, Space> {
   /// If it fails, the next call starts afresh.
   CONJURE_COLD void build() override {
     const bool whole = std::exchange(whole_, false);
-    team().comm.agree([&] {
-      const Timed timed(team().space, {"MGSetUp"});
-      const auto arena = open_arena(team().space);
-      const double fixed_before = std::exchange(fixed_, fixed_rows_of(matrix())).fingerprint();
-      const policy::MatrixFacts before = std::exchange(facts_, find_facts());
-      const policy::Drift drift = plan_.needs_drift() ? watch_.measure(matrix()) : policy::Drift{};
-      const bool alike =
-          whole && fixed_.fingerprint() == fixed_before && facts_.nonsymmetric == before.nonsymmetric;
-      AmgUpdate way = alike ? plan_.choose(drift) : AmgUpdate::rebuild;
-      if (way == AmgUpdate::keep && !levels_->update_finest()) way = AmgUpdate::recompute;
-      plan_.did(way);
-      watch_.did(way);
-      if (way != AmgUpdate::keep) make_levels(way == AmgUpdate::recompute);
-    });
+    const Timed timed(team().space, {"MGSetUp"});
+    const auto arena = open_arena(team().space);
+    const double fixed_before = std::exchange(fixed_, fixed_rows_of(matrix())).fingerprint();
+    const policy::MatrixFacts before = std::exchange(facts_, find_facts());
+    const policy::Drift drift = plan_.needs_drift() ? watch_.measure(matrix()) : policy::Drift{};
+    const bool alike =
+        whole && fixed_.fingerprint() == fixed_before && facts_.nonsymmetric == before.nonsymmetric;
+    AmgUpdate way = alike ? plan_.choose(drift) : AmgUpdate::rebuild;
+    if (way == AmgUpdate::keep && !levels_->update_finest()) way = AmgUpdate::recompute;
+    plan_.did(way);
+    watch_.did(way);
+    if (way != AmgUpdate::keep) make_levels(way == AmgUpdate::recompute);
+    team().comm.agree([] {});
     whole_ = true;
   }
 

@@ -16,11 +16,10 @@ struct LevelPlacement {
 /// The entries in ghosts' columns that lie outside some rows.
 template <class T>
 struct CountLeaving : GhostEntries<T> {
-  static constexpr int sums = 1;
   const Index* ghosts;  // null to count all
   Rows rows;
 
-  CONJURE_HD double read(Index i) const {
+  CONJURE_HD double operator()(Index i) const {
     double count = 0;
     this->each(i, [&](Index k) {
       const Index global = ghosts != nullptr ? ghosts[this->a.column[k] - this->owned] : -1;
@@ -28,8 +27,6 @@ struct CountLeaving : GhostEntries<T> {
     });
     return count;
   }
-
-  CONJURE_HD static Sums<1> write(Index /*i*/, double count) { return term(count); }
 };
 
 /// Collective, inside `agree`, like the next.
@@ -49,7 +46,7 @@ CONJURE_COLD LevelPlacement place_level(const LevelInput<T, Space>& level, const
   };
   const auto neighbours_within = [&](const Index* ghosts, Rows rows) {
     const CountLeaving<T> leaving{{LooseRows<T>::of(a).view(), a.rows}, ghosts, rows};
-    return neighbours(static_cast<double>(entries) - team.total(leaving)[0]);
+    return neighbours(static_cast<double>(entries) - team.total(SumOf<CountLeaving<T>>{leaving})[0]);
   };
   const double all = neighbours(static_cast<double>(entries));
   const policy::Neighbours kept = policy::neighbours_to_keep(matrix, depth, all);

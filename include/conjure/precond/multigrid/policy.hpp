@@ -46,7 +46,8 @@ inline bool interpolates_constants(const MatrixFacts& matrix) {
   return !matrix.has_near_null_space && (matrix.block_size == 1 || matrix.nonsymmetric);
 }
 
-/// Of all levels. Chebyshev needs a real spectrum. Factorisations by colours are unstable on some flows.
+/// Of all levels. Chebyshev needs a real spectrum. Factorisations by colours are unstable on some convective
+/// systems.
 inline std::string smoother_for(const AmgSettings& options, const MatrixFacts& matrix) {
   if (options.smoother != "auto") return options.smoother;
   return !matrix.nonsymmetric ? "chebyshev" : matrix.block_size > 1 ? "sor" : "jacobi";
@@ -60,8 +61,8 @@ inline bool enlarges_diagonal(const MatrixFacts& matrix, bool smoother_solves_no
          !(smoother_solves_nodes && matrix.block_size > 1 && !matrix.has_near_null_space);
 }
 
-/// Why the levels under a solve in double are not tried in single precision, or null. Those take a sum over
-/// the ranks, which must not fall inside one of a method's.
+/// Why the levels under a solve in double are not tried in single precision, or null. CG and FGMRES allow it.
+/// They take a sum over the ranks, which must not fall inside one of a method's.
 inline const char* why_double(const AmgSettings& options, std::optional<MethodFacts> method, Index rows,
                               bool distributed) {
   const bool allowed = method && method->allows_rounding;
@@ -92,6 +93,9 @@ inline Extremes limits_of_single(const AmgSettings& options, const MatrixFacts& 
   return {condition * rounding_of_entry<double>, largest_inverse, 1e3};
 }
 
+/// Nor are such levels kept under a matrix whose largest row has grown by more.
+inline constexpr double most_growth_in_single = 1e6;
+
 /// A matrix on one rank is renumbered if it has so many rows that a vector leaves the nearest caches, and
 /// more than this share of its entries scatter the reads.
 inline constexpr Index least_renumbered_rows = 100'000;
@@ -115,7 +119,7 @@ struct LevelPlan {
   std::string coarsening{};
   double threshold = 0;  // an entry is strong from this share of the heaviest in its row and in its column
   bool heeds_positive = false;    // and only if no entry of the diagonal's sign outweighs it there
-  bool may_smooth_nodes = false;  // block_flow's P
+  bool may_smooth_nodes = false;  // block_convection's P
   double most_entries = 0;        // of the next level; beyond them, P is not smoothed
   SmootherPlan smoother{};
   bool smooths_before = true;  // the coarse correction; it always does after it
@@ -123,7 +127,7 @@ struct LevelPlan {
   bool stalls = false;         // it is the last, and its smoother stands in for a solve
 };
 
-/// Whether the level is the last, and gets a dense inverse.
+/// Whether the level is the last, and gets a dense inverse. The limit is 128 rows by default.
 inline bool solves_directly(const AmgSettings& options, Index rows, int ranks) {
   return ranks == 1 && rows <= options.coarse_eq_limit;
 }
@@ -143,12 +147,12 @@ inline LevelPlan plan_level(const AmgSettings& options, const MatrixFacts& matri
   const bool scalar = level.block_size == 1;
   const bool convects = matrix.nonsymmetric && interpolates_constants(matrix);
   plan.coarsening = level.suits_named ? options.coarsening
-                    : convects        ? (scalar ? "flow" : "block_flow")
+                    : convects        ? (scalar ? "convection" : "block_convection")
                                       : (scalar ? "scalar" : "nodal");
 
   // Smoothing P gives the second level far more entries in a row, and so aggregates too large for its
-  // smoother. A flow's aggregates must follow it closely.
-  const double usual = plan.coarsening == "flow"                         ? 0.25
+  // smoother. Aggregates must follow convection closely.
+  const double usual = plan.coarsening == "convection"                   ? 0.25
                        : plan.coarsening == "scalar" && level.depth == 1 ? 0.2
                                                                          : 0.1;
   plan.threshold = options.threshold.value_or(usual);
@@ -159,7 +163,8 @@ inline LevelPlan plan_level(const AmgSettings& options, const MatrixFacts& matri
   const bool has_positive = matrix.positive_share > 1e-3;
   plan.heeds_positive = level.depth == 0 || has_positive;
 
-  // Smoothing by nodes fills the coarse levels, and pays on the two largest.
+  // With blocks, convection's R stays plain, and so does P unless the flux damps all waves alike (see below).
+  // Smoothing it fills the coarse levels, and pays on the two largest.
   plan.may_smooth_nodes = level.depth == 0 || (level.depth == 1 && level.nodes_smoothed);
 
   // The operator complexity stays below 3. The next level may take 70% of what is left, and a small one is
@@ -177,11 +182,11 @@ inline LevelPlan plan_level(const AmgSettings& options, const MatrixFacts& matri
                   : !large && 100 * level.entries < matrix.entries ? smoothing(options, matrix, 3, 15)
                                                                    : smoothing(options, matrix, 2, 8);
 
-  // A scalar flow loses most on two levels that cost little. A W-cycle stops doubling at 32 visits.
-  const bool flow_loses =
+  // Scalar convection loses most on two levels that cost little. A W-cycle stops doubling at 32 visits.
+  const bool convection_loses =
       matrix.nonsymmetric && matrix.block_size == 1 && (level.depth == 2 || level.depth == 3);
   const bool twice = options.cycle == AmgCycle::w ? level.depth > 0 && level.visits_above < 32
-                                                  : options.cycle == AmgCycle::automatic && flow_loses;
+                                                  : options.cycle == AmgCycle::automatic && convection_loses;
   plan.visits = twice ? 2 : 1;
   return plan;
 }
@@ -225,10 +230,12 @@ inline constexpr double node_damping = 0.64;
 /// With blocks, A P is also given up beyond so many times the entries that the next level may have.
 inline constexpr double most_in_first_product = 16;
 
-/// A flow's P and R are smoothed by the entries that have this share of the heaviest in their row alone.
+/// Under convection, P and R are smoothed by the entries that have this share of the heaviest in their row
+/// alone.
 inline constexpr double one_way_threshold = 0.2;
 
-/// The Jacobi steps towards the weights of a flow's rows. They settle the ratios between neighbours.
+/// The Jacobi steps towards the weights of the rows under convection. They settle the ratios between
+/// neighbours.
 inline constexpr int weighting_steps = 16;
 
 /// A flux damps all waves alike, as Rusanov's does, if the variance of its dissipation's eigenvalues is below
@@ -255,8 +262,8 @@ struct Neighbours {
   double wanted;
 };
 
-/// For nodes that have `all` in the mean. Each cut across a flow costs much more than one in a diffusion. The
-/// finest level moves only if it was dealt out with no regard to the mesh, and then whole.
+/// For nodes that have `all` in the mean. Each cut across convection costs much more than one in diffusion.
+/// The finest level moves only if it was dealt out with no regard to the mesh, and then whole.
 inline Neighbours neighbours_to_keep(const MatrixFacts& matrix, int depth, double all) {
   if (matrix.nonsymmetric) return {0.85 * all, 0.92 * all};
   return depth == 0 ? Neighbours{lesser(4.0, 0.6 * all), all} : Neighbours{0.5 * all, 0.7 * all};
@@ -265,7 +272,8 @@ inline Neighbours neighbours_to_keep(const MatrixFacts& matrix, int depth, doubl
 /// No rank can be expected to hold more of a level.
 inline constexpr Index most_agglomerated_entries = 100'000'000;
 
-// ---- New values: reuse.hpp weighs these. Costs are counted in iterations, and never timed.
+// ---- New values. A `Solver` chooses by default, and the class `Amg` recomputes. reuse.hpp weighs these.
+// Costs are counted in iterations, and never timed.
 
 inline double cost_of_update(AmgUpdate way, bool on_gpu) {
   return (on_gpu ? 18 : 26) * (way == AmgUpdate::keep ? 0.15 : way == AmgUpdate::recompute ? 0.65 : 1);
@@ -275,6 +283,10 @@ inline double cost_of_update(AmgUpdate way, bool on_gpu) {
 /// iterations.
 inline constexpr double keep_until = 1.5;
 inline constexpr double recompute_until = 3;
+
+/// A way that has failed at once is left alone for this squared many steps, and this many times as long each
+/// time.
+inline constexpr int back_off = 4;
 
 /// How far the matrix has moved.
 struct Drift {

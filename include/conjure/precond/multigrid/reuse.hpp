@@ -79,15 +79,15 @@ class ReusePlan {
     double digits;
   };
 
-  /// A way that has failed at once is left alone, for four times as long each time.
+  /// A way that has failed at once is left alone for a while.
   class Pause {
    public:
-    void fail() { left_ = length_ = lesser(4 * length_, 1 << 20); }
+    void fail() { left_ = length_ = lesser(policy::back_off * length_, 1 << 20); }
     /// Asked once in each step.
     bool allows() { return std::exchange(left_, greater(left_ - 1, 0)) == 0; }
 
    private:
-    int length_ = 4;
+    int length_ = policy::back_off;
     int left_ = 0;
   };
 

@@ -22,9 +22,10 @@ struct KeptLevel {
 struct Recipe {
   AmgSettings options;
   policy::MatrixFacts matrix;
-  double entry_error;                        // relative, of the caller's entries
-  std::vector<KeptLevel> kept{};             // of all levels, or of none
-  std::optional<policy::Extremes> limits{};  // beyond which the levels are not worth finishing
+  double entry_error;             // relative, of the caller's entries
+  std::vector<KeptLevel> kept{};  // of all levels, or of none
+  policy::Extremes limits{unbounded, unbounded,
+                          unbounded};  // beyond which the levels are not worth finishing
 
   SmootherKind smoother() const { return Smoothers::kind_of(policy::smoother_for(options, matrix)); }
 };
@@ -68,12 +69,9 @@ class Setup {
 
   /// On this rank. Such levels cannot be applied.
   bool is_out_of_range() const {
-    return recipe_.limits &&
-           (!(extremes.inverse <= recipe_.limits->inverse) || extremes.bound > recipe_.limits->bound);
+    return extremes.inverse > recipe_.limits.inverse || extremes.bound > recipe_.limits.bound;
   }
-  bool is_near_singular() const {
-    return recipe_.limits && !(extremes.pivot_error <= recipe_.limits->pivot_error);
-  }
+  bool is_near_singular() const { return !(extremes.pivot_error <= recipe_.limits.pivot_error); }
 
  private:
   Level<T, Space>& add_level(const Team<Space>& team) {
@@ -96,7 +94,7 @@ class Setup {
                                   extremes.pivot_error);
       return std::nullopt;
     }
-    if (recipe_.limits && team.comm.any(is_out_of_range() || is_near_singular())) return std::nullopt;
+    if (team.comm.any(is_out_of_range() || is_near_singular())) return std::nullopt;
 
     level.spare = filled<T>(team.space, team.rows, 0);
     const SmootherInput<T, Space> to_smooth = take_matrix(level, input, diagonal);
@@ -117,6 +115,7 @@ class Setup {
       level.solver = smoother_as_solver(level);
       return std::nullopt;
     }
+    input.nodes.reset();
     CoarseLevel<T, Space> next = coarsening.finish(coarse);
     level.transfer = std::move(next.transfer);
     facts.entries_above += static_cast<double>(level.facts.entries);
@@ -172,13 +171,8 @@ class Setup {
             ? policy::nonsymmetric_bound
             : largest_eigenvalue(team, level.a.relax, diagonal.inverse.data(), level.spare,
                                  size_of_descending(team.comm.least(diagonal.facts.bound)));
-    return {team,
-            level.a.relax,
-            input.a,
-            input.modes.block_size,
-            [&input] { return input.node_pattern(); },
-            diagonal.inverse,
-            largest};
+    const auto node_pattern = [&input] { return input.node_pattern(); };
+    return {team, level.a.relax, diagonal.inverse, largest, &input.a, input.modes.block_size, node_pattern};
   }
 
   /// The same ranks, of which this one has so many rows.

@@ -1,7 +1,6 @@
 // What a row of the table of preconditioners says, and what it is given to make its own.
 #pragma once
 
-#include <string_view>
 #include <vector>
 
 #include "conjure/comm/collective/terms.hpp"

@@ -109,8 +109,7 @@ struct FactorSlice : Triangles<T> {
   bool definite;  // pivots must keep the diagonal's sign, and the caller shifts all rows alike
   Index* first_failed;
 
-  template <class Warp>
-  CONJURE_DEVICE void slice(const Warp& warp, Index s) const {
+  CONJURE_DEVICE void slice(const auto& warp, Index s) const {
     const BlockSlice<T> left = this->lower[s];
     if (warp.lane() < left.rows()) eliminate(s, warp.lane());
     warp.sync();

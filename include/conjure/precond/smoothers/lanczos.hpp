@@ -32,22 +32,6 @@ struct LanczosSums {
   }
 };
 
-/// w -= α v.
-template <class T>
-struct Subtract {
-  static constexpr int sums = 0;
-  T* w;
-  const T* v;
-  T alpha;
-
-  CONJURE_HD T read(Index i) const { return w[i] - alpha * v[i]; }
-
-  CONJURE_HD Sums<0> write(Index i, T difference) const {
-    w[i] = difference;
-    return {};
-  }
-};
-
 /// A seeded vector whose elements are of one size in the norm of |D|.
 template <class T>
 struct LanczosStart {
@@ -55,7 +39,7 @@ struct LanczosStart {
   Index first_row;
 
   CONJURE_HD double operator()(Index i) const {
-    return (2 * uniform(static_cast<std::uint64_t>(first_row + i)) - 1) * sqrt(magnitude<double>(inverse[i]));
+    return RandomAt{first_row, 0}(i)*sqrt(magnitude<double>(inverse[i]));
   }
 };
 
@@ -87,7 +71,7 @@ CONJURE_COLD double largest_eigenvalue(const Team<Space>& team, const Relaxation
     if (largest >= (lanczos.diagonal.size() <= 3 ? 0.84 : 0.88) * bound)
       largest = greater(largest, 0.98 * bound);
     if (largest >= 0.98 * bound || std::ssize(lanczos.diagonal) == most_steps) break;
-    team.run(Subtract<T>{w, v, static_cast<T>(alpha / length)});
+    team.run(ScaledDifference<T>{w, 1, w, v, alpha / length});
     // Where the difference has lost its digits, what is left may be all that shows of a few stiff rows.
     const double beta = std::sqrt(beta_squared > 0.01 * alpha * alpha ? beta_squared : squared_length(w));
     if (beta <= 100 * std::numeric_limits<T>::epsilon() * magnitude(alpha)) break;

@@ -17,65 +17,29 @@ struct Polynomial {
 };
 
 template <class T, class Space>
-struct Polynomials {
-  Team<Space> team;
-  Relaxation<T> relax;
-  Buffer<T> inverse;   // of the diagonal
-  double largest = 1;  // eigenvalue, from below
-
-  /// x = p(D⁻¹A) D⁻¹ b. It overwrites `other`.
-  void from_zero(Polynomial p, const T* b, T* x, T* other, Gate gate) const {
-    if (p.degree % 2 == 0) std::swap(x, other);
-    team.run(Relax<T>{b, x, gate, b, static_cast<T>(1 / centre(p)), inverse.data()});
-    steps(p, b, x, other, gate, true, {});
-  }
-
-  /// Smooths x. The result is in `other` if the degree is odd, unless there is a scaled output.
-  void smooth(Polynomial p, const T* b, T* x, T* other, Gate gate, ScaledOutput output) const {
-    relax({x, other, gate, b, static_cast<T>(1 / centre(p)), inverse.data(), 1, 0, nullptr,
-           p.degree == 1 ? output : ScaledOutput{}});
-    steps(p, b, other, x, gate, false, output);
-  }
-
- private:
-  /// The estimate is too low by a few percent.
-  double upper() const { return 1.1 * largest; }
-  double centre(Polynomial p) const { return upper() * (1 + 1 / p.range) / 2; }
-
-  /// The three-term recurrence, from its second step. Each iterate takes the place of the one before the
-  /// last.
-  void steps(Polynomial p, const T* b, T* x, T* before, Gate gate, bool first_is_zero,
-             ScaledOutput output) const {
-    const double half_width = upper() - centre(p);
-    double rho = half_width / centre(p);
-    for (int k = 1; k < p.degree; ++k) {
-      const double next = 1 / (2 * centre(p) / half_width - rho);
-      const auto momentum = static_cast<T>(p.accelerated ? next * rho : 0);
-      const auto gain = static_cast<T>(p.accelerated ? 2 * next / half_width : 1 / centre(p));
-      relax({x, before, gate, b, gain, inverse.data(), 1 + momentum, first_is_zero && k == 1 ? 0 : -momentum,
-             nullptr, k + 1 == p.degree ? output : ScaledOutput{}});
-      rho = next;
-      std::swap(x, before);
-    }
-  }
-};
-
-template <class T, class Space>
 class PolynomialSmoother final : public Smoother<T, Space> {
  public:
-  PolynomialSmoother(const SmootherInput<T, Space>& input, Polynomial p)
-      : p_(p), steps_{input.team, input.relax, input.inverse, input.largest_eigenvalue} {}
-
-  void update(const SmootherInput<T, Space>& input) override {
-    steps_ = PolynomialSmoother(input, p_).steps_;
+  PolynomialSmoother(const SmootherInput<T, Space>& input, Polynomial p) : team_(input.team), p_(p) {
+    update(input);
   }
 
+  void update(const SmootherInput<T, Space>& input) override {
+    relax_ = input.relax;
+    inverse_ = input.inverse;
+    upper_ = 1.1 * input.largest_eigenvalue;  // whose estimate is too low by a few percent
+  }
+
+  /// x = p(D⁻¹A) D⁻¹ b.
   void smooth_from_zero(const T* b, T* x, T* other, Gate gate) const override {
-    steps_.from_zero(p_, b, x, other, gate);
+    if (!swaps()) std::swap(x, other);
+    team_.run(Relax<T>{b, x, gate, b, static_cast<T>(1 / centre()), inverse_.data()});
+    steps(b, x, other, gate, true, {});
   }
 
   void smooth(const T* b, T* x, T* other, Gate gate, ScaledOutput output) const override {
-    steps_.smooth(p_, b, x, other, gate, output);
+    relax_({x, other, gate, b, static_cast<T>(1 / centre()), inverse_.data(), 1, 0, nullptr,
+            p_.degree == 1 ? output : ScaledOutput{}});
+    steps(b, other, x, gate, false, output);
   }
 
   bool swaps() const override { return p_.degree % 2 == 1; }
@@ -88,8 +52,29 @@ class PolynomialSmoother final : public Smoother<T, Space> {
   }
 
  private:
+  double centre() const { return upper_ * (1 + 1 / p_.range) / 2; }
+
+  /// The three-term recurrence, from its second step. Each iterate takes the place of the one before the
+  /// last.
+  void steps(const T* b, T* x, T* before, Gate gate, bool from_zero, ScaledOutput output) const {
+    const double half_width = upper_ - centre();
+    double rho = half_width / centre();
+    for (int k = 1; k < p_.degree; ++k) {
+      const double next = 1 / (2 * centre() / half_width - rho);
+      const auto momentum = static_cast<T>(p_.accelerated ? next * rho : 0);
+      const auto gain = static_cast<T>(p_.accelerated ? 2 * next / half_width : 1 / centre());
+      relax_({x, before, gate, b, gain, inverse_.data(), 1 + momentum, from_zero && k == 1 ? 0 : -momentum,
+              nullptr, k + 1 == p_.degree ? output : ScaledOutput{}});
+      rho = next;
+      std::swap(x, before);
+    }
+  }
+
+  Team<Space> team_;
   Polynomial p_;
-  Polynomials<T, Space> steps_;
+  Relaxation<T> relax_;
+  Buffer<T> inverse_;
+  double upper_ = 1;
 };
 
 template <bool Accelerated>

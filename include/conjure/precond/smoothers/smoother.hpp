@@ -22,11 +22,12 @@ template <class T, class Space>
 struct SmootherInput {
   const Team<Space>& team;
   const Relaxation<T>& relax;
-  const CsrData<T>& rows;  // sorted, for a smoother that solves nodes
-  Index block_size;
-  std::function<CsrData<T>()> node_pattern;
   Buffer<T> inverse;          // of the diagonal; unknowns with a 0 there take no part
   double largest_eigenvalue;  // of D⁻¹A
+  // For a smoother that solves nodes.
+  const CsrData<T>* sorted_rows = nullptr;
+  Index block_size = 1;
+  std::function<CsrData<T>()> node_pattern{};
 };
 
 template <class T, class Space>

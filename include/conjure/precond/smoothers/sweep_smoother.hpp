@@ -21,7 +21,7 @@ class SweepSmoother final : public Smoother<T, Space> {
 
   void update(const SmootherInput<T, Space>& input) override {
     relax_ = input.relax;
-    sweeps_.factor(input.rows, input.inverse.data(), nullptr);
+    sweeps_.factor(*input.sorted_rows, input.inverse.data(), nullptr);
   }
 
   void smooth_from_zero(const T* b, T* x, T* other, Gate gate) const override {

@@ -36,8 +36,7 @@ struct Substitute {
 
   CONJURE_HD T input(Index j) const { return x[j]; }
 
-  template <class Warp>
-  CONJURE_DEVICE void slice(const Warp& warp, Index s) const {
+  CONJURE_DEVICE void slice(const auto& warp, Index s) const {
     const BlockSlice<T> part = triangle[s];
     const bool has_row = warp.lane() < part.rows();
     const T before = has_row ? x[part.first_row() + warp.lane()] : 0;
@@ -77,19 +76,12 @@ struct EnterSweeps : MultiplyBlocks<T> {
 
 template <class T>
 struct LeaveSweeps {
-  static constexpr int sums = 0;
   const T* swept;
   PlaceOfRow place;
   T gain;
-  bool adds;
-  T* z;
-  Gate gate;
-
-  CONJURE_HD T read(Index i) const { return gain * swept[place(i)] + (adds ? z[i] : 0); }
-
-  CONJURE_HD Sums<0> write(Index i, T value) const {
-    z[i] = value;
-    return {};
+  const T* added;  // null for 0
+  CONJURE_HD T operator()(Index i) const {
+    return gain * swept[place(i)] + (added != nullptr ? added[i] : 0);
   }
 };
 
@@ -187,7 +179,8 @@ class Sweeps {
         run_plain(space_, run, Substitute<T>{upper_.view(), swept_.data(), gate});
     }
     run_plain(space_, Elements{rows_},
-              LeaveSweeps<T>{swept_.data(), place, static_cast<T>(2 - recipe_.omega), adds, z, gate});
+              Tabulate<LeaveSweeps<T>, T>{
+                  {swept_.data(), place, static_cast<T>(2 - recipe_.omega), adds ? z : nullptr}, z, gate});
   }
 
   Index kernels() const { return 2 * std::ssize(runs_) + 2; }

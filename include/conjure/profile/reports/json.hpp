@@ -1,7 +1,6 @@
-// The profile and a dry run, as members of a JSON object.
+// The profile, as members of a JSON object.
 #pragma once
 
-#include <algorithm>
 #include <iomanip>
 #include <optional>
 #include <string>
@@ -13,12 +12,6 @@ namespace conjure::detail {
 
 inline std::string json_number(std::optional<double> value) {
   return value && is_finite(*value) ? text(std::setprecision(17), *value) : "null";
-}
-
-inline std::string json_numbers(const std::vector<double>& values) {
-  std::string list;
-  for (const double value : values) list += text(list.empty() ? "" : ", ", json_number(value));
-  return text('[', list, ']');
 }
 
 inline std::string json_text(const std::string& words) {
@@ -74,18 +67,6 @@ inline std::string json_members(const Profile& profile) {
               json_objects(profile.diagnoses, diagnosis), R"(, "condition_estimate": )",
               profile.condition > 0 ? json_number(profile.condition) : "null", ", ",
               json_members(profile.memory));
-}
-
-/// Whether all fit, the memory of the largest, and then each solver rank's.
-inline std::string json_members(const std::vector<MemoryEstimate>& ranks) {
-  const bool fits = std::ranges::all_of(ranks, &MemoryEstimate::fits);
-  return text(R"("fits": )", std::boolalpha, fits, ", ", json_members(fullest(ranks)), R"(, "dry_run": )",
-              json_objects(ranks, [](const MemoryEstimate& estimate) {
-                return text(R"("rank": )", estimate.rank, R"(, "device": )",
-                            estimate.device < 0 ? "null" : text(estimate.device), R"(, "peak_bytes": )",
-                            estimate.peak_bytes, R"(, "available_bytes": )", estimate.available_bytes,
-                            R"(, "fits": )", std::boolalpha, estimate.fits());
-              }));
 }
 
 }  // namespace conjure::detail

@@ -1,7 +1,6 @@
-// The profile and a dry run, for people.
+// The profile, for people.
 #pragma once
 
-#include <algorithm>
 #include <iomanip>
 #include <string>
 #include <vector>
@@ -101,21 +100,6 @@ CONJURE_COLD inline std::string profile_text(const Profile& profile, std::size_t
   for (const Profile::Diagnosis& found : profile.diagnoses)
     all += text("Diagnosis (", found.name, "): ", found.evidence, "\n  Remedy: ", found.remedy, "\n");
   return all;
-}
-
-inline const MemoryEstimate& fullest(const std::vector<MemoryEstimate>& ranks) {
-  return *std::ranges::max_element(ranks, {}, &MemoryEstimate::peak_bytes);
-}
-
-/// A line for each solver rank, and the parts of the largest.
-CONJURE_COLD inline std::string estimate_text(const std::vector<MemoryEstimate>& ranks) {
-  std::string all;
-  for (const MemoryEstimate& estimate : ranks) {
-    all += text("Memory on ", place_of(estimate, ranks.size() > 1), ": needs ",
-                byte_size(estimate.peak_bytes), " of ", byte_size(estimate.available_bytes),
-                " available: ", estimate.fits() ? "fits" : "does not fit", "\n");
-  }
-  return all + memory_table(fullest(ranks));
 }
 
 }  // namespace conjure::detail

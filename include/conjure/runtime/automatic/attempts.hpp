@@ -29,8 +29,7 @@ struct Attempt {
 inline constexpr const char* after_failures = "the choices before it failed";
 
 /// The end if there is none.
-template <class Attempts>
-auto find_ilu(Attempts& all) {
+auto find_ilu(auto& all) {
   return std::ranges::find_if(
       all, [](const Attempt& each) { return std::string_view(each.preconditioner) == "ilu"; });
 }

@@ -18,8 +18,6 @@
   PREFIX template void detail::write_file(const std::filesystem::path&, const View<const T>&, FileFormat); \
   PREFIX template Coo<T> detail::read_local_rows<T>(const detail::AnyComm&, const std::filesystem::path&,  \
                                                     detail::RanksFiles);                                   \
-  PREFIX template std::optional<detail::FileHeader> detail::read_header<T>(const std::filesystem::path&,   \
-                                                                           detail::FileObject);            \
   PREFIX template std::vector<T> detail::read_local_elements<T>(                                           \
       const detail::AnyComm&, const std::filesystem::path&, Index, detail::RanksFiles);                    \
   PREFIX template void detail::write_columns(const detail::AnyComm&, const std::filesystem::path&,         \

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "conjure/comm/collective/terms.hpp"
-#include "conjure/matrix/operators/any_matrix.hpp"
 #include "conjure/matrix/assembly/input.hpp"
+#include "conjure/matrix/operators/any_matrix.hpp"
 #include "conjure/profile/recording/profiler.hpp"
 #include "conjure/profile/recording/scale_model.hpp"
 #include "conjure/solver/eigen_result.hpp"
@@ -126,8 +126,8 @@ class Engine : Immovable {
   virtual Settings& settings() = 0;
   virtual void set_output(std::ostream& output) = 0;
   virtual EngineSummary summary() const = 0;
-  /// What -ksp_view prints for a solve with these settings.
-  virtual std::string description(const Settings& settings) const = 0;
+  /// What -ksp_view prints for a solve with these settings. Without any, it leaves the method out.
+  virtual std::string description(const Settings* settings) const = 0;
   /// What would have made the last solve faster. It is empty on a rank that does not solve.
   virtual std::string advice() const = 0;
   /// Null on a rank that does not solve.

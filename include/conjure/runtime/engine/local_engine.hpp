@@ -121,7 +121,7 @@ class LocalEngine final : public Engine<T> {
     result_ = solve_in_space(b, x, watched.settings());
     watched.finish(result_);
     if (choices_.converged_reason) *output_ << reason_line(result_);
-    if (choices_.view) *output_ << description(settings);
+    if (choices_.view) *output_ << description(&settings);
     tell_options_left();
   }
 
@@ -135,7 +135,7 @@ class LocalEngine final : public Engine<T> {
     if (choices_.view) {
       *output_ << eigen_lines(settings, eigen_tolerance<T>(settings),
                               operands_[slot(MatrixRole::mass)].has_value())
-               << system_lines();
+               << null_space_line() << system_lines();
     }
     tell_options_left();
     return result;
@@ -217,7 +217,9 @@ class LocalEngine final : public Engine<T> {
     return summary;
   }
 
-  CONJURE_COLD std::string description(const Settings& settings) const override {
+  CONJURE_COLD std::string description(const Settings* given) const override {
+    if (given == nullptr) return system_lines();
+    const Settings& settings = *given;
     const Method<T>* method = plan_.method();
     return text("KSP Object:\n  type: ", method != nullptr ? method->summary() : "not set up",
                 "\n  tolerances: relative ", relative_tolerance<T>(settings), ", absolute ", settings.atol,
@@ -229,7 +231,7 @@ class LocalEngine final : public Engine<T> {
                 guess_ ? text("\n  guess: projected onto the last ", guess_->count(), " of at most ",
                               choices_.guess_size, " solutions")
                        : "",
-                "\n", system_lines());
+                "\n", null_space_line(), system_lines());
   }
 
   std::string advice() const override { return plan_.advice(); }
@@ -323,14 +325,16 @@ class LocalEngine final : public Engine<T> {
     return result;
   }
 
+  CONJURE_COLD std::string null_space_line() const {
+    const std::size_t count = owner_.null_vectors().size() + (owner_.has_constant_null_space() ? 1 : 0);
+    return text("  null space: ", count == 0 ? "none" : text(count, " vectors"), "\n");
+  }
+
   /// The end of a description, which is the same for every method.
   CONJURE_COLD std::string system_lines() const {
-    const std::size_t null_vectors =
-        owner_.null_vectors().size() + (owner_.has_constant_null_space() ? 1 : 0);
     const AnyMatrix<T, Space>* p = owner_.preconditioning_matrix();
     return text(
-        "  null space: ", null_vectors == 0 ? "none" : text(null_vectors, " vectors"),
-        "\nPC Object:\n  type: ",
+        "PC Object:\n  type: ",
         owner_.has_preconditioner() ? owner_.system().preconditioner.description() : "not set up",
         p != nullptr ? text("\n  built from a preconditioning matrix: ", p->model().description()) : "",
         "\nMat Object:\n  type: ", owner_.has_matrix() ? matrix_lines() : "none yet",

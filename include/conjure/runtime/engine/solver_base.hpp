@@ -24,6 +24,9 @@ class SolverBase {
     engine().assemble(MatrixRole::system, Input::of(rows, row_indices, column_indices, values, base));
   }
 
+  /// With MPI, the indices and sizes are global, and each rank owns its `even_share` of the rows.
+  void assemble(const Coo<T>& triplets) { engine().assemble(MatrixRole::system, Input::of(triplets)); }
+
   /// With MPI, this rank's rows, with global column indices.
   void assemble(const CsrArrays<T>& arrays) { engine().assemble(MatrixRole::system, Input::of(arrays)); }
 
@@ -156,7 +159,7 @@ class SolverBase {
   bool uses_gpu() const { return engine().summary().on_gpu; }
 
   /// What `-ksp_view` prints: several lines for people.
-  std::string description() const { return engine().description(engine().settings()); }
+  std::string description() const { return engine().description(&engine().settings()); }
 
  protected:
   using Input = MatrixInput<T>;

@@ -8,7 +8,6 @@
 //   outwards                            pour                               collect
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <vector>
 

@@ -199,7 +199,7 @@ class GatheringEngine final : public Engine<T> {
 
   EngineSummary summary() const override { return summary_; }
 
-  CONJURE_COLD std::string description(const Settings& settings) const override {
+  CONJURE_COLD std::string description(const Settings* settings) const override {
     return (inner_ ? inner_->description(settings) : "") + places();
   }
 

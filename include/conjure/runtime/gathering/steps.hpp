@@ -3,7 +3,6 @@
 // other.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <optional>

@@ -84,8 +84,7 @@ class EigenSolver {
     checked_version_ = mass_->matrix.version();
   }
 
-  template <class Work>
-  void with_workspace(const Work& work) const {
+  void with_workspace(const auto& work) const {
     const Team<Space>& team = system_.team;
     Buffer<T> room;
     team.comm.agree([&] { room = {team.space, 3 * team.rows}; });

@@ -10,16 +10,6 @@
 
 namespace conjure::detail {
 
-/// y += factor x.
-template <class T>
-struct AddMultiple {
-  T* y;
-  double factor;
-  const T* x;
-
-  CONJURE_HD void operator()(Index i) const { y[i] = static_cast<T>(y[i] + factor * x[i]); }
-};
-
 /// G = B + blend A. The pairs of A x = θ G x are those of A and B, in the same order: λ = θ / (1 - blend θ).
 template <class T, class Space>
 class BlendedMass final : public OperatorModel<T, Space> {
@@ -36,7 +26,7 @@ class BlendedMass final : public OperatorModel<T, Space> {
   void apply(const T* x, T* y, Gate gate) const override {
     b_.model().apply(x, y, gate);
     a_.model().apply(x, image_.data(), gate);
-    this->team.space.for_each(this->team.rows, AddMultiple<T>{y, blend_, image_.data()});
+    this->team.run(ScaledDifference<T>{y, 1, y, image_.data(), -blend_});
   }
 
   void diagonal(T* /*d*/) const override { fail("B + A has no diagonal to show"); }

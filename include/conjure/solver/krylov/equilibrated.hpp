@@ -9,24 +9,6 @@
 
 namespace conjure::detail {
 
-/// out = in size, or in / size.
-template <class T>
-struct ByRowSize {
-  static constexpr int sums = 0;
-  const T* in;
-  const T* size;
-  T* out;
-  bool divides;
-  Gate gate = nullptr;
-
-  CONJURE_HD Pair<T> read(Index i) const { return {in[i], size[i]}; }
-
-  CONJURE_HD Sums<0> write(Index i, Pair<T> loaded) const {
-    out[i] = divides ? loaded.first / loaded.second : loaded.first * loaded.second;
-    return {};
-  }
-};
-
 /// It keeps the fixed rows and the null space to itself, and shows no entries.
 template <class T, class Space>
 class EquilibratedOperator final : public OperatorModel<T, Space> {
@@ -39,7 +21,7 @@ class EquilibratedOperator final : public OperatorModel<T, Space> {
 
   void apply(const T* x, T* y, Gate gate) const override {
     system_.apply_in_range(x, y, gate);
-    this->team.run(ByRowSize<T>{y, sizes_, y, true, gate});
+    this->team.run(Divide<T>{{{1, sizes_}, y}, y, gate});
   }
 
   std::string format() const override { return "operator"; }
@@ -63,7 +45,7 @@ class EquilibratedPreconditioner final : public PreconditionerModel<T> {
   void update() override {}
 
   void apply(View<const T> r, View<T> z, Gate gate) override {
-    system_.team.run(ByRowSize<T>{r.data(), sizes_, scratch_, false, gate});
+    system_.team.run(Relax<T>{r.data(), scratch_, gate, r.data(), 1, sizes_});
     system_.precondition(scratch_, z.data(), gate);
   }
 

@@ -71,7 +71,7 @@ void LinearSolver<T, Space>::prepare_first_solve() {
   if constexpr (QueuedSpace<Space>) {
     system.team.space.rehearse([&] {  // the kernels outside the method's loop
       system.team.run(ScaledDifference<T>{work.r, 1, work.z});
-      system.team.run(Divide<T>{{}, work.r, work.z});
+      system.team.run(Divide<T>{{{}, work.r}, work.z});
       system.residual(work.z, work.spare, 1, work.r);
       system.asymmetry(work);
       system.matrix.model().walk({work.z, work.spare});

@@ -10,12 +10,28 @@
 
 namespace conjure::detail {
 
-template <Operator A>
+/// `Maker::of(a)` is its `MakeMethod`, and so is `Maker::of(a, options)`.
+template <Operator A, class Maker>
 class PublicSolver {
   using T = ValueOf<A>;
   using Space = SpaceOf<A>;
+  using Options = typename Maker::Options;
 
  public:
+  /// The solver borrows the operator, which must outlive it, and owns the preconditioner.
+  explicit PublicSolver(const A& a) : PublicSolver(Maker::of(a), a, {}) {}
+  PublicSolver(const A& a, Options options) : PublicSolver(Maker::of(a, options), a, {}) {}
+  template <Preconditioner<T> M>
+  PublicSolver(const A& a, M preconditioner)
+      : PublicSolver(Maker::of(a), a, AnyPreconditioner<T>::of(std::move(preconditioner))) {}
+  template <Preconditioner<T> M>
+  PublicSolver(const A& a, M preconditioner, Options options)
+      : PublicSolver(Maker::of(a, options), a, AnyPreconditioner<T>::of(std::move(preconditioner))) {}
+
+  explicit PublicSolver(const A&& temporary, Options options = {}) = delete;
+  template <Preconditioner<T> M>
+  PublicSolver(const A&& temporary, M preconditioner, Options options = {}) = delete;
+
   /// Solves A x = b, starting from x. Both are in the operator's space. It allocates there only
   /// for a first guess or correction, and has finished when it returns. Bad input throws `Error` and leaves x
   /// alone; any other ending is in the result.
@@ -50,12 +66,6 @@ class PublicSolver {
   /// One line for people, on how the iterations are fused and driven.
   std::string description() const { return parts().solver.method()->summary(); }
 
- protected:
-  PublicSolver(const A& a, const AnyPreconditioner<T>& m, const MakeMethod<T, Space>& make_method)
-      : parts_(std::make_unique<Parts>(AnyOperator<T, Space>(a), m, make_method)) {
-    parts().solver.update();
-  }
-
  private:
   struct Parts {
     SystemOwner<T, Space> owner;
@@ -67,54 +77,27 @@ class PublicSolver {
         : owner(a, m), solver(owner, make_method) {}
   };
 
+  PublicSolver(const MakeMethod<T, Space>& make_method, const A& a, const AnyPreconditioner<T>& m)
+      : parts_(std::make_unique<Parts>(AnyOperator<T, Space>(a), m, make_method)) {
+    parts().solver.update();
+  }
+
   Parts& parts(const HeldTraps& /*held*/ = {}) const { return unless_moved(parts_, "solver"); }
 
   std::unique_ptr<Parts> parts_;
 };
 
-/// For a method that has no options. `Maker::of(a)` is its `MakeMethod`.
-template <Operator A, class Maker>
-class PlainSolver : public PublicSolver<A> {
-  using T = ValueOf<A>;
+/// Stands for the factory of a method, which takes options unless they are `Nothing`.
+template <auto make, class Given = Nothing>
+struct MakerOf {
+  using Options = Given;
 
- public:
-  /// Without a preconditioner. The solver borrows the operator, which must outlive it.
-  explicit PlainSolver(const A& a) : PublicSolver<A>(a, {}, Maker::of(a)) {}
-
-  /// The solver owns the preconditioner.
-  template <Preconditioner<T> M>
-  PlainSolver(const A& a, M preconditioner)
-      : PublicSolver<A>(a, AnyPreconditioner<T>::of(std::move(preconditioner)), Maker::of(a)) {}
-
-  template <class... Rest>
-  explicit PlainSolver(const A&& temporary, Rest&&...) = delete;
-
- protected:
-  PlainSolver(const MakeMethod<T, SpaceOf<A>>& make, const A& a, const AnyPreconditioner<T>& m)
-      : PublicSolver<A>(a, m, make) {}
-};
-
-/// For a method that has options. `make` is its factory.
-template <Operator A, class Options, auto make>
-class SolverWithOptions : public PublicSolver<A> {
-  using T = ValueOf<A>;
-
- public:
-  /// Without a preconditioner. The solver borrows the operator, which must outlive it.
-  explicit SolverWithOptions(const A& a, Options options = {}) : PublicSolver<A>(a, {}, maker(options)) {}
-
-  /// The solver owns the preconditioner.
-  template <Preconditioner<T> M>
-  SolverWithOptions(const A& a, M preconditioner, Options options = {})
-      : PublicSolver<A>(a, AnyPreconditioner<T>::of(std::move(preconditioner)), maker(options)) {}
-
-  explicit SolverWithOptions(const A&& temporary, Options options = {}) = delete;
-  template <Preconditioner<T> M>
-  SolverWithOptions(const A&& temporary, M preconditioner, Options options = {}) = delete;
-
- private:
-  static MakeMethod<T, SpaceOf<A>> maker(Options options) {
-    return [options](const System<T, SpaceOf<A>>& system) { return make(system, options); };
+  static auto of(const auto& /*a*/, [[maybe_unused]] Options options = {}) {
+    if constexpr (std::same_as<Options, Nothing>) {
+      return make;
+    } else {
+      return [options](const auto& system) { return make(system, options); };
+    }
   }
 };
 

@@ -187,7 +187,7 @@ class RefinedSolves : Immovable {
     if (equilibrates) {
       T* const sizes = step + team.rows;
       team.space.for_each(team.rows, TakeRowSizes<T>{work.spare, scale, sizes});
-      team.run(ByRowSize<T>{work.r, sizes, rhs, true});
+      team.run(Divide<T>{{{1, sizes}, work.r}, rhs});
       owner_.stand_in(equilibrated(system_, sizes, sizes + team.rows), [&] {
         team.comm.agree([&] { method_.plan(); });
         outcome = verified(rhs, step, settings);

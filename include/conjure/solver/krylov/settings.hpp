@@ -1,8 +1,6 @@
 // What `Settings` may hold, and what of it the ranks must share.
 #pragma once
 
-#include <cmath>
-
 #include "conjure/comm/collective/terms.hpp"
 #include "conjure/solver/result.hpp"
 

@@ -64,7 +64,7 @@ struct System {
 
   /// Seeded elements in [-1, 1).
   void randomise(T* v, std::uint64_t seed) const {
-    team.run(FillRandom<T>{v, team.first_row, seed});
+    team.run(Tabulate<RandomAt, T>{{team.first_row, seed}, v});
     fixed.clear(team.space, v);
   }
 

@@ -4,10 +4,9 @@
 // beside them.
 #pragma once
 
-#include <array>
-#include <cmath>
 #include <functional>
 
+#include "conjure/solver/eigen/small_matrix.hpp"
 #include "conjure/solver/system/system_owner.hpp"
 #include "conjure/solver/vectors/basis.hpp"
 
@@ -48,37 +47,15 @@ struct TakeDifferences {
   }
 };
 
-/// The products of b, which comes first, and the images with each other.
-using GuessGram = double[most_differences + 1][most_differences + 1];
-
-/// The shares that minimise the residual, from its lower triangle, by Cholesky's method. It leaves out a
-/// difference that the newer ones span, and falls back on the last answer.
-CONJURE_COLD inline std::array<double, most_differences> least_squares_shares(const GuessGram& gram,
-                                                                              int count) {
-  const auto product = [&](int r, int c) { return gram[r + 1][c + 1]; };  // b is -1
-  double factor[most_differences][most_differences] = {};
-  std::array<double, most_differences> shares{};
-  const View<double> y(shares);
-  for (int r = 0; r < count; ++r) {
-    double rest = product(r, r);
-    y[r] = product(r, -1);
-    for (int c = 0; c < r; ++c) {
-      double sum = product(r, c);
-      for (int k = 0; k < c; ++k) sum -= factor[r][k] * factor[c][k];
-      factor[r][c] = factor[c][c] > 0 ? sum / factor[c][c] : 0;
-      rest -= factor[r][c] * factor[r][c];
-      y[r] -= factor[r][c] * y[c];
-    }
-    factor[r][r] = rest > 1e-13 * product(r, r) ? std::sqrt(rest) : 0;
-    y[r] = factor[r][r] > 0 ? y[r] / factor[r][r] : 0;
-  }
-  double size = 0;
-  for (int r = count - 1; r >= 0; --r) {
-    for (int k = r + 1; k < count; ++k) y[r] -= factor[k][r] * y[k];
-    y[r] = factor[r][r] > 0 ? y[r] / factor[r][r] : 0;
-    size += y[r] * y[r];
-  }
-  return is_finite(size) && size > 0 ? shares : std::array<double, most_differences>{1};
+/// The shares that minimise the residual, from the products of b, which comes first, and the images with each
+/// other. It leaves out a difference that the newer ones span, and falls back on the last answer.
+CONJURE_COLD inline SmallMatrix least_squares_shares(const SmallMatrix& gram) {
+  const int count = gram.rows() - 1;
+  const Orthonormalised images(gram.part(1, 1, count, count), 1e13);
+  const SmallMatrix sound = images.weights.part(0, 0, count, images.sound);
+  const SmallMatrix shares = sound * (sound.transposed() * gram.part(1, 0, count, 1));
+  const double size = small_dot(count, shares.column(0), shares.column(0));
+  return is_finite(size) && size > 0 ? shares : SmallMatrix::identity(count).part(0, 0, count, 1);
 }
 
 /// It holds the free rows alone. Its calls are collective.
@@ -130,10 +107,9 @@ class ProjectedGuess {
       system.fixed.solve(team.space, b, x);
       system.residual(b, x, 1, spare());
     }
-    GuessGram gram = {};
-    measure(team, gram);
-    if (!is_finite(gram[0][0]) && is_bad()) return false;
-    team.space.upload(shares_.data(), least_squares_shares(gram, count_).data(), shares_.bytes());
+    const SmallMatrix gram = measure(team);
+    if (!is_finite(gram(0, 0)) && is_bad()) return false;
+    team.space.upload(shares_.data(), least_squares_shares(gram).column(0), count_ * Index{sizeof(double)});
     run_plain(team.space, NarrowCombination{{rows_}},
               AddCombination<T>{{difference(0), stride_, count_}, shares_.data(), {}, 1, nullptr, x});
     return true;
@@ -161,19 +137,23 @@ class ProjectedGuess {
   T* difference(int k) const { return image(size_ + k); }
 
   /// Of the spare vector and the images.
-  void measure(const Team<Space>& team, GuessGram& gram) const {
+  SmallMatrix measure(const Team<Space>& team) const {
     constexpr int side = GramTile<T>::side;
+    SmallMatrix gram(count_ + 1, count_ + 1);
     for (int top = 0; top <= count_; top += side) {
       const int height = lesser(side, count_ + 1 - top);
       for (int left = 0; left <= top; left += side) {
         GramTile<T> tile{{image(left - 1), stride_, lesser(side, count_ + 1 - left)}, {}};
         for (int j = 0; j < height; ++j) tile.w[j] = image(top + j - 1);
         const auto sums = total(team.space, typename GramTile<T>::Loop{{rows_}}, tile);
-        for (int j = 0; j < height; ++j)
-          std::copy_n(sums.term + j * Index{side}, tile.basis.count, &gram[top + j][left]);
+        for (int j = 0; j < height; ++j) {
+          for (int k = 0; k < tile.basis.count; ++k)
+            gram(top + j, left + k) = gram(left + k, top + j) = sums[j * side + k];
+        }
       }
     }
-    team.comm.sum(&gram[0][0], sizeof gram / sizeof(double));
+    team.comm.sum(gram.column(0), gram.rows() * gram.columns());
+    return gram;
   }
 
   Index rows_;

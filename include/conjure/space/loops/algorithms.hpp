@@ -26,18 +26,37 @@ SumsOf<Phase> total(const Space& space, const Loop& loop, const Phase& phase) {
   return fetch(space, result);
 }
 
-template <class Predicate>
-struct Count {
+/// The sum of a function's values, or of the rows for which a predicate holds.
+template <class Function>
+struct SumOf {
   static constexpr int sums = 1;
-  Predicate holds;
+  Function value;
 
-  CONJURE_HD bool read(Index i) const { return holds(i); }
-  CONJURE_HD static Sums<1> write(Index /*i*/, bool found) { return term(found ? 1 : 0); }
+  CONJURE_HD auto read(Index i) const { return static_cast<double>(value(i)); }
+  CONJURE_HD static Sums<1> write(Index /*i*/, double loaded) { return term(loaded); }
+};
+
+/// out[i] = value(i), as the body of `for_each`, or as a phase, which heeds the gate and has several loads in
+/// flight.
+template <class Function, class T>
+struct Tabulate {
+  static constexpr int sums = 0;
+  Function value;
+  T* out;
+  Gate gate = nullptr;
+
+  CONJURE_HD T read(Index i) const { return static_cast<T>(value(i)); }
+  CONJURE_HD void operator()(Index i) const { out[i] = read(i); }
+
+  CONJURE_HD Sums<0> write(Index i, T loaded) const {
+    out[i] = loaded;
+    return {};
+  }
 };
 
 template <class Space, class Predicate>
 Index count_where(const Space& space, Index n, const Predicate& holds) {
-  return static_cast<Index>(total(space, Elements{n}, Count<Predicate>{holds})[0]);
+  return static_cast<Index>(total(space, Elements{n}, SumOf<Predicate>{holds})[0]);
 }
 
 template <class Function>
@@ -90,14 +109,6 @@ template <class T>
 struct NotFinite {
   const T* values;
   CONJURE_HD bool operator()(Index i) const { return !is_finite(values[i]); }
-};
-
-template <class Function, class T>
-struct Tabulate {
-  Function value;
-  T* out;
-
-  CONJURE_HD void operator()(Index i) const { out[i] = static_cast<T>(value(i)); }
 };
 
 /// The array of value(i) for i < n.
@@ -154,18 +165,15 @@ struct Itself {
 };
 
 template <class T>
-struct SumOfValues {
-  static constexpr int sums = 1;
+struct ValueAt {
   const T* values;
-
-  CONJURE_HD T read(Index i) const { return values[i]; }
-  CONJURE_HD static Sums<1> write(Index /*i*/, T value) { return term(double{value}); }
+  CONJURE_HD T operator()(Index i) const { return values[i]; }
 };
 
 /// The place of the first NaN or Inf, or n. A sum shows sooner than a search that there is none.
 template <class T, class Space>
 Index first_not_finite(const Space& space, const T* values, Index n) {
-  return is_finite(total(space, Elements{n}, SumOfValues<T>{values})[0])
+  return is_finite(total(space, Elements{n}, SumOf<ValueAt<T>>{{values}})[0])
              ? n
              : first_where(space, n, NotFinite<T>{values});
 }

@@ -114,8 +114,7 @@ CONJURE_DEVICE Sum sum_over_lanes(const Warp& warp, Sum sum) {
 }
 
 /// The sum over this lane and those before it.
-template <class Warp>
-CONJURE_DEVICE int running_sum(const Warp& warp, int sum) {
+CONJURE_DEVICE int running_sum(const auto& warp, int sum) {
   CONJURE_UNROLL
   for (int distance = 1; distance < warp_lanes; distance *= 2) {
     const int below = warp.shuffle(sum, (warp.lane() - distance) & (warp_lanes - 1));

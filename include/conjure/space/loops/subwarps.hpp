@@ -18,8 +18,7 @@ struct OneLane {
   CONJURE_HD static constexpr bool leads() { return true; }
 
   /// This lane's share of [first, last).
-  template <class Visit>
-  CONJURE_HD static void each(Index first, Index last, Visit&& visit) {
+  CONJURE_HD static void each(Index first, Index last, auto&& visit) {
     for (Index k = first; k < last; ++k) visit(k);
   }
 
@@ -49,8 +48,7 @@ struct SubwarpOf {
   CONJURE_DEVICE bool exists() const { return place != idle; }
   CONJURE_DEVICE bool leads() const { return place == 0; }
 
-  template <class Visit>
-  CONJURE_DEVICE void each(Index first, Index last, Visit&& visit) const {
+  CONJURE_DEVICE void each(Index first, Index last, auto&& visit) const {
     const auto length = static_cast<int>(lesser<Index>(last - first, idle));
     CONJURE_NO_UNROLL
     for (int n = place; n < length; n += lanes) visit(first + n);
@@ -102,8 +100,7 @@ struct SubwarpShape {
   /// Long rows come in short strips, so that a few of them still spread over the threads.
   Index rows_in_strip() const { return strip_rows >> shift; }
 
-  template <class Warp>
-  CONJURE_DEVICE Index row_of(const Warp& warp, Index t) const {
+  CONJURE_DEVICE Index row_of(const auto& warp, Index t) const {
     return (t * warp_lanes + warp.lane()) >> shift;
   }
 

@@ -90,7 +90,7 @@ double norm(const Team& team, const T* u) {
   return compare(team, u, u).first_norm;
 }
 
-/// out = scale (u - v), where v may be null and out may be either.
+/// out = scale (u - of_v v), where v may be null and out may be either.
 template <class T>
 struct ScaledDifference {
   static constexpr int sums = 0;
@@ -98,11 +98,12 @@ struct ScaledDifference {
   double scale;
   const T* u;
   const T* v = nullptr;
+  double of_v = 1;
 
   CONJURE_HD Pair<T> read(Index i) const { return {u[i], v != nullptr ? v[i] : 0}; }
 
   CONJURE_HD Sums<0> write(Index i, Pair<T> loaded) const {
-    out[i] = static_cast<T>(scale * (static_cast<double>(loaded.first) - loaded.second));
+    out[i] = static_cast<T>(scale * (loaded.first - of_v * loaded.second));
     return {};
   }
 };
@@ -132,19 +133,13 @@ struct Shake {
   }
 };
 
-/// Fills a vector with numbers in [-1, 1) that depend on the seed and the global row alone.
-template <class T>
-struct FillRandom {
-  static constexpr int sums = 0;
-  T* out;
+/// Numbers in [-1, 1) that depend on the seed and the global row alone.
+struct RandomAt {
   Index first_row;
   std::uint64_t seed;
 
-  CONJURE_HD static Nothing read(Index /*i*/) { return {}; }
-
-  CONJURE_HD Sums<0> write(Index i, Nothing /*loaded*/) const {
-    out[i] = static_cast<T>(2 * uniform((seed << 48U) + static_cast<std::uint64_t>(first_row + i)) - 1);
-    return {};
+  CONJURE_HD double operator()(Index i) const {
+    return 2 * uniform((seed << 48U) + static_cast<std::uint64_t>(first_row + i)) - 1;
   }
 };
 

@@ -72,8 +72,7 @@ struct IndependentSetRound : RowPass {
 };
 
 struct LookAround : IndependentSetRound {
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const bool open = subwarp.exists() && undecided(highest[i]);
     const unsigned claimed = open ? claim[i] : 0;
     const auto key = [&](Index j) {
@@ -86,8 +85,7 @@ struct LookAround : IndependentSetRound {
 };
 
 struct Decide : IndependentSetRound {
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const unsigned rank = subwarp.exists() ? priority[i] : no_root;
     const unsigned within_two =
         highest_around(subwarp, i, undecided(rank), rank, [&](Index j) { return highest[j]; });
@@ -104,8 +102,7 @@ struct Decide : IndependentSetRound {
 struct RuleOut : IndependentSetRound {
   unsigned* unfinished;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const bool open = subwarp.exists() && undecided(priority[i]);
     const bool near = highest_around(subwarp, i, open, 0, [&](Index j) { return claim[j]; }) != 0;
     if (!open || !subwarp.leads()) return;

@@ -20,8 +20,7 @@ struct SmoothConstant : RowPass {
   Local* column;
   T* value;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const bool smooths = omega != 0 && a.length(i) <= longest;
     const Local home = smooths || omega == 0 ? aggregate[i] : -1;
     const T factor = omega != 0 ? -omega * inverse[i] : 0;
@@ -86,8 +85,7 @@ struct SumsOfProduct : RowPass {
   const T* shortfall;
   T* out;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const T of_row = shortfall[i];
     T sum = 0;
     subwarp.each(a.start[i], a.start[i + 1],

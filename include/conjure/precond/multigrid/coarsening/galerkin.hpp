@@ -34,8 +34,7 @@ struct CarryDown : RowPass {
   T* coarse_rounding;
   T* coarse_sums;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index c) const {
+  CONJURE_HD void row(const auto& subwarp, Index c) const {
     T error = 0;
     T sum = 0;
     subwarp.each(r.start[c], r.start[c + 1], [&](Index k) {

@@ -47,8 +47,7 @@ struct Orthonormalise : RowPass {
   T* coarse_modes;
   double dependent;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index aggregate) const {
+  CONJURE_HD void row(const auto& subwarp, Index aggregate) const {
     const auto each_row = [&](const auto& visit) {
       subwarp.each(members.start[aggregate], members.start[aggregate + 1], [&](Index k) {
         T* q_row = q.value + q.start[Index{members.column[k]} * block_size];
@@ -120,8 +119,7 @@ struct JacobiStep : RowPass {
   SparseView<T> tentative;
   SparseView<T> p;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const T factor = -omega * inverse[i];
     const Index first = tentative.start[i];
     const Index count = tentative.length(i);

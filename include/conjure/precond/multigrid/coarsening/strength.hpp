@@ -40,8 +40,7 @@ struct FindThresholds : EntryWeights<T> {
   T threshold;
   bool heeds_positive;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const SparseView<T> rows = this->a;
     const T row_scale = this->scale[i];
     T heaviest = 0;
@@ -63,8 +62,7 @@ template <class T>
 struct MarkStrength : EntryWeights<T> {
   std::uint8_t* strength;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const SparseView<T> rows = this->a;
     const T row_scale = this->scale[i];
     const T row_from = this->from[i];

@@ -34,8 +34,7 @@ struct Tally {
 
   /// Makes this the tally of the whole subwarp. Returns this lane's weight that has found no place. `scale`
   /// brings the weights near 1.
-  template <class Subwarp>
-  CONJURE_HD T merge(const Subwarp& subwarp, T scale) {
+  CONJURE_HD T merge(const auto& subwarp, T scale) {
     if (subwarp.width() == 1) return 0;
     Tally of_lane = *this;
     CONJURE_UNROLL

@@ -1,8 +1,8 @@
 // A nonsymmetric matrix with several unknowns a node, such as a compressible flow's. Its nodes are coarsened
-// as a scalar flow is, and each unknown follows its node.
+// as for scalar convection, and each unknown follows its node.
 #pragma once
 
-#include "conjure/precond/multigrid/coarsening/flow.hpp"
+#include "conjure/precond/multigrid/coarsening/convection.hpp"
 
 namespace conjure::detail {
 
@@ -15,8 +15,7 @@ struct CoupleLikeUnknowns : RowPass {
   int size;
   SparseView<T> nodes;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index node) const {
+  CONJURE_HD void row(const auto& subwarp, Index node) const {
     subwarp.each(nodes.start[node], nodes.start[node + 1], [&](Index k) {
       T sum = 0;
       for (int r = 0; r < size; ++r) {
@@ -98,8 +97,7 @@ struct CompareDissipation {
     return scaled(i * size + r, j * size + c) + scaled(j * size + r, i * size + c);
   }
 
-  template <class Subwarp>
-  CONJURE_HD Sums<2> row(const Subwarp& subwarp, Index item) const {
+  CONJURE_HD Sums<2> row(const auto& subwarp, Index item) const {
     const Index i = item * stride;
     const Index j = nodes.column[nodes.start[i] + item % nodes.length(i)];
     double trace = 0;
@@ -131,8 +129,8 @@ CONJURE_COLD bool has_scalar_dissipation(const Team<Space>& team, const CsrData<
 }
 
 /// Waves run both ways between such nodes, so P stays plain unless all are damped alike. R always does.
-struct BlockFlowCoarsening {
-  static constexpr CoarseningKind kind{"block_flow"};
+struct BlockConvectionCoarsening {
+  static constexpr CoarseningKind kind{"block_convection"};
   static bool suits(const policy::MatrixFacts& matrix, Index block_size) {
     return policy::interpolates_constants(matrix) && block_size > 1;
   }
@@ -148,12 +146,13 @@ struct BlockFlowCoarsening {
     run_plain(space, Subwarps(nodes.rows, nodes.entries(), 1),
               CoupleLikeUnknowns<T>{{}, level.a.view(), inverse, size, nodes.plain()});
     const LevelDiagonal<T> of_nodes = survey_nodes(space, nodes);
-    const Flow<T> flow = follow_flow(space, nodes, of_nodes.inverse.data(), true, alone, {});
-    const Aggregates aggregates =
-        input.kept != nullptr
-            ? *input.kept
-            : aggregate_flow(space, nodes, flow, of_nodes.scale, alone, {input.plan.threshold, false});
-    const auto weights = tabulate<T>(space, level.a.rows, WeightOfRow<T>{flow.weights.data(), inverse, size});
+    const WeightedRows<T> weighted_rows = weigh_rows(space, nodes, of_nodes.inverse.data(), true, alone, {});
+    const Aggregates aggregates = input.kept != nullptr
+                                      ? *input.kept
+                                      : aggregate_both_ways(space, nodes, weighted_rows, of_nodes.scale,
+                                                            alone, {input.plan.threshold, false});
+    const auto weights =
+        tabulate<T>(space, level.a.rows, WeightOfRow<T>{weighted_rows.weights.data(), inverse, size});
     const bool smooths = input.plan.may_smooth_nodes &&
                          (!level.is_callers || has_scalar_dissipation(level.team, level.a, nodes, inverse));
     StrongEntries<T> by_nodes;

@@ -13,7 +13,7 @@
 namespace conjure::detail {
 
 template <class T>
-struct Flow {
+struct WeightedRows {
   Buffer<T> weights{};    // with the diagonal's sign; 0 in a row that takes no part
   CsrData<T> reversed{};  // W⁻¹AᵀW, but with A's row sums
   Buffer<T> inverse{};    // of its diagonal, as `damped_inverse` has it
@@ -28,8 +28,7 @@ struct StartWeights : RowPass {
   T* weight;
   T* row_sum;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const T reciprocal = inverse[i];
     T inflow = 0;
     T sum = 0;
@@ -53,8 +52,7 @@ struct RelaxWeights : RowPass {
   const T* weight;
   T* out;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     T drawn = 0;
     subwarp.each(transposed.start[i], transposed.start[i + 1], [&](Index k) {
       drawn += greater<T>(0, -transposed.value[k] * weight[transposed.column[k]]);
@@ -72,8 +70,7 @@ struct Reverse : RowPass {
   const T* inverse;
   T* sum_then_inverse;
 
-  template <class Subwarp>
-  CONJURE_HD void row(const Subwarp& subwarp, Index i) const {
+  CONJURE_HD void row(const auto& subwarp, Index i) const {
     const T of_row = weight[i];
     T sum = 0;
     T size = 0;
@@ -98,29 +95,29 @@ struct Reverse : RowPass {
 
 /// Collective, where there are ghosts. `inverse` is that of the diagonal.
 template <class T, class Space>
-CONJURE_COLD Flow<T> follow_flow(const Space& space, const CsrData<T>& a, const T* inverse, bool scaled,
-                                 const GhostRows<T, Space>& ghosts, Numbering columns) {
-  Flow<T> flow{{space, a.rows},
-               transpose(space, ghosts.extended(LooseRows<T>::of(a), columns), a.rows),
-               {space, a.rows}};
+CONJURE_COLD WeightedRows<T> weigh_rows(const Space& space, const CsrData<T>& a, const T* inverse,
+                                        bool scaled, const GhostRows<T, Space>& ghosts, Numbering columns) {
+  WeightedRows<T> rows{{space, a.rows},
+                       transpose(space, ghosts.extended(LooseRows<T>::of(a), columns), a.rows),
+                       {space, a.rows}};
   const Subwarps subwarps(a.rows, a.entries());
   const Buffer<T> share(space, a.rows);
   Buffer<T> next(space, a.rows);
   run_plain(space, subwarps,
             StartWeights<T>{
-                {}, a.plain(), inverse, scaled, share.data(), flow.weights.data(), flow.inverse.data()});
+                {}, a.plain(), inverse, scaled, share.data(), rows.weights.data(), rows.inverse.data()});
   for (int step = 0; step < policy::weighting_steps; ++step) {
     run_plain(
         space, subwarps,
         RelaxWeights<T>{
-            {}, flow.reversed.plain(), share.data(), ghosts.extended(flow.weights).data(), next.data()});
-    std::swap(flow.weights, next);
+            {}, rows.reversed.plain(), share.data(), ghosts.extended(rows.weights).data(), next.data()});
+    std::swap(rows.weights, next);
   }
   run_plain(
       space, subwarps,
       Reverse<T>{
-          {}, flow.reversed.plain(), ghosts.extended(flow.weights).data(), inverse, flow.inverse.data()});
-  return flow;
+          {}, rows.reversed.plain(), ghosts.extended(rows.weights).data(), inverse, rows.inverse.data()});
+  return rows;
 }
 
 /// Merges a row of A and of its reverse into one of W A + AᵀW, or counts it where there is no room.
@@ -152,7 +149,7 @@ struct BothWays {
 
 /// The `scale` of `SurveyRows` for the weighted rows, or without weights its sign alone.
 template <class T>
-struct FlowScale {
+struct WeightedScale {
   const T* scale;
   const T* weight;
 
@@ -164,14 +161,14 @@ struct FlowScale {
 
 /// Along the entries that are strong in either direction.
 template <class T, class Space>
-CONJURE_COLD Aggregates aggregate_flow(const Space& space, const CsrData<T>& a, const Flow<T>& flow,
-                                       const Buffer<T>& scale, const GhostRows<T, Space>& ghosts,
-                                       StrengthRule rule) {
-  BothWays<T> merge{a.plain(), flow.reversed.plain(), flow.weights.data()};
+CONJURE_COLD Aggregates aggregate_both_ways(const Space& space, const CsrData<T>& a,
+                                            const WeightedRows<T>& rows, const Buffer<T>& scale,
+                                            const GhostRows<T, Space>& ghosts, StrengthRule rule) {
+  BothWays<T> merge{a.plain(), rows.reversed.plain(), rows.weights.data()};
   const auto both = rows_from<T>(space, offsets_of(space, a.rows, merge), a.columns);
   merge.out = both.plain();
   space.for_each(a.rows, merge);
-  const auto weighted = tabulate<T>(space, a.rows, FlowScale<T>{scale.data(), flow.weights.data()});
+  const auto weighted = tabulate<T>(space, a.rows, WeightedScale<T>{scale.data(), rows.weights.data()});
   return aggregate(space, both, strength_of(space, both, weighted, ghosts, rule).data());
 }
 
@@ -180,7 +177,7 @@ template <class T, class Space>
 CONJURE_COLD Buffer<std::uint8_t> one_way_strength(const Space& space, const CsrData<T>& a,
                                                    const Buffer<T>& scale,
                                                    const GhostRows<T, Space>& ghosts) {
-  return strength_of(space, a, tabulate<T>(space, a.rows, FlowScale<T>{scale.data(), nullptr}), ghosts,
+  return strength_of(space, a, tabulate<T>(space, a.rows, WeightedScale<T>{scale.data(), nullptr}), ghosts,
                      {policy::one_way_threshold, false});
 }
 
@@ -212,8 +209,8 @@ CONJURE_COLD Prolongator<T> with_restriction(const Space& space, Prolongator<T> 
   return made;
 }
 
-struct FlowCoarsening {
-  static constexpr CoarseningKind kind{"flow"};
+struct ConvectionCoarsening {
+  static constexpr CoarseningKind kind{"convection"};
   static bool suits(const policy::MatrixFacts& matrix, Index block_size) {
     return matrix.nonsymmetric && policy::interpolates_constants(matrix) && block_size == 1;
   }
@@ -224,16 +221,16 @@ struct FlowCoarsening {
     const LevelInput<T, Space>& level = input.level;
     const GhostRows<T, Space> ghosts = input.ghosts();
     const Buffer<T>& scale = input.diagonal.scale;
-    const Flow<T> flow =
-        follow_flow(space, level.a, input.diagonal.inverse.data(), level.is_callers, ghosts, level.columns);
-    const Aggregates aggregates = input.kept != nullptr
-                                      ? *input.kept
-                                      : aggregate_flow(space, level.a, flow, scale, ghosts,
-                                                       {input.plan.threshold, input.plan.heeds_positive});
+    const WeightedRows<T> rows =
+        weigh_rows(space, level.a, input.diagonal.inverse.data(), level.is_callers, ghosts, level.columns);
+    const Aggregates aggregates =
+        input.kept != nullptr ? *input.kept
+                              : aggregate_both_ways(space, level.a, rows, scale, ghosts,
+                                                    {input.plan.threshold, input.plan.heeds_positive});
     auto strength = one_way_strength(space, level.a, scale, ghosts);
-    StrongEntries<T> reversed{flow.reversed, one_way_strength(space, flow.reversed, scale, ghosts),
-                              flow.inverse};
-    return {aggregates, [=, weights = flow.weights](const Team<Space>& coarse) mutable {
+    StrongEntries<T> reversed{rows.reversed, one_way_strength(space, rows.reversed, scale, ghosts),
+                              rows.inverse};
+    return {aggregates, [=, weights = rows.weights](const Team<Space>& coarse) mutable {
               return galerkin(input, coarse, input.omega, [&](T omega) {
                 const auto pieces =
                     constant_pieces(input, coarse, aggregates.of_node, std::exchange(strength, {}), omega);
