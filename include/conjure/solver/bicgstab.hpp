@@ -64,11 +64,7 @@ class BiCgStabMethod final : public Method<T> {
       team_.space.copy(v_.shadow, v_.r, memory_[0].bytes());
     }
     const Comparison first = compare(team_, v_.shadow, v_.r);
-    BiCgStabState<T> state{restart.progress,
-                           restart.x,
-                           restart.x_scale / restart.norm_scale,
-                           static_cast<double>(team_.global_rows),
-                           first.first_norm,
+    BiCgStabState<T> state{restart, restart.x, static_cast<double>(team_.global_rows), first.first_norm,
                            first.dot};
     state.least = state.norm = first.second_norm * first.second_norm;
     state.least_at = state.iteration;

@@ -65,7 +65,7 @@ class GmresMethod final : public Method<T> {
   }
 
   Progress run(const Restart<T>& restart) override {
-    GmresState<T> state{restart.progress, rows_.data(), triangle_.data(), restart_, restart.norm_scale};
+    GmresState<T> state{restart, rows_.data(), triangle_.data(), restart_};
     state.last_iteration = lesser(state.last_iteration, state.iteration + restart_);
     state = driver_.run(state, restart.listener, [this] { extend(); });
     if (state.size > 1) correct(state.size - 1, restart.x_scale / restart.norm_scale, restart.x);

@@ -49,9 +49,8 @@ class MinresMethod final : public Method<T> {
     const Space& space = team_.space;
     T* const unset[] = {older_v_.data(), w_.data(), older_w_.data()};
     for (T* vector : unset) space.fill_bytes(vector, 0, v_.bytes());
-    space.copy(residual_.data(), (restart.norm == Norm::preconditioned ? z_ : v_).data(), v_.bytes());
-    MinresState<T> state{restart.progress, restart.x,    w_.data(),          older_w_.data(),
-                         restart.x_scale,  restart.norm, restart.norm_scale, restart.rz < 0 ? -1.0 : 1.0};
+    space.copy(residual_.data(), (restart.norm_kind == Norm::preconditioned ? z_ : v_).data(), v_.bytes());
+    MinresState<T> state{restart, restart.x, w_.data(), older_w_.data(), restart.rz < 0 ? -1.0 : 1.0};
     state.length = state.rest = std::sqrt(magnitude(restart.rz));
     // Its residual never rises, so with a b outside the matrix's range it would only stand still.
     if (state.patience == 0) state.demand_halving(10 * team_.global_rows + 1000, 4);

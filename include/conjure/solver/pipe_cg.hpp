@@ -42,7 +42,7 @@ class PipeCgMethod final : public Method<T> {
 
   Progress run(const Restart<T>& restart) override {
     const auto& team = system_.team;
-    PipeCgState<T> state{restart.progress, restart.x, restart.x_scale, restart.norm, restart.norm_scale};
+    PipeCgState<T> state{restart, restart.x};
     T* const directions[] = {v_.z, v_.q, v_.s, v_.p};
     for (T* v : directions) team.space.fill_bytes(v, 0, team.rows * Index{sizeof(T)});
     system_.apply(v_.u, v_.w);
@@ -52,13 +52,13 @@ class PipeCgMethod final : public Method<T> {
     state.tape = coefficients_.tape();
     for (state.norm = 1;; replace(restart, state.norm)) {
       state.running = true;
-      state.goal = greater(restart.progress.goal, state.norm * 1e-4);
-      state.last_iteration = lesser(restart.progress.last_iteration, state.iteration + longest_stage);
+      state.goal = greater(restart.goal, state.norm * 1e-4);
+      state.last_iteration = lesser(restart.last_iteration, state.iteration + longest_stage);
       state = driver_.run(state, restart.listener,
                           [&] { overlap(system_.pass("Dot+Norm", 5, 10), PipeCgUpdate<T, false>{v_}); });
       const bool paused = state.reason == Reason::converged_rtol || state.reason == Reason::diverged_its;
-      if (!paused || state.norm <= restart.progress.goal) break;
-      if (state.iteration >= restart.progress.last_iteration) {
+      if (!paused || state.norm <= restart.goal) break;
+      if (state.iteration >= restart.last_iteration) {
         state.stop(Reason::diverged_its);
         break;
       }

@@ -17,11 +17,18 @@ struct Interior : LeaveTotals<Phase> {
   const std::uint64_t* border_words;  // as `place_in_border` reads them
   double* aside;
 
-  template <class Loaded>
+  struct Loaded {
+    decltype(std::declval<const Phase&>().read(0)) operands;
+    unsigned bits;  // of the border rows, loaded now so that no store waits for them
+  };
+
+  CONJURE_HD Loaded read(Index i) const {
+    return {Phase::read(i), static_cast<unsigned>(load_constant(border_words + (i >> 5)))};
+  }
+
   CONJURE_HD SumsOf<Phase> write(Index i, const Loaded& loaded, InputOf<Phase> product) const {
-    const Index place = place_in_border(border_words, i);
-    if (place < 0) return Phase::write(i, loaded, product);
-    aside[place] = product;
+    if ((loaded.bits >> (i & 31) & 1U) == 0) return Phase::write(i, loaded.operands, product);
+    aside[place_in_border(border_words, i)] = product;
     return {};
   }
 };

@@ -14,7 +14,6 @@ struct BiCgStabState : Progress {
   static constexpr double epsilon = std::numeric_limits<T>::epsilon();
 
   T* x = nullptr;
-  double x_scale = 1;
   double rows = 1;
   double shadow_norm = 0;
   double rho = 0;
@@ -169,7 +168,7 @@ struct BiCgStabAdvance : BiCgStabVectors<T> {
 
   CONJURE_HD bool begin(const BiCgStabState<T>& s) {
     x = s.x;
-    x_scale = s.x_scale;
+    x_scale = s.x_scale / s.norm_scale;
     alpha = s.alpha;
     omega = s.omega;
     beta = s.beta;

@@ -23,7 +23,7 @@ class CgBase : public Method<T> {
   /// Iterates until the state stops. The first direction goes to `first`, and later ones to both arrays in
   /// turn.
   CgState<T> iterate_from(const Restart<T>& restart, T* first, T* second, bool defers_x) const {
-    CgState<T> state{restart.progress, restart.x, restart.x_scale, restart.norm, restart.norm_scale};
+    CgState<T> state{restart, restart.x};
     if (system_.null_space.has_constant()) state.per_row = 1 / static_cast<double>(system_.team.global_rows);
     state.other = first;
     state.p = second;

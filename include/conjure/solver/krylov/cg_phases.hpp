@@ -16,9 +16,6 @@ namespace conjure::detail {
 template <class T>
 struct CgState : Progress {
   T* x = nullptr;
-  double x_scale = 1;
-  Norm norm_kind = Norm::unpreconditioned;
-  double norm_scale = 1;
   double per_row = 0;  // 1 / rows with a constant null space, and otherwise 0
 
   T* p = nullptr;      // the latest direction

@@ -20,6 +20,9 @@ struct Progress {
   Index last_iteration = 0;
   double goal = 0;
   double ceiling = 0;
+  Norm norm_kind = Norm::unpreconditioned;
+  double norm_scale = 1;  // brings the tested norm of the stored vectors near 1
+  double x_scale = 1;     // undoes the scale of the residual
   double norm = 0;
   double* log = nullptr;  // a ring of the latest norms, if anybody listens
   Index patience = 0;     // the iterations in which the norm must halve, or 0

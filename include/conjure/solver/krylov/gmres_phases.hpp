@@ -30,7 +30,6 @@ struct GmresState : Progress {
   GmresRow* rows = nullptr;
   double* triangle = nullptr;  // the rotated H, by rows
   int restart = 0;
-  double first_gain = 1;  // g for the residual
 
   int size = 0;              // finished vectors, one more than H has columns
   bool multiplying = false;  // the product's gate
@@ -164,7 +163,7 @@ struct GmresExtend {
     basis.count = s.size;
     next += s.size * basis.stride;
     if (s.again) w = next;
-    gain = s.size == 0 ? s.first_gain : inverse_power_of_two(a[-1] / root_of_rows);
+    gain = s.size == 0 ? s.norm_scale : inverse_power_of_two(a[-1] / root_of_rows);
     return s.running;
   }
 

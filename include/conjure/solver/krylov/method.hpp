@@ -14,12 +14,8 @@ inline constexpr double usual_divtol = 1e4;
 
 /// What a method needs to start from the residual in its workspace.
 template <class T>
-struct Restart {
-  Progress progress;
+struct Restart : Progress {
   T* x;
-  double x_scale;  // undoes the scale of the residual
-  Norm norm;
-  double norm_scale;  // brings the tested norm of the stored vectors near 1
   double rz;
   const T* b;
   double start;  // the first residual, relative to b

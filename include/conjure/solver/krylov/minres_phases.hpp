@@ -15,9 +15,6 @@ struct MinresState : Progress {
   T* x = nullptr;
   T* w = nullptr;  // the last direction, times its γ
   T* older_w = nullptr;
-  double x_scale = 1;
-  Norm tested = Norm::unpreconditioned;
-  double norm_scale = 1;
   double sign = 1;    // of M
   double length = 1;  // of the stored v, in the norm of M⁻¹
   double rest = 1;    // the residual's, likewise
@@ -68,7 +65,7 @@ struct MinresState : Progress {
   }
 
   CONJURE_HD void advanced(double squared_norm) {
-    test(tested == Norm::natural ? rest * norm_scale * (rest * norm_scale) : squared_norm);
+    test(norm_kind == Norm::natural ? rest * norm_scale * (rest * norm_scale) : squared_norm);
     if (running && length == 0) stop(Reason::diverged_its);  // the space is exhausted, but for rounding
   }
 };
@@ -148,7 +145,7 @@ struct MinresAdvance {
   double x_step = 0, keep = 0, along = 0, norm_scale = 0;
 
   CONJURE_HD bool begin(const MinresState<T>& s) {
-    if (s.tested == Norm::preconditioned) v = z;
+    if (s.norm_kind == Norm::preconditioned) v = z;
     x = s.x;
     w = s.w;
     x_step = s.step;

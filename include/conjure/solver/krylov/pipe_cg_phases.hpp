@@ -10,9 +10,6 @@ namespace conjure::detail {
 template <class T>
 struct PipeCgState : Progress {
   T* x = nullptr;
-  double x_scale = 1;
-  Norm norm_kind = Norm::unpreconditioned;
-  double norm_scale = 1;
   double balance = 1;  // a power of two that m, n, q and z carry, where A M⁻¹ is far from 1
   double alpha = 0;    // of the next step
   double beta = 0;

@@ -247,18 +247,12 @@ class VerifiedSolve {
     const double scale = residual_.scale();
     const double unit = unit_scale(now_.tested);
     const auto squared = [&](double norm) { return norm * unit * (norm * unit); };
-    Restart<T> restart{{result_.iterations, last_iteration, squared(goal), squared(ceiling_)},
-                       x_,
-                       1 / scale / now_.scale,
-                       norm_,
-                       unit / now_.scale,
-                       now_.rz,
-                       b_,
-                       now_.two_norm / b_norm_,
-                       {},
-                       breakdowns_};
-    restart.progress.demand_halving(
-        patience_ == 0 && method_.needs_symmetry() ? symmetry_.patience() : patience_, squared(now_.tested));
+    const Progress progress{result_.iterations,    last_iteration, squared(goal),
+                            squared(ceiling_),     norm_,          unit / now_.scale,
+                            1 / scale / now_.scale};
+    Restart<T> restart{progress, x_, now_.rz, b_, now_.two_norm / b_norm_, {}, breakdowns_};
+    restart.demand_halving(patience_ == 0 && method_.needs_symmetry() ? symmetry_.patience() : patience_,
+                           squared(now_.tested));
     if (settings_.monitor || settings_.history) {
       restart.listener = [&](Index iteration, double norm) {
         report(iteration, std::sqrt(norm) / unit / scale);
