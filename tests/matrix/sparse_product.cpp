@@ -133,8 +133,9 @@ TEST_CASE("a shuffled grid counts as scattered, and is not once it is renumbered
   CHECK_FALSE(scattered_share(space, plain_rows_of(space, tidy_grid), 1) > 0.4);
   const PlainRows given = plain_rows_of(space, renumbered(tidy_grid, shuffled_nodes(tidy_grid.rows, 1)));
   CHECK(scattered_share(space, given, 1) > 0.4);
-  CHECK_FALSE(
-      scattered_share(space, conjure::detail::order_by_cells(space, given, 1).apply(space, given, false), 1) > 0.4);
+  CHECK_FALSE(scattered_share(space,
+                              conjure::detail::order_by_cells(space, given, 1).apply(space, given, false),
+                              1) > 0.4);
 }
 
 }  // namespace test

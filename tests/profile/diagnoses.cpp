@@ -1,6 +1,6 @@
 // The parts of a profile that are pure functions, on made-up figures.
-#include <conjure/profile/reports/merge.hpp>
 #include <conjure/profile/recording/progress_line.hpp>
+#include <conjure/profile/reports/merge.hpp>
 #include <conjure/profile/reports/text.hpp>
 #include <sstream>
 

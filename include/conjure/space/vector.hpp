@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/space/loops/algorithms.hpp"
 #include "conjure/space/host.hpp"
+#include "conjure/space/loops/algorithms.hpp"
 
 namespace conjure {
 namespace detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "conjure/comm/mpi_transport.hpp"
 #include "conjure/comm/collective/team.hpp"
+#include "conjure/comm/mpi_transport.hpp"
 
 namespace conjure::detail {
 

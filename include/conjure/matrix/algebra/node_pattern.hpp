@@ -126,12 +126,13 @@ struct LacksDiagonal {
   }
 };
 
-/// The size must divide the rows of the sorted matrix. The values are zeros.
+/// The size must divide the rows of the sorted matrix. The values are zeros. `whole` spares the pass
+/// of `has_whole_blocks`.
 template <class T, class Space>
 CONJURE_COLD CsrData<T> node_pattern(const Space& space, const CsrData<T>& a, int size, Index columns,
-                                     bool with_diagonal) {
+                                     bool with_diagonal, bool whole = false) {
   if (const CsrData<T> plain = plain_rows(space, a);
-      columns == a.columns && (size == 1 || has_whole_blocks(space, plain, size))) {
+      columns == a.columns && (whole || size == 1 || has_whole_blocks(space, plain, size))) {
     const CsrData<T> nodes = block_pattern(space, plain, size, size);
     if (!with_diagonal || first_where(space, nodes.rows, LacksDiagonal<T>{nodes.view()}) == nodes.rows)
       return nodes;
@@ -146,8 +147,8 @@ CONJURE_COLD CsrData<T> node_pattern(const Space& space, const CsrData<T>& a, in
 
 /// Among a rank's own nodes, each with its diagonal block.
 template <class T, class Space>
-CsrData<T> own_node_pattern(const Space& space, const CsrData<T>& a, Index size) {
-  return node_pattern(space, a, static_cast<int>(size), a.rows, true);
+CsrData<T> own_node_pattern(const Space& space, const CsrData<T>& a, Index size, bool whole = false) {
+  return node_pattern(space, a, static_cast<int>(size), a.rows, true, whole);
 }
 
 }  // namespace conjure::detail

@@ -42,8 +42,8 @@ struct LevelInput {
   std::function<CsrData<T>()> rows_again{};
 
   /// Of the rank's nodes. A smoother and a coarsening share it.
-  const CsrData<T>& node_pattern() {
-    if (!nodes) nodes = own_node_pattern(team.space, a, modes.block_size);
+  const CsrData<T>& node_pattern(bool has_whole_blocks = false) {
+    if (!nodes) nodes = own_node_pattern(team.space, a, modes.block_size, has_whole_blocks);
     return *nodes;
   }
   std::optional<CsrData<T>> nodes{};

@@ -6,8 +6,8 @@
 
 #include "conjure/core/accounting/format_survey.hpp"
 #include "conjure/core/accounting/ledger.hpp"
-#include "conjure/core/support/packet.hpp"
 #include "conjure/core/accounting/processor.hpp"
+#include "conjure/core/support/packet.hpp"
 
 namespace conjure::detail {
 

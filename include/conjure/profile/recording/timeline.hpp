@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/profile/reports/condition.hpp"
 #include "conjure/profile/recording/record.hpp"
+#include "conjure/profile/reports/condition.hpp"
 
 namespace conjure::detail {
 

@@ -6,8 +6,8 @@
 
 #include "conjure/io/files/output_file.hpp"
 #include "conjure/profile/recording/progress_line.hpp"
-#include "conjure/runtime/flags/choices.hpp"
 #include "conjure/runtime/engine/report.hpp"
+#include "conjure/runtime/flags/choices.hpp"
 
 namespace conjure::detail {
 

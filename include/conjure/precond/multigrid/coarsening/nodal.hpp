@@ -44,7 +44,7 @@ struct NodalCoarsening {
     const bool broken = !has_whole_blocks(space, level.a, size) || !level.columns.has_whole_ghosts(size);
     const int whole = level.team.comm.any(broken) ? 1 : static_cast<int>(size);
     if (input.kept != nullptr) return coarsening_by_modes(input, *input.kept, whole);
-    const CsrData<T>& nodes = level.node_pattern();
+    const CsrData<T>& nodes = level.node_pattern(!broken);
     run_plain(space, Subwarps(nodes.rows, nodes.entries(), 1),
               BlockNorms<T>{
                   {}, level.a.view(), input.diagonal.inverse.data(), static_cast<int>(size), nodes.plain()});
