@@ -47,7 +47,7 @@ struct TwiceRow {
     flags.with_prefix("inner_", [&] { settings.inner.bind(flags, "jacobi"); });
   }
 
-  template <class T, class Space>
+  template <class T, class Space>  // NOLINTNEXTLINE(misc-no-recursion)
   static BuiltInPointer<T, Space> make(const Settings& settings, const PreconditionerInput<T, Space>& input) {
     return build_preconditioner<Twice<T, Space>>(input.matrix, settings.inner.make(input));
   }

@@ -44,6 +44,12 @@ TEST_CASE("the sort is stable and the scan is exclusive") {
   CHECK(detail::last_of(space, detail::offsets_of(space, n, detail::Itself{})) == n * (n - 1) / 2);
 }
 
+TEST_CASE("a zero of either sign is the smallest size") {
+  using conjure::detail::descending;
+  CHECK(descending(-0.0) == descending(0.0));
+  CHECK(descending(1e-300) < descending(-0.0));
+}
+
 TEST_CASE("a norm neither overflows nor underflows") {
   namespace detail = conjure::detail;
   const Space space;

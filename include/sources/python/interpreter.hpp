@@ -12,7 +12,7 @@ namespace conjure::detail::python {
 namespace nb = nanobind;
 
 /// Writes to `sys.stdout`, which in a notebook is not the process's. What that raises goes to the writer.
-class PythonOutput : private std::streambuf, public std::ostream {
+class PythonOutput : private std::streambuf, public std::ostream {  // NOLINT(misc-multiple-inheritance)
  public:
   PythonOutput() : std::ostream(this) { exceptions(badbit); }
 

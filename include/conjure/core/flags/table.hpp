@@ -22,6 +22,7 @@ struct Table {
   CONJURE_COLD static Words names() { return {Rows::kind.name...}; }
 
   /// Calls visit(row) for the row of that name.
+  // NOLINTNEXTLINE(misc-no-recursion)
   CONJURE_COLD static void visit(std::string_view name, const auto& with) {
     if (!((name == Rows::kind.name && (with(Rows{}), true)) || ...))
       fail("'", name, "' is none of ", alternatives(names()));
@@ -101,10 +102,10 @@ class Choice {
  protected:
   /// What the row's `make` returns for its settings and these arguments.
   template <class Made, class... Arguments>
-  CONJURE_COLD Made make_row(const Arguments&... arguments) const {
+  CONJURE_COLD Made make_row(const Arguments&... arguments) const {  // NOLINT(misc-no-recursion)
     Made made;
     Choice copy = *this;
-    Rows::visit(kind.name, [&]<class Row>(Row) {
+    Rows::visit(kind.name, [&]<class Row>(Row) {  // NOLINT(misc-no-recursion): a row may make others
       made = Row::make(copy.settings<typename Row::Settings>(), arguments...);
     });
     return made;

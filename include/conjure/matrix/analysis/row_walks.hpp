@@ -16,8 +16,10 @@ inline constexpr double most_coupling = std::same_as<T, float> ? 1e-3 : 1e-5;
 
 inline constexpr double unbounded = std::numeric_limits<double>::max();
 
-/// Sizes as integers that order the other way, for `least`.
-CONJURE_HD Index descending(double size) { return -reinterpret<Index>(lesser(size, unbounded)); }
+/// Sizes as integers that order the other way, for `least`. The sign of -0 would put it first.
+CONJURE_HD Index descending(double size) {
+  return -(reinterpret<Index>(lesser(size, unbounded)) & INT64_MAX);
+}
 inline double size_of_descending(Index key) { return reinterpret<double>(-key); }
 
 /// The sum of a row's magnitudes, or `unbounded` if its diagonal dwarfs the rest.

@@ -57,8 +57,8 @@ inline std::string smoother_for(const AmgSettings& options, const MatrixFacts& m
 /// that it does not dominate. Only a smoother that solves whole nodes needs none of that.
 inline constexpr double nonsymmetric_bound = 2;
 inline bool enlarges_diagonal(const MatrixFacts& matrix, bool smoother_solves_nodes) {
-  return matrix.nonsymmetric &&
-         !(smoother_solves_nodes && matrix.block_size > 1 && !matrix.has_near_null_space);
+  const bool by_nodes = smoother_solves_nodes && matrix.block_size > 1 && !matrix.has_near_null_space;
+  return matrix.nonsymmetric && !by_nodes;
 }
 
 /// Why the levels under a solve in double are not tried in single precision, or null. CG and FGMRES allow it.

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "conjure/core/accounting/recorder.hpp"
 #include "conjure/matrix/operators/relax.hpp"
 
 namespace conjure::detail {

@@ -64,7 +64,7 @@ class PreconditionerChoiceIn : public Choice<Rows, PreconditionerKind> {
   }
 
   /// Collective.
-  template <class T, class Space>
+  template <class T, class Space>  // NOLINTNEXTLINE(misc-no-recursion)
   CONJURE_COLD AnyPreconditioner<T> make(const PreconditionerInput<T, Space>& input) const {
     const AnyMatrix<T, Space>& a = input.matrix;
     const bool needs_entries = kind.reads == Reads::entries;

@@ -35,7 +35,7 @@ class GatheredArrays {
     for (const Index rows : rows_.counts) bytes += bytes_for(rows);
     window_ = gathering.share(bytes);
     if (space != nullptr) pinned_ = space->pin(window_.data(), bytes);
-    for (char* next = reinterpret_cast<char*>(window_.data()); const Index rows : rows_.counts)
+    for (char* next = window_.data(); const Index rows : rows_.counts)
       next += regions_.emplace_back(Region{next, bytes_for(rows)}).bytes;
   }
 

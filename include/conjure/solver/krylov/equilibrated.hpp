@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "conjure/matrix/operators/relax.hpp"
 #include "conjure/solver/system/system.hpp"
 
 namespace conjure::detail {
