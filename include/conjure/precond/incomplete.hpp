@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <optional>
 #include <string>
 
@@ -40,7 +39,7 @@ class SweepsModel final : public BuiltIn<T, Space> {
                 kind == SweepKind::sor ? options.omega : 1, options.shift} {
     a.check_square();
     check_block_size(a.team(), options.block_size);
-    if (std::isnan(recipe_.omega) || recipe_.omega <= 0 || recipe_.omega >= 2)
+    if (!is_finite(recipe_.omega) || recipe_.omega <= 0 || recipe_.omega >= 2)
       fail("the omega of SOR must be between 0 and 2, not ", options.omega);
   }
 

@@ -7,7 +7,6 @@
 // goes, in the diagonal entries and pivots of the coarse levels.
 #pragma once
 
-#include <cmath>
 #include <memory>
 
 #include "conjure/matrix/analysis/fixed_rows.hpp"

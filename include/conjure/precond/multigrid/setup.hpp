@@ -22,10 +22,9 @@ struct KeptLevel {
 struct Recipe {
   AmgSettings options;
   policy::MatrixFacts matrix;
-  double entry_error;             // relative, of the caller's entries
-  std::vector<KeptLevel> kept{};  // of all levels, or of none
-  policy::Extremes limits{unbounded, unbounded,
-                          unbounded};  // beyond which the levels are not worth finishing
+  double entry_error;                                        // relative, of the caller's entries
+  std::vector<KeptLevel> kept{};                             // of all levels, or of none
+  policy::Extremes limits{unbounded, unbounded, unbounded};  // beyond which the set-up gives up
 
   SmootherKind smoother() const { return Smoothers::kind_of(policy::smoother_for(options, matrix)); }
 };

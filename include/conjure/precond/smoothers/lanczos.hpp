@@ -32,6 +32,14 @@ struct LanczosSums {
   }
 };
 
+template <class T>
+struct Subtract {
+  T* w;
+  const T* v;
+  T alpha;
+  CONJURE_HD void operator()(Index i) const { w[i] -= alpha * v[i]; }
+};
+
 /// A seeded vector whose elements are of one size in the norm of |D|.
 template <class T>
 struct LanczosStart {
@@ -71,7 +79,7 @@ CONJURE_COLD double largest_eigenvalue(const Team<Space>& team, const Relaxation
     if (largest >= (lanczos.diagonal.size() <= 3 ? 0.84 : 0.88) * bound)
       largest = greater(largest, 0.98 * bound);
     if (largest >= 0.98 * bound || std::ssize(lanczos.diagonal) == most_steps) break;
-    team.run(ScaledDifference<T>{w, 1, w, v, alpha / length});
+    team.space.for_each(team.rows, Subtract<T>{w, v, static_cast<T>(alpha / length)});
     // Where the difference has lost its digits, what is left may be all that shows of a few stiff rows.
     const double beta = std::sqrt(beta_squared > 0.01 * alpha * alpha ? beta_squared : squared_length(w));
     if (beta <= 100 * std::numeric_limits<T>::epsilon() * magnitude(alpha)) break;

@@ -2,7 +2,6 @@
 // that are queued past the end decline to begin, so the result is that of a loop that tests every step.
 #pragma once
 
-#include <cmath>
 #include <functional>
 #include <string>
 #include <vector>
