@@ -15,7 +15,7 @@ class EmulatedGpu : public conjure::Host {
 
  public:
   static constexpr bool is_gpu = true;
-  static constexpr int lanes = Lanes::count;
+  static constexpr int lanes = warp_lanes;
 
   /// `cache_bytes` decides which systems get the persistent driver.
   explicit EmulatedGpu(Index cache_bytes = 20'000) : Host(1), cache_bytes_(cache_bytes) {}
@@ -62,6 +62,7 @@ class EmulatedGpu : public conjure::Host {
     enqueue([=](const Host& /*host*/) { run_now(loop, phase, state); });
   }
 
+  static int multiprocessors() { return 2; }
   bool fits_in_cache(Index bytes) const { return bytes <= cache_bytes_; }
 
   template <class State, class... Sweeps>
@@ -109,10 +110,10 @@ class EmulatedGpu : public conjure::Host {
     if (!begin_phase(phase, state)) return false;
     std::vector<double> scratch(scratch_bytes<Loop> / sizeof(double));
     SumsOf<Phase> sums{};
-    Lanes::get().run([&] {
+    Lanes<warps_of_tile<Loop>>::get().run([&] {
       for (Index t = 0; t < loop.tiles(); ++t) {
-        loop.tile(EmulatedWarp{scratch.data()}, sweeps_backward(phase) ? loop.tiles() - 1 - t : t, phase,
-                  sums);
+        loop.tile(EmulatedWarp<warps_of_tile<Loop>>{scratch.data()},
+                  sweeps_backward(phase) ? loop.tiles() - 1 - t : t, phase, sums);
       }
     });
     end_phase(phase, state, sums);

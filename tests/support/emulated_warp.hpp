@@ -1,4 +1,4 @@
-// A warp on one thread of the CPU.
+// The warps of a tile on one thread of the CPU.
 #pragma once
 
 #include <array>
@@ -12,10 +12,13 @@
 
 namespace test {
 
-/// 32 coroutines that take turns: each runs until its next barrier. Only their start is a system call.
+inline constexpr int warp_lanes = conjure::detail::warp_lanes;
+
+/// Coroutines that take turns: each runs until its next barrier. Only their start is a system call.
+template <int Warps>
 class Lanes {
  public:
-  static constexpr int count = conjure::detail::warp_lanes;
+  static constexpr int count = Warps * warp_lanes;
 
   static Lanes& get() {
     static Lanes lanes;
@@ -44,8 +47,8 @@ class Lanes {
     pass_on(own, finished_ > 0 ? caller_ : places_[slot()]);
   }
 
-  /// What every lane passed.
-  std::array<std::uint64_t, count> exchange(std::uint64_t own) {
+  /// What every lane passed, until the next barrier.
+  const std::array<std::uint64_t, count>& exchange(std::uint64_t own) {
     auto& posted = posted_[barriers_[slot()] % 2];
     posted[slot()] = own;
     sync();
@@ -111,16 +114,20 @@ class Lanes {
   int finished_ = 0;
 };
 
+/// One of so many, which all pass each barrier together.
+template <int Warps>
 struct EmulatedWarp {
   void* shared;
 
-  static int lane() { return Lanes::get().lane(); }
-  static void sync() { Lanes::get().sync(); }
+  static int lane() { return Lanes<Warps>::get().lane() % warp_lanes; }
+  static int number() { return Lanes<Warps>::get().lane() / warp_lanes; }
+  static void sync() { Lanes<Warps>::get().sync(); }
+  static void meet() { sync(); }
 
   static unsigned ballot(bool vote) {
     unsigned mask = 0;
-    const auto votes = Lanes::get().exchange(vote ? 1 : 0);
-    for (unsigned l = 0; l < votes.size(); ++l) mask |= votes[l] != 0 ? 1U << l : 0U;
+    const std::uint64_t* votes = exchange(vote ? 1 : 0);
+    for (unsigned l = 0; l < warp_lanes; ++l) mask |= votes[l] != 0 ? 1U << l : 0U;
     return mask;
   }
 
@@ -128,13 +135,19 @@ struct EmulatedWarp {
   static T shuffle(T value, int from) {
     std::uint64_t word = 0;
     std::memcpy(&word, &value, sizeof value);
-    std::memcpy(&value, &Lanes::get().exchange(word).at(static_cast<std::size_t>(from)), sizeof value);
+    if (from < 0 || from >= warp_lanes) throw std::out_of_range("there is no such lane");
+    std::memcpy(&value, exchange(word) + from, sizeof value);
     return value;
   }
 
   template <class T>
   T* scratch() const {
     return static_cast<T*>(shared);
+  }
+
+  static const std::uint64_t* exchange(std::uint64_t own) {
+    const auto& posted = Lanes<Warps>::get().exchange(own);
+    return &posted[static_cast<std::size_t>(number()) * warp_lanes];
   }
 };
 

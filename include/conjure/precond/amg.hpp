@@ -70,6 +70,9 @@ CONJURE_COLD inline void bind_amg_flags(FlagBinder& flags, AmgSettings& o) {
       "-pc_amg_renumber", o.renumber,
       {{"auto", AmgRenumber::automatic}, {"always", AmgRenumber::always}, {"never", AmgRenumber::never}},
       "numbers the rows anew inside multigrid");
+  flags.choice("-pc_amg_light", o.light,
+               {{"auto", AmgLight::automatic}, {"always", AmgLight::always}, {"never", AmgLight::never}},
+               "makes the finest levels without smoothed aggregation");
   flags.integer("-pc_amg_collect", o.collect, 0, max_local_size,
                 "a level of at most so many entries moves to one solver rank; 0 chooses");
 }

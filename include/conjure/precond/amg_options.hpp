@@ -17,6 +17,8 @@ enum class AmgPrecision : std::uint8_t { automatic, single, full };
 enum class AmgRenumber : std::uint8_t { automatic, always, never };
 /// The kind of matrix that interpolation and restriction are made for.
 enum class AmgTransfers : std::uint8_t { automatic, symmetric, nonsymmetric };
+/// Whether the finest levels are boxes of a grid's cells, or plain aggregates, where the matrix allows.
+enum class AmgLight : std::uint8_t { automatic, always, never };
 enum class AmgCycle : std::uint8_t { automatic, v, w };
 
 /// From `update` on, each is the flag -pc_amg_ with its name. precond/multigrid/policy.hpp has what the
@@ -43,6 +45,7 @@ struct AmgOptions {
   AmgRenumber renumber = AmgRenumber::automatic;
   /// A level of at most so many entries moves to one solver rank; 0 chooses.
   Index collect = 0;
+  AmgLight light = AmgLight::automatic;
 };
 
 namespace detail {
@@ -52,8 +55,8 @@ using AmgSettings = AmgOptions<double>;
 
 template <class T>
 AmgSettings settings_of(const AmgOptions<T>& options) {
-  const auto& [a, vectors, c, d, e, f, g, h, i, j, k, l, m] = options;
-  return {a, {}, c, d, e, f, g, h, i, j, k, l, m};
+  const auto& [a, vectors, c, d, e, f, g, h, i, j, k, l, m, n] = options;
+  return {a, {}, c, d, e, f, g, h, i, j, k, l, m, n};
 }
 
 }  // namespace detail

@@ -8,6 +8,7 @@
 
 #include "conjure/solver/krylov/cg_base.hpp"
 #include "conjure/solver/krylov/cg_products.hpp"
+#include "conjure/solver/krylov/mixed_cg.hpp"
 #include "conjure/solver/krylov/public_solver.hpp"
 #include "conjure/solver/krylov/unfused_cg.hpp"
 
@@ -40,6 +41,9 @@ class CgMethod final : public CgBase<T, Space> {
   }
 
   Progress run(const Restart<T>& restart) override {
+    if constexpr (std::same_as<T, double>) {
+      if (mixed_) return mixed_->run(restart);
+    }
     turn_ = 0;
     const CgState<T> state = this->iterate_from(restart, p_[0].data(), p_[1].data(), true);
     if (state.steps_due > 0) system_.team.run(CgLastSteps<T>{state});
@@ -47,6 +51,10 @@ class CgMethod final : public CgBase<T, Space> {
   }
 
   CONJURE_COLD void plan() override {
+    if constexpr (std::same_as<T, double>) {
+      mixed_ = MixedCg<Space>::attempt(system_, products_.get(), {p_[1].data(), z_.data(), p_[0].data()});
+    }
+    if (mixed_) return void(q_ = r_ = {});
     diagonal_ = system_.null_space.basis().empty() ? system_.preconditioner.pointwise() : std::nullopt;
     const Cost cost = system_.matrix.cost();
     // In the cache, a grid-wide sum costs more than a pass's bytes.
@@ -69,9 +77,11 @@ class CgMethod final : public CgBase<T, Space> {
   Workspace<T> workspace() const override {
     return {r_.empty() ? p_[1].data() : r_.data(), z_.data(), p_[0].data()};
   }
-  void rehearse() const override { system_.team.run(CgLastSteps<T>{}); }
+  bool finds_first_z() const override { return mixed_ != nullptr; }
+  void rehearse() const override { mixed_ ? mixed_->rehearse() : system_.team.run(CgLastSteps<T>{}); }
 
   CONJURE_COLD std::string description() const override {
+    if (mixed_) return mixed_->description();
     std::string about =
         text((fuses_direction_ ? 1 : 2) + (products_ ? 0 : 1) + (diagonal_ ? 1 : 3), " passes an iteration");
     if (products_ && diagonal_) {
@@ -140,9 +150,10 @@ class CgMethod final : public CgBase<T, Space> {
 
   std::shared_ptr<const CgProducts<T>> products_;
   Buffer<T> p_[2];
-  std::optional<Pointwise<T>> diagonal_;  // if it is fused; then r is not stored
-  bool fuses_direction_ = false;          // into the product
-  bool recomputes_ = false;               // A p in the second half; then q is not stored
+  std::unique_ptr<MixedCg<Space>> mixed_;  // which does all the work, if the preconditioner allows
+  std::optional<Pointwise<T>> diagonal_;   // if it is fused; then r is not stored
+  bool fuses_direction_ = false;           // into the product
+  bool recomputes_ = false;                // A p in the second half; then q is not stored
   struct {
     Operation direction, search, descend;
   } passes_{};

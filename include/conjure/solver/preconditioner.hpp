@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -56,6 +57,14 @@ struct Quotient {
 template <class T>
 using Divide = Tabulate<Quotient<T>, T>;
 
+/// A preconditioner for a system in double precision, as one on vectors in single.
+struct SinglePreconditioner {
+  /// `scale` z = M⁻¹r. r has a 2-norm of about 1 or less. Both are zero in the fixed rows.
+  std::function<void(const float* r, float* z, Gate gate)> apply;
+  double scale;
+  double fixed_rows;  // their fingerprint
+};
+
 /// What the library's preconditioners are inside, and what a caller's is wrapped in.
 template <class T>
 class PreconditionerModel {
@@ -80,11 +89,15 @@ class PreconditionerModel {
   virtual std::optional<int> passes() const { return std::nullopt; }
   /// A diagonal one is fused into the methods' passes. Valid until the next update.
   virtual std::optional<Pointwise<T>> pointwise() const { return std::nullopt; }
+  /// If it works in that precision anyway. Valid until the next update.
+  virtual std::optional<SinglePreconditioner> in_single() const { return std::nullopt; }
   /// After each linear solve.
   virtual void note_result(const Result& /*result*/, double /*digits gained*/) {}
   /// Whether its last update has, by its own choice, kept something that was made for older values.
   virtual bool is_stale() const { return false; }
-  /// That has not paid. It is then behind, and its next update keeps nothing.
+  /// The iterations for each digit within which it has to prove itself, if it has a safer form; otherwise 0.
+  virtual double trial_pace() const { return 0; }
+  /// One of those two has not paid. It is then behind, and its next update keeps nothing, or takes that form.
   virtual void distrust() {}
 };
 
@@ -152,12 +165,17 @@ class AnyPreconditioner {
   std::optional<Pointwise<T>> pointwise() const { return model_ ? model_->pointwise() : Pointwise<T>{}; }
   std::optional<int> passes() const { return pointwise() ? 1 : model_->passes(); }
 
+  std::optional<SinglePreconditioner> in_single() const {
+    return model_ ? model_->in_single() : std::nullopt;
+  }
+
   void update() const {
     if (model_) model_->update();
   }
 
   bool is_stale() const { return model_ && model_->is_stale(); }
-  /// Only if it is.
+  double trial_pace() const { return model_ ? model_->trial_pace() : 0; }
+  /// Only if it is stale or on trial.
   void distrust() const { model_->distrust(); }
 
   void note_result(const Result& result, double digits) const {

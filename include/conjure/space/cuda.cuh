@@ -281,10 +281,10 @@ class Cuda {
 
   template <class Loop, class Phase, class State>
   void run(const Loop& loop, const Phase& phase, State* state) const {
-    constexpr int warps = detail::block_threads / lanes;
-    constexpr int scratch = warps * detail::scratch_bytes<Loop>;
+    constexpr int tiles = detail::tiles_of_block<Loop>;
+    constexpr int scratch = tiles * detail::scratch_bytes<Loop>;
     // Equal shares, so that no block has one round of tiles more than the rest.
-    const Index groups = detail::divide_up(loop.tiles(), warps);
+    const Index groups = detail::divide_up(loop.tiles(), tiles);
     using Launch = detail::Launch<Loop, Phase>;
     static_assert(Launch::blocks <= detail::max_blocks || Phase::sums == 0);
     const Index most = Launch::blocks != detail::one_wave
@@ -292,8 +292,8 @@ class Cuda {
                            : shared_->multiprocessors * detail::blocks_at_once<Loop, Phase>;
     const Index rounds = std::max<Index>(1, detail::divide_up(groups, most));
     const Index blocks = std::max<Index>(1, detail::divide_up(groups, rounds)) + (Phase::sums > 0 ? 1 : 0);
-    launch(detail::phase_kernel<Loop, Phase, State>, {blocks, detail::block_threads, scratch}, loop, phase,
-           state, +shared_->scratch->slots);
+    launch(detail::phase_kernel<Loop, Phase, State>, {blocks, detail::threads_of_block<Loop>, scratch}, loop,
+           phase, state, +shared_->scratch->slots);
   }
 
   /// Whether a working set is small enough that `run_resident` beats a kernel for each phase.

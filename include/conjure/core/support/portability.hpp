@@ -9,9 +9,12 @@
 #ifdef __CUDACC__
 #define CONJURE_HD __host__ __device__ __forceinline__
 #define CONJURE_DEVICE __device__ __forceinline__
+// Before a template for both sides that calls what it is given, which may be for one side only.
+#define CONJURE_EITHER_SIDE _Pragma("nv_exec_check_disable")
 #else
 #define CONJURE_HD inline __attribute__((always_inline))
 #define CONJURE_DEVICE inline
+#define CONJURE_EITHER_SIDE
 #endif
 
 // For small functions that set-up code calls in many places, where inlining would only cost compile time.

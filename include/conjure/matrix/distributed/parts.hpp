@@ -83,6 +83,8 @@ struct DistributedParts final : OperatorModel<T, Space> {
     return {plain_rows(space(), border->sorted_rows().csr), overlap_->border_words.data()};
   }
 
+  BorderRows<T> border_rows() const { return {border_rows_, tails().border, overlap_->halo.plan()}; }
+
   /// Of `rows_with_ghosts` in another precision, with a halo in that one.
   template <class U>
   CONJURE_COLD GhostColumns<U, Space> ghost_columns(const CsrData<U>& rows) const {

@@ -8,7 +8,9 @@
 
 #include "conjure/matrix/algebra/sparse_rows.hpp"
 #include "conjure/matrix/analysis/row_sample.hpp"
+#include "conjure/matrix/distributed/halo.hpp"
 #include "conjure/matrix/formats/stored.hpp"
+#include "conjure/matrix/grid/read_stencil.hpp"
 #include "conjure/matrix/operators/relax.hpp"
 #include "conjure/matrix/operators/rounded.hpp"
 
@@ -44,6 +46,14 @@ struct ExtractBlocks {
 /// What can be timed alone of a product on several ranks.
 enum class ProductPart : std::uint8_t { whole, kernels, pack, transfer };
 
+/// A rank's entries in its ghosts' columns. On one rank alone it is empty.
+template <class T>
+struct BorderRows {
+  Buffer<Local> rows{};
+  CsrData<T> entries{};  // of those rows, plain
+  HaloPlan plan{};
+};
+
 /// What needs the entries, beyond a product. It is apart from `OperatorModel` so that a program without such
 /// a preconditioner does not compile these kernels.
 template <class T>
@@ -59,6 +69,10 @@ struct Entries : Immovable {
   /// Of this rank's rows. It is taken once for the same values.
   virtual std::shared_ptr<const RowSample> sample() const = 0;
 
+  /// Returns this rank's sums.
+  virtual StencilSums<T> read_stencil(StencilReading<T> reading) const = 0;
+
+  virtual BorderRows<T> border() const = 0;
   /// The global number of each ghost.
   virtual std::vector<Index> ghosts() const = 0;
   /// Adds the entries of the square blocks on the diagonal to these.
@@ -111,6 +125,25 @@ class EntriesOf final : public Entries<T> {
     });
     sampled_ = parts_.version;
     return sample_;
+  }
+
+  CONJURE_COLD StencilSums<T> read_stencil(StencilReading<T> reading) const override {
+    RowTails<T> tails;
+    if constexpr (Parts::distributed) tails = parts_.tails();
+    reading.tails = tails.after(parts_.columns);
+    StencilSums<T> sums{};
+    parts_.owned_block().visit_layout([&]<class Layout>(const Layout& layout) {
+      sums = total(parts_.space(), ElementsBy<1>{layout.rows}, ReadStencil<T, Layout>{reading, layout});
+    });
+    return sums;
+  }
+
+  CONJURE_COLD BorderRows<T> border() const override {
+    if constexpr (Parts::distributed) {
+      return parts_.border_rows();
+    } else {
+      return {};
+    }
   }
 
   std::vector<Index> ghosts() const override { return parts_.ghosts; }

@@ -22,6 +22,7 @@ struct LevelCosts {
   }
 
   Operation visit() const {
+    if (level.fused) return level.fused->cost(true) + level.fused->cost(false);
     if (!level.transfer) return level.solver.cost + vectors(2);
     return 2 * (level.smoother ? smoothing() + level.transfer->cost() : level.transfer->cost()) + vectors(2);
   }
@@ -48,13 +49,27 @@ void run_cycle(std::span<const Level<T, Space>> levels, const T* b, T* x, Gate g
   // time.
   const LevelCosts<T, Space> costs{level};
   const bool timed = visit < 0 && level.team.space.ledger().recorder() != nullptr;
-  const bool in_steps = timed && smoother != nullptr && level.transfer;
+  const bool in_steps = timed && !level.solver.solve && !level.only_moves();
   std::optional<Timed> line;
   const auto enter = [&](const char* name, Operation cost) {
     line.emplace(level.team.space, Operation{name} + cost);
   };
   if (timed && !in_steps) enter("MGCoarse", cost_of_visit(levels));
-  if (!level.transfer) return level.solver.solve(b, x, gate);
+  if (level.solver.solve) return level.solver.solve(b, x, gate);
+
+  const Level<T, Space>& next = levels[1];
+  const auto correct = [&] {  // NOLINT(misc-no-recursion)
+    if (in_steps) enter("MGCoarse", cost_of_visit(levels.subspan(1)));
+    for (int k = 0; k < next.plan.visits; ++k)
+      run_cycle<T>(levels.subspan(1), next.b.data(), next.x.data(), gate, {}, k);
+  };
+  if (level.fused) {
+    if (in_steps) enter("MGDown", level.fused->cost(true));
+    level.fused->descend(b, x, next.b.data(), gate);
+    correct();
+    if (in_steps) enter("MGUp", level.fused->cost(false));
+    return level.fused->ascend(b, x, next.x.data(), gate);
+  }
 
   const bool smooths_before = smoother != nullptr && level.plan.smooths_before;
   T* other = level.spare.data();
@@ -65,12 +80,9 @@ void run_cycle(std::span<const Level<T, Space>> levels, const T* b, T* x, Gate g
   if (smooths_before && visit <= 0) smoother->smooth_from_zero(b, x, other, gate);
   if (smooths_before) level.a.relax({x, other, gate, b});
 
-  const Level<T, Space>& next = levels[1];
   if (in_steps) enter("MGRestrict", level.transfer->cost() + costs.vectors(1));
   level.transfer->restrict_to(next.b.data(), smooths_before ? other : b, gate);
-  if (in_steps) enter("MGCoarse", cost_of_visit(levels.subspan(1)));
-  for (int k = 0; k < next.plan.visits; ++k)
-    run_cycle<T>(levels.subspan(1), next.b.data(), next.x.data(), gate, {}, k);
+  correct();
   if (in_steps) enter("MGInterp", level.transfer->cost() + costs.vectors(smooths_before ? 2 : 1));
   level.transfer->prolong(next.x.data(), x, smooths_before ? 1 : 0, gate);
 

@@ -138,19 +138,6 @@ CONJURE_COLD RowFacts survey_rows(const Space& space, const CsrData<T>& a, Surve
   return fetch(space, phase.facts);
 }
 
-template <class T>
-struct SetRows {
-  const Local* rows;
-  T* out;
-  T value;
-  CONJURE_HD void operator()(Index k) const { out[rows[k]] = value; }
-};
-
-template <class T, class Space>
-void set_rows(const Space& space, const Buffer<Local>& rows, T* out, T value) {
-  space.for_each(rows.size(), SetRows<T>{rows.data(), out, value});
-}
-
 /// What `SurveyRows` has found.
 template <class T>
 struct LevelDiagonal {

@@ -9,6 +9,7 @@
 
 #include "conjure/matrix/algebra/ordering.hpp"
 #include "conjure/precond/multigrid/setup.hpp"
+#include "conjure/solver/preconditioner.hpp"
 
 namespace conjure::detail {
 
@@ -20,7 +21,12 @@ struct Levels : Immovable {
   /// Collective. Gives the finest level alone the matrix's new values. False if that will not do; then only
   /// `kept` is of use.
   virtual bool update_finest() = 0;
+  /// Empty if all levels are light.
   virtual std::vector<KeptLevel> kept() const = 0;
+  /// The kind of the light levels at the top, or an empty word.
+  virtual std::string light() const = 0;
+  /// But for the fixed rows' fingerprint.
+  virtual std::optional<SinglePreconditioner> in_single() const { return std::nullopt; }
   /// The rest of the first line, with `more` at its end, and a line for each level.
   virtual std::string description(const std::string& more) const = 0;
 };
@@ -31,11 +37,13 @@ class Hierarchy final : public Levels<T> {
   /// The caller's matrix with its present values.
   using Source = std::function<LevelInput<T, Space>()>;
 
-  /// Collective, inside `agree`.
-  CONJURE_COLD Hierarchy(Source source, Modes<T> modes, const Recipe& recipe)
+  /// Collective, inside `agree`. Under light levels, the source is not asked.
+  CONJURE_COLD Hierarchy(Source source, Modes<T> modes, const Recipe& recipe, TopLevels<T, Space> top)
       : source_(std::move(source)),
         sorts_(!modes.constant || recipe.matrix.nonsymmetric || recipe.smoother().solves_nodes),
-        setup_(first_input(std::move(modes), recipe), recipe) {}
+        setup_(top.levels.empty() ? TopLevels<T, Space>{{}, first_input(std::move(modes), recipe)}
+                                  : std::move(top),
+               recipe) {}
 
   const Setup<T, Space>& setup() const { return setup_; }
 
@@ -62,30 +70,31 @@ class Hierarchy final : public Levels<T> {
   }
 
   CONJURE_COLD bool update_finest() override {
-    if (!team().comm.any(setup_.finest().smoother != nullptr)) return false;
+    if (setup_.is_light() || !team().comm.any(setup_.finest().smoother != nullptr)) return false;
     setup_.update_finest(renumbered(source_()));
     return true;
   }
 
   std::vector<KeptLevel> kept() const override { return setup_.kept; }
+  std::string light() const override { return setup_.light; }
 
   CONJURE_COLD std::string description(const std::string& more) const override {
     std::string lines;
     double entries = 0;
     double finest_entries = 0;
+    int count = 0;
     for (const Level<T, Space>& level : setup_.levels) {
       if (level.only_moves()) continue;
       entries += static_cast<double>(level.facts.entries);
-      if (level.facts.depth == 0) finest_entries = entries;
-      lines += "\n    " + line_of(level);
+      if (count == 0) finest_entries = entries;
+      lines += text("\n    level ", count++, ": ", line_of(level));
     }
-    const std::size_t count = setup_.kept.size();
     const char* moved =
         "\n    on fewer ranks, since too many entries join rows of different ranks: partition the mesh into "
         "compact parts";
     return text(count, count == 1 ? " level" : " levels", ", operator complexity ", std::setprecision(3),
                 finest_entries > 0 ? entries / finest_entries : 1, ", ", more, numbering_,
-                setup_.kept.front().placement.scattered ? moved : "", lines);
+                !setup_.is_light() && setup_.kept.front().placement.scattered ? moved : "", lines);
   }
 
  private:
@@ -125,9 +134,10 @@ class Hierarchy final : public Levels<T> {
 
   CONJURE_COLD std::string line_of(const Level<T, Space>& level) const {
     const policy::LevelPlan& plan = level.plan;
-    std::string line = text(
-        "level ", level.facts.depth, ": ", level.facts.rows, " rows, ", level.facts.entries, " entries, ",
-        level.smoother ? text(level.a.format, ", ", level.a.bytes, " bytes") : level.solver.description);
+    std::string line = text(level.facts.rows, " rows, ", level.facts.entries, " entries, ",
+                            level.fused      ? level.fused->description() + level.solver.description
+                            : level.smoother ? text(level.a.format, ", ", level.a.bytes, " bytes")
+                                             : level.solver.description);
     if (team().comm.size() > 1)
       line += level.team.comm.size() > 1
                   ? text(" here, on ", level.ranks, level.ranks == 1 ? " rank" : " ranks")

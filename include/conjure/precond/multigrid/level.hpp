@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "conjure/matrix/algebra/node_pattern.hpp"
 #include "conjure/matrix/distributed/halo.hpp"
@@ -68,8 +69,20 @@ struct CoarseSolver {
   std::string description{};
 };
 
-/// The last level has a solver, and each other a transfer. One that only moves to fewer ranks has nothing
-/// else.
+/// A level that smooths and transfers in passes of its own. They heed the gate, and only enqueue.
+template <class T>
+struct FusedLevel : Immovable {
+  virtual ~FusedLevel() = default;
+  /// Smooths from zero, and restricts the residual. x is of use only to the next call.
+  virtual void descend(const T* b, T* x, T* coarse_b, Gate gate) const = 0;
+  /// Adds the correction, and smooths.
+  virtual void ascend(const T* b, T* x, const T* coarse_x, Gate gate) const = 0;
+  virtual Operation cost(bool down) const = 0;
+  virtual std::string description() const = 0;
+};
+
+/// The cycle ends at a level with a solver. Each other is fused, or has a transfer. One that only moves its
+/// vectors, to fewer ranks or into another order, has nothing else.
 template <class T, class Space>
 struct Level {
   Team<Space> team;
@@ -79,13 +92,32 @@ struct Level {
   Relaxer<T> a{};
   std::unique_ptr<Smoother<T, Space>> smoother{};
   std::unique_ptr<Transfer<T>> transfer{};
+  std::unique_ptr<FusedLevel<T>> fused{};
   CoarseSolver<T> solver{};
   std::optional<HaloExchange<T, Space>> halo{};  // of A
   policy::LevelFacts facts{};
   policy::LevelPlan plan{};
   int ranks = 1;  // that have rows
 
-  bool only_moves() const { return !halo; }
+  bool only_moves() const { return transfer && !smoother; }
 };
+
+/// The finest levels, which are made in another way, and the input of the rest unless they end the cycle.
+template <class T, class Space>
+struct TopLevels {
+  std::vector<Level<T, Space>> levels{};
+  std::optional<LevelInput<T, Space>> rest{};
+  const char* kind = "";
+};
+
+/// Collective. The same ranks, of which this one has so many rows.
+template <class Space>
+CONJURE_COLD Team<Space> team_with(Team<Space> team, Index rows) {
+  check_shape(rows, rows);
+  team.rows = rows;
+  team.global_rows = team.comm.total(rows);
+  team.first_row = Partition(team.comm, rows).of(team.comm.rank()).first;
+  return team;
+}
 
 }  // namespace conjure::detail

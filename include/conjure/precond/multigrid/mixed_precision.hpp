@@ -11,6 +11,7 @@
 
 #include "conjure/matrix/analysis/fixed_rows.hpp"
 #include "conjure/precond/multigrid/hierarchy.hpp"
+#include "conjure/precond/multigrid/light.hpp"
 
 namespace conjure::detail {
 
@@ -111,6 +112,11 @@ class MixedPrecision final : public Levels<double> {
   }
 
   std::vector<KeptLevel> kept() const override { return hierarchy_.kept(); }
+  std::string light() const override { return hierarchy_.light(); }
+
+  std::optional<SinglePreconditioner> in_single() const override {
+    return {{[this](const float* r, float* z, Gate gate) { hierarchy_.apply(r, z, gate); }, round_.scale, 0}};
+  }
 
   std::string description(const std::string& more) const override {
     return hierarchy_.description(more + "\n    in single precision");
@@ -126,7 +132,7 @@ class MixedPrecision final : public Levels<double> {
         round_{unit_scale(fixed.largest_row())},
         hierarchy_([this, sums = modes.constant] { return rounded_input(sums); },
                    {modes.block_size, modes.count, modes.constant, rounded(space(), orthogonal(modes), {1})},
-                   recipe) {}
+                   recipe, light_levels<double, Space>({a, fixed, round_.scale, true}, recipe)) {}
 
   const char* objection() const {
     const AnyComm& comm = matrix_.team().comm;

@@ -46,7 +46,19 @@ class Multigrid final : public BuiltIn<T, Space> {
   void note_result(const Result& result, double digits) override { plan_.note(result, digits); }
   bool is_stale() const override { return plan_.is_stale(); }
 
+  double trial_pace() const override {
+    return whole_ && options_.light == AmgLight::automatic && !levels_->light().empty() ? policy::trial_pace
+                                                                                        : 0;
+  }
+
+  std::optional<SinglePreconditioner> in_single() const override {
+    std::optional<SinglePreconditioner> single = whole_ ? levels_->in_single() : std::nullopt;
+    if (single) single->fixed_rows = fixed_.fingerprint();
+    return single;
+  }
+
   void distrust() override {
+    light_was_slow_ = light_was_slow_ || !plan_.is_stale();
     plan_.distrust();
     this->fall_behind();
   }
@@ -59,13 +71,22 @@ class Multigrid final : public BuiltIn<T, Space> {
     const char* why =
         options_.transfers == AmgTransfers::automatic ? "a probe found it so" : "-pc_amg_transfers says so";
     const bool by_blocks = policy::interpolates_constants(facts_) && facts_.block_size > 1;
-    return text(by_blocks ? "amg, aggregation of blocks, " : "amg, smoothed aggregation, ",
+    const char* rows = by_blocks ? "aggregation of blocks" : "smoothed aggregation";
+    const std::string light = levels_->light();
+    return text("amg, ",
+                light.empty()    ? rows
+                : is_all_light() ? light
+                                 : text(light, " over ", rows),
+                ", ",
                 levels_->description(text(
                     update, facts_.nonsymmetric ? text("\n    for a nonsymmetric matrix, since ", why) : "",
-                    why_double_ != nullptr ? text("\n    in double precision, since ", why_double_) : "")));
+                    why_double_ != nullptr ? text("\n    in double precision, since ", why_double_) : "",
+                    light_was_slow_ ? "\n    without light levels, since they converged slowly" : "")));
   }
 
  private:
+  bool is_all_light() const { return levels_->kept().empty(); }
+
   /// If it fails, the next call starts afresh.
   CONJURE_COLD void build() override {
     const bool whole = std::exchange(whole_, false);
@@ -73,14 +94,20 @@ class Multigrid final : public BuiltIn<T, Space> {
     const auto arena = open_arena(team().space);
     const double fixed_before = std::exchange(fixed_, fixed_rows_of(matrix())).fingerprint();
     const policy::MatrixFacts before = std::exchange(facts_, find_facts());
-    const policy::Drift drift = plan_.needs_drift() ? watch_.measure(matrix()) : policy::Drift{};
-    const bool alike =
-        whole && fixed_.fingerprint() == fixed_before && facts_.nonsymmetric == before.nonsymmetric;
-    AmgUpdate way = alike ? plan_.choose(drift) : AmgUpdate::rebuild;
+    // Levels that are all light are built anew for the cost of an iteration or two.
+    const bool may_reuse = whole && !is_all_light() && fixed_.fingerprint() == fixed_before &&
+                           facts_.nonsymmetric == before.nonsymmetric;
+    const auto measure = [&] { return plan_.needs_drift() ? watch_.measure(matrix()) : policy::Drift{}; };
+    AmgUpdate way = may_reuse ? plan_.choose(measure()) : AmgUpdate::rebuild;
     if (way == AmgUpdate::keep && !levels_->update_finest()) way = AmgUpdate::recompute;
     plan_.did(way);
-    watch_.did(way);
+    if (!may_reuse) watch_ = {};
+    if (may_reuse) watch_.did(way);
     if (way != AmgUpdate::keep) make_levels(way == AmgUpdate::recompute);
+    if (!may_reuse && !is_all_light()) {
+      measure();
+      watch_.did(way);
+    }
     team().comm.agree([] {});
     whole_ = true;
   }
@@ -104,6 +131,8 @@ class Multigrid final : public BuiltIn<T, Space> {
   CONJURE_COLD void make_levels(bool recomputes) {
     Recipe recipe{options_, facts_, policy::rounding_of_entry<T>};
     if (recomputes) recipe.kept = levels_->kept();
+    recipe.tries_light =
+        !light_was_slow_ && policy::tries_light(options_, facts_, method_, team().global_rows);
     levels_.reset();
     Modes<T> modes = modes_;
     if (modes.constant && !policy::interpolates_constants(facts_)) {
@@ -119,7 +148,10 @@ class Multigrid final : public BuiltIn<T, Space> {
         if (levels_) return;
       }
     }
-    levels_ = std::make_unique<Hierarchy<T, Space>>([this] { return exact_input(); }, modes, recipe);
+    TopLevels<T, Space> top;
+    if constexpr (std::same_as<T, float>) top = light_levels<T, Space>({matrix(), fixed_, 1, false}, recipe);
+    levels_ = std::make_unique<Hierarchy<T, Space>>([this] { return exact_input(); }, modes, recipe,
+                                                    std::move(top));
   }
 
   CONJURE_COLD LevelInput<T, Space> exact_input() const {
@@ -141,6 +173,7 @@ class Multigrid final : public BuiltIn<T, Space> {
   FixedRows<T> fixed_;  // which the cycle leaves out
   std::unique_ptr<Levels<T>> levels_;
   bool whole_ = false;
+  bool light_was_slow_ = false;
   const char* why_double_ = nullptr;
 };
 

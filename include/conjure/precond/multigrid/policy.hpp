@@ -2,7 +2,8 @@
 // reason. The other files only carry the plans out. An option that was given overrules the choice that it
 // names.
 //
-// In order: the whole matrix, each level, the details of coarsening, several ranks, and new values.
+// In order: the whole matrix, light levels, each level of rows, the details of coarsening, several ranks, and
+// new values.
 #pragma once
 
 #include <limits>
@@ -101,7 +102,110 @@ inline constexpr double most_growth_in_single = 1e6;
 inline constexpr Index least_renumbered_rows = 100'000;
 inline constexpr double most_scattered = 0.4;
 
-// ---- Each level
+// ---- Light levels. They are made in single precision, for a symmetric matrix with one unknown a node.
+
+/// Only a solve that can replace them takes them unasked. An option for smoothed aggregation asks for that.
+inline bool tries_light(const AmgSettings& options, const MatrixFacts& matrix,
+                        std::optional<MethodFacts> method, Index rows) {
+  constexpr Index least_rows = 8000;  // below which any set-up is over in no time
+  if (matrix.nonsymmetric || matrix.block_size > 1 || matrix.has_near_null_space) return false;
+  if (options.light != AmgLight::automatic) return options.light == AmgLight::always;
+  const bool asks_for_smoothed = options.threshold || options.coarsening != "auto" ||
+                                 options.smoother != "auto" || options.smoother_degree ||
+                                 options.cycle != AmgCycle::automatic ||
+                                 options.renumber == AmgRenumber::always;
+  return method && method->is_watched && !asks_for_smoothed && rows >= least_rows;
+}
+
+/// From the mean part of a diagonal entry that they cannot stand for, and a lower bound on the condition
+/// number.
+inline bool suits_light_levels(const AmgSettings& options, double misfit, double condition) {
+  return options.light == AmgLight::always || (misfit <= 0.02 && condition <= 1e10);
+}
+
+/// They are replaced once a solve has taken 8 iterations, and so many for each digit. That is about twice
+/// their usual, and has by then cost as much as smoothed aggregation's set-up.
+inline constexpr double trial_pace = 3.5;
+
+/// Red-black SOR on a stencil, each way. A fourth half sweep saves a sixth of the iterations, and on a GPU
+/// costs no more bytes.
+inline constexpr int half_sweeps = 4;
+inline constexpr double over_relaxation = 1.15;
+
+/// A cell has a jump if its two links along an axis differ by more than the first. In the means of
+/// `GridFacts`, a ratio counts up to the second, and a cell that is cut off along an axis as the third.
+inline constexpr float least_jump = 100;
+inline constexpr float largest_ratio = 1000;
+inline constexpr float ratio_without_link = 30;
+
+/// Of a level of boxes, over all ranks but for `periodic`.
+struct GridFacts {
+  int depth = 0;
+  int ranks = 1;
+  Index cells = 0;
+  bool periodic[3] = {};
+  double ratio[3][3] = {};  // [a][b]: the mean of a cell's links along b over those along a
+  double jumps = 0;         // the share of the cells that have one
+  double jumps_above = 0;
+  double border_share = 0;  // the largest of a rank's cells that have links to others
+
+  bool is_linked(int axis) const { return ratio[axis][axis] > 0; }
+  int linked_axes() const { return (is_linked(0) ? 1 : 0) + (is_linked(1) ? 1 : 0) + (is_linked(2) ? 1 : 0); }
+};
+
+struct BoxPlan {
+  enum class Ends : std::uint8_t { no, in_cells, in_rows };  // without links, or for smoothed aggregation
+  Ends ends = Ends::no;
+  bool by_lines = false;
+  int line_axis = 0;    // which first changes places with x
+  int line_sweeps = 2;  // of a colour each
+  bool halves[3] = {};  // the axes, after that change
+};
+
+/// A level of at most so many cells is all latency on a GPU, and shares a kernel with those below.
+inline constexpr Index most_in_one_tile = 4096;
+
+/// Whether a GPU fuses a level's passes in tiles, of whose threads this share is of use.
+inline bool marches(Index cells, double yield) { return yield > 0.15 || cells < 250'000; }
+
+/// Sweeps smooth the error along the strongest links, so only axes that are nearly as strong can be halved.
+/// Lines take their axis out of that comparison, and serve where they let more axes be halved.
+inline BoxPlan plan_boxes(const AmgSettings& options, const GridFacts& grid) {
+  constexpr double most_ratio = 2.3;
+  if (grid.linked_axes() == 0) return {grid.ranks == 1 ? BoxPlan::Ends::in_cells : BoxPlan::Ends::in_rows};
+  const bool insists = options.light == AmgLight::always ? grid.depth == 0 : grid.cells <= most_in_one_tile;
+  const auto worst = [&](int a, int line) {
+    double ratio = grid.is_linked(a) ? 1 : unbounded;
+    for (int b = 0; b < 3; ++b) ratio = greater(ratio, b != line ? grid.ratio[a][b] : 0);
+    return ratio;
+  };
+  BoxPlan best;
+  int most = 0;
+  const auto consider = [&](int line, double limit) {
+    BoxPlan plan{BoxPlan::Ends::no, line >= 0, greater(line, 0), grid.depth == 0 ? 2 : 4};
+    int count = 0;
+    for (int a = 0; a < 3; ++a) count += (plan.halves[a] = worst(a, line) <= limit) ? 1 : 0;
+    std::swap(plan.halves[0], plan.halves[plan.line_axis]);
+    if (count > most) best = plan;
+    most = greater(most, count);
+  };
+  consider(-1, most_ratio);
+  for (int line = 0; line < 3 && grid.ranks == 1; ++line) {
+    if (grid.is_linked(line) && !grid.periodic[line] && grid.linked_axes() > 1) consider(line, most_ratio);
+  }
+  if (most == 0 && insists) consider(-1, lesser(worst(0, -1), lesser(worst(1, -1), worst(2, -1))));
+
+  // Large boxes join regions that a jump keeps apart, as bubbles. So only the finest level may have a few.
+  const bool has_jumps = grid.jumps > (grid.depth == 0 ? 0.1 : 1e-3) || grid.jumps_above > 1e-3;
+  // Links between ranks are halved whichever way they lead, and the smoother lags them.
+  const bool suits_ranks =
+      most == grid.linked_axes() && grid.border_share < 0.5 && (grid.depth == 0 || grid.cells > 40'000);
+  if (most == 0 || (has_jumps && !insists) || (grid.ranks > 1 && !suits_ranks))
+    return {BoxPlan::Ends::in_rows};
+  return best;
+}
+
+// ---- Each level of rows
 
 /// Of all ranks.
 struct LevelFacts {

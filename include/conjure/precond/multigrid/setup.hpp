@@ -17,6 +17,7 @@ namespace conjure::detail {
 struct KeptLevel {
   LevelPlacement placement{};
   Aggregates aggregates{};
+  Index rows = 0;  // of this rank, before it moved
 };
 
 struct Recipe {
@@ -25,6 +26,7 @@ struct Recipe {
   double entry_error;                                        // relative, of the caller's entries
   std::vector<KeptLevel> kept{};                             // of all levels, or of none
   policy::Extremes limits{unbounded, unbounded, unbounded};  // beyond which the set-up gives up
+  bool tries_light = false;
 
   SmootherKind smoother() const { return Smoothers::kind_of(policy::smoother_for(options, matrix)); }
 };
@@ -36,11 +38,21 @@ class Setup {
   std::vector<KeptLevel> kept;
   policy::Extremes extremes;  // on this rank
 
-  CONJURE_COLD Setup(LevelInput<T, Space> input, const Recipe& recipe) : recipe_(recipe) {
+  const char* light;  // the kind of the levels at the top, if there are any
+
+  CONJURE_COLD Setup(TopLevels<T, Space> top, const Recipe& recipe)
+      : levels(std::move(top.levels)), light(top.kind), recipe_(recipe) {
+    if (!top.rest) return;
+    LevelInput<T, Space> input = std::move(*top.rest);
+    // Light levels are chosen anew, and may have left other rows.
+    if (!recipe.kept.empty() && input.team.comm.any(recipe.kept.front().rows != input.team.rows))
+      recipe_.kept.clear();
     for (policy::LevelFacts facts;; ++facts.depth) {
-      const KeptLevel* old = kept.size() < recipe.kept.size() ? &recipe.kept[kept.size()] : nullptr;
-      kept.push_back({old != nullptr ? old->placement
-                                     : place_level(input, recipe_.options, recipe_.matrix, facts.depth)});
+      const KeptLevel* old = kept.size() < recipe_.kept.size() ? &recipe_.kept[kept.size()] : nullptr;
+      kept.push_back(
+          {old != nullptr ? old->placement : place_level(input, recipe_.options, recipe_.matrix, facts.depth),
+           {},
+           input.team.rows});
       if (const int group = kept.back().placement.group; group > 1) {
         Level<T, Space>& moving = add_level(input.team);
         moving.transfer = agglomerate(input, group);
@@ -53,6 +65,8 @@ class Setup {
       input = std::move(*next);
     }
   }
+
+  bool is_light() const { return *light != 0; }
 
   /// Of the caller's matrix, once it has moved.
   Level<T, Space>& finest() { return levels[levels.front().only_moves() ? 1 : 0]; }
@@ -172,15 +186,6 @@ class Setup {
                                  size_of_descending(team.comm.least(diagonal.facts.bound)));
     const auto node_pattern = [&input] { return input.node_pattern(); };
     return {team, level.a.relax, diagonal.inverse, largest, &input.a, input.modes.block_size, node_pattern};
-  }
-
-  /// The same ranks, of which this one has so many rows.
-  CONJURE_COLD static Team<Space> team_with(Team<Space> team, Index rows) {
-    check_shape(rows, rows);
-    team.rows = rows;
-    team.global_rows = team.comm.total(rows);
-    team.first_row = Partition(team.comm, rows).of(team.comm.rank()).first;
-    return team;
   }
 
   Recipe recipe_;

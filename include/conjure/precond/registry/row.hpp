@@ -35,6 +35,8 @@ struct MethodFacts {
   bool needs_symmetry = false;
   /// It converges as fast with a preconditioner that is linear only up to single precision.
   bool allows_rounding = false;
+  /// Its solves are watched, and a preconditioner that proves slow is made again within them.
+  bool is_watched = false;
 };
 
 template <class T, class Space>

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "conjure/runtime/automatic/automatic.hpp"
+#include "conjure/runtime/engine/engine.hpp"
 
 namespace conjure::detail {
 
@@ -19,11 +20,13 @@ class SolvePlan : Immovable {
 
   CONJURE_COLD AnyPreconditioner<T> make_preconditioner(const AnyMatrix<T, Space>& a,
                                                         const std::vector<Buffer<T>>& near_null) const {
+    MethodFacts method = Methods::kind_of(method_name()).facts;
+    method.is_watched = watches_;
     const PreconditionerInput<T, Space> input{
         a,
         automatic_ ? automatic_->block_size() : choices_.block_size.value_or(1),
         {near_null.begin(), near_null.end()},
-        Methods::kind_of(method_name()).facts};
+        method};
     return (automatic_ ? automatic_->preconditioner() : choices_.preconditioner).make(input);
   }
 
@@ -43,7 +46,9 @@ class SolvePlan : Immovable {
   const Method<T>* method() const { return linear_ ? linear_->method() : nullptr; }
 
   /// Looks at a matrix that is new or has new values. `once` is for work that has no second attempt.
-  CONJURE_COLD void choose(bool once, bool unverified) {
+  CONJURE_COLD void choose(Goal goal, bool once) {
+    watches_ = goal == Goal::linear_solves;
+    const bool unverified = goal == Goal::preconditioning;
     if (!automatic_) return;
     if (std::pair(owner_.values(), unverified) != seen_) {
       const Timed timed(owner_.matrix().team().space, {"PCChoose"});
@@ -142,7 +147,7 @@ class SolvePlan : Immovable {
                               ? greater<Index>(settings.max_iterations / 2, 10)
                               : attempt.most;
       Outcome last = linear_->solve(b, x, joined.next(lesser(attempt.most, share)),
-                                    {attempt.patience, inherited || stale ? pace_ : 0});
+                                    {attempt.patience, inherited || stale ? pace_ : m.trial_pace()});
       Result& result = last.result;
       joined.add(result);
       if (!inherited && !stale && result.converged && result.iterations > 0)
@@ -153,7 +158,7 @@ class SolvePlan : Immovable {
       bool goes_on = joined.iterations_left() > 0;
       if (goes_on && inherited) {
         adopt(automatic_->go_back());
-      } else if (goes_on && stale) {
+      } else if (goes_on && (stale || m.trial_pace() > 0)) {
         m.distrust();
       } else {
         adopt(goes_on = goes_on && automatic_ && automatic_->move_on(result));
@@ -188,8 +193,9 @@ class SolvePlan : Immovable {
   std::weak_ptr<const CgProducts<T>> products_;
   std::optional<LinearSolver<T, Space>> linear_;
   std::optional<std::pair<std::array<Index, 4>, bool>>
-      seen_;         // the values that were chosen for, and `unverified`
-  double pace_ = 3;  // iterations for each digit, of the last solve for which all was new
+      seen_;              // the values that were chosen for, and `unverified`
+  bool watches_ = false;  // the solves that the preconditioner is built for
+  double pace_ = 3;       // iterations for each digit, of the last solve for which all was new
 };
 
 }  // namespace conjure::detail

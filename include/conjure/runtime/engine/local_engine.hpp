@@ -101,7 +101,7 @@ class LocalEngine final : public Engine<T> {
     const auto arena = choices_.preconditioner.kind.needs_room ? open_arena(space_) : nullptr;
     if (choices_.preconditioner.kind.needs_room) plan_.make_room();
     const auto update_method = [&] { plan_.update(operands_[slot(MatrixRole::system)]->cg_products); };
-    plan_.choose(goal != Goal::linear_solves || is_model_, goal == Goal::preconditioning);
+    plan_.choose(goal, goal != Goal::linear_solves || is_model_);
     if (goal == Goal::preconditioning && !owner_.is_current()) plan_.prove(update_method);
     if (goal == Goal::linear_solves) {
       update_method();

@@ -3,6 +3,8 @@
 // With a diagonal M = D only z is stored, and r = D z. There are two arrays for p, because a row's neighbours
 // still read the old one. That also keeps the direction before, so x takes two steps at once in every second
 // pass over p.
+//
+// T is the system's scalar, in which x is stored and products are summed. The other vectors are stored as V.
 #pragma once
 
 #include "conjure/solver/krylov/coefficients.hpp"
@@ -13,17 +15,18 @@
 
 namespace conjure::detail {
 
-template <class T>
+template <class T, class V = T>
 struct CgState : Progress {
   T* x = nullptr;
   double per_row = 0;  // 1 / rows with a constant null space, and otherwise 0
 
-  T* p = nullptr;      // the latest direction
-  T* other = nullptr;  // the one before, and the place for the next
+  V* p = nullptr;      // the latest direction
+  V* other = nullptr;  // the one before, and the place for the next
   double step = 0;     // what x has yet to take of each
   double other_step = 0;
   int steps_due = 0;
 
+  double q_scale = 1;  // keeps a q in single precision within range
   double rz = 0;
   double pq = 0;  // 0 before the first iteration
   double alpha = 0;
@@ -41,7 +44,7 @@ struct CgState : Progress {
     alpha = rz / new_pq;
     if (!curvature.allows(alpha, beta, rz)) return stop(Reason::diverged_indefinite_mat);
     pq = new_pq;
-    T* const before = p;
+    V* const before = p;
     p = other;
     other = before;
     other_step = step;
@@ -52,39 +55,46 @@ struct CgState : Progress {
   /// From r·z, the squared norm and the sum of r.
   CONJURE_HD void descended(const Sums<3>& totals) {
     test(norm_kind == Norm::natural ? magnitude(totals[0]) * norm_scale * norm_scale : totals[1]);
-    if (running && (totals[0] == 0 || (totals[0] < 0) != (rz < 0))) stop(Reason::diverged_indefinite_pc);
-    beta = totals[0] / rz;
-    tape.note(alpha, beta);
-    rz = totals[0];
+    turn(totals[0]);
     drift = totals[2] * per_row;
     backward = !backward;
+  }
+
+  /// Takes the next r·z, or the first.
+  CONJURE_HD void turn(double next) {
+    if (running && (next == 0 || (rz != 0 && (next < 0) != (rz < 0)))) stop(Reason::diverged_indefinite_pc);
+    beta = rz != 0 ? next / rz : 0;
+    if (rz != 0) tape.note(alpha, beta);
+    rz = next;
   }
 };
 
 /// p = z + β p, and the two steps of x when they are due.
-template <class T>
+template <class T, class V = T>
 struct CgDirection {
   static constexpr int sums = 0;
   struct Loaded {
-    T z, p, x, other;
+    V z, p;
+    T x;
+    V other;
   };
 
-  const T* z;
-  const T* p = nullptr;
-  T* other = nullptr;
+  const V* z;
+  const V* p = nullptr;
+  V* other = nullptr;
   T* x = nullptr;
   bool due = false;
-  T beta = 0;
+  V beta = 0;
   double x_step = 0;
   double x_other_step = 0;
   bool backward = false;
 
-  CONJURE_HD bool begin(const CgState<T>& s) {
+  CONJURE_HD bool begin(const CgState<T, V>& s) {
     p = in_main_memory(s.pq == 0 ? z : s.p);  // β = 0 times an unset p could be NaN
     other = in_main_memory(s.other);
     x = in_main_memory(s.x);
     due = s.steps_due == 2;
-    beta = static_cast<T>(s.beta);
+    beta = static_cast<V>(s.beta);
     x_step = s.step;
     x_other_step = s.other_step;
     backward = s.backward;
@@ -102,15 +112,21 @@ struct CgDirection {
 
 /// The direction, q = A p and p·q in one pass, with the new p as an expression. q is stored unless it is
 /// null.
-template <class T>
-struct CgSearch : CgDirection<T> {
+template <class T, class V = T>
+struct CgSearch : CgDirection<T, V> {
   static constexpr int sums = 1;
   static constexpr bool fails_on_inf = true;
   static constexpr bool input_is_expression = true;
-  T* q;
+  V* q;
+  T q_scale = 1;
 
-  static constexpr Index handover_bytes = sizeof(T);
-  CONJURE_HD void hand_over_in(void* memory, Index first) { q = static_cast<T*>(memory) - first; }
+  static constexpr Index handover_bytes = sizeof(V);
+  CONJURE_HD void hand_over_in(void* memory, Index first) { q = static_cast<V*>(memory) - first; }
+
+  CONJURE_HD bool begin(const CgState<T, V>& s) {
+    q_scale = static_cast<T>(s.q_scale);
+    return CgDirection<T, V>::begin(s);
+  }
 
   CONJURE_HD void prefetch(Index i) const {
     prefetch_line(this->z + i);
@@ -122,59 +138,63 @@ struct CgSearch : CgDirection<T> {
 
   CONJURE_HD T input(Index j) const { return this->z[j] + this->beta * this->p[j]; }
 
-  CONJURE_HD Sums<1> write(Index i, typename CgDirection<T>::Loaded loaded, T qi) const {
-    CgDirection<T>::write(i, loaded);
-    if (q != nullptr) q[i] = qi;
+  CONJURE_HD Sums<1> write(Index i, typename CgDirection<T, V>::Loaded loaded, T qi) const {
+    CgDirection<T, V>::write(i, loaded);
+    if constexpr (!std::same_as<T, V>) qi *= q_scale;
+    if (q != nullptr) q[i] = static_cast<V>(qi);
     return term(static_cast<double>(loaded.z + this->beta * loaded.p) * qi);
   }
 
-  CONJURE_HD static void step(CgState<T>& s, const Sums<1>& totals) {
+  CONJURE_HD static void step(CgState<T, V>& s, const Sums<1>& totals) {
     s.searched(totals[0]);
     s.backward = !s.backward;
   }
 };
 
 /// p·q for a direction that is stored already: with q = A p over a matrix, or from a stored q over elements.
-template <class T>
+template <class T, class V = T>
 struct CgCurvature {
   static constexpr int sums = 1;
   static constexpr bool fails_on_inf = true;
-  T* q;
-  const T* p = nullptr;
+  V* q;
+  const V* p = nullptr;
+  T q_scale = 1;
   bool backward = false;
 
-  CONJURE_HD bool begin(const CgState<T>& s) {
+  CONJURE_HD bool begin(const CgState<T, V>& s) {
     p = s.other;
+    q_scale = static_cast<T>(s.q_scale);
     backward = !s.backward;
     return s.running;
   }
 
   CONJURE_HD T input(Index j) const { return load_constant(p + j); }
-  CONJURE_HD T read(Index i) const { return input(i); }
-  CONJURE_HD Sums<1> write(Index i, T pi) const { return term(static_cast<double>(pi) * q[i]); }
+  CONJURE_HD V read(Index i) const { return load_constant(p + i); }
+  CONJURE_HD Sums<1> write(Index i, V pi) const { return term(static_cast<double>(pi) * q[i]); }
 
-  CONJURE_HD Sums<1> write(Index i, T pi, T qi) const {
-    q[i] = qi;
+  CONJURE_HD Sums<1> write(Index i, V pi, T qi) const {
+    if constexpr (!std::same_as<T, V>) qi *= q_scale;
+    q[i] = static_cast<V>(qi);
     return term(static_cast<double>(pi) * qi);
   }
 
-  CONJURE_HD static void step(CgState<T>& s, const Sums<1>& totals) { s.searched(totals[0]); }
+  CONJURE_HD static void step(CgState<T, V>& s, const Sums<1>& totals) { s.searched(totals[0]); }
 };
 
 /// The scalars and sums of the second half of an iteration.
-template <class T>
+template <class T, class V = T>
 struct CgResidualPhase {
   static constexpr int sums = 3;
-  T alpha = 0;
-  T drift = 0;
+  V alpha = 0;
+  V drift = 0;
   double norm_scale = 0;
   bool norm_of_z = false;
   bool backward = false;
-  const T* p = nullptr;
+  const V* p = nullptr;
 
-  CONJURE_HD bool begin(const CgState<T>& s) {
-    alpha = static_cast<T>(s.alpha);
-    drift = static_cast<T>(s.drift);
+  CONJURE_HD bool begin(const CgState<T, V>& s) {
+    alpha = static_cast<V>(s.alpha);
+    drift = static_cast<V>(s.drift);
     norm_scale = s.norm_scale;
     norm_of_z = s.norm_kind == Norm::preconditioned;
     backward = s.backward;
@@ -187,7 +207,7 @@ struct CgResidualPhase {
     return {{r * z, tested * tested, r}};
   }
 
-  CONJURE_HD static void step(CgState<T>& s, const Sums<3>& totals) { s.descended(totals); }
+  CONJURE_HD static void step(CgState<T, V>& s, const Sums<3>& totals) { s.descended(totals); }
 };
 
 /// z -= α q / d and its sums. Over a matrix, q = A p is computed again; over elements, it is read.
@@ -221,16 +241,19 @@ struct CgDescend : CgResidualPhase<T> {
 };
 
 /// r -= α q, ahead of a preconditioner that cannot be fused.
-template <class T>
-struct CgSubtract : CgResidualPhase<T> {
+template <class T, class V = T>
+struct CgSubtract : CgResidualPhase<T, V> {
   static constexpr int sums = 0;
-  T* r;
-  const T* q;
+  V* r;
+  const V* q;
 
-  CONJURE_HD Pair<T> read(Index i) const { return {r[i], q[i]}; }
+  CONJURE_HD Pair<V> read(Index i) const { return {r[i], q[i]}; }
+  CONJURE_HD V subtracted(Pair<V> loaded) const {
+    return loaded.first - (this->alpha * loaded.second + this->drift);
+  }
 
-  CONJURE_HD Sums<0> write(Index i, Pair<T> loaded) const {
-    r[i] = loaded.first - (this->alpha * loaded.second + this->drift);
+  CONJURE_HD Sums<0> write(Index i, Pair<V> loaded) const {
+    r[i] = subtracted(loaded);
     return {};
   }
 };
@@ -248,10 +271,10 @@ struct CgMeasure : CgResidualPhase<T> {
 };
 
 /// The steps of x that are still due when the iterations end.
-template <class T>
+template <class T, class V = T>
 struct CgLastSteps {
   static constexpr int sums = 0;
-  CgState<T> s;
+  CgState<T, V> s;
 
   CONJURE_HD double read(Index i) const {
     return s.x[i] + ((s.steps_due == 2 ? s.other_step * s.other[i] : 0) + s.step * s.p[i]);

@@ -16,6 +16,9 @@ struct CgProducts : Immovable {
   virtual void run(const CgSearch<T>& phase, CgState<T>* state) const = 0;
   virtual void run(const CgCurvature<T>& phase, CgState<T>* state) const = 0;
   virtual void run(const CgDescend<T, true>& phase, CgState<T>* state) const = 0;
+  /// Only of a matrix in double precision.
+  virtual void run_mixed(const CgSearch<double, float>& phase, CgState<double, float>* state) const = 0;
+  virtual void run_mixed(const CgCurvature<double, float>& phase, CgState<double, float>* state) const = 0;
   /// Whole iterations in one persistent kernel, for a matrix whose cost says `one_kernel`.
   virtual void run_resident(const CgSearch<T>& search, const CgDescend<T, false>& descend, CgState<T>* state,
                             int most_iterations) const = 0;
@@ -34,6 +37,16 @@ class CgProductsOf final : public CgProducts<T> {
 
   void run(const CgDescend<T, true>& phase, CgState<T>* state) const override {
     parts_.template multiply<Fusion::repetition>(phase, state);
+  }
+
+  void run_mixed([[maybe_unused]] const CgSearch<double, float>& phase,
+                 [[maybe_unused]] CgState<double, float>* state) const override {
+    if constexpr (std::same_as<T, double>) parts_.template multiply<Fusion::expression>(phase, state);
+  }
+
+  void run_mixed([[maybe_unused]] const CgCurvature<double, float>& phase,
+                 [[maybe_unused]] CgState<double, float>* state) const override {
+    if constexpr (std::same_as<T, double>) parts_.multiply(phase, state);
   }
 
   void run_resident([[maybe_unused]] const CgSearch<T>& search,

@@ -19,6 +19,7 @@ struct Restart : Progress {
   double rz;
   const T* b;
   double start;  // the first residual, relative to b
+  double size;   // and its 2-norm, as it is stored
   Listener listener;
   int breakdowns = 0;  // of this solve's restarts so far
 };
@@ -48,6 +49,8 @@ class Method : Immovable {
 
   virtual const char* name() const = 0;
   virtual bool needs_symmetry() const = 0;
+  /// Otherwise one that needs symmetry gets z = M⁻¹r in its workspace, and r·z.
+  virtual bool finds_first_z() const { return false; }
   virtual std::string description() const = 0;
   /// Throws if it cannot test this norm.
   virtual void check(Norm /*norm*/) const {}

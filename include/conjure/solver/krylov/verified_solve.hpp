@@ -150,7 +150,7 @@ class VerifiedSolve {
             verdict == Verdict::broken ? Reason::diverged_breakdown : Reason::diverged_stagnated;
         return {reason, method_.explain(reason)};
       }
-      if (method_.needs_symmetry()) {
+      if (method_.needs_symmetry() && (!method_.finds_first_z() || residual_.preconditioned())) {
         residual_.precondition();
         if (!is_finite(now_.tested)) return {Reason::diverged_nanorinf};
         if (!now_.definite) return {Reason::diverged_indefinite_pc};
@@ -250,7 +250,8 @@ class VerifiedSolve {
     const Progress progress{result_.iterations,    last_iteration, squared(goal),
                             squared(ceiling_),     norm_,          unit / now_.scale,
                             1 / scale / now_.scale};
-    Restart<T> restart{progress, x_, now_.rz, b_, now_.two_norm / b_norm_, {}, breakdowns_};
+    Restart<T> restart{progress, x_,         now_.rz, b_, now_.two_norm / b_norm_, now_.two_norm * now_.scale,
+                       {},       breakdowns_};
     restart.demand_halving(patience_ == 0 && method_.needs_symmetry() ? symmetry_.patience() : patience_,
                            squared(now_.tested));
     if (settings_.monitor || settings_.history) {

@@ -14,6 +14,8 @@ struct CudaWarp {
 
   __device__ static int lane() { return static_cast<int>(threadIdx.x % warp_lanes); }
   __device__ static void sync() { __syncwarp(); }
+  __device__ static int number() { return static_cast<int>(threadIdx.x / warp_lanes); }
+  __device__ static void meet() { __syncthreads(); }
   __device__ static unsigned ballot(bool vote) { return __ballot_sync(everyone, vote ? 1 : 0); }
 
   template <class T>
@@ -50,15 +52,22 @@ __device__ __forceinline__ Sums<N> block_sum(Sums<N> sums) {
   return warp_sum(threadIdx.x < blockDim.x / warp_lanes ? of_warp[threadIdx.x] : Sums<N>{});
 }
 
+/// A tile of several warps has a block to itself.
+template <class Loop>
+inline constexpr int tiles_of_block = warps_of_tile<Loop> > 1 ? 1 : block_threads / warp_lanes;
+
+template <class Loop>
+inline constexpr int threads_of_block = tiles_of_block<Loop> * warps_of_tile<Loop> * warp_lanes;
+
 template <class Loop, class Phase>
 __device__ __forceinline__ SumsOf<Phase> run_tiles(const Loop& loop, const Phase& phase, unsigned first,
                                                    unsigned step, unsigned end, bool backward) {
   extern __shared__ double warp_scratch[];
-  const unsigned warp_index = threadIdx.x / warp_lanes;
-  const CudaWarp warp{warp_scratch + warp_index * (scratch_bytes<Loop> / sizeof(double))};
+  const unsigned place = warps_of_tile<Loop> > 1 ? 0 : threadIdx.x / warp_lanes;
+  const CudaWarp warp{warp_scratch + place * (scratch_bytes<Loop> / sizeof(double))};
   SumsOf<Phase> sums{};
 #pragma unroll 1
-  for (unsigned t = first + warp_index; t < end; t += step)
+  for (unsigned t = first + place; t < end; t += step)
     loop.tile(warp, backward ? end - 1 - t : t, phase, sums);
   return sums;
 }
@@ -113,12 +122,12 @@ __device__ __forceinline__ Sums<N> collect(const Slot* slots, unsigned pitch, un
 
 /// On one multiprocessor, which has 65536 registers.
 template <class Loop, class Phase>
-inline constexpr int blocks_at_once = 65'536 / block_threads / Launch<Loop, Phase>::registers;
+inline constexpr int blocks_at_once = 65'536 / threads_of_block<Loop> / Launch<Loop, Phase>::registers;
 
 /// Those of them that a launch bound may ask for. Turing holds 1024 threads, and every other card enough.
 template <class Loop, class Phase>
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
-inline constexpr int bound_blocks = lesser(blocks_at_once<Loop, Phase>, 1024 / block_threads);
+inline constexpr int bound_blocks = lesser(blocks_at_once<Loop, Phase>, 1024 / threads_of_block<Loop>);
 #else
 inline constexpr int bound_blocks = blocks_at_once<Loop, Phase>;
 #endif
@@ -126,16 +135,16 @@ inline constexpr int bound_blocks = blocks_at_once<Loop, Phase>;
 /// One phase. Each block posts its sums and leaves; one more block, the last, adds them in a fixed order,
 /// empties the slots and takes the step.
 template <class Loop, class Phase, class State>
-__global__ void __launch_bounds__(block_threads, (bound_blocks<Loop, Phase>))
+__global__ void __launch_bounds__(threads_of_block<Loop>, (bound_blocks<Loop, Phase>))
     phase_kernel(CONJURE_GRID_CONSTANT const Loop loop, Phase phase, State* state, Slot* slots) {
   constexpr int count = Phase::sums;
-  static_assert(count <= max_sums);
+  static_assert(count <= (warps_of_tile<Loop> == 1 ? max_sums : 0));
   if (!begin_phase(phase, state)) return;
   const unsigned blocks = gridDim.x - (count > 0 ? 1 : 0);
-  constexpr unsigned warps = block_threads / warp_lanes;
+  constexpr unsigned tiles = tiles_of_block<Loop>;
   if (blockIdx.x < blocks) {
     [[maybe_unused]] Sums<count> sums =
-        run_tiles(loop, phase, blockIdx.x * warps, blocks * warps, static_cast<unsigned>(loop.tiles()),
+        run_tiles(loop, phase, blockIdx.x * tiles, blocks * tiles, static_cast<unsigned>(loop.tiles()),
                   sweeps_backward(phase));
     if constexpr (count > 0) {
       sums = block_sum(sums);

@@ -160,6 +160,19 @@ Buffer<Position> select(const Space& space, Index n, const Function& value) {
   return positions;
 }
 
+template <class T>
+struct SetRows {
+  const Local* rows;
+  T* out;
+  T value;
+  CONJURE_HD void operator()(Index k) const { out[rows[k]] = value; }
+};
+
+template <class T, class Space>
+void set_rows(const Space& space, const Buffer<Local>& rows, T* out, T value) {
+  space.for_each(rows.size(), SetRows<T>{rows.data(), out, value});
+}
+
 struct Itself {
   CONJURE_HD Index operator()(Index i) const { return i; }
 };

@@ -35,6 +35,12 @@ inline constexpr int resident_least_warps = 16;
 inline constexpr int resident_threads = 1024;
 inline constexpr int max_resident_blocks = 5 * warp_lanes;
 
+/// Multigrid's tiles on a grid. One fills a multiprocessor, and asks the cache for the planes so far ahead.
+inline constexpr int marching_warps = 12;
+inline constexpr int marching_registers = 168;
+inline constexpr int marching_lead = 2;
+inline constexpr int small_level_warps = 32;
+
 template <int Registers, int Blocks>
 struct LaunchWith {
   static constexpr int registers = Registers;

@@ -21,7 +21,7 @@
 //
 // A loop is `Elements` or a matrix layout, and has one kernel for each kind of processor:
 //
-//   tiles(), tile(warp, t, phase, sums)      the work of 32 GPU threads
+//   tiles(), tile(warp, t, phase, sums)      the work of 32 GPU threads, or of `warps_of_tile` times as many
 //   strips(), strip(s, phase, sums)          the work of one CPU thread
 //   work()                                   about how many values it touches
 #pragma once
@@ -123,7 +123,12 @@ CONJURE_DEVICE int running_sum(const auto& warp, int sum) {
   return sum;
 }
 
-/// Bytes of shared memory that each warp of this loop needs.
+/// The warps that share each tile of this loop. If they are several, each has a `number()`, and they wait for
+/// each other in `meet()`.
+template <class Loop>
+inline constexpr int warps_of_tile = 1;
+
+/// Bytes of shared memory that each tile of this loop needs.
 template <class Loop>
 inline constexpr int scratch_bytes = 0;
 
