@@ -113,7 +113,10 @@ struct CsrRows {
   }
 
   CONJURE_HD void for_each_entry(Index row, auto&& visit) const {
-    for (Index k = start(row), end = start(row + 1); k < end; ++k) visit(column(k), values[k]);
+    const Index first = start(row);
+    load_ahead(
+        length(row), [&](Index n) { return Entry<T>{column(first + n), values[first + n]}; },
+        [&](Index /*n*/, Entry<T> entry) { visit(entry.column, entry.value); });
   }
 
   CONJURE_HD T diagonal(Index row) const {

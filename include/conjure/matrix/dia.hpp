@@ -40,7 +40,8 @@ class DiaStorage {
                                                     count, values_.data(), count, 1});
       for (const Local offset : survey.offsets)
         diagonals.push_back({values_.data() + diagonals.size(), offset, Diagonal::tabled});
-    } else {
+    } else if (!options.compress ||
+               !take_upper_half(space, {csr.view(), offsets.data(), rows_}, survey.offsets, diagonals)) {
       values_ = {space, count * pitch()};
       space.for_each(rows_,
                      SpreadRow<T>{csr.view(), nullptr, offsets.data(), count, values_.data(), 1, pitch()});
@@ -170,12 +171,38 @@ class DiaStorage {
   /// Aligned for a warp, and no power of two, which would send all diagonals to one cache set.
   Index pitch() const { return rows_ < 256 ? rows_ : (divide_up(rows_, warp_lanes) | 1) * warp_lanes; }
 
+  /// Stores a large symmetric matrix without ever spreading its lower half, if a sample shows that no
+  /// diagonal would go into a table.
+  template <class Space>
+  CONJURE_COLD bool take_upper_half(const Space& space, DiagonalsOfRows<T> all,
+                                    const std::vector<Local>& offsets, std::vector<Diagonal>& diagonals) {
+    const Index count = std::ssize(offsets);
+    if (rows_ != columns_ || rows_ < 4096 || count % 2 == 0 ||
+        !std::equal(
+            offsets.begin(), offsets.end(), offsets.rbegin(), [](Local a, Local b) { return a == -b; }))
+      return false;
+    for (const DiagonalContent& found : inspect_diagonals<T>(space, all, offsets, true, false)) {
+      if (found.values() <= DiagonalContent::few || found.asymmetric != 0) return false;
+    }
+    const Buffer<T> upper(space, (count / 2 + 1) * pitch());
+    const Sums<2> faults = total(space, ElementsBy<1>{rows_},
+                                 SpreadUpperHalf<T>{all, static_cast<int>(count), upper.data(), pitch()});
+    if (faults[0] != 0 || faults[1] != 0) return false;
+    values_ = upper;
+    mirrored_ = count / 2;
+    for (const Local offset : offsets) {
+      const Index k = std::ssize(diagonals);
+      diagonals.push_back({upper.data() + lesser(k, count - 1 - k) * pitch(), offset, lesser(offset, 0)});
+    }
+    return true;
+  }
+
   /// Moves diagonals with few values into a table, and drops those that mirror another.
   template <class Space>
   CONJURE_COLD void compress(const Space& space, const std::vector<Local>& offsets,
                              std::vector<Diagonal>& diagonals) {
     const PlainDiagonals<T> plain{values_.data(), pitch(), rows_};
-    const auto content = inspect_diagonals(space, plain, offsets, rows_ == columns_);
+    const auto content = inspect_diagonals<T>(space, plain, offsets, rows_ == columns_, true);
     Buffer<Local> tabled;
     // Many diagonals of few values can still make too many kinds of row; then try the constant ones alone.
     for (const int most_values : {DiagonalContent::few, 2}) {

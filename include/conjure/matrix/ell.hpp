@@ -4,6 +4,7 @@
 
 #include "conjure/matrix/formats/ell_layout.hpp"
 #include "conjure/matrix/matrix.hpp"
+#include "conjure/space/loops/subwarps.hpp"
 
 namespace conjure {
 namespace detail {
@@ -56,22 +57,28 @@ struct NoteOrder {
   }
 };
 
+/// Over the slices: how many columns each has of either kind.
 template <class T, int Lanes>
-struct SliceWidth {
+struct SliceWidths : RowPass {
   CsrRows<T> csr;
   EllShape<Lanes> shape;
   const Local* far_count;  // null where all entries count as far
-  bool of_far;
+  Index* near_widths;
+  Index* far_widths;
 
-  CONJURE_HD Index operator()(Index slice) const {
-    Index width = 0;
-    Index far = 0;
-    for (Index slot = slice * Lanes; slot < lesser((slice + 1) * Lanes, csr.rows); ++slot) {
-      const Index row = shape.row_in(slot);
-      width = greater(width, csr.length(row));
-      far = greater<Index>(far, far_count != nullptr ? far_count[row] : width);
-    }
-    return of_far ? far : width - far;
+  CONJURE_HD void row(const auto& subwarp, Index slice) const {
+    Local width = 0;
+    Local far = 0;
+    subwarp.each(slice * Lanes, lesser((slice + 1) * Lanes, csr.rows), [&](Index slot) {
+      const Index i = shape.row_in(slot);
+      width = greater(width, static_cast<Local>(csr.length(i)));
+      far = greater(far, far_count != nullptr ? far_count[i] : width);
+    });
+    width = subwarp.most(width);
+    far = subwarp.most(far);
+    if (!subwarp.leads()) return;
+    near_widths[slice] = width - far;
+    far_widths[slice] = far;
   }
 };
 
@@ -128,9 +135,14 @@ struct EllPlan {
 
   template <class T, class Space>
   void cut(const Space& space, const CsrData<T>& csr, const Buffer<Local>& far_count) {
-    using Width = SliceWidth<T, Lanes>;
-    near_start = offsets_of(space, shape().slices(), Width{csr.view(), shape(), far_count.data(), false});
-    far_start = offsets_of(space, shape().slices(), Width{csr.view(), shape(), far_count.data(), true});
+    const Index slices = shape().slices();
+    near_start = filled<Index>(space, slices + 1, 0);
+    far_start = filled<Index>(space, slices + 1, 0);
+    run_plain(space, Subwarps(slices, rows, 2),
+              SliceWidths<T, Lanes>{
+                  {}, csr.view(), shape(), far_count.data(), near_start.data(), far_start.data()});
+    space.scan(near_start.data(), slices + 1);
+    space.scan(far_start.data(), slices + 1);
     near_entries = last_of(space, near_start) * Lanes;
     far_entries = last_of(space, far_start) * Lanes;
   }

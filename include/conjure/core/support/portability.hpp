@@ -23,6 +23,9 @@
 // For functions that only arrange work or words: compiled for size, which is faster to do.
 #define CONJURE_COLD __attribute__((cold, noinline))
 
+// For a loop that only such functions call, and that would otherwise be compiled like them.
+#define CONJURE_HOT __attribute__((hot, noinline))
+
 #ifdef __CUDA_ARCH__
 #define CONJURE_UNROLL _Pragma("unroll")
 #define CONJURE_NO_UNROLL _Pragma("unroll 1")

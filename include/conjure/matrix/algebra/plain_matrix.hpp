@@ -13,6 +13,12 @@ namespace conjure::detail {
 template <class T>
 struct SubwarpLayout : SubwarpShape {
   SparseView<T> a;
+  int alike_rows = 1;  // each so many have the same columns, and read those of their first
+
+  CONJURE_HD const Local* columns_of(Index row, Index start) const {
+    return a.column +
+           (alike_rows > 1 ? load_constant(a.start + (row - static_cast<int>(row) % alike_rows)) : start);
+  }
 
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& phase, SumsOf<Phase>& sums) const {
@@ -24,7 +30,7 @@ struct SubwarpLayout : SubwarpShape {
     decltype(phase.read(0)) loaded{};
     if (subwarp.leads()) loaded = phase.read(row);
     const T* values = a.value + first;
-    const Local* columns = a.column + first;
+    const Local* columns = columns_of(row, first);
     InputOf<Phase> sum = 0;
     CONJURE_NO_UNROLL
     for (int n = subwarp.member(); n < length; n += batch << shift) {
@@ -51,12 +57,14 @@ struct SubwarpLayout : SubwarpShape {
     InputOf<Phase> product[strip_rows];
     for (int r = 0; r < count; ++r) {
       InputOf<Phase> part[4] = {};  // chains of additions, which hide each other's latency
-      Index k = a.start[first + r];
-      const Index end = a.start[first + r + 1];
+      const T* values = a.value + a.start[first + r];
+      const Local* columns = columns_of(first + r, a.start[first + r]);
+      const Index end = a.length(first + r);
+      Index k = 0;
       for (; k + 3 < end; k += 4) {
-        for (int u = 0; u < 4; ++u) part[u] += a.value[k + u] * phase.input(a.column[k + u]);
+        for (int u = 0; u < 4; ++u) part[u] += values[k + u] * phase.input(columns[k + u]);
       }
-      for (; k < end; ++k) part[0] += a.value[k] * phase.input(a.column[k]);
+      for (; k < end; ++k) part[0] += values[k] * phase.input(columns[k]);
       product[r] = (part[0] + part[1]) + (part[2] + part[3]);
     }
     finish_rows(first, count, product, phase, sums);
@@ -121,7 +129,8 @@ class PlainMatrix {
  public:
   /// The rows have starts, or are padded. A vacant place asks the phase for input 0.
   template <class Space>
-  CONJURE_COLD PlainMatrix(const Space& space, const LooseRows<T>& a) : rows_(a) {
+  CONJURE_COLD PlainMatrix(const Space& space, const LooseRows<T>& a, int alike_rows = 1)
+      : rows_(a), alike_rows_(alike_rows) {
     if (a.view().padded()) return;
     const CsrData<T> csr = a.csr();
     shape_ = {csr.rows, csr.entries(), 10};
@@ -132,7 +141,9 @@ class PlainMatrix {
 
   const LooseRows<T>& rows() const { return rows_; }
   Index entries() const { return rows_.entries; }
-  Index bytes() const { return rows_.column.bytes() + rows_.value.bytes() + rows_.start.bytes(); }
+  Index bytes() const {
+    return rows_.column.bytes() / alike_rows_ + rows_.value.bytes() + rows_.start.bytes();
+  }
 
   template <class Space, std::derived_from<Relax<T>> Phase>
   void relax(const Space& space, const Phase& phase) const {
@@ -141,7 +152,9 @@ class PlainMatrix {
       return run_plain(space, PaddedLayout<T>{rows_.rows, rows_.column.data(), rows_.value.data()}, phase);
     if (!tiled_) {
       return run_plain(
-          space, SubwarpLayout<T>{shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}},
+          space,
+          SubwarpLayout<T>{
+              shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}, alike_rows_},
           phase);
     }
     if constexpr (Space::is_gpu) run_product(space, tiled_->layout(), phase);
@@ -149,6 +162,7 @@ class PlainMatrix {
 
  private:
   LooseRows<T> rows_;
+  int alike_rows_;
   SubwarpShape shape_;
   std::optional<CsrStorage<T>> tiled_;
 };

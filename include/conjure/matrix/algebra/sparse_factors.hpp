@@ -11,6 +11,12 @@ struct Factors {
   SparseView<T> left;
   LooseView<T> right;
   Index longest;  // a longer left row counts as empty
+  const Local*
+      merged;  // the result's column for each of the right factor, or `vacant_column`; null for the same
+
+  CONJURE_HD Local column_for(Local right_column) const {
+    return merged != nullptr ? load_constant(merged + right_column) : right_column;
+  }
 
   CONJURE_HD Span left_row(Index row) const {
     const Index first = load_constant(left.start + row);

@@ -17,14 +17,15 @@ template <class T, class Space>
 class SparseProduct {
  public:
   /// A left row of more than `longest` entries counts as empty. The result gets room for about `more` further
-  /// rows.
+  /// rows. With `merged`, as `Factors` has it, the right factor is not padded, and counts the result's
+  /// columns.
   CONJURE_COLD SparseProduct(const Space& space, const CsrData<T>& left, const LooseRows<T>& right,
-                             Index longest = Span::longest, Index more = 0)
+                             Index longest = Span::longest, Index more = 0, const Local* merged = nullptr)
       : space_(space),
         left_(left),
         right_(right),
         more_(more),
-        factors_{left.plain(), right.view(), lesser(longest, Span::longest)},
+        factors_{left.plain(), right.view(), lesser(longest, Span::longest), merged},
         right_mean_(static_cast<double>(right.entries) / static_cast<double>(greater<Index>(right.rows, 1))),
         terms_(static_cast<Index>(right_mean_ * static_cast<double>(left.entries()))) {
     if (left.rows <= few_rows) {

@@ -89,7 +89,7 @@ struct ProductStrips {
     T factor[most + 2 * block];
     Index size = 0;
     const auto flush = [&] {
-      for (Index n = 0; n < size; ++n) visit(column[n], factor[n] * value[n]);
+      for (Index n = 0; n < size; ++n) visit(f.column_for(column[n]), factor[n] * value[n]);
       size = 0;
     };
     for (Index k = left.first(); k < left.last(); ++k) {
@@ -97,7 +97,8 @@ struct ProductStrips {
       const T a = f.left.value[k];
       if (size + right.length() > most || right.last() + 2 * block > right_places) {
         flush();
-        for (Index e = right.first(); e < right.last(); ++e) visit(f.right.column[e], a * f.right.value[e]);
+        for (Index e = right.first(); e < right.last(); ++e)
+          visit(f.column_for(f.right.column[e]), a * f.right.value[e]);
         continue;
       }
       for (Index n = 0; n < least_copied || n < right.length(); n += block) {

@@ -148,12 +148,37 @@ struct ProductTiles {
       cursor.place = goes_on ? cursor.place + width : cursor.place & (width - 1);
       cursor.waiting &= goes_on ? ~0U : cursor.waiting - 1;
     }
+    CONJURE_UNROLL
+    for (unsigned& column : key) {
+      if (column != vacant) column = static_cast<unsigned>(factors.column_for(static_cast<Local>(column)));
+    }
     unsigned slot[batch];
     table.find(warp, key, slot);
     CONJURE_UNROLL
     for (int u = 0; u < batch; ++u) {
       term[u] *= warp.shuffle(factor, static_cast<int>(sources >> 8 * u & 0xffU));
-      if (key[u] != vacant && slot[u] != table.last) table.sums[slot[u]] += term[u];
+      const bool adds = key[u] != vacant && slot[u] != table.last;
+      if (factors.merged != nullptr) {
+        add_in_turn(warp, adds, slot[u], term[u], table);
+      } else if (adds) {
+        table.sums[slot[u]] += term[u];
+      }
+      warp.sync();
+    }
+  }
+
+  /// Merged columns repeat within a right row. Lanes that have the same slot add in their order.
+  CONJURE_DEVICE void add_in_turn(const auto& warp, bool adds, unsigned slot, T term, Table& table) const {
+    unsigned before =
+        warp.ballot(adds) & ((1U << warp.lane()) - 1) & ~0U << (warp.lane() & -(1 << subwarp_bits));
+    CONJURE_NO_UNROLL
+    for (int bit = 0; bit < table_bits; ++bit) {
+      const bool is_set = (slot >> bit & 1U) != 0;
+      before &= warp.ballot(is_set) ^ (is_set ? 0 : ~0U);
+    }
+    CONJURE_NO_UNROLL
+    for (int turn = adds ? set_bits(before) : -1; warp.ballot(turn >= 0) != 0; --turn) {
+      if (turn == 0) table.sums[slot] += term;
       warp.sync();
     }
   }

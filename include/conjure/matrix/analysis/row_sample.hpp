@@ -171,10 +171,14 @@ struct RowSample {
   }
 
  private:
-  CONJURE_COLD void count_blocks(Index size, double& entries, double& places) const {
+  /// Of long rows, a part is enough.
+  CONJURE_HOT void count_blocks(Index size, double& entries, double& places) const {
+    const Index every = 1 + std::ssize(all_entries) / 16'000;
+    Index seen = 0;
     std::vector<Local> nodes;
     for (const SampledRow* first = rows.data(); first + size <= rows.data() + rows.size(); ++first) {
-      if (first->row % size != 0 || first[size - 1].row != first->row + size - 1) continue;
+      if (first->row % size != 0 || first[size - 1].row != first->row + size - 1 || seen++ % every != 0)
+        continue;
       nodes.clear();
       for (const SampledRow* sampled = first; sampled != first + size; ++sampled) {
         const int known = sampled->known();

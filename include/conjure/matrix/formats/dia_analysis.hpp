@@ -181,9 +181,23 @@ struct DiagonalContent {
   bool mirrors() const { return partner >= 0 && asymmetric == 0; }
 };
 
+/// The same, looked up in sorted rows.
 template <class T>
+struct DiagonalsOfRows {
+  CsrRows<T> csr;
+  const Local* offsets;
+  Index rows;
+
+  CONJURE_HD T operator()(Index k, Index row) const {
+    const Index at = first_from(csr, row, row + offsets[k]);
+    return at < csr.start(row + 1) && csr.column(at) == row + offsets[k] ? as_entry(csr.values[at])
+                                                                         : padding<T>();
+  }
+};
+
+template <class T, class Diagonals>
 struct InspectRow {
-  PlainDiagonals<T> plain;
+  Diagonals plain;
   DiagonalContent* content;
   Index count;
   Index stride;
@@ -212,9 +226,11 @@ struct InspectRow {
   }
 };
 
-template <class T, class Space>
-CONJURE_COLD std::vector<DiagonalContent> inspect_diagonals(const Space& space, PlainDiagonals<T> plain,
-                                                            const std::vector<Local>& offsets, bool square) {
+/// Of all rows, or of a few hundred.
+template <class T, class Diagonals, class Space>
+CONJURE_COLD std::vector<DiagonalContent> inspect_diagonals(const Space& space, Diagonals plain,
+                                                            const std::vector<Local>& offsets, bool square,
+                                                            bool all_rows) {
   std::vector<DiagonalContent> content;
   for (const Local offset : offsets) {
     const auto partner = std::lower_bound(offsets.begin(), offsets.end(), -offset);
@@ -224,11 +240,57 @@ CONJURE_COLD std::vector<DiagonalContent> inspect_diagonals(const Space& space, 
   }
   const auto in_space = copy_of(space, content);
   // A few rows go first, so that the rest seldom need an atomic.
-  for (const Index stride : {plain.rows / 256 + 1, Index{1}})
+  const auto inspect = [&](Index stride) {
     space.for_each(divide_up(plain.rows, stride),
-                   InspectRow<T>{plain, in_space.data(), in_space.size(), stride});
+                   InspectRow<T, Diagonals>{plain, in_space.data(), in_space.size(), stride});
+  };
+  inspect(plain.rows / 256 + 1);
+  if (all_rows) inspect(1);
   return fetch(space, in_space.data(), in_space.size());
 }
+
+/// Writes out the main diagonal and those above it, the highest first. It sums the entries below that differ
+/// from their mirror image, and the surplus of entries above.
+template <class T>
+struct SpreadUpperHalf {
+  static constexpr int sums = 2;
+  DiagonalsOfRows<T> all;
+  int count;  // of their offsets, which are symmetric
+  T* out;
+  Index pitch;
+
+  CONJURE_HD static Nothing read(Index /*row*/) { return {}; }
+
+  CONJURE_HD Sums<2> write(Index row, Nothing /*loaded*/) const {
+    int unmirrored = 0;
+    int surplus = 0;
+    int k = 0;
+    const auto put = [&](T value) {
+      if (2 * k >= count - 1) out[(count - 1 - k) * pitch + row] = value;
+    };
+    all.csr.for_each_entry(row, [&](Index column, T value) {
+      for (; all.offsets[k] < column - row; ++k) put(padding<T>());
+      put(as_entry(value));
+      if (column < row) unmirrored += bits(mirror_image(k, row, column)) != bits(as_entry(value)) ? 1 : 0;
+      surplus += column > row ? 1 : column < row ? -1 : 0;
+      ++k;
+    });
+    for (; k < count; ++k) put(padding<T>());
+    return {{static_cast<double>(unmirrored), static_cast<double>(surplus)}};
+  }
+
+ private:
+  /// In a row that is full from there on, it lies k places from the end.
+  CONJURE_HD T mirror_image(int k, Index row, Index column) const {
+    const Index guess = all.csr.start(column + 1) - 1 - k;
+    if (guess >= all.csr.start(column) && all.csr.column(guess) == row)
+      return as_entry(all.csr.values[guess]);
+    return all(count - 1 - k, column);
+  }
+};
+
+template <class T>
+struct Launch<ElementsBy<1>, KeepTotals<SpreadUpperHalf<T>>> : LaunchWith<few_registers, one_wave> {};
 
 /// Rows are the same if they have the same values on the chosen diagonals. As a function, it gives their
 /// table.

@@ -64,36 +64,56 @@ struct EllLayout : EllShape<Lanes> {
   CONJURE_HD Index tiles() const { return this->slices(); }
   Index strips() const { return divide_up(this->rows, strip_rows); }
 
-  /// Calls visit(column, position in `values`). Both parts of a row ascend, so this merges them.
-  CONJURE_HD void for_each_position(Index row, auto&& visit) const {
-    constexpr Index none = max_local_size;
+  CONJURE_HD Slot slot_with(Index row) const {
     const Index at = this->slot_of(row);
-    const Slot slot = this->slot(at / Lanes, at % Lanes);
+    return this->slot(at / Lanes, at % Lanes);
+  }
+
+  CONJURE_HD Local column_in(const Slot& slot, Index row, int k) const {
+    return k < slot.near_width ? this->anchor(row) + near[slot.near + Index{k} * Lanes]
+                               : far[slot.far + Index{k - slot.near_width} * Lanes];
+  }
+
+  /// Calls visit(column, value, position in `values`). The near entries are one stretch of the row.
+  CONJURE_HD void for_each_place(Index row, auto&& visit) const {
+    const Slot slot = slot_with(row);
     const auto position = [&](Index k) { return slot.value + k * Lanes; };
-    const auto column = [&](Index k, Index end) -> Index {
-      if (k == end || is_padding(values[position(k)])) return none;
-      return k < slot.near_width ? this->anchor(row) + near[slot.near + k * Lanes]
-                                 : far[slot.far + (k - slot.near_width) * Lanes];
-    };
-    Index n = 0;
-    Index f = slot.near_width;
-    for (Index left = column(n, slot.near_width), right = column(f, slot.width);
-         left != none || right != none;) {
-      if (left < right) {
-        visit(left, position(n));
-        left = column(++n, slot.near_width);
-      } else {
-        visit(right, position(f));
-        right = column(++f, slot.width);
-      }
+    const auto load = [&](int k) { return Entry<T>{column_in(slot, row, k), values[position(k)]}; };
+    int before = 0;  // the far entries that come first
+    if (slot.near_width > 0 && slot.width > slot.near_width) {
+      const Local first_near = column_in(slot, row, 0);
+      while (slot.near_width + before < slot.width &&
+             column_in(slot, row, slot.near_width + before) < first_near)
+        ++before;
     }
+    const auto in_order = [&](int n) {
+      return n < before ? slot.near_width + n : n < before + slot.near_width ? n - before : n;
+    };
+    load_ahead(
+        slot.width, [&](int n) { return load(in_order(n)); },
+        [&](int n, Entry<T> entry) {
+          if (!is_padding(entry.value)) visit(entry.column, entry.value, position(in_order(n)));
+        });
+  }
+
+  CONJURE_HD void for_each_position(Index row, auto&& visit) const {
+    for_each_place(row, [&](Index column, T /*value*/, Index position) { visit(column, position); });
   }
 
   CONJURE_HD void for_each_entry(Index row, auto&& visit) const {
-    for_each_position(row, [&](Index column, Index position) { visit(column, values[position]); });
+    for_each_place(row, [&](Index column, T value, Index /*position*/) { visit(column, value); });
   }
 
-  CONJURE_HD T diagonal(Index row) const { return find_on_diagonal(*this, row); }
+  /// It loads the values of the row's own column alone, to which padding points too.
+  CONJURE_HD T diagonal(Index row) const {
+    const Slot slot = slot_with(row);
+    const auto column = [&](int k) { return column_in(slot, row, k); };
+    T sum = 0;
+    load_ahead(slot.width, column, [&](int k, Local j) {
+      if (j == row) sum += values[slot.value + Index{k} * Lanes];
+    });
+    return sum;
+  }
 
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index slice, const Phase& phase, SumsOf<Phase>& sums) const {

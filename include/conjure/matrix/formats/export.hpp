@@ -114,7 +114,7 @@ Buffer<float> rounded(const Space& space, const Buffer<double>& values, ToSingle
 template <class Layout, class Out>
 struct ExportLoop {
   using Value = typename Layout::Value;
-  static constexpr int room = 512;
+  static constexpr int room = 6144 / (sizeof(Out) + sizeof(Local));
   static constexpr bool rounds = !std::same_as<Value, Out>;
 
   Layout layout;
@@ -129,16 +129,19 @@ struct ExportLoop {
 
   template <class Warp, class Phase>
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Phase& /*phase*/, Sums<0>& /*sums*/) const {
-    const Index row = t * warp_lanes + warp.lane();
-    const Index first = out.start[t * warp_lanes];
-    const Index last = out.start[lesser((t + 1) * warp_lanes, layout.rows)];
-    if (last - first > Index{4} * room || last == first) return row < layout.rows ? write(row) : void();
-    const auto begin = static_cast<int>(out.start[lesser(row, layout.rows)] - first);
-    const auto end = static_cast<int>(out.start[lesser(row + 1, layout.rows)] - first);
+    const Index item = t * warp_lanes + warp.lane();
+    const Index row = stored_row(layout, lesser(item, layout.rows - 1));
+    const Index start = out.start[row];
+    const auto length =
+        static_cast<int>(item < layout.rows ? lesser<Index>(out.length(row), 4 * room + 1) : 0);
+    const int end = running_sum(warp, length);
+    const int begin = end - length;
+    const int all = warp.shuffle(end, warp_lanes - 1);
+    if (all > 4 * room || all == 0) return item < layout.rows ? write(row) : void();
     Out* values = warp.template scratch<Out>();
     auto* columns = reinterpret_cast<Local*>(values + room);
-    for (int at = 0; at < last - first; at += room) {
-      if (row < layout.rows && begin <= at + room && end >= at) {
+    for (int at = 0; at < all; at += room) {
+      if (item < layout.rows && begin <= at + room && end >= at) {
         walk(row, begin - at, [&](int k, Local column, Out value) {
           if (k < 0 || k >= room) return;
           columns[k] = column;
@@ -146,9 +149,10 @@ struct ExportLoop {
         });
       }
       warp.sync();
-      for (int k = warp.lane(); k < lesser<Index>(room, last - first - at); k += warp_lanes) {
-        out.column[first + at + k] = columns[k];
-        if (out.value != nullptr) out.value[first + at + k] = values[k];
+      for (int k = warp.lane(), count = lesser(room, all - at); k - warp.lane() < count; k += warp_lanes) {
+        const Index to = at + k + warp.shuffle(start - begin, lane_with(warp, end, at + k));
+        if (k < count) out.column[to] = columns[k];
+        if (k < count && out.value != nullptr) out.value[to] = values[k];
       }
       warp.sync();
     }
@@ -160,6 +164,18 @@ struct ExportLoop {
   }
 
  private:
+  /// The first whose row ends after this place. Where rows keep their order, any will do.
+  CONJURE_DEVICE static int lane_with([[maybe_unused]] const auto& warp, [[maybe_unused]] int end,
+                                      [[maybe_unused]] int place) {
+    int lane = 0;
+    if constexpr (requires(Layout any) { any.row_in(0); }) {
+      CONJURE_UNROLL
+      for (int step = warp_lanes / 2; step > 0; step /= 2)
+        lane += warp.shuffle(end, lane + step - 1) <= place ? step : 0;
+    }
+    return lane;
+  }
+
   template <class Place, class Put>
   CONJURE_HD void walk(Index row, Place k, const Put& put) const {
     [[maybe_unused]] double sum = 0;

@@ -95,6 +95,34 @@ void run_product(const Space& space, const Layout& layout, const Phase& phase, S
 template <class Layout>
 concept RowAfterRow = requires { &Layout::row_of; };
 
+template <class T>
+struct Entry {
+  Local column;
+  T value;
+};
+
+/// Calls visit(k, load(k)) for k < count. A GPU thread has the loads of a few in flight together.
+template <class Count>
+CONJURE_HD void load_ahead(Count count, const auto& load, const auto& visit) {
+#ifdef __CUDA_ARCH__
+  constexpr int batch = 8;
+  CONJURE_NO_UNROLL
+  for (Count first = 0; first < count; first += batch) {
+    decltype(load(first)) loaded[batch];
+    CONJURE_UNROLL
+    for (int u = 0; u < batch; ++u) {
+      if (first + u < count) loaded[u] = load(first + u);
+    }
+    CONJURE_UNROLL
+    for (int u = 0; u < batch; ++u) {
+      if (first + u < count) visit(first + u, loaded[u]);
+    }
+  }
+#else
+  for (Count k = 0; k < count; ++k) visit(k, load(k));
+#endif
+}
+
 /// The rows in the order in which they are stored, so that neighbouring threads read neighbouring entries.
 template <class Layout>
 CONJURE_HD Index stored_row([[maybe_unused]] const Layout& layout, Index item) {

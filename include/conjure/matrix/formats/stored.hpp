@@ -44,7 +44,12 @@ struct Multiply {
 template <class Layout>
 struct DiagonalOf {
   Layout layout;
-  CONJURE_HD auto operator()(Index row) const { return layout.diagonal(row); }
+  typename Layout::Value* out;
+
+  CONJURE_HD void operator()(Index item) const {
+    const Index row = stored_row(layout, item);
+    out[row] = layout.diagonal(row);
+  }
 };
 
 /// A CPU core is short of loads before it is short of bytes, so there the input is always stored first.
@@ -147,9 +152,8 @@ void StoredParts<T, Space, Storage>::residual(const T* b, const T* x, double sca
 
 template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::diagonal(T* d) const {
-  visit_layout([&]<class Layout>(const Layout& layout) {
-    space().for_each(rows(), Tabulate<DiagonalOf<Layout>, T>{{layout}, d});
-  });
+  visit_layout(
+      [&]<class Layout>(const Layout& layout) { space().for_each(rows(), DiagonalOf<Layout>{layout, d}); });
 }
 
 template <class T, class Space, class Storage>

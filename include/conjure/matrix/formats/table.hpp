@@ -13,6 +13,7 @@
 #include "conjure/matrix/csr.hpp"
 #include "conjure/matrix/dia.hpp"
 #include "conjure/matrix/ell.hpp"
+#include "conjure/space/memory/arena.hpp"
 
 namespace conjure::detail {
 
@@ -135,6 +136,7 @@ class AnyStorage {
   /// The format whose product reads the fewest bytes, among those whose kernel suits the pattern.
   template <class Space>
   CONJURE_COLD static Choice choose(const Space& space, const CsrData<T>& csr, Options options) {
+    const auto arena = open_arena(space);
     const bool automatic = options.format == automatic_format;
     Contest contest{automatic && longest_row(space, csr) > greater<Index>(256, csr.entries() >> 17),
                     std::numeric_limits<Index>::max()};

@@ -75,7 +75,7 @@ class Elimination {
     return wrong ? -1e5 * pivot : pivot;
   }
 
-  void eliminate(std::size_t p) {
+  CONJURE_HOT void eliminate(std::size_t p) {
     const std::size_t n = rows_.size();
     const double pivot = pivot_of(p);
     double* pivot_row = &at(p, 0);

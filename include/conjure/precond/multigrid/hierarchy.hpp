@@ -23,8 +23,7 @@ struct Levels : Immovable {
   virtual bool update_finest() = 0;
   /// Empty if all levels are light.
   virtual std::vector<KeptLevel> kept() const = 0;
-  /// The kind of the light levels at the top, or an empty word.
-  virtual std::string light() const = 0;
+  virtual policy::Light light() const = 0;
   /// But for the fixed rows' fingerprint.
   virtual std::optional<SinglePreconditioner> in_single() const { return std::nullopt; }
   /// The rest of the first line, with `more` at its end, and a line for each level.
@@ -70,13 +69,14 @@ class Hierarchy final : public Levels<T> {
   }
 
   CONJURE_COLD bool update_finest() override {
-    if (setup_.is_light() || !team().comm.any(setup_.finest().smoother != nullptr)) return false;
+    if (light() == policy::Light::boxes || !team().comm.any(setup_.finest().smoother != nullptr))
+      return false;
     setup_.update_finest(renumbered(source_()));
     return true;
   }
 
   std::vector<KeptLevel> kept() const override { return setup_.kept; }
-  std::string light() const override { return setup_.light; }
+  policy::Light light() const override { return setup_.light(); }
 
   CONJURE_COLD std::string description(const std::string& more) const override {
     std::string lines;
@@ -94,7 +94,8 @@ class Hierarchy final : public Levels<T> {
         "compact parts";
     return text(count, count == 1 ? " level" : " levels", ", operator complexity ", std::setprecision(3),
                 finest_entries > 0 ? entries / finest_entries : 1, ", ", more, numbering_,
-                !setup_.is_light() && setup_.kept.front().placement.scattered ? moved : "", lines);
+                light() != policy::Light::boxes && setup_.kept.front().placement.scattered ? moved : "",
+                lines);
   }
 
  private:

@@ -48,6 +48,7 @@ struct LevelInput {
     return *nodes;
   }
   std::optional<CsrData<T>> nodes{};
+  int alike_rows = 1;  // each so many have the same columns
 };
 
 /// From the rows of the caller's matrix, in any precision.
@@ -107,7 +108,6 @@ template <class T, class Space>
 struct TopLevels {
   std::vector<Level<T, Space>> levels{};
   std::optional<LevelInput<T, Space>> rest{};
-  const char* kind = "";
 };
 
 /// Collective. The same ranks, of which this one has so many rows.

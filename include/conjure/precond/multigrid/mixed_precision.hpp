@@ -76,7 +76,9 @@ class MixedPrecision final : public Levels<double> {
                                                               const Modes<double>& modes, Recipe recipe,
                                                               const char*& objection) {
     recipe.limits = policy::limits_of_single(recipe.options, recipe.matrix);
-    std::unique_ptr<MixedPrecision> made(new MixedPrecision(a, fixed, modes, recipe));
+    const ToSingle round{unit_scale(fixed.largest_row())};
+    TopLevels<float, Space> top = light_levels<double, Space>({a, fixed, round.scale, true}, recipe);
+    std::unique_ptr<MixedPrecision> made(new MixedPrecision(a, fixed, round, modes, recipe, std::move(top)));
     objection = made->objection();
     if (objection != nullptr) return nullptr;
     const Space& space = a.team().space;
@@ -112,7 +114,7 @@ class MixedPrecision final : public Levels<double> {
   }
 
   std::vector<KeptLevel> kept() const override { return hierarchy_.kept(); }
-  std::string light() const override { return hierarchy_.light(); }
+  policy::Light light() const override { return hierarchy_.light(); }
 
   std::optional<SinglePreconditioner> in_single() const override {
     return {{[this](const float* r, float* z, Gate gate) { hierarchy_.apply(r, z, gate); }, round_.scale, 0}};
@@ -126,13 +128,14 @@ class MixedPrecision final : public Levels<double> {
   const Space& space() const { return matrix_.team().space; }
 
   CONJURE_COLD MixedPrecision(const AnyMatrix<double, Space>& a, const FixedRows<double>& fixed,
-                              const Modes<double>& modes, const Recipe& recipe)
+                              ToSingle round, const Modes<double>& modes, const Recipe& recipe,
+                              TopLevels<float, Space> top)
       : matrix_(a),
         fixed_(fixed),
-        round_{unit_scale(fixed.largest_row())},
+        round_(round),
         hierarchy_([this, sums = modes.constant] { return rounded_input(sums); },
                    {modes.block_size, modes.count, modes.constant, rounded(space(), orthogonal(modes), {1})},
-                   recipe, light_levels<double, Space>({a, fixed, round_.scale, true}, recipe)) {}
+                   recipe, std::move(top)) {}
 
   const char* objection() const {
     const AnyComm& comm = matrix_.team().comm;

@@ -47,8 +47,9 @@ class Multigrid final : public BuiltIn<T, Space> {
   bool is_stale() const override { return plan_.is_stale(); }
 
   double trial_pace() const override {
-    return whole_ && options_.light == AmgLight::automatic && !levels_->light().empty() ? policy::trial_pace
-                                                                                        : 0;
+    return whole_ && options_.light == AmgLight::automatic && levels_->light() != policy::Light::none
+               ? policy::trial_pace
+               : 0;
   }
 
   std::optional<SinglePreconditioner> in_single() const override {
@@ -72,11 +73,11 @@ class Multigrid final : public BuiltIn<T, Space> {
         options_.transfers == AmgTransfers::automatic ? "a probe found it so" : "-pc_amg_transfers says so";
     const bool by_blocks = policy::interpolates_constants(facts_) && facts_.block_size > 1;
     const char* rows = by_blocks ? "aggregation of blocks" : "smoothed aggregation";
-    const std::string light = levels_->light();
+    const char* light = levels_->light() == policy::Light::boxes ? "boxes" : "plain aggregates";
     return text("amg, ",
-                light.empty()    ? rows
-                : is_all_light() ? light
-                                 : text(light, " over ", rows),
+                levels_->light() == policy::Light::none ? rows
+                : is_all_light()                        ? light
+                                                        : text(light, " over ", rows),
                 ", ",
                 levels_->description(text(
                     update, facts_.nonsymmetric ? text("\n    for a nonsymmetric matrix, since ", why) : "",
@@ -133,6 +134,7 @@ class Multigrid final : public BuiltIn<T, Space> {
     if (recomputes) recipe.kept = levels_->kept();
     recipe.tries_light =
         !light_was_slow_ && policy::tries_light(options_, facts_, method_, team().global_rows);
+    recipe.digits = method_ ? method_->digits : 0;
     levels_.reset();
     Modes<T> modes = modes_;
     if (modes.constant && !policy::interpolates_constants(facts_)) {

@@ -18,12 +18,16 @@ namespace conjure::detail::policy {
 
 // ---- The whole matrix
 
+/// The kind of the finest levels, where they are not those of smoothed aggregation.
+enum class Light : std::uint8_t { none, boxes, plain };
+
 struct MatrixFacts {
   Index block_size;
   bool has_near_null_space;  // of the caller's
   bool nonsymmetric;
   bool light_fixed_rows;  // boundary rows so much lighter than the rest that the test asks for more digits
-  // These are known once the finest level has been surveyed.
+  Light light = Light::none;
+  // These are known once the finest level of rows has been surveyed.
   Index entries = 0;
   double positive_share = 0;  // of the off-diagonal weight, the part that has the diagonal's sign
 };
@@ -55,11 +59,18 @@ inline std::string smoother_for(const AmgSettings& options, const MatrixFacts& m
 }
 
 /// Without Lanczos, a nonsymmetric level's eigenvalues are kept below this, by enlarging the diagonal of rows
-/// that it does not dominate. Only a smoother that solves whole nodes needs none of that.
+/// that it does not dominate. Only a smoother that solves whole nodes needs none of that. Light levels and
+/// those below them do the same, and then converge as fast as with Lanczos.
 inline constexpr double nonsymmetric_bound = 2;
 inline bool enlarges_diagonal(const MatrixFacts& matrix, bool smoother_solves_nodes) {
   const bool by_nodes = smoother_solves_nodes && matrix.block_size > 1 && !matrix.has_near_null_space;
-  return matrix.nonsymmetric && !by_nodes;
+  return (matrix.nonsymmetric && !by_nodes) || matrix.light != Light::none;
+}
+
+/// Of D⁻¹A, where it is not estimated. A polynomial reaches a tenth further, and so to that bound.
+inline std::optional<double> assumed_eigenvalue(const MatrixFacts& matrix) {
+  if (matrix.nonsymmetric) return nonsymmetric_bound;
+  return matrix.light != Light::none ? std::optional(0.9 * nonsymmetric_bound) : std::nullopt;
 }
 
 /// Why the levels under a solve in double are not tried in single precision, or null. CG and FGMRES allow it.
@@ -126,6 +137,25 @@ inline bool suits_light_levels(const AmgSettings& options, double misfit, double
 /// They are replaced once a solve has taken 8 iterations, and so many for each digit. That is about twice
 /// their usual, and has by then cost as much as smoothed aggregation's set-up.
 inline constexpr double trial_pace = 3.5;
+
+/// Means over a sample of the rows that need a coarse level.
+struct MeshFacts {
+  double positive_share;  // of a row's off-diagonal weight, the part that has the diagonal's sign
+  double deficient;       // 1 for a row whose sum has the other sign
+  double neighbours;      // among which its other weight is spread: the squared sum over the sum of squares
+};
+
+/// Whether the finest level of a matrix that boxes do not suit gets plain aggregates. `digits` are asked for.
+/// They save half of the set-up, and take half as many iterations more, at less cost each. But where a row
+/// leans on few neighbours, as across jumps and in stretched cells, they take twice as many, and pay only in
+/// a short solve.
+inline bool suits_plain(const AmgSettings& options, const MeshFacts& mesh, double digits) {
+  if (options.light == AmgLight::always) return true;
+  return mesh.positive_share < 0.22 && mesh.deficient < 0.2 && (mesh.neighbours > 4.3 || digits <= 3);
+}
+
+/// The correction from plain aggregates is enlarged by this.
+inline constexpr double plain_enlargement = 2;
 
 /// Red-black SOR on a stencil, each way. A fourth half sweep saves a sixth of the iterations, and on a GPU
 /// costs no more bytes.
@@ -250,15 +280,17 @@ inline LevelPlan plan_level(const AmgSettings& options, const MatrixFacts& matri
   LevelPlan plan{};
   const bool scalar = level.block_size == 1;
   const bool convects = matrix.nonsymmetric && interpolates_constants(matrix);
-  plan.coarsening = level.suits_named ? options.coarsening
-                    : convects        ? (scalar ? "convection" : "block_convection")
-                                      : (scalar ? "scalar" : "nodal");
+  plan.coarsening = level.suits_named                                  ? options.coarsening
+                    : matrix.light == Light::plain && level.depth == 0 ? "plain"
+                    : convects ? (scalar ? "convection" : "block_convection")
+                               : (scalar ? "scalar" : "nodal");
 
   // Smoothing P gives the second level far more entries in a row, and so aggregates too large for its
   // smoother. Aggregates must follow convection closely.
-  const double usual = plan.coarsening == "convection"                   ? 0.25
-                       : plan.coarsening == "scalar" && level.depth == 1 ? 0.2
-                                                                         : 0.1;
+  const double usual = plan.coarsening == "convection" || plan.coarsening == "plain" ? 0.25
+                       : plan.coarsening == "scalar" && level.depth == 1 && matrix.light != Light::plain
+                           ? 0.2
+                           : 0.1;
   plan.threshold = options.threshold.value_or(usual);
 
   // In stretched elements, positive entries cancel those across the corners. Where the matrix has only a
@@ -279,10 +311,11 @@ inline LevelPlan plan_level(const AmgSettings& options, const MatrixFacts& matri
 
   // The coarse spaces suit a plain Laplacian so well that a second pass over a large level costs more than it
   // saves. A level with under 1% of the matrix's entries is nearly free.
-  const bool plain =
+  const bool laplacian =
       !matrix.nonsymmetric && !has_positive && matrix.block_size == 1 && !matrix.light_fixed_rows;
   const bool large = level.depth < 2;
-  plan.smoother = large && plain                                   ? smoothing(options, matrix, 1, 8)
+  const bool one_pass = matrix.light == Light::plain ? level.depth == 0 : large && laplacian;
+  plan.smoother = one_pass                                         ? smoothing(options, matrix, 1, 8)
                   : !large && 100 * level.entries < matrix.entries ? smoothing(options, matrix, 3, 15)
                                                                    : smoothing(options, matrix, 2, 8);
 

@@ -27,6 +27,7 @@ struct Recipe {
   std::vector<KeptLevel> kept{};                             // of all levels, or of none
   policy::Extremes limits{unbounded, unbounded, unbounded};  // beyond which the set-up gives up
   bool tries_light = false;
+  double digits = 0;  // that solves ask for, if it does
 
   SmootherKind smoother() const { return Smoothers::kind_of(policy::smoother_for(options, matrix)); }
 };
@@ -38,10 +39,8 @@ class Setup {
   std::vector<KeptLevel> kept;
   policy::Extremes extremes;  // on this rank
 
-  const char* light;  // the kind of the levels at the top, if there are any
-
   CONJURE_COLD Setup(TopLevels<T, Space> top, const Recipe& recipe)
-      : levels(std::move(top.levels)), light(top.kind), recipe_(recipe) {
+      : levels(std::move(top.levels)), recipe_(recipe) {
     if (!top.rest) return;
     LevelInput<T, Space> input = std::move(*top.rest);
     // Light levels are chosen anew, and may have left other rows.
@@ -66,7 +65,7 @@ class Setup {
     }
   }
 
-  bool is_light() const { return *light != 0; }
+  policy::Light light() const { return recipe_.matrix.light; }
 
   /// Of the caller's matrix, once it has moved.
   Level<T, Space>& finest() { return levels[levels.front().only_moves() ? 1 : 0]; }
@@ -176,14 +175,15 @@ class Setup {
     const Team<Space>& team = level.team;
     level.a = input.in_format ? input.in_format(input.a) : Relaxer<T>{};
     if (!level.a.relax) {
-      level.a = relaxer_of(*level.halo, PlainMatrix<T>(team.space, LooseRows<T>::of(input.a)), team.rows);
+      level.a = relaxer_of(
+          *level.halo, PlainMatrix<T>(team.space, LooseRows<T>::of(input.a), input.alike_rows), team.rows);
       input.rows_again = [a = input.a] { return a; };
     }
+    const std::optional<double> assumed = policy::assumed_eigenvalue(recipe_.matrix);
     const double largest =
-        recipe_.matrix.nonsymmetric
-            ? policy::nonsymmetric_bound
-            : largest_eigenvalue(team, level.a.relax, diagonal.inverse.data(), level.spare,
-                                 size_of_descending(team.comm.least(diagonal.facts.bound)));
+        assumed ? *assumed
+                : largest_eigenvalue(team, level.a.relax, diagonal.inverse.data(), level.spare,
+                                     size_of_descending(team.comm.least(diagonal.facts.bound)));
     const auto node_pattern = [&input] { return input.node_pattern(); };
     return {team, level.a.relax, diagonal.inverse, largest, &input.a, input.modes.block_size, node_pattern};
   }

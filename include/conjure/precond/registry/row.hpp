@@ -37,6 +37,7 @@ struct MethodFacts {
   bool allows_rounding = false;
   /// Its solves are watched, and a preconditioner that proves slow is made again within them.
   bool is_watched = false;
+  double digits = 0;  // that the first of those asks for
 };
 
 template <class T, class Space>

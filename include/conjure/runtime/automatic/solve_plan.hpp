@@ -2,6 +2,7 @@
 // moves on from.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 
@@ -22,6 +23,7 @@ class SolvePlan : Immovable {
                                                         const std::vector<Buffer<T>>& near_null) const {
     MethodFacts method = Methods::kind_of(method_name()).facts;
     method.is_watched = watches_;
+    method.digits = -std::log10(greater(expected_.value_or(relative_tolerance<T>(choices_.settings)), 1e-20));
     const PreconditionerInput<T, Space> input{
         a,
         automatic_ ? automatic_->block_size() : choices_.block_size.value_or(1),
@@ -126,6 +128,7 @@ class SolvePlan : Immovable {
 
   /// Before the set-up of a solve.
   void expect(const Settings& settings) {
+    expected_ = relative_tolerance<T>(settings);
     if (automatic_) adopt(automatic_->begin_solve(tested_norm(settings)));
   }
 
@@ -193,9 +196,10 @@ class SolvePlan : Immovable {
   std::weak_ptr<const CgProducts<T>> products_;
   std::optional<LinearSolver<T, Space>> linear_;
   std::optional<std::pair<std::array<Index, 4>, bool>>
-      seen_;              // the values that were chosen for, and `unverified`
-  bool watches_ = false;  // the solves that the preconditioner is built for
-  double pace_ = 3;       // iterations for each digit, of the last solve for which all was new
+      seen_;                        // the values that were chosen for, and `unverified`
+  std::optional<double> expected_;  // relative tolerance of the coming solve
+  bool watches_ = false;            // the solves that the preconditioner is built for
+  double pace_ = 3;                 // iterations for each digit, of the last solve for which all was new
 };
 
 }  // namespace conjure::detail

@@ -52,7 +52,6 @@ class BoxSetup {
       }
       coarsen(plan);
     }
-    top_.kind = top_.levels.empty() ? "" : "boxes";
     return std::move(top_);
   }
 

@@ -167,6 +167,13 @@ CONJURE_COLD Buffer<Local> independent_set(const Space& space, const Graph& grap
   return tabulate<Local>(space, graph.nodes, RootOfMark{highest.data()});
 }
 
+/// Of the level's own entries, by its plan.
+template <class T, class Space>
+Buffer<std::uint8_t> strength_of(const CoarseningInput<T, Space>& input) {
+  return strength_of(input.space(), input.level.a, input.diagonal.scale, input.ghosts(),
+                     {input.plan.threshold, input.plan.heeds_positive});
+}
+
 template <class T, class Space>
 CONJURE_COLD Aggregates aggregate(const Space& space, const CsrData<T>& a, const std::uint8_t* strength) {
   const Graph graph{a.rows, a.start().data(), a.column.data(), strength};

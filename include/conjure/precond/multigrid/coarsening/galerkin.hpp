@@ -50,6 +50,17 @@ struct CarryDown : RowPass {
   }
 };
 
+/// Gives the next level both. There may be no row sums.
+template <class T, class Space>
+CONJURE_COLD void carry_down(const Space& space, const CsrData<T>& r, const Buffer<T>& rounding,
+                             const Buffer<T>& row_sums, LevelInput<T, Space>& next) {
+  next.row_sums = {space, row_sums.empty() ? 0 : r.rows};
+  next.rounding = {space, r.rows};
+  run_plain(space, Subwarps(r.rows, r.entries(), 4),
+            CarryDown<T>{
+                {}, r.plain(), rounding.data(), row_sums.data(), next.rounding.data(), next.row_sums.data()});
+}
+
 /// Empty if its estimate over all ranks is beyond `most` entries. In blocks it is sorted. `more` and
 /// `longest` are those of `SparseProduct`.
 template <class T, class Space>
@@ -106,18 +117,16 @@ CONJURE_COLD std::optional<CoarseLevel<T, Space>> try_galerkin(const CoarseningI
 
   LevelInput<T, Space> next{coarse, height ? rap->csr() : sort_rows(space, *rap), columns, given.modes,
                             fine.follows_sums};
+  next.alike_rows = height ? width : 1;
   drop_idle_ghosts(space, next.a, next.columns);
   const Buffer<T> sums = fine.follows_sums ? ghosts.extended(given.row_sums) : Buffer<T>();
   const Buffer<T> rounding = ghosts.extended(given.rounding);
-  next.row_sums = {space, sums.empty() ? 0 : r.rows};
-  next.rounding = {space, r.rows};
-  run_plain(
-      space, Subwarps(r.rows, r.entries(), 4),
-      CarryDown<T>{{}, r.plain(), rounding.data(), sums.data(), next.rounding.data(), next.row_sums.data()});
+  carry_down(space, r, rounding, sums, next);
 
-  const auto p = relaxer_of(HaloExchange<T, Space>::of(coarse, given.columns), PlainMatrix<T>(space, given.p),
-                            coarse.rows);
-  const auto restriction = relaxer_of(input.halo, PlainMatrix<T>(space, LooseRows<T>::of(r)), fine.team.rows);
+  const auto p = relaxer_of(HaloExchange<T, Space>::of(coarse, given.columns),
+                            PlainMatrix<T>(space, given.p, height.value_or(1)), coarse.rows);
+  const auto restriction =
+      relaxer_of(input.halo, PlainMatrix<T>(space, LooseRows<T>::of(r), height ? width : 1), fine.team.rows);
   return CoarseLevel<T, Space>{std::make_unique<StoredTransfer<T>>(p, restriction, given.smoothed), next};
 }
 

@@ -13,8 +13,7 @@ struct ScalarCoarsening {
   template <class T, class Space>
   CONJURE_COLD static Coarsening<T, Space> make(const CoarseningInput<T, Space>& input) {
     const CsrData<T>& a = input.level.a;
-    auto strength = strength_of(input.space(), a, input.diagonal.scale, input.ghosts(),
-                                {input.plan.threshold, input.plan.heeds_positive});
+    auto strength = strength_of(input);
     const Aggregates aggregates =
         input.kept != nullptr ? *input.kept : aggregate(input.space(), a, strength.data());
     if (!input.level.modes.constant) return coarsening_by_modes(input, aggregates, 1);
