@@ -52,6 +52,7 @@ class CgMethod final : public CgBase<T, Space> {
 
   CONJURE_COLD void plan() override {
     if constexpr (std::same_as<T, double>) {
+      mixed_.reset();  // whose copy of the matrix makes room for the next
       mixed_ = MixedCg<Space>::attempt(system_, products_.get(), {p_[1].data(), z_.data(), p_[0].data()});
     }
     if (mixed_) return void(q_ = r_ = {});

@@ -8,6 +8,7 @@
 
 #include "conjure/comm/collective/team.hpp"
 #include "conjure/core/support/shared.hpp"
+#include "conjure/matrix/algebra/ordering.hpp"
 #include "conjure/solver/result.hpp"
 #include "conjure/space/loops/classes.hpp"
 
@@ -62,7 +63,8 @@ struct SinglePreconditioner {
   /// `scale` z = M⁻¹r. r has a 2-norm of about 1 or less. Both are zero in the fixed rows.
   std::function<void(const float* r, float* z, Gate gate)> apply;
   double scale;
-  double fixed_rows;  // their fingerprint
+  std::optional<Ordering> ordering;  // of both vectors, if that is not the caller's
+  double fixed_rows = 0;             // their fingerprint
 };
 
 /// What the library's preconditioners are inside, and what a caller's is wrapped in.

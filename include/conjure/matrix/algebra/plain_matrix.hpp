@@ -72,7 +72,8 @@ struct SubwarpLayout : SubwarpShape {
 };
 
 template <class T, class Phase>
-struct Launch<SubwarpLayout<T>, Phase> : LaunchWith<fewest_registers, max_blocks> {};
+struct Launch<SubwarpLayout<T>, Phase>
+    : LaunchWith<Phase::sums == 0 ? fewest_registers : few_registers, max_blocks> {};
 
 /// A thread for each padded row.
 template <class T>
@@ -123,7 +124,7 @@ struct PaddedLayout {
   }
 };
 
-/// A matrix that only relaxes. It shares the arrays that it is given.
+/// It shares the arrays that it is given.
 template <class T>
 class PlainMatrix {
  public:
@@ -148,16 +149,19 @@ class PlainMatrix {
   template <class Space, std::derived_from<Relax<T>> Phase>
   void relax(const Space& space, const Phase& phase) const {
     if (rows_.rows == 0) return;
-    if (rows_.view().padded())
-      return run_plain(space, PaddedLayout<T>{rows_.rows, rows_.column.data(), rows_.value.data()}, phase);
-    if (!tiled_) {
-      return run_plain(
-          space,
-          SubwarpLayout<T>{
-              shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}, alike_rows_},
-          phase);
+    if (!rows_.view().padded()) return multiply(space, phase, static_cast<Nothing*>(nullptr));
+    run_plain(space, PaddedLayout<T>{rows_.rows, rows_.column.data(), rows_.value.data()}, phase);
+  }
+
+  /// Any phase, over rows that have starts.
+  template <class Space, class Phase, class State>
+  void multiply(const Space& space, const Phase& phase, State* state) const {
+    if constexpr (Space::is_gpu) {
+      if (tiled_) return run_product(space, tiled_->layout(), phase, state);
     }
-    if constexpr (Space::is_gpu) run_product(space, tiled_->layout(), phase);
+    space.run(
+        SubwarpLayout<T>{shape_, {rows_.start.data(), rows_.column.data(), rows_.value.data()}, alike_rows_},
+        phase, state);
   }
 
  private:

@@ -37,13 +37,12 @@ struct WholeRows {
   CONJURE_HD bool same(Index row, Index other) const {
     const Index length = csr.length(row);
     if (length != csr.length(other)) return false;
-    const Index ours = csr.start(row);
-    const Index theirs = csr.start(other);
+    Index theirs = csr.start(other);
     bool equal = true;
-    for (Index k = 0; k < length; ++k) {
-      equal &= csr.column(ours + k) - row == csr.column(theirs + k) - other;
-      equal &= bits(csr.values[ours + k]) == bits(csr.values[theirs + k]);
-    }
+    csr.for_each_entry(row, [&](Index column, T value) {
+      equal &= column - row == csr.column(theirs) - other;
+      equal &= bits(value) == bits(csr.values[theirs++]);
+    });
     return equal;
   }
 };
@@ -62,14 +61,14 @@ struct NoteDiagonals {
   CONJURE_HD void operator()(Index item) const {
     if (peek(count) > enough) return;
     const Index row = chosen_rows != nullptr ? chosen_rows[item] : item;
-    for (Index k = csr.start(row), end = csr.start(row + 1); k < end; ++k) {
-      const Index offset = csr.column(k) - row;
+    csr.for_each_entry(row, [&](Index column, T /*value*/) {
+      const Index offset = column - row;
       unsigned* word = seen + (offset + csr.rows) / 32;
       const unsigned bit = 1U << (offset + csr.rows) % 32;
-      if ((peek(word) & bit) != 0 || (atomic_or(word, bit) & bit) != 0) continue;
+      if ((peek(word) & bit) != 0 || (atomic_or(word, bit) & bit) != 0) return;
       const Index place = static_cast<unsigned>(atomic_add(count, 1));
       if (place < capacity) offsets[place] = static_cast<Local>(offset);
-    }
+    });
   }
 };
 
@@ -203,7 +202,9 @@ struct InspectRow {
   Index stride;
 
   CONJURE_HD void operator()(Index item) const {
-    const Index row = item * stride;
+    const auto drawn =
+        static_cast<Index>(stride > 1 ? splitmix64(static_cast<std::uint64_t>(item)) >> 33U : 0);
+    const Index row = stride > 1 ? lesser(item * stride + drawn % stride, plain.rows - 1) : item;
     for (Index k = 0; k < count; ++k) {
       DiagonalContent& found = content[k];
       const auto word = bits(plain(k, row));

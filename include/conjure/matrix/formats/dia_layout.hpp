@@ -55,10 +55,13 @@ struct DiaLayout {
 
   CONJURE_HD void for_each_entry(Index row, auto&& visit) const {
     const unsigned table_row = classes(row) * table_width;
-    for (int k = 0; k < count; ++k) {
-      const T a = value(ascending[k], static_cast<unsigned>(row), table_row);
-      if (!is_padding(a)) visit(row + ascending[k].offset, a);
-    }
+    const auto load = [&](int k) {
+      const Diagonal d = load_whole(ascending + k);
+      return Entry<T>{d.offset, value(d, static_cast<unsigned>(row), table_row)};
+    };
+    load_ahead(count, load, [&](int /*k*/, Entry<T> entry) {
+      if (!is_padding(entry.value)) visit(row + entry.column, entry.value);
+    });
   }
 
   CONJURE_HD T diagonal(Index row) const {

@@ -62,7 +62,7 @@ struct EllLayout : EllShape<Lanes> {
 
   Index work() const { return padded_entries + 2 * this->rows; }
   CONJURE_HD Index tiles() const { return this->slices(); }
-  Index strips() const { return divide_up(this->rows, strip_rows); }
+  Index strips() const { return divide_up(this->rows, this->window); }
 
   CONJURE_HD Slot slot_with(Index row) const {
     const Index at = this->slot_of(row);
@@ -156,38 +156,44 @@ struct EllLayout : EllShape<Lanes> {
     return sum;
   }
 
+  /// A whole window, whose rows are then finished in their own order.
   template <class Phase>
   void strip(Index s, const Phase phase, SumsOf<Phase>& sums) const {
-    const Index first = s * strip_rows;
-    const int count = static_cast<int>(lesser<Index>(strip_rows, this->rows - first));
-    InputOf<Phase> product[strip_rows];
-    Index row[strip_rows];
+    const Index first = s * this->window;
+    const int count = static_cast<int>(lesser<Index>(this->window, this->rows - first));
+    InputOf<Phase> product[EllShape<Lanes>::window];
     for (int at = 0; at < count; at += Lanes) {
       const Slot slot = this->slot((first + at) / Lanes, 0);
-      InputOf<Phase> sum[Lanes] = {};
-      Index anchor[Lanes];
-      for (int l = 0; l < Lanes; ++l) {
-        row[at + l] = this->row_in(first + at + l);
-        anchor[l] = this->anchor(row[at + l]);
+      Index row[Lanes];  // within the window
+      if (this->order != nullptr && at + Lanes <= count) {
+        for (int l = 0; l < Lanes; ++l) row[l] = this->order[first + at + l];
+      } else {
+        for (int l = 0; l < Lanes; ++l) row[l] = this->row_in(first + at + l) - first;
       }
+      InputOf<Phase> sum[Lanes] = {};
       const auto add_columns = [&](const T* a, const auto* j, int width, auto column) {
         for (int k = 0; k < width; ++k, a += Lanes, j += Lanes) {
-          __builtin_prefetch(a + 256);
+          __builtin_prefetch(a + 2048 / sizeof(T));
           __builtin_prefetch(j + 512);
           for (int l = 0; l < Lanes; ++l) sum[l] += a[l] * phase.input(column(l, j[l]));
         }
       };
+      Index anchor[Lanes];
+      for (int l = 0; l < Lanes; ++l) anchor[l] = this->anchor(first + row[l]);
       add_columns(values + slot.value, near + slot.near, slot.near_width,
                   [&](int l, Index j) { return anchor[l] + j; });
       add_columns(values + slot.value + Index{slot.near_width} * Lanes, far + slot.far,
                   slot.width - slot.near_width, [](int /*l*/, Index j) { return j; });
-      for (int l = 0; l < Lanes; ++l) product[at + l] = sum[l];
+      for (int l = 0; l < Lanes; ++l) product[row[l]] = sum[l];
     }
     // Padding was multiplied like any entry, which is faster, and wrong only where it met Inf or NaN.
-    for (int k = 0; k < count; ++k) {
-      if (!is_finite(product[k])) product[k] = product_without_padding(row[k], phase);
+    if constexpr (!requires { Phase::fails_on_inf; }) {
+      for (int k = 0; k < count; ++k) {
+        if (!is_finite(product[k])) product[k] = product_without_padding(first + k, phase);
+      }
     }
-    finish_strip(count, sums, [&](int k) { return phase.write(row[k], phase.read(row[k]), product[k]); });
+    for (int at = 0; at < count; at += strip_rows)
+      finish_rows(first + at, lesser(strip_rows, count - at), product + at, phase, sums);
   }
 };
 

@@ -52,10 +52,17 @@ class Hierarchy final : public Levels<T> {
     return first.a.takes_output && first.transfer && first.smoother->takes_output();
   }
 
+  const std::optional<Ordering>& ordering() const { return ordering_; }
+
+  /// To vectors in the levels' own numbering.
+  void apply_in_order(const T* b, T* x, Gate gate, ScaledOutput output = {}) const {
+    run_cycle<T, Space>(setup_.levels, b, x, gate, output);
+  }
+
   void apply(const T* b, T* x, Gate gate) const override { apply(b, x, gate, {}); }
 
   void apply(const T* b, T* x, Gate gate, ScaledOutput output) const {
-    if (!ordering_) return run_cycle<T, Space>(setup_.levels, b, x, gate, output);
+    if (!ordering_) return apply_in_order(b, x, gate, output);
     const Space& space = team().space;
     T* ordered_x = ordered_.data() + team().rows;
     const Operation pass{"MGPermute", team().rows * Index{2 * sizeof(T) + sizeof(Local)}};
@@ -63,7 +70,7 @@ class Hierarchy final : public Levels<T> {
       const Timed timed(space, pass);
       ordering_->enter(space, b, ordered_.data(), gate);
     }
-    run_cycle<T, Space>(setup_.levels, ordered_.data(), ordered_x, gate);
+    apply_in_order(ordered_.data(), ordered_x, gate);
     const Timed timed(space, pass);
     ordering_->leave(space, ordered_x, x, gate);
   }

@@ -38,6 +38,7 @@ CONJURE_COLD TopLevels<float, Space> light_levels(const LightSource<T, Space>& s
   TopLevels<float, Space> top = BoxSetup<T, Space>(source, recipe).build();
   if (!top.levels.empty()) {
     recipe.matrix.light = policy::Light::boxes;
+    recipe.matrix.entries = source.matrix.model().nonzeros;
   } else if (policy::suits_plain(recipe.options,
                                  mesh_facts(*source.matrix.entries()->sample(), source.matrix.team().comm),
                                  recipe.digits)) {

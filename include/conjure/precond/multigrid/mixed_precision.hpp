@@ -117,7 +117,8 @@ class MixedPrecision final : public Levels<double> {
   policy::Light light() const override { return hierarchy_.light(); }
 
   std::optional<SinglePreconditioner> in_single() const override {
-    return {{[this](const float* r, float* z, Gate gate) { hierarchy_.apply(r, z, gate); }, round_.scale, 0}};
+    return {{[this](const float* r, float* z, Gate gate) { hierarchy_.apply_in_order(r, z, gate); },
+             round_.scale, hierarchy_.ordering()}};
   }
 
   std::string description(const std::string& more) const override {

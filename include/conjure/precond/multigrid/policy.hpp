@@ -27,8 +27,8 @@ struct MatrixFacts {
   bool nonsymmetric;
   bool light_fixed_rows;  // boundary rows so much lighter than the rest that the test asks for more digits
   Light light = Light::none;
-  // These are known once the finest level of rows has been surveyed.
   Index entries = 0;
+  // This is known once the finest level of rows has been surveyed.
   double positive_share = 0;  // of the off-diagonal weight, the part that has the diagonal's sign
 };
 
@@ -155,7 +155,7 @@ inline bool suits_plain(const AmgSettings& options, const MeshFacts& mesh, doubl
 }
 
 /// The correction from plain aggregates is enlarged by this.
-inline constexpr double plain_enlargement = 2;
+inline constexpr double plain_enlargement = 1.8;
 
 /// Red-black SOR on a stencil, each way. A fourth half sweep saves a sixth of the iterations, and on a GPU
 /// costs no more bytes.
@@ -177,6 +177,7 @@ struct GridFacts {
   double ratio[3][3] = {};  // [a][b]: the mean of a cell's links along b over those along a
   double jumps = 0;         // the share of the cells that have one
   double jumps_above = 0;
+  bool lines_above = false;
   double border_share = 0;  // the largest of a rank's cells that have links to others
 
   bool is_linked(int axis) const { return ratio[axis][axis] > 0; }
@@ -201,9 +202,10 @@ inline bool marches(Index cells, double yield) { return yield > 0.15 || cells < 
 /// Sweeps smooth the error along the strongest links, so only axes that are nearly as strong can be halved.
 /// Lines take their axis out of that comparison, and serve where they let more axes be halved.
 inline BoxPlan plan_boxes(const AmgSettings& options, const GridFacts& grid) {
-  constexpr double most_ratio = 2.3;
   if (grid.linked_axes() == 0) return {grid.ranks == 1 ? BoxPlan::Ends::in_cells : BoxPlan::Ends::in_rows};
-  const bool insists = options.light == AmgLight::always ? grid.depth == 0 : grid.cells <= most_in_one_tile;
+  const bool is_small = grid.cells <= most_in_one_tile;
+  const bool insists = is_small || (options.light == AmgLight::always && grid.depth == 0);
+  const double most_ratio = is_small ? 4 : 2.3;  // a small level has few cells that it could suit badly
   const auto worst = [&](int a, int line) {
     double ratio = grid.is_linked(a) ? 1 : unbounded;
     for (int b = 0; b < 3; ++b) ratio = greater(ratio, b != line ? grid.ratio[a][b] : 0);
@@ -313,7 +315,7 @@ inline LevelPlan plan_level(const AmgSettings& options, const MatrixFacts& matri
   // saves. A level with under 1% of the matrix's entries is nearly free.
   const bool laplacian =
       !matrix.nonsymmetric && !has_positive && matrix.block_size == 1 && !matrix.light_fixed_rows;
-  const bool large = level.depth < 2;
+  const bool large = matrix.light == Light::boxes ? 10 * level.entries > matrix.entries : level.depth < 2;
   const bool one_pass = matrix.light == Light::plain ? level.depth == 0 : large && laplacian;
   plan.smoother = one_pass                                         ? smoothing(options, matrix, 1, 8)
                   : !large && 100 * level.entries < matrix.entries ? smoothing(options, matrix, 3, 15)

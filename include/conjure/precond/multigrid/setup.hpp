@@ -165,7 +165,7 @@ class Setup {
           named, [&]<class Row>(Row) { facts.suits_named = Row::suits(recipe_.matrix, facts.block_size); });
     }
     if (facts.depth > 0) return;
-    recipe_.matrix.entries = facts.entries;
+    recipe_.matrix.entries = greater(recipe_.matrix.entries, facts.entries);
     recipe_.matrix.positive_share = sums[3] > 0 ? sums[2] / sums[3] : 0;
   }
 

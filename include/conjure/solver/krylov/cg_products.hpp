@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "conjure/matrix/algebra/sparse_rows.hpp"
 #include "conjure/matrix/formats/stored.hpp"
 #include "conjure/solver/krylov/cg_phases.hpp"
 
@@ -19,6 +20,8 @@ struct CgProducts : Immovable {
   /// Only of a matrix in double precision.
   virtual void run_mixed(const CgSearch<double, float>& phase, CgState<double, float>* state) const = 0;
   virtual void run_mixed(const CgCurvature<double, float>& phase, CgState<double, float>* state) const = 0;
+  /// Plain, of a matrix on one rank.
+  virtual CsrData<T> rows() const = 0;
   /// Whole iterations in one persistent kernel, for a matrix whose cost says `one_kernel`.
   virtual void run_resident(const CgSearch<T>& search, const CgDescend<T, false>& descend, CgState<T>* state,
                             int most_iterations) const = 0;
@@ -47,6 +50,10 @@ class CgProductsOf final : public CgProducts<T> {
   void run_mixed([[maybe_unused]] const CgCurvature<double, float>& phase,
                  [[maybe_unused]] CgState<double, float>* state) const override {
     if constexpr (std::same_as<T, double>) parts_.multiply(phase, state);
+  }
+
+  CONJURE_COLD CsrData<T> rows() const override {
+    return plain_rows(parts_.space(), parts_.owned_block().sorted_rows().csr);
   }
 
   void run_resident([[maybe_unused]] const CgSearch<T>& search,

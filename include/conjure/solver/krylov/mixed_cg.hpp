@@ -3,8 +3,11 @@
 // it is stored. So only the rounding of r and q parts r from the true residual, by about 10⁻⁷ of the largest
 // r so far. Before that matters the iterations pause, and r is replaced by b - A x. They keep their direction
 // (reliable updates: Sleijpen and van der Vorst).
+//
+// Where the preconditioner has a numbering of its own, the iterations run in that, with a copy of the matrix.
 #pragma once
 
+#include "conjure/matrix/algebra/plain_matrix.hpp"
 #include "conjure/solver/krylov/cg_products.hpp"
 #include "conjure/solver/krylov/method.hpp"
 
@@ -69,15 +72,23 @@ struct MixedMeasure {
 struct ToSingleVector {
   static constexpr int sums = 1;
   const double* given;
+  const std::uint32_t* row_at;  // null for the same order
   double factor;
   float* out;
 
-  CONJURE_HD double read(Index i) const { return factor * given[i]; }
+  CONJURE_HD double read(Index i) const { return factor * given[row_at != nullptr ? row_at[i] : i]; }
 
   CONJURE_HD Sums<1> write(Index i, double value) const {
     out[i] = static_cast<float>(value);
     return term(value * value);
   }
+};
+
+struct WithSteps {
+  const double* x;
+  const double* steps;
+  const Local* place_of;
+  CONJURE_HD double operator()(Index i) const { return x[i] + steps[place_of[i]]; }
 };
 
 /// It borrows the system, and a workspace whose halves are its vectors.
@@ -100,7 +111,7 @@ class MixedCg {
     const double of_z = restart.norm_kind == Norm::preconditioned ? m_.scale
                         : restart.norm_kind == Norm::natural      ? std::sqrt(m_.scale)
                                                                   : 1;
-    MixedCgState state{{restart, restart.x}};
+    MixedCgState state{{restart, renumbered_ ? steps_.data() : restart.x}};
     if (system_.null_space.has_constant()) state.per_row = 1 / static_cast<double>(team().global_rows);
     state.other = half(work_.z, 0);
     state.p = half(work_.z, 1);
@@ -114,8 +125,12 @@ class MixedCg {
     round(work_.r, to_single, r());
     if (!state.needs_z) round(work_.z, to_single / m_.scale, z());
     for (;;) {
+      team().space.fill_bytes(steps_.data(), 0, steps_.bytes());
       state = driver_.run(state, restart.listener);
       if (state.steps_due > 0) team().run(CgLastSteps<double, float>{state});
+      if (renumbered_)
+        team().run(
+            Tabulate<WithSteps, double>{{restart.x, steps_.data(), m_.ordering->place_of()}, restart.x});
       if (!state.paused) break;
       system_.residual(restart.b, restart.x, to_single / restart.x_scale, work_.r);
       system_.keep_in_range(work_.r);
@@ -149,9 +164,16 @@ class MixedCg {
         products_(products),
         m_(std::move(m)),
         work_(work),
-        fuses_direction_(system.matrix.cost().fusion >= Fusion::expression),
+        fuses_direction_(!m_.ordering && system.matrix.cost().fusion >= Fusion::expression),
+        fixed_(system.fixed.rows()),
         driver_(system.team.space),
         coefficients_(system.team.space) {
+    if (m_.ordering) {
+      const Space& space = team().space;
+      renumbered_.emplace(space, LooseRows<double>::of(m_.ordering->apply(space, products.rows(), false)));
+      steps_ = {space, team().rows};
+      fixed_ = m_.ordering->places_of(space, fixed_);
+    }
     driver_.use_loop([this] { iterate(); }, system_.queue());
   }
 
@@ -170,9 +192,10 @@ class MixedCg {
     } else {
       driver_.pass(team(), system_.pass("AYPX+AXPY", 2.75, 4), direction);
       const Timed timed(team().space, system_.pass("MatMult+Dot", 1, 2) + system_.matrix.product(0));
-      products_.run_mixed(CgCurvature<double, float>{q()}, state);
+      const CgCurvature<double, float> product{q()};
+      renumbered_ ? renumbered_->multiply(team().space, product, state) : products_.run_mixed(product, state);
     }
-    if (system_.fixed.has_penalty()) set_rows<float>(team().space, system_.fixed.rows(), q(), 0);
+    if (system_.fixed.has_penalty()) set_rows<float>(team().space, fixed_, q(), 0);
     // r -= α q, and the stopping test
     driver_.pass(team(), system_.pass("AXPY+Norm", 1.5, 4), MixedSubtract{{{}, r(), q()}});
   }
@@ -188,7 +211,7 @@ class MixedCg {
   /// Returns the squared norm.
   double round(const double* given, double factor, float* out) const {
     const Timed timed(team().space, system_.pass("VecRound", 1.5, 3));
-    return team().total(ToSingleVector{given, factor, out})[0];
+    return team().total(ToSingleVector{given, m_.ordering ? m_.ordering->row_at() : nullptr, factor, out})[0];
   }
 
   const System<double, Space>& system_;
@@ -196,6 +219,9 @@ class MixedCg {
   SinglePreconditioner m_;
   Workspace<double> work_;
   bool fuses_direction_;  // into the product
+  Buffer<Local> fixed_;   // rows, in the order of the iterations
+  std::optional<PlainMatrix<double>> renumbered_;
+  Buffer<double> steps_;  // that x has yet to take, in that order
   Driver<Space, MixedCgState> driver_;
   Coefficients coefficients_;
 };

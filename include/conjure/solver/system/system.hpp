@@ -95,7 +95,7 @@ struct System {
   }
 
   /// Launches hide behind its kernels, so a graph for one step would not repay its recording.
-  bool is_large() const { return matrix.product(2).bytes > Index{100} << 20; }
+  bool is_large(Index times = 1) const { return matrix.product(2).bytes > times * 100 << 20; }
 
   /// For a method all of whose own kernels decline to run once it has stopped, and which passes its gate on.
   Queue queue() const {
@@ -103,8 +103,10 @@ struct System {
     if (!matrix.own_kernels() || !passes) return Queue::shallow();
     constexpr int most_recorded = 10'000;  // a larger graph takes longer to build than it saves
     const bool in_space = !team.transport || team.transport->can_be_recorded();
-    return {greater(2, (in_space ? 32 : 16) / *passes),
-            in_space && *passes <= most_recorded && !(refreshed && is_large()), team.transport != nullptr};
+    // Nor would one for a few dozen iterations of multigrid, on a matrix of several times that size.
+    const bool repays = refreshed ? !is_large() : *passes < 32 || !is_large(4);
+    return {greater(2, (in_space ? 32 : 16) / *passes), in_space && *passes <= most_recorded && repays,
+            team.transport != nullptr};
   }
 
   /// For the profile: a pass that moves this many vectors, and perhaps a diagonal, with these flops a row.

@@ -59,14 +59,23 @@ Index count_where(const Space& space, Index n, const Predicate& holds) {
   return static_cast<Index>(total(space, Elements{n}, SumOf<Predicate>{holds})[0]);
 }
 
+/// An item takes a few values, which lie `stride` apart in runs of `lanes`.
 template <class Function>
 struct Least {
   static constexpr bool walks_rows = WalksRows<Function>;
   Function value;
   Index* result;
+  Index size;
   Index stride;
+  int each;
+  int lanes;
 
-  CONJURE_HD void operator()(Index i) const { atomic_min(result, value(i * stride)); }
+  CONJURE_HD void operator()(Index item) const {
+    const Index first = (item + (item & -Index{lanes}) * (each - 1)) * stride;
+    Index found = value(lesser(first, size - 1));
+    for (int k = 1; k < each; ++k) found = lesser(found, value(lesser(first + k * lanes * stride, size - 1)));
+    atomic_min(result, found);
+  }
 };
 
 template <class Function>
@@ -81,8 +90,11 @@ Index least(const Space& space, Index n, Index bound, const Function& value) {
   auto* result = static_cast<Index*>(space.mailbox());
   space.upload(result, &bound, sizeof bound);
   // Without a fair bound from a few, all threads of a GPU would queue for the same atomic.
-  if (n > 4096) space.for_each(256, Least<Function>{value, result, n / 256});
-  space.for_each(n, Least<Function>{value, result, 1});
+  if (n > 4096) space.for_each(256, Least<Function>{value, result, n, n / 256, 1, 1});
+  const int each = n > 8 * threads_to_fill ? 8 : 1;
+  const int lanes = each > 1 ? Space::lanes : 1;
+  space.for_each(divide_up(n, Index{each} * lanes) * lanes,
+                 Least<Function>{value, result, n, 1, each, lanes});
   return fetch(space, result);
 }
 

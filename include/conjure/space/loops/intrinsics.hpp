@@ -190,6 +190,16 @@ CONJURE_HD void at_index(T (&array)[Size], int index, const Change& change) {
 #endif
 }
 
+/// 1 / x, on a GPU to within the last bit and for normal numbers alone.
+CONJURE_HD float quick_inverse(float x) {
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
+
 CONJURE_HD unsigned high_product(unsigned a, unsigned b) {
 #ifdef __CUDA_ARCH__
   return __umulhi(a, b);

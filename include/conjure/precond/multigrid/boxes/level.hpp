@@ -47,7 +47,7 @@ class BoxLevel final : public FusedLevel<float> {
       const auto choose = [&](auto loop) {
         if (policy::marches(a.grid.cells(), loop.yield())) depth_ = loop.depth;
       };
-      is_flat() ? choose(Marching<1>::over(a.grid, at_once * (65'536 / stencil_registers / block_threads) *
+      is_flat() ? choose(Marching<1>::over(a.grid, at_once * (65'536 / many_registers / block_threads) *
                                                        (block_threads / warp_lanes)))
                 : choose(Marching<2>::over(a.grid, at_once));
     }

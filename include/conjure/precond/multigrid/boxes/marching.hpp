@@ -74,7 +74,7 @@ inline constexpr int scratch_bytes<Marching<2>> = 2 * marching_warps * 2 * warp_
 
 template <int Rows, class Pass>
 struct Launch<Marching<Rows>, Pass>
-    : LaunchWith<Rows == 2 ? marching_registers : stencil_registers, max_blocks> {};
+    : LaunchWith<Rows == 2 ? marching_registers : many_registers, max_blocks> {};
 
 template <int Rows, class Pass, class Warp>
 class MarchingThread {
@@ -88,17 +88,14 @@ class MarchingThread {
       : warp_(warp), pass_(pass), first_(first), end_(end), loading_(wrapped(2, first - halo - 1)) {
     const int own_x = x - halo + 2 * warp.lane();
     const int own_y = Rows == 2 ? y - halo + 2 * warp.number() : 0;
+    const Cell corner = grid().cell(wrapped(0, own_x), wrapped(1, own_y), 0);
     CONJURE_UNROLL
     for (int j = 0; j < Rows; ++j) {
-      CONJURE_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        column_[j][i] = grid().index(wrapped(0, own_x + i), wrapped(1, own_y + j), 0);
-        const bool owned = own_x >= x && own_x + i < lesser(x + Tile::width, grid().side[0]) && own_y >= y &&
-                           own_y + j < lesser(y + Tile::height, grid().side[1]);
-        owned_ |= owned ? 1U << (2 * j + i) : 0;
-      }
+      row_[j] = corner.index + j * corner.above[1];
+      owns_[j] = own_x >= x && own_x < lesser(x + Tile::width, grid().side[0]) && own_y >= y &&
+                 own_y + j < lesser(y + Tile::height, grid().side[1]);
     }
-    const Cell corner = grid().cell(wrapped(0, own_x), wrapped(1, own_y), 0);
+    has_second_ = corner.above[0] > 0;
     to_left_ = corner.below[0];
     to_front_ = corner.below[1];
     box_ = corner.at[0] / 2 + (grid().side[0] + 1) / 2 * (corner.at[1] / 2);
@@ -107,8 +104,9 @@ class MarchingThread {
   CONJURE_DEVICE void march() {
     CONJURE_UNROLL
     for (int j = 0; j < Rows; ++j) {
-      const Word* below = pass_.a.z_and_surplus + loading_ * grid().stride(2);
-      planes_[0].upward[j] = word_of_lowers(below[column_[j][0]], below[column_[j][1]]);
+      Word below[2];
+      load_two(pass_.a.z_and_surplus + (loading_ * grid().stride(2) + row_[j]), below);
+      planes_[0].upward[j] = word_of_lowers(below[0], below[1]);
     }
     load_next();
     pass_on<1>();
@@ -120,6 +118,8 @@ class MarchingThread {
   }
 
  private:
+  static constexpr auto omega = static_cast<float>(policy::over_relaxation);
+
   /// Arrays are by row and column. The halves of `left` are for the two rows, and those of the next two for
   /// the two columns.
   struct Plane {
@@ -127,7 +127,7 @@ class MarchingThread {
     Word left;
     Word front;
     Word upward[Rows];
-    float diagonal[Rows][2];
+    float gain[Rows][2];  // ω over the diagonal, or 0 in a dead cell
     float b[Rows][2];
     float x[Rows][2];
   };
@@ -135,7 +135,7 @@ class MarchingThread {
   struct Loaded {
     Word x_and_y[Rows][2];
     Word z_and_surplus[Rows][2];
-    Word left[2];
+    Word left[Rows];
     Word front[2];
     float b[Rows][2];
     float x[Rows][2];
@@ -146,53 +146,62 @@ class MarchingThread {
   CONJURE_DEVICE int wrapped(int axis, int at) const {
     return (at + (halo + 1) * grid().side[axis]) % grid().side[axis];
   }
-  CONJURE_DEVICE bool owns(int j, int i) const { return (owned_ >> (2 * j + i) & 1U) != 0; }
-  CONJURE_DEVICE static float half(Word word, int which) {
-    return which == 0 ? lower_of(word) : upper_of(word);
-  }
 
   CONJURE_DEVICE int box_in(int plane) const {
     return box_ + (grid().side[0] + 1) / 2 * ((grid().side[1] + 1) / 2) * (plane / 2);
   }
 
-  /// The loads are in flight for a whole step, and the cache is asked for the plane after.
+  /// It is unpacked at each use, since the registers would not hold both forms.
+  CONJURE_DEVICE static float half(Word word, int which) {
+#ifdef __CUDA_ARCH__
+    asm volatile("" : "+r"(word));
+#endif
+    return which == 0 ? lower_of(word) : upper_of(word);
+  }
+
+  template <class T>
+  CONJURE_DEVICE void load_two(const T* from, T (&to)[2]) const {
+    to[0] = load_constant(from);
+    to[1] = has_second_ ? load_constant(from + 1) : 0;
+  }
+
+  /// The loads are in flight for a whole step, and the cache is asked for a later plane.
   CONJURE_DEVICE void load_next() {
     loading_ = loading_ + 1 < grid().side[2] ? loading_ + 1 : 0;
     const int start = loading_ * grid().stride(2);
     const Stencil& a = pass_.a;
     CONJURE_UNROLL
     for (int j = 0; j < Rows; ++j) {
-      CONJURE_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        const int at = start + column_[j][i];
-        loaded_.x_and_y[j][i] = load_constant(a.x_and_y + at);
-        loaded_.z_and_surplus[j][i] = load_constant(a.z_and_surplus + at);
-        loaded_.b[j][i] = load_constant(pass_.b + at);
-        if (!Pass::down) loaded_.x[j][i] = load_constant(pass_.x + at);
-        if (i == 0) loaded_.left[j] = load_constant(a.x_and_y + (at + to_left_));
-        if (j == 0 && Rows == 2) loaded_.front[i] = load_constant(a.x_and_y + (at + to_front_));
-      }
+      const int at = start + row_[j];
+      load_two(a.x_and_y + at, loaded_.x_and_y[j]);
+      load_two(a.z_and_surplus + at, loaded_.z_and_surplus[j]);
+      load_two(pass_.b + at, loaded_.b[j]);
+      if (!Pass::down) load_two(pass_.x + at, loaded_.x[j]);
+      loaded_.left[j] = load_constant(a.x_and_y + (at + to_left_));
+      if (j == 0 && Rows == 2) load_two(a.x_and_y + (at + to_front_), loaded_.front);
     }
     if (!Pass::down)
       loaded_.correction = pass_.coarse != nullptr ? load_constant(pass_.coarse + box_in(loading_)) : 0;
-
-    // Four lanes share a sector, and each asks for one of the arrays.
-    const int kind = warp_.lane() % 4;
-    const void* array = kind == 0                 ? static_cast<const void*>(a.x_and_y)
-                        : kind == 1               ? static_cast<const void*>(a.z_and_surplus)
-                        : kind == 2 || Pass::down ? static_cast<const void*>(pass_.b)
-                                                  : static_cast<const void*>(pass_.x);
-    const int ahead = lesser(loading_ + marching_lead, grid().side[2] - 1) * grid().stride(2);
-    CONJURE_UNROLL
-    for (int j = 0; j < Rows; ++j) prefetch_line(static_cast<const Word*>(array) + (ahead + column_[j][0]));
+    if constexpr (Rows == 1) {
+      const int ahead = lesser(loading_ + marching_lead, grid().side[2] - 1) * grid().stride(2) + row_[0];
+      prefetch_line(a.x_and_y + ahead);
+      prefetch_line(a.z_and_surplus + ahead);
+      prefetch_line(pass_.b + ahead);
+      if (!Pass::down) prefetch_line(pass_.x + ahead);
+    }
   }
 
   CONJURE_DEVICE StencilRow row_at(int k, int j, int i) const {
     const Plane& p = planes_[k];
-    return {{i == 0 ? half(p.left, j) : lower_of(p.x_and_y[j][0]),
-             j == 0 ? half(p.front, i) : upper_of(p.x_and_y[0][i]), half(planes_[k + 1].upward[j], i)},
-            {lower_of(p.x_and_y[j][i]), Rows == 2 ? upper_of(p.x_and_y[j][i]) : 0, half(p.upward[j], i)},
-            0};
+    StencilRow row{
+        {i == 0 ? half(p.left, j) : half(p.x_and_y[j][0], 0), 0, half(planes_[k + 1].upward[j], i)},
+        {half(p.x_and_y[j][i], 0), 0, half(p.upward[j], i)},
+        0};
+    if (Rows == 2) {
+      row.below[1] = j == 0 ? half(p.front, i) : half(p.x_and_y[0][i], 1);
+      row.above[1] = half(p.x_and_y[j][i], 1);
+    }
+    return row;
   }
 
   template <int Parity>
@@ -201,7 +210,7 @@ class MarchingThread {
     for (int k = halo + 1; k > 0; --k) planes_[k] = planes_[k - 1];
     Plane& p = planes_[0];
     p.left = word_of_lowers(loaded_.left[0], loaded_.left[Rows - 1]);
-    p.front = Rows == 2 ? word_of_uppers(loaded_.front[0], loaded_.front[1]) : 0;
+    p.front = word_of_uppers(loaded_.front[0], loaded_.front[1]);
     CONJURE_UNROLL
     for (int j = 0; j < Rows; ++j) {
       p.upward[j] = word_of_lowers(loaded_.z_and_surplus[j][0], loaded_.z_and_surplus[j][1]);
@@ -210,28 +219,27 @@ class MarchingThread {
         p.x_and_y[j][i] = loaded_.x_and_y[j][i];
         StencilRow row = row_at(0, j, i);
         row.surplus = upper_of(loaded_.z_and_surplus[j][i]);
-        p.diagonal[j][i] = row.diagonal();
+        const float diagonal = row.diagonal();
+        p.gain[j][i] = diagonal != 0 ? omega * quick_inverse(diagonal) : 0;
         p.b[j][i] = loaded_.b[j][i];
-        p.x[j][i] = !Pass::down                 ? loaded_.x[j][i] + loaded_.correction
-                    : (i + j + Parity) % 2 == 0 ? relaxed(0, p.b[j][i], p.diagonal[j][i])
-                                                : 0;
+        if (Pass::down) p.x[j][i] = (i + j + Parity) % 2 == 0 ? p.gain[j][i] * p.b[j][i] : 0;
+        if (!Pass::down) p.x[j][i] = diagonal != 0 ? loaded_.x[j][i] + loaded_.correction : 0;
       }
     }
   }
 
-  /// `beyond` is x in the next warp's row.
-  CONJURE_DEVICE float residual_at(int k, int j, int i, float beyond) const {
+  /// b and what the neighbours add to it. `beyond` is x in the next warp's row.
+  CONJURE_DEVICE float inflow(int k, int j, int i, float beyond) const {
     const Plane& p = planes_[k];
     const StencilRow row = row_at(k, j, i);
     const float beside = warp_.shuffle(p.x[j][1 - i], (warp_.lane() + 2 * i - 1) & (warp_lanes - 1));
-    float sum = p.b[j][i] - p.diagonal[j][i] * p.x[j][i];
+    float sum = p.b[j][i] + row.below[2] * planes_[k + 1].x[j][i];
     sum += row.below[0] * (i == 0 ? beside : p.x[j][0]);
     sum += row.above[0] * (i == 0 ? p.x[j][1] : beside);
     if (Rows == 2) {
       sum += row.below[1] * (j == 0 ? beyond : p.x[0][i]);
       sum += row.above[1] * (j == 0 ? p.x[Rows - 1][i] : beyond);
     }
-    sum += row.below[2] * planes_[k + 1].x[j][i];
     return sum +
            row.above[2] * planes_[k - 1].x[j][i];  // last, since the sweep before has only just found it
   }
@@ -273,31 +281,36 @@ class MarchingThread {
       residual[j][1 - i] = left_over_[j];
       CONJURE_UNROLL
       for (int k = 1; k <= halo; ++k) {
-        residual[j][i] = residual_at(k, j, i, beyond.place[k - 1]);
-        Plane& p = planes_[k];
-        if (k < halo || !Pass::down) p.x[j][i] = relaxed(p.x[j][i], residual[j][i], p.diagonal[j][i]);
-        if (k == halo - 1) left_over_[j] = static_cast<float>(1 - policy::over_relaxation) * residual[j][i];
+        const float sum = inflow(k, j, i, beyond.place[k - 1]);
+        const float gain = planes_[k].gain[j][i];
+        float& x = planes_[k].x[j][i];
+        if (k < halo || !Pass::down) x = (1 - omega) * x + gain * sum;
+        if (k >= halo - 1)
+          (k == halo ? residual[j][i] : left_over_[j]) =
+              gain != 0 ? sum - omega * x * quick_inverse(gain) : 0;
       }
     }
     if (t - halo >= first_) store<Parity>(t - halo, residual);
     pass_on<Parity>();
   }
 
+  CONJURE_DEVICE void store_two(float* to, const float (&values)[2]) const {
+    to[0] = values[0];
+    if (has_second_) to[1] = values[1];
+  }
+
   template <int Parity>
   CONJURE_DEVICE void store(int plane, const float (&residual)[Rows][2]) {
-    const int start = plane * grid().stride(2);
     if (Parity == 0) restricted_ = 0;
     CONJURE_UNROLL
     for (int j = 0; j < Rows; ++j) {
-      CONJURE_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        if (!owns(j, i) || plane >= end_) continue;
-        (Pass::down ? pass_.x : pass_.other)[start + column_[j][i]] = planes_[halo].x[j][i];
-        if (Pass::down && pass_.coarse == nullptr) pass_.other[start + column_[j][i]] = residual[j][i];
-        restricted_ += residual[j][i];
-      }
+      if (!owns_[j] || plane >= end_) continue;
+      const int at = plane * grid().stride(2) + row_[j];
+      store_two((Pass::down ? pass_.x : pass_.other) + at, planes_[halo].x[j]);
+      if (Pass::down && pass_.coarse == nullptr) store_two(pass_.other + at, residual[j]);
+      restricted_ += residual[j][0] + (has_second_ ? residual[j][1] : 0);
     }
-    if (Pass::down && Parity == 1 && pass_.coarse != nullptr && owns(0, 0))
+    if (Pass::down && Parity == 1 && pass_.coarse != nullptr && owns_[0])
       pass_.coarse[box_in(plane)] = restricted_;
   }
 
@@ -305,12 +318,13 @@ class MarchingThread {
   const Pass& pass_;
   int first_;
   int end_;
-  int loading_;  // the plane
-  int column_[Rows][2] = {};
+  int loading_;         // the plane
+  int row_[Rows] = {};  // each one's first cell, within its plane, like the next
+  int box_ = 0;
   int to_left_ = 0;
   int to_front_ = 0;
-  int box_ = 0;         // within its plane
-  unsigned owned_ = 0;  // a bit for each column that is not halo
+  bool owns_[Rows] = {};    // or else it is halo
+  bool has_second_ = true;  // column, which the end of an odd side lacks
   Loaded loaded_{};
   Plane planes_[halo + 2] = {};  // the newest first
   float left_over_[Rows] = {};   // of the residual, by the last half sweep

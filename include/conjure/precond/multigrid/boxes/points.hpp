@@ -11,14 +11,8 @@ namespace conjure::detail {
 /// A cell's value after a step of SOR. A dead cell's is 0.
 CONJURE_HD float relaxed(float x, float residual, float diagonal) {
   constexpr auto omega = static_cast<float>(policy::over_relaxation);
-#ifdef __CUDA_ARCH__
-  float inverse;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(diagonal));
-  return diagonal != 0 ? fmaf(omega * inverse, residual, x) : 0;
-#else
   // A mask and not a branch, which compilers decline to vectorise.
-  return reinterpret<float>(bits(x + omega * (residual / diagonal)) & (diagonal != 0 ? ~0U : 0));
-#endif
+  return reinterpret<float>(bits(x + omega * quick_inverse(diagonal) * residual) & (diagonal != 0 ? ~0U : 0));
 }
 
 /// From differences, whose rounding is small where x is smooth.

@@ -39,7 +39,9 @@ class BoxSetup {
       facts_.border_share = a_->border ? largest_over_ranks(static_cast<double>(a_->border->cells()) /
                                                             static_cast<double>(a_->grid.cells()))
                                        : 0;
-      survey_stencil(team_, a_->view(), facts_);
+      Grid whole = a_->grid;
+      for (int a = 0; a < axes; ++a) whole.side[a] -= whole.side[a] > 1 && last_width_[a] < 1 ? 1 : 0;
+      survey_stencil(team_, {a_->view(), whole}, facts_);
       const policy::BoxPlan plan = policy::plan_boxes(recipe_.options, facts_);
       if (plan.ends == policy::BoxPlan::Ends::in_rows) {
         if (facts_.depth > 0) top_.rest = as_rows();
@@ -144,6 +146,7 @@ class BoxSetup {
     if (fused->is_small() && facts_.depth > 0) small_.push_back(fused.get());
     add_level(a_->grid.cells()).fused = std::move(fused);
     facts_.jumps_above = facts_.jumps;
+    facts_.lines_above = plan.by_lines;
     a_ = boxes;
   }
 

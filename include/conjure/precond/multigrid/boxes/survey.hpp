@@ -13,10 +13,12 @@ struct SurveyCells {
   static constexpr int sums = linked + 1;
   static constexpr Index most = 16'384;
   Stencil a;
+  Grid whole;  // without the thin cells that odd sides leave at the end, which would look stretched
 
   CONJURE_HD StencilRow read(Index item) const {
-    const double drawn = uniform(static_cast<std::uint64_t>(item)) * static_cast<double>(a.rows);
-    return a.row(a.grid.cell(a.rows <= most ? static_cast<int>(item) : static_cast<int>(drawn)));
+    const double drawn = uniform(static_cast<std::uint64_t>(item)) * static_cast<double>(whole.cells());
+    const Cell c = whole.cell(whole.cells() <= most ? static_cast<int>(item) : static_cast<int>(drawn));
+    return a.row(a.grid.cell(c.at[0], c.at[1], c.at[2]));
   }
 
   CONJURE_HD static Sums<sums> write(Index /*item*/, const StencilRow& row) {
@@ -45,8 +47,9 @@ struct SurveyCells {
 
 /// Collective. Fills in the means.
 template <class Space>
-CONJURE_COLD void survey_stencil(const Team<Space>& team, const Stencil& a, policy::GridFacts& facts) {
-  auto sums = total(team.space, ElementsBy<1>{lesser(a.rows, SurveyCells::most)}, SurveyCells{a});
+CONJURE_COLD void survey_stencil(const Team<Space>& team, const SurveyCells& survey,
+                                 policy::GridFacts& facts) {
+  auto sums = total(team.space, ElementsBy<1>{lesser(survey.whole.cells(), SurveyCells::most)}, survey);
   team.comm.sum(sums.term, SurveyCells::sums);
   const double linked = greater(sums[SurveyCells::linked], 1.0);
   for (int k = 0; k < SurveyCells::jumps; ++k) facts.ratio[k / axes][k % axes] = sums[k] / linked;
