@@ -63,7 +63,7 @@ set(in_every_space
     solver/cg.cpp solver/pipe_cg.cpp solver/hard_inputs.cpp solver/gmres.cpp solver/bicgstab.cpp solver/lobpcg.cpp
     solver/fixed_rows.cpp solver/singular.cpp solver/claims.cpp solver/units.cpp solver/lobpcg_hard.cpp
     precond/jacobi.cpp precond/block_jacobi.cpp precond/chebyshev.cpp precond/amg.cpp precond/amg_choices.cpp
-    precond/amg_flows.cpp precond/incomplete.cpp solver/minres.cpp runtime/automatic.cpp runtime/sequences.cpp
+    precond/amg_flows.cpp precond/amg_light.cpp precond/incomplete.cpp solver/minres.cpp runtime/automatic.cpp runtime/sequences.cpp
     runtime/whole_runs.cpp
     solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)

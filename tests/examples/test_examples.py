@@ -479,9 +479,10 @@ class Ranks(Case):
         self.assertRegex(out, r"\n1 solver ranks?, transport none: product \S+ us, pack 0 us, transfer 0 us, wait 0 us\n\Z")
 
     def test_multigrid_on_64_ranks(self):
-        flags = "-problem diffusion3d -n 64 -pc_type amg -space host"  # a rank has one plane
+        flags = "-problem diffusion3d -n 64 -pc_type amg -pc_amg_light never -space host"  # a rank has one plane
         alone, spread = (self.report("solve", flags, ranks=ranks)["iterations"] for ranks in (None, 64))
         self.assertLessEqual(spread, 1.3 * alone)
+        self.assertLessEqual(self.report("solve", flags.replace("never", "auto"), ranks=64)["iterations"], spread + 1)
 
     def test_binding_threads_does_not_cut_a_rank_to_one(self):
         unbound = {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}

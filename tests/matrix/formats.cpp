@@ -181,6 +181,20 @@ TEST_CASE("DIA finds what the content lets it leave out, and loses nothing") {
   }
 }
 
+TEST_CASE("DIA takes half of a large matrix only if no entry at all breaks its symmetry") {
+  Random random(1);
+  Coo a = grid<Real>(70, 60, 1, [&](Index) { return random.weight(); });
+  const int fault = GENERATE(0, 1, 2, 3);
+  const auto in_line =
+      static_cast<std::size_t>(std::ranges::find(a.row_indices, 1001) - a.row_indices.begin()) + 1;
+  if (fault == 1) a.values[in_line] *= 2;
+  if (fault == 2) a.add(139, 140, 5);  // from the end of one line to the next
+  if (fault == 3) a.add(140, 139, 5);
+  const Dia matrix(Space(), a);
+  CHECK_THAT(matrix.description(), says(fault == 0 ? "3 stored, 2 by symmetry" : "4 stored, 1 by symmetry"));
+  check_matrix(matrix, a, random);
+}
+
 TEST_CASE("new values may keep or break a saving") {
   Random random(1);
   const Coo constant = grid<Real>(35, 41, 1);

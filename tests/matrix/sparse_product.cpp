@@ -64,6 +64,29 @@ Coo in_blocks(const Coo& pattern, int height, int width, Random& random) {
 
 }  // namespace
 
+TEST_CASE("a sparse product merges the right factor's columns, and drops some") {
+  const Index groups = GENERATE(3, 40, 2000);
+  Random random(static_cast<int>(groups));
+  const Coo a =
+      tidy(random.scattered<Real>(50, 300, [&](Index i) { return i == 5 ? 200 : random.below(12); }));
+  const Coo b = tidy(random.scattered<Real>(300, 5000, [&](Index) { return random.below(40); }));
+  std::vector<conjure::detail::Local> group(at(b.columns));
+  for (auto& each : group) each = static_cast<conjure::detail::Local>(random.below(groups + 1) - 1);
+  Coo merged{b.rows, groups};
+  for (std::size_t k = 0; k < b.values.size(); ++k) {
+    if (const Index to = group[at(b.column_indices[k])]; to >= 0)
+      merged.add(b.row_indices[k], to, b.values[k]);
+  }
+  const Space space;
+  const PlainRows left = plain_rows_of(space, a);
+  LooseRows right = LooseRows::of(plain_rows_of(space, b));
+  right.columns = groups;
+  const auto in_space = conjure::detail::copy_of(space, group);
+  conjure::detail::SparseProduct<Real, Space> product(space, left, right, conjure::detail::Span::longest, 0,
+                                                      in_space.data());
+  check_sparse_product(triplets_of(space, sort_rows(space, product.rows())), a, merged);
+}
+
 TEST_CASE("sparse products agree with the reference, with rows of any length") {
   const Index right_length = GENERATE(2, 7, 19, 70);
   Random random(static_cast<int>(right_length));

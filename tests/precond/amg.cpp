@@ -230,7 +230,8 @@ TEST_CASE("with reuse, multigrid keeps its levels until the iterations have grow
   const Coo a = uneven_grid(1);
   const Values b = times_ones(a);
   Solver solver(
-      jacobi_cg("-pc_type amg -pc_amg_update keep -ksp_initial_guess_nonzero false -ksp_rtol 1e-4"));
+      jacobi_cg("-pc_type amg -pc_amg_light never -pc_amg_update keep -ksp_initial_guess_nonzero false "
+                "-ksp_rtol 1e-4"));
   solver.assemble(a);
   Values x(b.size());
   const Index first = solver.solve(b, x).iterations;

@@ -65,7 +65,7 @@ TEST_CASE("renumbered levels serve the caller's numbering, with boundary rows, n
 
 TEST_CASE("the threshold, the smoother's degree and the coarsest size are the caller's to set") {
   const Coo a = rough_grid();
-  const Described usual = solve_by_amg(a, "");
+  const Described usual = solve_by_amg(a, "-pc_amg_light never");
   CHECK_THAT(usual.view, says("chebyshev of degree 1, scalar coarsening at 0.1"));
   const Described strict = solve_by_amg(a, "-pc_amg_threshold 0.6");
   CHECK_THAT(strict.view, says("coarsening at 0.6") && !says("coarsening at 0.2"));

@@ -1,13 +1,17 @@
 #include "cli/problems.hpp"
+#include "support/boundaries.hpp"
 #include "support/elliptic.hpp"
+#include "support/grids.hpp"
 #include "support/ranks.hpp"
 
 namespace test {
 namespace {
 
-/// Solves, then again with doubled values, and compares the iterations and the answer with one process.
-void check_amg_like_one_rank(const Mpi& comm, const Coo& a, conjure::Rows rows, const std::string& flags,
+/// Solves by smoothed aggregation, then again with doubled values, and compares the iterations and the answer
+/// with one process.
+void check_amg_like_one_rank(const Mpi& comm, const Coo& a, conjure::Rows rows, std::string flags,
                              const std::vector<Values>& modes = {}) {
+  if (flags.find("amg") != std::string::npos) flags += " -pc_amg_light never";
   INFO(flags << " on " << comm.size() << " ranks, " << a.rows << " rows");
   const Values b = Random(1).vector<Real>(a.rows);
   Solver one{jacobi_cg(flags)};
@@ -35,7 +39,57 @@ void check_amg_like_one_rank(const Mpi& comm, const Coo& a, conjure::Rows rows, 
   }
 }
 
+/// With no flags but for the solver ranks, and for a seeded x. The view is to name these levels.
+void check_light_levels(const Mpi& comm, const Coo& a, conjure::Rows rows, const std::string& solver_ranks,
+                        const char* levels, Index most_iterations) {
+  INFO(solver_ranks << " of " << comm.size() << " ranks solve " << a.rows << " rows");
+  const Values exact = Random(1).vector<Real>(a.rows);
+  const auto image = reference_product(a, exact);
+  const Coo own = rows_of(a, rows);
+  MpiSolver solver(comm, with_extra("-pc_type amg -solver_ranks " + solver_ranks));
+  solver.assemble(rows.count, own.row_indices, own.column_indices, own.values);
+  Values x(at(rows.count));
+  const Result result = solver.solve(part_of({image.begin(), image.end()}, rows), x);
+  CHECK(result.converged);
+  CHECK(result.iterations <= most_iterations);
+  CHECK(largest_difference(x, part_of(exact, rows)) < 1e-5);
+  const std::string description = solver.description();
+  if (comm.rank() == 0) CHECK_THAT(description, says(levels));
+}
+
 }  // namespace
+
+TEST_CASE("boxes serve slabs, also with partial planes, periodic ends and fixed rows", "[long]") {
+  const CellGrid grid = rough(
+      GENERATE(values<CellGrid>({{{24, 22, 63}}, {{20, 24, 60}, {true, false, true}}, {{450, 1, 403}}})));
+  Boundary cut;  // across the ranks' borders
+  for (Index z = 0; grid.periodic[0] && z < grid.sides[2]; ++z) cut[grid.index({5, 6, z})] = 0;
+  const Coo a = with_identity_rows<Real>({grid.matrix<Real>(), Values(at(grid.cells()))}, cut).a;
+  check_light_levels(world(), a, conjure::even_share(world(), a.rows), "all", "amg, boxes", 14);
+  check_light_levels(world(), a, conjure::even_share(world(), a.rows), "1", "amg, boxes,", 10);
+}
+
+TEST_CASE("boxes serve a Cartesian decomposition, on its ranks or gathered from them", "[long]") {
+  const bool flat = GENERATE(false, true);
+  const CellGrid grid = flat ? rough({{131, 1, 110}}) : rough({{45, 38, 26}, {false, true, false}});
+  std::vector<Index> shares;
+  const Coo a =
+      renumbered(grid.matrix<Real>(), grid.places_in_boxes(flat ? Point{2, 1, 2} : Point{2, 2, 1}, shares));
+  on_ranks(4, [&](const Mpi& comm) {
+    const conjure::Rows rows{std::accumulate(shares.begin(), shares.begin() + comm.rank(), Index{0}),
+                             shares[at(comm.rank())]};
+    check_light_levels(comm, a, rows, "all", "amg, boxes", 14);
+    check_light_levels(comm, a, rows, "2", "amg, boxes", 14);
+    check_light_levels(comm, a, rows, "1", "amg, boxes,", 10);
+  });
+}
+
+TEST_CASE("plain aggregates serve a mesh on several ranks", "[long]") {
+  const Coo a =
+      conjure::Csr(example::assemble<Real>(conjure::Host(1), {example::Problem::Kind::mesh3d, 32})).entries();
+  check_light_levels(world(), a, uneven_share(world(), a.rows, 3), "all -pc_amg_collect 1",
+                     "plain aggregates", 20);
+}
 
 TEST_CASE("multigrid and Chebyshev take about one rank's iterations on several", "[long]") {
   using Kind = example::Problem::Kind;

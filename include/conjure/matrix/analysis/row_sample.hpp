@@ -39,8 +39,10 @@ struct SampleRows {
   SampledRow* out;
   SampledEntry* entries;
   Index count;
+  const Local* chosen;  // in their place, unless it is null
 
   CONJURE_HD Index row_of_item(Index item) const {
+    if (chosen != nullptr) return chosen[item];
     if (layout.rows <= runs * run) return item;
     const Index part = layout.rows / runs;
     const auto seed = static_cast<std::uint64_t>(item / run);
@@ -195,14 +197,16 @@ struct RowSample {
   }
 };
 
-/// `complete` may add to the rows while they are in the space.
+/// `complete` may add to the rows while they are in the space. Without `chosen` rows, it takes seeded ones.
 template <class Layout, class Space>
 CONJURE_COLD RowSample sample_rows(const Space& space, const Layout& layout,
-                                   const std::function<void(const Buffer<SampledRow>&)>& complete = {}) {
+                                   const std::function<void(const Buffer<SampledRow>&)>& complete = {},
+                                   const Buffer<Local>& chosen = {}) {
   using Sample = SampleRows<Layout>;
-  const auto rows = filled<SampledRow>(space, lesser(layout.rows, Sample::runs * Sample::run), 0);
+  const auto rows = filled<SampledRow>(
+      space, chosen.empty() ? lesser(layout.rows, Sample::runs * Sample::run) : chosen.size(), 0);
   const auto entries = filled<SampledEntry>(space, SampledRow::most_columns * rows.size(), 0);
-  space.for_each(rows.size(), Sample{layout, rows.data(), entries.data(), rows.size()});
+  space.for_each(rows.size(), Sample{layout, rows.data(), entries.data(), rows.size(), chosen.data()});
   if (complete) complete(rows);
   RowSample sample{layout.rows, fetch(space, rows.data(), rows.size()), {}};
   int longest = 0;

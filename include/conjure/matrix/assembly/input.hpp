@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <utility>
+#include <vector>
 
 #include "conjure/comm/partition.hpp"
 #include "conjure/matrix/assembly.hpp"
@@ -30,6 +31,7 @@ struct MatrixInput {
   bool shared_evenly = false;    // `rows` is the global number, which the ranks share
   bool only_multiplied = false;  // and so of any shape
   RowNames callers_rows{};
+  std::vector<Index> shares{};  // the rows of each rank that was gathered
 
   static MatrixInput of(Index rows, Indices row_indices, Indices column_indices, View<const T> values,
                         int base) {

@@ -1,65 +1,10 @@
-// Finds a matrix's grid from the columns of a few rows, and reads all rows as a stencil on it.
+// Reads a matrix's rows as a stencil on a grid, and sums what does not fit.
 #pragma once
 
-#include <algorithm>
-#include <map>
-#include <vector>
-
-#include "conjure/matrix/analysis/row_sample.hpp"
-#include "conjure/matrix/analysis/row_walks.hpp"
 #include "conjure/matrix/formats/export.hpp"
 #include "conjure/matrix/grid/stencil.hpp"
 
 namespace conjure::detail {
-
-/// A rank's rows as cells. Where its share starts or ends within a plane, the rest of that plane is dead.
-struct GridOfRows {
-  Grid grid;
-  int first = 0;  // the cell of row 0
-};
-
-/// The grids that the sample allows, the likeliest first. A line's and a plane's lengths are among the
-/// distances that many rows have between their diagonal and an entry.
-CONJURE_COLD inline std::vector<GridOfRows> guess_grids(const RowSample& sample, Index first_row) {
-  constexpr int widest = 27;
-  constexpr int least_side = 3;
-  std::map<Index, Index> counts;
-  Index coupled = 0;
-  for (const SampledRow& row : sample.rows) {
-    if (row.length > widest || counts.size() > 200) return {};
-    coupled += row.length > 1 ? 1 : 0;
-    for (int k = 0; k < row.length; ++k) ++counts[magnitude<Index>(sample.entry(row, k).column - row.row)];
-  }
-  std::vector<Index> usual;
-  for (const auto& [distance, count] : counts) {
-    if (distance >= least_side && 2 * count > coupled) usual.insert(usual.begin(), distance);
-  }
-  // Whether all of them lead to one of the 26 neighbours, or round a periodic end.
-  const auto explains = [&](Index line, Index plane) {
-    const auto beside = [](Index distance, Index period) {
-      return lesser(distance % period, period - distance % period);
-    };
-    return std::ranges::all_of(usual, [&](Index distance) {
-      return beside(distance, line) <= 1 && beside(distance, plane) <= line + 1;
-    });
-  };
-  const Index rows = sample.all_rows;
-  std::vector<GridOfRows> grids;
-  for (const bool whole : {true, false}) {
-    for (const Index plane : usual) {
-      const Index first = whole ? 0 : first_row % plane;
-      if (whole ? rows % plane != 0 : first == 0 && rows % plane == 0) continue;
-      for (const Index line : usual) {
-        if (plane % line != 0 || !explains(line, plane) || first + rows + 2 * plane > max_local_size / 2)
-          continue;
-        grids.push_back({{{static_cast<int>(line), static_cast<int>(plane / line),
-                           static_cast<int>(divide_up(first + rows, plane))}},
-                         static_cast<int>(first)});
-      }
-    }
-  }
-  return grids;
-}
 
 /// Where the stencil goes, and what belongs to it.
 template <class T>
@@ -77,7 +22,7 @@ struct StencilReading {
   };
 
   Stencil stencil;
-  int first;
+  const Local* cell_of_row;  // null where they have the same numbers
   double scale;
   double entry_error;                      // relative; a smaller surplus is rounding, and counts as none
   const float* fixed;                      // marks the rows and ghosts that are left out; null for none
@@ -99,14 +44,13 @@ struct ReadStencil : StencilReading<T> {
 
   CONJURE_HD Sums<sums> write(Index item, Nothing /*loaded*/) const {
     const Index row = stored_row(layout, item);
-    const Cell c = this->stencil.grid.cell(static_cast<int>(row) + this->first);
+    const Cell c = this->stencil.grid.cell(cell_of(row));
     Tally tally{};
     if (!is_fixed(row)) {
       layout.for_each_entry(row, [&](Index column, T value) {
         if (value == 0 || is_fixed(column)) return;
         tally.sum += value;
-        tally.add(this->stencil.grid, c, static_cast<int>(column - row),
-                  static_cast<float>(this->scale * value));
+        tally.add(this->stencil.grid, c, cell_of(column) - c.index, static_cast<float>(this->scale * value));
       });
       this->tails.for_each_entry(row,
                                  [&](Index column, T value) { tally.sum += is_fixed(column) ? 0 : value; });
@@ -149,6 +93,9 @@ struct ReadStencil : StencilReading<T> {
     }
   };
 
+  CONJURE_HD int cell_of(Index i) const {
+    return this->cell_of_row != nullptr ? this->cell_of_row[i] : static_cast<int>(i);
+  }
   CONJURE_HD bool is_fixed(Index i) const { return this->fixed != nullptr && this->fixed[i] != 0; }
 
   CONJURE_HD Sums<sums> finish(const Cell& c, Tally tally) const {

@@ -69,6 +69,8 @@ struct Entries : Immovable {
   /// Of this rank's rows. It is taken once for the same values.
   virtual std::shared_ptr<const RowSample> sample() const = 0;
 
+  /// Of these, without their ghosts' columns.
+  virtual RowSample sample_of(const std::vector<Local>& rows) const = 0;
   /// Returns this rank's sums.
   virtual StencilSums<T> read_stencil(StencilReading<T> reading) const = 0;
 
@@ -125,6 +127,14 @@ class EntriesOf final : public Entries<T> {
     });
     sampled_ = parts_.version;
     return sample_;
+  }
+
+  CONJURE_COLD RowSample sample_of(const std::vector<Local>& rows) const override {
+    RowSample found;
+    parts_.owned_block().visit_layout([&](const auto& layout) {
+      found = sample_rows(parts_.space(), layout, {}, copy_of(parts_.space(), rows));
+    });
+    return found;
   }
 
   CONJURE_COLD StencilSums<T> read_stencil(StencilReading<T> reading) const override {

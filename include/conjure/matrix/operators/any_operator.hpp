@@ -34,6 +34,7 @@ struct OperatorModel : Immovable {
   std::optional<Index> version = 0;
   bool has_diagonal = true;
   std::vector<Index> ghosts;  // of a distributed matrix: the global number of each of its border's columns
+  std::vector<Index> shares;  // the rows of each rank that was gathered onto this one
 
   OperatorModel(const Team<Space>& ranks, Index local_columns) : team(ranks), columns(local_columns) {}
   virtual ~OperatorModel() = default;

@@ -20,11 +20,12 @@ struct Operand : AnyOperand {
   template <Operator A>
   explicit Operand(const A& a) : Operand(AnyMatrix<T, Space>(a), cg_products_if_any(a)) {}
 
-  /// Owns these.
+  /// Owns these, which were built from that input.
   template <class Parts>
-  explicit Operand(const std::shared_ptr<Parts>& parts)
+  Operand(const std::shared_ptr<Parts>& parts, const MatrixInput<T>& given)
       : Operand(AnyMatrix<T, Space>(AnyOperator<T, Space>(parts), entries_of(*parts)),
                 cg_products_of(*parts)) {
+    parts->shares = given.shares;
     update_values = [parts](View<const T> values) { parts->update_values(values); };
   }
 
@@ -43,7 +44,7 @@ template <class T, class Space>
 Operand<T, Space> store_matrix(const Space& space, const MatrixInput<T>& given,
                                const FormatOptions& options) {
   using Parts = StoredParts<T, Space, AnyStorage<T, Space::lanes>>;
-  return Operand<T, Space>(std::make_shared<Parts>(space, assemble(space, given), options));
+  return Operand<T, Space>(std::make_shared<Parts>(space, assemble(space, given), options), given);
 }
 
 }  // namespace conjure::detail

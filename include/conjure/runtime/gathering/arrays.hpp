@@ -148,6 +148,7 @@ class GatheredArrays {
     all.input = {local.form, rows_.total, global_rows_, all.row_array.view(), all.column_indices.view(),
                  all.values};
     all.input.callers_rows = renumber_.names();
+    all.input.shares = rows_.counts;
     return all;
   }
 

@@ -4,6 +4,7 @@
 
 #include "conjure/matrix/algebra/sparse_product.hpp"
 #include "conjure/matrix/distributed/product.hpp"
+#include "conjure/matrix/grid/guess.hpp"
 #include "conjure/precond/multigrid/boxes/coarsen.hpp"
 #include "conjure/precond/multigrid/level.hpp"
 
@@ -17,7 +18,7 @@ struct ListLinks {
   const Local* place;  // of each ghost, among what arrives
   const float* fixed;  // null for none
   Index owned;
-  int first;
+  const Local* cell_of_row;  // null where they have the same numbers
   double scale;
   std::uint64_t* cell;
   SparseView<float> out;
@@ -25,7 +26,7 @@ struct ListLinks {
   CONJURE_HD void operator()(Index b) const {
     for (Index k = border.start[b]; k < border.start[b + 1]; ++k) {
       const bool is_free = fixed == nullptr || fixed[rows[b]] + fixed[owned + border.column[k]] == 0;
-      cell[k] = static_cast<std::uint64_t>(rows[b] + first);
+      cell[k] = static_cast<std::uint64_t>(cell_of_row != nullptr ? cell_of_row[rows[b]] : rows[b]);
       out.column[k] = place[border.column[k]];
       out.value[k] = is_free ? static_cast<float>(-scale * border.value[k]) : 0;
     }
@@ -130,18 +131,18 @@ struct NoteGhost {
 template <class Space>
 class GridBorder {
  public:
-  /// Of the finest level, whose cells start at `first`. `fixed` is that of `ListLinks`.
+  /// Of the finest level, from what `ListLinks` takes.
   template <class T>
   CONJURE_COLD static GridBorder of(const Team<Space>& team, const BorderRows<T>& border, const float* fixed,
-                                    int first, double scale) {
+                                    const Local* cell_of_row, double scale) {
     const Space& space = team.space;
     const CsrData<T>& rows = border.entries;
     const Buffer<std::uint64_t> cell(space, rows.entries());
     const CsrData<float> links{0, 0, {}, {space, rows.entries()}, {space, rows.entries()}};
     space.for_each(rows.rows, ListLinks<T>{rows.plain(), border.rows.data(), border.plan.place.data(), fixed,
-                                           team.rows, first, scale, cell.data(), links.plain()});
+                                           team.rows, cell_of_row, scale, cell.data(), links.plain()});
     HaloPlan plan = border.plan;
-    plan.wanted = tabulate<Local>(space, plan.wanted.size(), Stepped{plan.wanted, 1, -first});
+    if (cell_of_row != nullptr) plan.wanted = picked<Local>(space, cell_of_row, plan.wanted);
     return {team, plan, cell, links, 1};
   }
 
@@ -149,19 +150,9 @@ class GridBorder {
   CONJURE_COLD GridBorder coarsened(const Boxes& boxes) const {
     const auto cell =
         tabulate<std::uint64_t>(space(), cell_.size(), BoxOfCell<std::uint64_t>{boxes, cell_.data()});
-    const auto order = tabulate<std::uint32_t>(space(), cell.size(), Itself{});
-    if (!cell.empty()) space().sort(cell.data(), order.data(), cell.size(), bits_of(boxes.coarse.cells()));
     HaloPlan plan = halo_.plan();
     plan.wanted = tabulate<Local>(space(), plan.wanted.size(), BoxOfCell<Local>{boxes, plan.wanted.data()});
-    return {halo_.team(),
-            plan,
-            cell,
-            {0,
-             0,
-             {},
-             picked<Local>(space(), links_.column.data(), order),
-             picked<float>(space(), links_.value.data(), order)},
-            factor_ / 2};
+    return {halo_.team(), plan, cell, links_, factor_ / 2};
   }
 
   Index cells() const { return cells_.size(); }
@@ -210,10 +201,14 @@ class GridBorder {
   }
 
  private:
-  /// The links are sorted by their cells.
+  /// It sorts the links by their cells.
   CONJURE_COLD GridBorder(const Team<Space>& team, const HaloPlan& plan, const Buffer<std::uint64_t>& cell,
                           const CsrData<float>& links, float factor)
-      : halo_(team, plan), cell_(cell), links_(links), factor_(factor) {
+      : halo_(team, plan), cell_(cell), factor_(factor) {
+    const auto order = tabulate<std::uint32_t>(space(), cell.size(), Itself{});
+    if (!cell.empty()) space().sort(cell.data(), order.data(), cell.size(), bits_of(most_cells));
+    links_.column = picked<Local>(space(), links.column.data(), order);
+    links_.value = picked<float>(space(), links.value.data(), order);
     links_.offsets.wide = select<Index>(space(), cell.size() + 1, StartsCell{cell.data(), cell.size()});
     links_.rows = links_.start().size() - 1;
     links_.columns = halo_.ghosts();

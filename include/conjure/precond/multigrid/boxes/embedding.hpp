@@ -1,11 +1,12 @@
-// A copy of a level in a grid that suits its smoother. Lines must run along x, so two axes may change places.
-// A periodic side must be even for its colours to alternate, so it may gain a cell, which cuts the link round
-// the end into two of twice the weight. And a rank's rows may fill only part of the grid.
+// The ways to a grid that suits the smoother: from rows that lie in another order, or fill only a part of it;
+// and from another grid. Lines must run along x, so two axes may change places. A periodic side must be even
+// for its colours to alternate, so it may gain a cell, which cuts the link round the end into two of twice
+// the weight.
 #pragma once
 
+#include "conjure/matrix/algebra/sparse_rows.hpp"
 #include "conjure/matrix/grid/stencil.hpp"
 #include "conjure/precond/multigrid/transfer.hpp"
-#include "conjure/space/loops/algorithms.hpp"
 
 namespace conjure::detail {
 
@@ -13,8 +14,6 @@ struct Embedding {
   Grid from;
   Grid to;
   int swapped;  // with x
-  int first;    // the cell of `from` that has element 0 of a vector
-  Index rows;
 
   CONJURE_HD int other(int axis) const { return axis == 0 ? swapped : axis == swapped ? 0 : axis; }
 
@@ -35,8 +34,8 @@ struct Embedding {
   /// Or -1.
   CONJURE_HD int element_of(const Cell& c) const {
     int added = 0;
-    const int element = source(c, added).index - first;
-    return added == 0 && element >= 0 && element < rows ? element : -1;
+    const int element = source(c, added).index;
+    return added == 0 ? element : -1;
   }
 };
 
@@ -80,7 +79,44 @@ struct LeaveEmbedding : CellPass {
   }
 };
 
-/// For a level that only moves, and so keeps nothing of its x.
+struct PutInCells {
+  static constexpr int sums = 0;
+  const Local* cell_of_row;
+  const float* rows;
+  float* cells;
+  Gate gate;
+
+  CONJURE_HD Entry<float> read(Index i) const { return {cell_of_row[i], rows[i]}; }
+
+  CONJURE_HD Sums<0> write(Index /*i*/, Entry<float> loaded) const {
+    cells[loaded.column] = loaded.value;
+    return {};
+  }
+};
+
+/// For a level that only moves, and so keeps nothing of its x, like the next. It leaves b in dead cells as it
+/// is.
+template <class Space>
+class ToCells final : public Transfer<float> {
+ public:
+  ToCells(const Space& space, const Buffer<Local>& cell_of_row) : space_(space), cell_of_row_(cell_of_row) {}
+
+  void restrict_to(float* coarse, const float* fine, Gate gate) const override {
+    run_plain(space_, Elements{cell_of_row_.size()}, PutInCells{cell_of_row_.data(), fine, coarse, gate});
+  }
+
+  void prolong(const float* coarse, float* fine, float /*keep*/, Gate gate) const override {
+    run_plain(space_, Elements{cell_of_row_.size()},
+              Tabulate<PickAt<float, Local>, float>{{coarse, cell_of_row_.data()}, fine, gate});
+  }
+
+  Operation cost() const override { return {"", cell_of_row_.bytes()}; }
+
+ private:
+  Space space_;
+  Buffer<Local> cell_of_row_;
+};
+
 template <class Space>
 class ToEmbedding final : public Transfer<float> {
  public:

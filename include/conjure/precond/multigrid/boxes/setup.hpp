@@ -47,7 +47,9 @@ class BoxSetup {
         if (facts_.depth > 0) top_.rest = as_rows();
         break;
       }
-      if (facts_.depth == 0 || plan.line_axis > 0) embed(plan.line_axis);
+      if (facts_.depth == 0 && !cell_of_row_.empty())
+        add_level(team_.rows).transfer = std::make_unique<ToCells<Space>>(space(), cell_of_row_);
+      embed(plan.line_axis);
       if (plan.ends == policy::BoxPlan::Ends::in_cells) {
         end_in_cells();
         break;
@@ -63,20 +65,32 @@ class BoxSetup {
     return size_of_descending(team_.comm.least(descending(own)));
   }
 
+  /// Each costs a pass over the matrix.
+  CONJURE_COLD std::vector<GridOfRows> guesses() const {
+    const Entries<T>& entries = *source_.matrix.entries();
+    const auto sample = [&](const std::vector<Local>& rows) { return entries.sample_of(rows); };
+    if (const auto patchwork = PatchworkGuess::of(source_.matrix.model().shares, sample)) return {*patchwork};
+    std::vector<GridOfRows> grids = guess_grids(*entries.sample(), team_.first_row);
+    grids.resize(lesser<std::size_t>(grids.size(), 2));
+    return grids;
+  }
+
   /// False if no level of boxes can be made of it.
   CONJURE_COLD bool read() {
     const Entries<T>& entries = *source_.matrix.entries();
-    std::vector<GridOfRows> grids = guess_grids(*entries.sample(), team_.first_row);
+    const std::vector<GridOfRows> grids = guesses();
     if (team_.comm.any(grids.empty())) return false;
     const BorderRows<T> border = entries.border();
     const Buffer<float> fixed = source_.marks_of_fixed(border.plan);
     StencilSums<T> sums{};
-    grids.resize(lesser<std::size_t>(grids.size(), 2));
     for (const GridOfRows& guess : grids) {
       a_.emplace(space(), guess.grid);
-      first_ = guess.first;
+      const auto patches = copy_of(space(), guess.patches);
+      cell_of_row_ = tabulate<Local>(space(), patches.empty() ? 0 : team_.rows,
+                                     CellOfRow{guess.grid, patches.data(), patches.size()});
       if (guess.grid.cells() > team_.rows) space().fill_bytes(a_->words.data(), 0, a_->words.bytes());
-      sums = entries.read_stencil({a_->view(), first_, source_.scale, recipe_.entry_error, fixed.data()});
+      sums = entries.read_stencil(
+          {a_->view(), cell_of_row_.data(), source_.scale, recipe_.entry_error, fixed.data()});
       if (sums[Reading::strays] == 0) break;
     }
     bool has_odd_period = false;
@@ -94,7 +108,7 @@ class BoxSetup {
         sums[Reading::surplus] > 0 ? sums[Reading::diagonal] / sums[Reading::surplus] : 0;
     if (!policy::suits_light_levels(recipe_.options, misfit, condition)) return false;
     if (facts_.ranks > 1)
-      a_->border = GridBorder<Space>::of(team_, border, fixed.data(), first_, source_.scale);
+      a_->border = GridBorder<Space>::of(team_, border, fixed.data(), cell_of_row_.data(), source_.scale);
     return true;
   }
 
@@ -102,8 +116,8 @@ class BoxSetup {
     Team<Space> team = team_;
     team.rows = rows;
     const Index owned = top_.levels.empty() ? 0 : rows;
-    Level<float, Space>& level =
-        top_.levels.emplace_back(Level<float, Space>{team, {space(), owned}, {space(), owned}});
+    Level<float, Space>& level = top_.levels.emplace_back(
+        Level<float, Space>{team, filled<float>(space(), owned, 0), {space(), owned}});
     level.facts.rows = facts_.cells;
     level.facts.entries = facts_.cells * (1 + 2 * facts_.linked_axes());
     level.ranks = facts_.ranks;
@@ -112,16 +126,15 @@ class BoxSetup {
 
   /// Only if the level needs that.
   CONJURE_COLD void embed(int line_axis) {
-    const bool is_finest = facts_.depth == 0;
-    Embedding way{a_->grid, a_->grid, line_axis, is_finest ? first_ : 0,
-                  is_finest ? team_.rows : a_->grid.cells()};
+    Embedding way{a_->grid, a_->grid, line_axis};
     for (int a = 0; a < axes; ++a) way.to.side[a] += facts_.periodic[a] ? way.to.side[a] % 2 : 0;
     const bool moves_cells = line_axis > 0 || way.to.cells() > way.from.cells();
-    if (!moves_cells && way.rows == way.from.cells() && (!a_->border || source_.owns_vectors)) return;
+    const bool needs_own_b = a_->border && top_.levels.empty() && !source_.owns_vectors;
+    if (!moves_cells && !needs_own_b) return;
     std::swap(way.to.side[0], way.to.side[line_axis]);
     std::swap(facts_.periodic[0], facts_.periodic[line_axis]);
     std::swap(last_width_[0], last_width_[line_axis]);
-    add_level(way.rows).transfer = std::make_unique<ToEmbedding<Space>>(space(), way);
+    add_level(way.from.cells()).transfer = std::make_unique<ToEmbedding<Space>>(space(), way);
     if (!moves_cells) return;
     const OwnedStencil<Space> moved(space(), way.to);
     run_plain(space(), AllCells{way.to}, EmbedStencil{{}, way, a_->view(), moved.view()});
@@ -206,7 +219,7 @@ class BoxSetup {
   std::optional<OwnedStencil<Space>> a_;  // of the present level, like the next two
   policy::GridFacts facts_{};
   float last_width_[axes] = {1, 1, 1};
-  int first_ = 0;  // of the finest level
+  Buffer<Local> cell_of_row_;  // on the finest level, unless they have the same numbers
   TopLevels<float, Space> top_;
   std::vector<const BoxLevel<Space>*> small_;  // the last levels, as far as they are
 };
