@@ -15,7 +15,8 @@ PETSC = {"laplace2d 10000": 8752, "poisson3d 256": 3275, "diffusion3d 256": 1682
          "laplace2d 1000": 174, "laplace2d 256": 133}
 KINDS = {"laplace2d": "constant coefficients", "poisson3d": "constant coefficients",
          "diffusion3d": "variable coefficients", "mesh3d": "unstructured", "reservoir": "oil field", "channel": "stretched cells",
-         "bubbles": "two fluids", "tets": "randomly numbered", "beam": "elasticity", "vortex": "nonsymmetric", "euler": "nonsymmetric"}
+         "bubbles": "two fluids", "tets": "randomly numbered", "beam": "elasticity", "vortex": "nonsymmetric", "euler": "nonsymmetric",
+         "motorbike": "polyhedra", "part": "linear elements", "part_p2": "quadratic elements", "solid_p2": "elasticity"}
 PEERS = [("hypre", "#9aa0a6"), ("AmgX", "#e3a008"), ("conjure", "#1a73e8")]
 SERIES = [("PETSc", "#9aa0a6"), ("textbook CG on cuSPARSE", "#e3a008"), ("conjure", "#1a73e8")]
 LINES = [("Jacobi", "#1a73e8"), ("multigrid", "#188038")]
@@ -28,7 +29,7 @@ def label(x, y, words, style=""):
 
 
 def bars(title, series, groups, top):
-    """Each group has a name, a remark, a value for each series and words for the last. Returns the parts and where they end."""
+    """Each group has a name, a remark, a value or 0 for each series and words for the last. Returns the parts and where they end."""
     parts = [label(10, top + 22, title, 'font-weight="bold"')]
     for x, (name, colour) in zip((LEFT, LEFT + 80, LEFT + 280), series):
         parts += [f'<rect x="{x}" y="{top + 35}" width="12" height="12" fill="{colour}"/>', label(x + 17, top + 46, name)]
@@ -36,6 +37,8 @@ def bars(title, series, groups, top):
     for name, remark, values, verdict in groups:
         parts += [label(10, y + 19, name), label(10, y + 35, remark, SMALL)]
         for value, (own, colour) in zip(values, series):
+            if not value:
+                continue
             length = WIDTH * value / max(values)
             words = (f"{value:.0f}" if value >= 20 else f"{value:.1f}") + (f" ({verdict})" if own == "conjure" else "")
             inside = length > WIDTH - 80 and own == "conjure"
@@ -47,8 +50,8 @@ def bars(title, series, groups, top):
 
 
 def field_bars(times):
-    groups = [(name, KINDS[name], [own[series] for series, _ in PEERS],
-               f"{min(own['hypre'], own['AmgX']) / own['conjure']:.1f} × the faster") for name, own in times.items()]
+    groups = [(name, KINDS[name], [own.get(series, 0) for series, _ in PEERS],
+               f"{min(value for series, value in own.items() if series != 'conjure') / own['conjure']:.1f} × the faster") for name, own in times.items()]
     return bars("Time to the answer on one H100, set-up included: milliseconds (shorter is faster)", PEERS, groups, 0)
 
 

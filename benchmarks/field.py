@@ -16,14 +16,21 @@ from pathlib import Path
 from typing import Any
 
 MODELS = ("diffusion3d", "mesh3d", "laplace2d")
+DATA = {
+    "reservoir": "spe10.npz",
+    "motorbike": "motorbike.npz",
+    "part": "drilled_block.npz",
+    "part_p2": "drilled_block.npz",
+    "solid_p2": "drilled_block.npz",
+}
 
 
 @dataclass
 class System:
     name: str
-    n: int
-    hypre: int  # milliseconds on one H100, at this size, like the next; the faster of PFMG and BoomerAMG
-    amgx: int
+    n: int  # 0 on a given mesh, which has one size
+    hypre: int | None  # milliseconds on one H100, at this size, like the next; the faster of PFMG and BoomerAMG
+    amgx: int | None  # None where it fails, or was not measured
 
     def side(self, scale: float) -> int:
         """mesh3d comes only in powers of two."""
@@ -39,6 +46,10 @@ SYSTEMS = [
     System("reservoir", 2, 258, 214),
     System("mesh3d", 256, 392, 315),
     System("tets", 160, 184, 150),
+    System("motorbike", 0, 99, 57),
+    System("part", 0, None, 74),
+    System("part_p2", 0, None, 100),
+    System("solid_p2", 0, 217, None),
     System("beam", 64, 566, 2952),
     System("vortex", 200, 602, 546),
     System("euler", 100, 2422, 478),
@@ -52,12 +63,13 @@ def prepare(system: System, options: argparse.Namespace) -> list[str] | None:
         return ["-problem", system.name, "-n", n]
     folder = options.folder / f"{system.name}-{n}-{options.seed}"
     if not folder.exists():
-        if system.name == "reservoir" and not (Path(os.environ.get("CONJURE_TEST_DATA", "/")) / "spe10.npz").exists():
+        if system.name in DATA and not (Path(os.environ.get("CONJURE_TEST_DATA", "/")) / DATA[system.name]).exists():
             return None
         unfinished = folder.with_suffix(".part")
         unfinished.mkdir(parents=True, exist_ok=True)
-        generator = Path(__file__).with_name("field_problems.py")
-        subprocess.run([sys.executable, generator, system.name, n, unfinished, str(options.seed)], check=True, stdout=sys.stderr)
+        generator, size = ("field_problems.py", [n]) if system.n else ("mesh_problems.py", [])
+        command = [sys.executable, str(Path(__file__).with_name(generator)), system.name, *size, str(unfinished), str(options.seed)]
+        subprocess.run(command, check=True, stdout=sys.stderr)
         unfinished.rename(folder)
     file, coordinates = folder / f"{system.name}.petsc", folder / f"{system.name}_coordinates.petsc"
     return ["-f", str(file), "-rhs", str(file), *(["-coordinates", str(coordinates)] if coordinates.exists() else [])]
@@ -98,18 +110,17 @@ def main() -> None:
     leads = []
     for system, source in zip(systems, sources, strict=True):
         if source is None:
-            print(f"{system.name:12}skipped: CONJURE_TEST_DATA names no folder with spe10.npz")
+            print(f"{system.name:12}skipped: CONJURE_TEST_DATA names no folder with {DATA[system.name]}")
             continue
         report = measure([options.solve, *source, "-json"], options.runs)
         both = report["milliseconds"]
         line = f"{system.name:12}{report['rows']:10}{report['space']:>6}{report['iterations']:5}"
         line += f"{1e3 * report['setup_seconds']:9.1f}{1e3 * report['solve_seconds']:9.1f}{both:9.1f}"
         if options.scale == 1 and report["space"] == "cuda":
-            lead = min(system.hypre, system.amgx) / both
-            line += f"{system.hypre:7}{system.amgx:7}{lead:7.2f}"
-            leads.append(lead)
-            for series, value in (("hypre", system.hypre), ("AmgX", system.amgx), ("conjure", both)):
-                table.append(("field", system.name, series, value))
+            peers = {series: value for series, value in (("hypre", system.hypre), ("AmgX", system.amgx)) if value}
+            leads.append(min(peers.values()) / both)
+            line += f"{system.hypre or '':>7}{system.amgx or '':>7}{leads[-1]:7.2f}"
+            table += [("field", system.name, series, value) for series, value in (*peers.items(), ("conjure", both))]
         print(line, flush=True)
     if leads:
         print(f"The lead on {len(leads)} systems is {math.prod(leads) ** (1 / len(leads)):.2f} in the geometric mean")

@@ -1,10 +1,11 @@
-// CG on the CPU's cores, beside PETSc on the same cores (a rank on each) where it is installed.
+// CG on the CPU's cores, beside PETSc and hypre on the same cores (a rank on each) where they are installed.
 //
 //   -part jacobi|multigrid    one of the two tables; the default is both
 #include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "measure.hpp"
 
@@ -14,12 +15,13 @@ using benchmark::Answer;
 using benchmark::Case;
 using conjure::detail::text;
 
-std::optional<Answer> time_petsc([[maybe_unused]] const Case& which, [[maybe_unused]] int ranks,
-                                 [[maybe_unused]] const std::string& flags) {
+/// `program` is one of peers/.
+std::optional<Answer> time_peer([[maybe_unused]] const char* program, [[maybe_unused]] const Case& which,
+                                [[maybe_unused]] int ranks, [[maybe_unused]] const std::string& flags) {
 #ifdef MPIEXEC
   // Through the environment, so that the shell reads no path as code.
   setenv("PEER_LAUNCHER", MPIEXEC, 1);
-  setenv("PEER", (std::filesystem::read_symlink("/proc/self/exe").parent_path() / "petsc_cg").c_str(), 1);
+  setenv("PEER", (std::filesystem::read_symlink("/proc/self/exe").parent_path() / program).c_str(), 1);
   const std::string command = text(
       R"(OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "$PEER_LAUNCHER" -n )",
       ranks, R"( "$PEER" -problem )", which.name, " -n ", which.n,
@@ -29,7 +31,7 @@ std::optional<Answer> time_petsc([[maybe_unused]] const Case& which, [[maybe_unu
   if (output && std::fscanf(output.get(), "%lf %lf %ld %lf", &answer.set_up, &answer.solve,
                             &answer.iterations, &answer.error) == 4)
     return answer;
-  conjure::detail::fail("PETSc did not run: ", command);
+  conjure::detail::fail(program, " did not run: ", command);
 #endif
   return std::nullopt;
 }
@@ -55,7 +57,7 @@ bool jacobi(const conjure::Host& host, conjure::Options options) {
     std::printf("%-12s %5ld %6s %10.1f", which.name, which.n, solver.format().c_str(),
                 ours.seconds_per_iteration * 1e6);
     if (const auto petsc =
-            time_petsc(which, host.threads(), text("-pc_type jacobi -ksp_max_it ", iterations))) {
+            time_peer("petsc_cg", which, host.threads(), text("-pc_type jacobi -ksp_max_it ", iterations))) {
       const bool same = std::abs(petsc->error - ours.error) <= 1e-5 * ours.error;
       const double each = petsc->solve / static_cast<double>(petsc->iterations);
       agree = agree && same;
@@ -88,12 +90,20 @@ void multigrid(const conjure::Host& host) {
     row("conjure", ours);
     std::printf("  new values take %.0f%% of the set-up\n",
                 100 * benchmark::time_update(solver) / ours.set_up);
+    const auto compare = [&](const char* name, const Answer& theirs) {
+      row(name, theirs);
+      std::printf("  %.2f times conjure's\n", theirs.seconds() / ours.seconds());
+    };
     for (const auto& [name, flags] : peers) {
-      const auto theirs = time_petsc(which, host.threads(), flags);
-      if (!theirs) continue;
-      row(name, *theirs);
-      std::printf("  %.2f times conjure's\n", theirs->seconds() / ours.seconds());
+      if (const auto theirs = time_peer("petsc_cg", which, host.threads(), flags)) compare(name, *theirs);
     }
+#ifdef HAS_PFMG
+    if (which.problem().kind != example::Problem::Kind::diffusion3d) continue;
+    std::vector<Answer> tried;
+    for (const char* flags : {"-galerkin", "", "-red_black"})
+      tried.push_back(time_peer("hypre_pfmg", which, host.threads(), flags).value_or(Answer{}));
+    compare("PFMG", std::ranges::min(tried, {}, &Answer::seconds));
+#endif
   }
 }
 

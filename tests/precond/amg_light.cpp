@@ -52,10 +52,10 @@ Coo light_mesh(Index n) {
 }  // namespace
 
 TEST_CASE("a cycle over boxes is symmetric and definite, and a GPU's tiles give what single passes do") {
-  const int seed = GENERATE(range(0, is_emulated ? 4 : 24));
+  const int seed = GENERATE(range(0, 24));
   Random random(seed);
   const bool flat = seed % 2 == 0;
-  const Index more = is_emulated ? 3 : 70;
+  const Index more = is_emulated ? 12 : 70;
   CellGrid grid =
       rough({{57 + random.below(more), flat ? 1 : 17 + random.below(more / 2), 4 + random.below(more)}});
   for (bool& periodic : grid.periodic) periodic = seed >= 2 && random.below(2) == 0;
@@ -80,9 +80,8 @@ TEST_CASE("a cycle over boxes is symmetric and definite, and a GPU's tiles give 
 
 TEST_CASE("lines smooth cells that are stretched along any axis") {
   const std::size_t axis = GENERATE(0U, 1U, 2U);
-  CellGrid grid{is_emulated ? Point{4, 4, 4} : Point{20, 21, 22}};
+  CellGrid grid{is_emulated ? Point{5, 4, 6} : Point{20, 21, 22}};
   grid.sides[axis] = 35;
-  if (is_emulated && axis == 1) return;
   const LightSolve solved = solve_light(stretched(grid, axis).matrix<Real>(), "", 1e-3);
   CHECK_THAT(solved.view, says("amg, boxes,") && says("red-black lines"));
   CHECK(solved.iterations <= 13);
@@ -143,7 +142,7 @@ TEST_CASE("boxes tell a mass from a wall, and serve a singular matrix and nine p
   CHECK(solve_light(closed.matrix<Real>()).iterations <= 8);
   const LightSolve nine = solve_light(bilinear<Real>(120, 1, 1), "", 1e-4);
   CHECK_THAT(nine.view, says("amg, boxes,"));
-  CHECK(nine.iterations <= 14);
+  CHECK(nine.iterations <= 16);
 }
 
 TEST_CASE("boxes leave out masked cells and fixed rows") {

@@ -291,7 +291,7 @@ struct SpreadUpperHalf {
 };
 
 template <class T>
-struct Launch<ElementsBy<1>, KeepTotals<SpreadUpperHalf<T>>> : LaunchWith<few_registers, one_wave> {};
+struct Launch<ElementsBy<1>, KeepTotals<SpreadUpperHalf<T>>> : LaunchWith<stencil_registers, one_wave> {};
 
 /// Rows are the same if they have the same values on the chosen diagonals. As a function, it gives their
 /// table.

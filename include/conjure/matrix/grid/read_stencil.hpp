@@ -126,7 +126,7 @@ struct ReadStencil : StencilReading<T> {
 };
 
 template <class T, class Layout>
-struct Launch<ElementsBy<1>, KeepTotals<ReadStencil<T, Layout>>>
-    : LaunchWith<stencil_registers, vector_blocks> {};
+struct Launch<ElementsBy<1>, KeepTotals<ReadStencil<T, Layout>>> : LaunchWith<many_registers, vector_blocks> {
+};
 
 }  // namespace conjure::detail

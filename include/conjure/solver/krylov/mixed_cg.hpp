@@ -63,7 +63,7 @@ struct MixedMeasure {
   CONJURE_HD static void step(MixedCgState& s, const Sums<2>& totals) {
     s.needs_z = false;
     if (!s.is_tested)
-      s.test(magnitude(totals[s.norm_kind == Norm::natural ? 0 : 1]) * s.norm_scale * s.norm_scale);
+      s.test(magnitude(s.norm_kind == Norm::natural ? totals[0] : totals[1]) * s.norm_scale * s.norm_scale);
     s.turn(totals[0]);
   }
 };

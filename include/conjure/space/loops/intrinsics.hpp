@@ -35,14 +35,17 @@ CONJURE_HD T load_constant(const T* address) {
 #endif
 }
 
-/// The same for a 16-byte struct, in one access.
+/// The same for a struct of 8 or 16 bytes, in one access.
 template <class T>
-  requires(sizeof(T) == 16 && alignof(T) == 16)
+  requires((sizeof(T) == 8 || sizeof(T) == 16) && alignof(T) == sizeof(T))
 CONJURE_HD T load_whole(const T* address) {
 #ifdef __CUDA_ARCH__
-  return reinterpret<T>(__ldg(reinterpret_cast<const ulonglong2*>(address)));
+  return reinterpret<T>(
+      __ldg(reinterpret_cast<const std::conditional_t<sizeof(T) == 8, uint2, ulonglong2>*>(address)));
 #else
-  return *address;
+  T whole;
+  memcpy(&whole, address, sizeof whole);
+  return whole;
 #endif
 }
 

@@ -15,14 +15,16 @@ struct Embedding {
   Grid to;
   int swapped;  // with x
 
-  CONJURE_HD int other(int axis) const { return axis == 0 ? swapped : axis == swapped ? 0 : axis; }
+  /// One of three values, with the two axes exchanged.
+  template <class T>
+  CONJURE_HD T along(const T (&values)[axes], int axis) const {
+    if (axis > 0) return axis == swapped ? values[0] : values[axis];
+    return swapped == 0 ? values[0] : swapped == 1 ? values[1] : values[2];
+  }
 
   /// Of `from`. An added cell gets the last one before it, and counts in `added`.
   CONJURE_HD Cell source(const Cell& c, int& added) const {
-    int at[axes] = {swapped == 0   ? c.at[0]
-                    : swapped == 1 ? c.at[1]
-                                   : c.at[2],
-                    c.at[swapped == 1 ? 0 : 1], c.at[swapped == 2 ? 0 : 2]};
+    int at[axes] = {along(c.at, 0), along(c.at, 1), along(c.at, 2)};
     CONJURE_UNROLL
     for (int a = 0; a < axes; ++a) {
       added += at[a] == from.side[a] ? 1 : 0;
@@ -48,11 +50,12 @@ struct EmbedStencil : CellPass {
     int added = 0;
     const StencilRow row = from.row(embedding.source(c, added));
     float links[axes];
+    CONJURE_UNROLL
     for (int a = 0; a < axes; ++a) {
-      const int old = embedding.other(a);
-      const int side = from.grid.side[old];
+      const int side = embedding.along(from.grid.side, a);
       const bool in_seam = to.grid.side[a] > side && c.at[a] >= side - 1;
-      links[a] = added > (c.at[a] == side ? 1 : 0) ? 0 : in_seam ? 2 * row.above[old] : row.above[old];
+      links[a] =
+          added > (c.at[a] == side ? 1 : 0) ? 0 : (in_seam ? 2.0F : 1.0F) * embedding.along(row.above, a);
     }
     to.store(c.index, links, added > 0 ? 0 : row.surplus);
   }

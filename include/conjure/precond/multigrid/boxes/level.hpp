@@ -56,7 +56,7 @@ class BoxLevel final : public FusedLevel<float> {
   void descend(const float* b, float* x, float* coarse_b, Gate gate) const override {
     const BoxVisit level = visit(b, x, coarse_b, nullptr, gate);
     if (depth_ > 0) {
-      march(MarchingPass<true>{level, x, has_cubes() ? coarse_b : nullptr});
+      march<true>(level, x, has_cubes() ? coarse_b : nullptr);
       if (!has_cubes()) level.restrict_from(run(), x);
     } else {
       smooth(level, true);
@@ -77,7 +77,7 @@ class BoxLevel final : public FusedLevel<float> {
     const bool prolongs_in_tiles = depth_ > 0 && has_cubes();
     if (!prolongs_in_tiles) level.prolong_to(run(), level.x);
     if (depth_ > 0) {
-      march(MarchingPass<false>{level, x, prolongs_in_tiles ? const_cast<float*>(coarse_x) : nullptr});
+      march<false>(level, x, prolongs_in_tiles ? const_cast<float*>(coarse_x) : nullptr);
     } else {
       smooth(level, false);
     }
@@ -121,10 +121,17 @@ class BoxLevel final : public FusedLevel<float> {
     return plain_visit(b, depth_ > 0 ? spare_.data() : x, coarse_b, coarse_x, gate);
   }
 
-  template <class Pass>
-  void march([[maybe_unused]] const Pass& pass) const {
-    if constexpr (Space::is_gpu)
-      is_flat() ? run()(Marching<1>{a_.grid, depth_}, pass) : run()(Marching<2>{a_.grid, depth_}, pass);
+  template <bool Down>
+  void march(const PointPass& level, float* other, float* coarse) const {
+    const auto launch = [&]([[maybe_unused]] const auto& pass) {
+      if constexpr (Space::is_gpu)
+        is_flat() ? run()(Marching<1>{a_.grid, depth_}, pass) : run()(Marching<2>{a_.grid, depth_}, pass);
+    };
+    const auto addresses =
+        reinterpret_cast<std::uintptr_t>(level.b) | reinterpret_cast<std::uintptr_t>(other);
+    if (a_.grid.side[0] % 2 == 0 && addresses % alignof(Two<float>) == 0)
+      return launch(MarchingPass<Down, true>{level, other, coarse});
+    launch(MarchingPass<Down, false>{level, other, coarse});
   }
 
   void smooth(const PointPass& pass, bool down) const {

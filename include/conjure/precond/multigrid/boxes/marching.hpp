@@ -11,9 +11,17 @@
 
 namespace conjure::detail {
 
-template <bool Down>
+/// Two neighbours along x. On an even side they take one access, where the cache would be busier with two.
+template <class T>
+struct alignas(2 * sizeof(T)) Two {
+  T first;
+  T second;
+};
+
+template <bool Down, bool Aligned>
 struct MarchingPass : PointPass {
   static constexpr bool down = Down;
+  static constexpr bool aligned = Aligned;  // for `Two`
   float* other;   // gets x on the way up; on the way down, the residual unless that is restricted
   float* coarse;  // null where the transfer is a pass of its own
 };
@@ -95,7 +103,7 @@ class MarchingThread {
       owns_[j] = own_x >= x && own_x < lesser(x + Tile::width, grid().side[0]) && own_y >= y &&
                  own_y + j < lesser(y + Tile::height, grid().side[1]);
     }
-    has_second_ = corner.above[0] > 0;
+    has_second_ = Pass::aligned || corner.above[0] > 0;
     to_left_ = corner.below[0];
     to_front_ = corner.below[1];
     box_ = corner.at[0] / 2 + (grid().side[0] + 1) / 2 * (corner.at[1] / 2);
@@ -161,8 +169,10 @@ class MarchingThread {
 
   template <class T>
   CONJURE_DEVICE void load_two(const T* from, T (&to)[2]) const {
-    to[0] = load_constant(from);
-    to[1] = has_second_ ? load_constant(from + 1) : 0;
+    const Two<T> two = Pass::aligned ? load_whole(reinterpret_cast<const Two<T>*>(from))
+                                     : Two<T>{load_constant(from), has_second_ ? load_constant(from + 1) : 0};
+    to[0] = two.first;
+    to[1] = two.second;
   }
 
   /// The loads are in flight for a whole step, and the cache is asked for a later plane.
@@ -295,6 +305,7 @@ class MarchingThread {
   }
 
   CONJURE_DEVICE void store_two(float* to, const float (&values)[2]) const {
+    if (Pass::aligned) return store_aligned(to, Two<float>{values[0], values[1]});
     to[0] = values[0];
     if (has_second_) to[1] = values[1];
   }

@@ -134,6 +134,7 @@ class BoxSetup {
     std::swap(way.to.side[0], way.to.side[line_axis]);
     std::swap(facts_.periodic[0], facts_.periodic[line_axis]);
     std::swap(last_width_[0], last_width_[line_axis]);
+    small_.clear();
     add_level(way.from.cells()).transfer = std::make_unique<ToEmbedding<Space>>(space(), way);
     if (!moves_cells) return;
     const OwnedStencil<Space> moved(space(), way.to);
@@ -146,6 +147,7 @@ class BoxSetup {
     for (int a = 0; a < axes; ++a) {
       int& side = grid.side[a];
       if (plan.halves[a]) side = facts_.periodic[a] && side > 2 ? 2 * ((side + 3) / 4) : (side + 1) / 2;
+      facts_.periodic[a] = facts_.periodic[a] && side > 1;
     }
     OwnedStencil<Space> boxes(space(), grid);
     const CoarsenStencil pass{{}, a_->view(), boxes.view(), {last_width_[0], last_width_[1], last_width_[2]}};

@@ -45,6 +45,9 @@ struct SurveyCells {
   }
 };
 
+template <>
+struct Launch<ElementsBy<1>, KeepTotals<SurveyCells>> : LaunchWith<many_registers, vector_blocks> {};
+
 /// Collective. Fills in the means.
 template <class Space>
 CONJURE_COLD void survey_stencil(const Team<Space>& team, const SurveyCells& survey,
