@@ -36,7 +36,7 @@ auto box_cycle(const In& space, const Coo& a) {
   const auto matrix = std::make_shared<conjure::Csr<Real, In>>(space, a);
   const auto m = std::make_shared<conjure::Amg<Real, In>>(
       *matrix, conjure::AmgOptions<Real>{.precision = AmgPrecision::single, .light = AmgLight::always});
-  REQUIRE_THAT(m->description(), says("amg, boxes"));
+  REQUIRE_THAT(m->description(), says("amg, boxes,"));  // aggregates would differ between the spaces
   return [space, matrix, m](const Values& r) {
     conjure::Vector<Real, In> z(space, m->rows(), nan);
     m->apply(conjure::Vector<Real, In>(space, r), z);
@@ -63,7 +63,10 @@ TEST_CASE("a cycle over boxes is symmetric and definite, and a GPU's tiles give 
   // A stronger axis is halved alone.
   if (seed % 4 == 3)
     grid.link = [link = grid.link](Point p, std::size_t axis) { return link(p, axis) * (axis == 2 ? 8 : 1); };
-  if (seed % 8 == 5) grid = stretched(grid, at(seed / 8));
+  if (seed % 8 == 5) {
+    grid = stretched(grid, at(seed / 8));
+    grid.periodic[at(seed / 8)] = false;  // or it gets no lines
+  }
   INFO("seed " << seed);
   const Coo a = grid.matrix<Real>();
   const Values u = random.vector<Real>(a.rows);
