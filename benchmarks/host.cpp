@@ -101,7 +101,7 @@ void multigrid(const conjure::Host& host) {
     if (which.problem().kind != example::Problem::Kind::diffusion3d) continue;
     std::vector<Answer> tried;
     for (const char* flags : {"-galerkin", "", "-red_black"})
-      tried.push_back(time_peer("hypre_pfmg", which, host.threads(), flags).value_or(Answer{}));
+      tried.push_back(time_peer("hypre_pfmg", which, host.threads(), flags).value());
     compare("PFMG", std::ranges::min(tried, {}, &Answer::seconds));
 #endif
   }
