@@ -172,8 +172,9 @@ struct EllLayout : EllShape<Lanes> {
       }
       InputOf<Phase> sum[Lanes] = {};
       const auto add_columns = [&](const T* a, const auto* j, int width, auto column) {
+        constexpr int lead = std::same_as<T, float> ? 512 : 256;  // 2 kB
         for (int k = 0; k < width; ++k, a += Lanes, j += Lanes) {
-          __builtin_prefetch(a + 2048 / sizeof(T));
+          __builtin_prefetch(a + lead);
           __builtin_prefetch(j + 512);
           for (int l = 0; l < Lanes; ++l) sum[l] += a[l] * phase.input(column(l, j[l]));
         }

@@ -17,9 +17,9 @@ struct StencilReading {
     negative,
     diagonal,  // magnitudes, like the next
     surplus,
-    seams,  // links from the last cell round to the first, for each axis
-    sums = seams + axes
+    seams  // links from the last cell round to the first, for each axis
   };
+  static constexpr int sums = seams + axes;
 
   Stencil stencil;
   const Local* cell_of_row;  // null where they have the same numbers

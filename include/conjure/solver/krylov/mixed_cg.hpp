@@ -136,7 +136,8 @@ class MixedCg {
       system_.keep_in_range(work_.r);
       state.peak = round(work_.r, 1, r());
       // Where double precision has no more to give, the outer loop decides.
-      if (!(state.peak > 0 && state.peak < 2 * state.squares)) break;
+      const bool agrees = state.peak > 0 && state.peak < 2 * state.squares;
+      if (!agrees) break;
       state.steps_due = 0;
       state.drift = 0;
       state.paused = false;

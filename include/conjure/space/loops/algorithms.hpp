@@ -73,7 +73,7 @@ struct Least {
   CONJURE_HD void operator()(Index item) const {
     const Index first = (item + (item & -Index{lanes}) * (each - 1)) * stride;
     Index found = value(lesser(first, size - 1));
-    for (int k = 1; k < each; ++k) found = lesser(found, value(lesser(first + k * lanes * stride, size - 1)));
+    for (int k = 1; k < each; ++k) found = lesser(found, value(lesser(first + stride * k * lanes, size - 1)));
     atomic_min(result, found);
   }
 };
@@ -91,7 +91,7 @@ Index least(const Space& space, Index n, Index bound, const Function& value) {
   space.upload(result, &bound, sizeof bound);
   // Without a fair bound from a few, all threads of a GPU would queue for the same atomic.
   if (n > 4096) space.for_each(256, Least<Function>{value, result, n, n / 256, 1, 1});
-  const int each = n > 8 * threads_to_fill ? 8 : 1;
+  const int each = n > Index{8} * threads_to_fill ? 8 : 1;
   const int lanes = each > 1 ? Space::lanes : 1;
   space.for_each(divide_up(n, Index{each} * lanes) * lanes,
                  Least<Function>{value, result, n, 1, each, lanes});

@@ -175,6 +175,7 @@ class GridBorder {
   }
 
   /// After `exchange`, moves the ghosts' part of A x into b until `restore`.
+  // NOLINTNEXTLINE(readability-non-const-parameter): the pass writes there
   void add_ghosts(float* b, Gate gate) const {
     run(AddGhosts{pass(halo_.arrived()), b, saved_.data(), gate});
   }

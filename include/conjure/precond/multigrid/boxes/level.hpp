@@ -122,6 +122,7 @@ class BoxLevel final : public FusedLevel<float> {
   }
 
   template <bool Down>
+  // NOLINTNEXTLINE(readability-non-const-parameter): the pass writes there
   void march(const PointPass& level, float* other, float* coarse) const {
     const auto launch = [&]([[maybe_unused]] const auto& pass) {
       if constexpr (Space::is_gpu)

@@ -78,7 +78,7 @@ template <int Rows>
 inline constexpr int warps_of_tile<Marching<Rows>> = Marching<Rows>::warps;
 
 template <>
-inline constexpr int scratch_bytes<Marching<2>> = 2 * marching_warps * 2 * warp_lanes * sizeof(Four<float>);
+inline constexpr int scratch_bytes<Marching<2>> = sizeof(Four<float>) * 2 * marching_warps * 2 * warp_lanes;
 
 template <int Rows, class Pass>
 struct Launch<Marching<Rows>, Pass>

@@ -167,6 +167,7 @@ class BoxSetup {
 
   CONJURE_COLD void end_in_cells() {
     const Index cells = a_->grid.cells();
+    // NOLINTNEXTLINE(readability-non-const-parameter): the pass writes there
     const auto solve = [space = space(), a = *a_](const float* b, float* x, Gate gate) {
       run_plain(space, AllCells{a.grid}, SolveCells{{{gate}, a.view(), b, x}});
     };
