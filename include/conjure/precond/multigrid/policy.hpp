@@ -177,7 +177,6 @@ struct GridFacts {
   double ratio[3][3] = {};  // [a][b]: the mean of a cell's links along b over those along a
   double jumps = 0;         // the share of the cells that have one
   double jumps_above = 0;
-  bool lines_above = false;
   double border_share = 0;  // the largest of a rank's cells that have links to others
 
   bool is_linked(int axis) const { return ratio[axis][axis] > 0; }

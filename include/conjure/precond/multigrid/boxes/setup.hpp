@@ -161,7 +161,6 @@ class BoxSetup {
     if (fused->is_small() && facts_.depth > 0) small_.push_back(fused.get());
     add_level(a_->grid.cells()).fused = std::move(fused);
     facts_.jumps_above = facts_.jumps;
-    facts_.lines_above = plan.by_lines;
     a_ = boxes;
   }
 
