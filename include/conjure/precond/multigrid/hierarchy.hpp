@@ -83,7 +83,7 @@ class Hierarchy final : public Levels<T> {
   }
 
   std::vector<KeptLevel> kept() const override { return setup_.kept; }
-  policy::Light light() const override { return setup_.light(); }
+  policy::Light light() const override { return setup_.matrix().light; }
 
   CONJURE_COLD std::string description(const std::string& more) const override {
     std::string lines;

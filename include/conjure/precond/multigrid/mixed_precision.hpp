@@ -117,6 +117,7 @@ class MixedPrecision final : public Levels<double> {
   policy::Light light() const override { return hierarchy_.light(); }
 
   std::optional<SinglePreconditioner> in_single() const override {
+    if (!policy::iterates_in_single(hierarchy_.setup().matrix())) return std::nullopt;
     return {{[this](const float* r, float* z, Gate gate) { hierarchy_.apply_in_order(r, z, gate); },
              round_.scale, hierarchy_.ordering()}};
   }

@@ -105,7 +105,14 @@ inline Extremes limits_of_single(const AmgSettings& options, const MatrixFacts& 
   return {condition * rounding_of_entry<double>, largest_inverse, 1e3};
 }
 
-/// Nor are such levels kept under a matrix whose largest row has grown by more.
+/// Whether CG's own vectors are in single precision too, once the finest level has been surveyed. Each time
+/// that it replaces its residual, it loses what it has learnt of outlying eigenvalues. That costs iterations
+/// where multigrid leaves many of those: in systems, and where much weight has the diagonal's sign.
+inline bool iterates_in_single(const MatrixFacts& matrix) {
+  return matrix.block_size == 1 && !matrix.has_near_null_space && matrix.positive_share < 0.33;
+}
+
+/// Nor are levels in single precision kept under a matrix whose largest row has grown by more.
 inline constexpr double most_growth_in_single = 1e6;
 
 /// A matrix on one rank is renumbered if it has so many rows that a vector leaves the nearest caches, and

@@ -65,7 +65,7 @@ class Setup {
     }
   }
 
-  policy::Light light() const { return recipe_.matrix.light; }
+  const policy::MatrixFacts& matrix() const { return recipe_.matrix; }
 
   /// Of the caller's matrix, once it has moved.
   Level<T, Space>& finest() { return levels[levels.front().only_moves() ? 1 : 0]; }
