@@ -3,13 +3,14 @@ project(conjure VERSION 0.1.0 DESCRIPTION "Fused sparse linear solvers for GPUs"
 
 option(CONJURE_EXAMPLES "Build the examples, and offer the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CONJURE_TESTS "Build the tests, which also need the examples" ${PROJECT_IS_TOP_LEVEL})
-option(CONJURE_ALL_TESTS "Also the slow ones, of packaging, of a second MPI and of the tutorials of PETSc" OFF)
+option(CONJURE_ALL_TESTS "Also the slow ones, of packaging, of a second MPI and of the tutorials of PETSc and OpenFOAM" OFF)
 option(CONJURE_CUDA "Build their GPU parts if nvcc is found" ON)
 option(CONJURE_WERROR "Treat their warnings as errors" OFF)
 option(CONJURE_ALL_CARDS "Without a GPU here, compile for all the common ones" ON)
 option(CONJURE_INSTALL "Install the headers and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 option(CONJURE_INSTALL_COMPILED "Also build and install the libraries of conjure::compiled" OFF)
 option(CONJURE_PYTHON "Build the Python module and nothing else, as pip does" OFF)
+option(CONJURE_OPENFOAM "Build the OpenFOAM plug-in and nothing else, as examples/openfoam/build does" OFF)
 
 include(GNUInstallDirs)
 
@@ -98,7 +99,7 @@ endforeach()
           DESTINATION ${package_folder})
 endif()
 
-if(NOT CONJURE_EXAMPLES AND NOT CONJURE_TESTS AND NOT CONJURE_INSTALL_COMPILED AND NOT CONJURE_PYTHON)
+if(NOT CONJURE_EXAMPLES AND NOT CONJURE_TESTS AND NOT CONJURE_INSTALL_COMPILED AND NOT CONJURE_PYTHON AND NOT CONJURE_OPENFOAM)
   return()
 endif()
 if(CONJURE_PYTHON)
@@ -152,6 +153,10 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;$<$<BOOL:${CONJURE_WERROR}>:-Werror=all-warnings>>")
 
 option(CONJURE_COMPILED_NCCL "Give conjure::compiled the transport through NCCL, where that is found" ${PROJECT_IS_TOP_LEVEL})
+if(CONJURE_OPENFOAM)
+  include(include/sources/openfoam/openfoam.cmake)
+  return()
+endif()
 conjure_add_compiled()
 
 if(CONJURE_INSTALL AND CONJURE_INSTALL_COMPILED)

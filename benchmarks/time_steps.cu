@@ -1,6 +1,7 @@
 // Whole time steps of diffusion3d from every rank's host arrays: new values, update, solve. It prints one row
-// of the table in docs/performance.md, or with -json one object, and takes -n and a Solver's flags. With
-// -eigen it times the smallest eigenpair instead.
+// of the table in docs/performance.md, or with -json one object, and takes -n and a Solver's flags. The
+// values come in parts, with the triangle once, or with -whole in one array. With -eigen it times the
+// smallest eigenpair instead.
 //
 //   for ranks in 1 2 4 8 16; do mpirun -n $ranks build/benchmarks/time_steps -pc_type amg; done
 #include <algorithm>
@@ -14,20 +15,73 @@ namespace {
 
 using example::seconds_on_all;
 
+/// A rank's matrix as a finite-volume code holds it: a diagonal, a value for each face between two of its
+/// cells, and one for each face to another rank's.
+struct Faces {
+  std::vector<int> rows;  // of all triplets, like the next
+  std::vector<int> columns;
+  std::vector<double> diagonal;
+  std::vector<double> upper;
+  std::vector<double> coupled;
+
+  Faces(const auto& triplets, conjure::Rows own) {
+    const auto add = [&](std::vector<double>* values, bool mirrored, const auto& wanted) {
+      for (conjure::Index k = 0; k < triplets.values.size(); ++k) {
+        const auto i = static_cast<int>(triplets.rows.data()[k]);
+        const auto j = static_cast<int>(triplets.columns.data()[k]);
+        if (!wanted(i, j, j >= own.first && j < own.first + own.count)) continue;
+        rows.push_back(mirrored ? j : i);
+        columns.push_back(mirrored ? i : j);
+        if (values != nullptr) values->push_back(triplets.values.data()[k]);
+      }
+    };
+    const auto above = [](int i, int j, bool owned) { return owned && j > i; };
+    add(&diagonal, false, [](int i, int j, bool /*owned*/) { return i == j; });
+    add(&upper, false, above);
+    add(nullptr, true, above);
+    add(&coupled, false, [](int /*i*/, int /*j*/, bool owned) { return !owned; });
+  }
+
+  std::vector<conjure::View<const double>> parts() const { return {diagonal, upper, upper, coupled}; }
+
+  std::vector<double> joined() const {
+    std::vector<double> all;
+    for (const auto& part : parts()) all.insert(all.end(), part.data(), part.data() + part.size());
+    return all;
+  }
+
+  /// Each face's value by a seeded factor of up to 4%. The rows keep their sums.
+  void change(int step) {
+    const auto change_face = [&](double& value, std::size_t k, bool is_inner) {
+      const auto face = static_cast<std::uint64_t>(rows[k]) * static_cast<std::uint64_t>(columns[k]);
+      const double gain =
+          0.08 * (conjure::detail::uniform(face + static_cast<std::uint64_t>(step)) - 0.5) * value;
+      value += gain;
+      diagonal[static_cast<std::size_t>(rows[k] - rows[0])] -= gain;
+      if (is_inner) diagonal[static_cast<std::size_t>(columns[k] - rows[0])] -= gain;
+    };
+    for (std::size_t k = diagonal.size(); double& value : upper) change_face(value, k++, true);
+    for (std::size_t k = rows.size() - coupled.size(); double& value : coupled)
+      change_face(value, k++, false);
+  }
+};
+
 void measure(const conjure::Options& options) {
   const conjure::Mpi comm(MPI_COMM_WORLD);
   const conjure::Host host = conjure::host_share(comm);
   const example::Problem problem{example::Problem::Kind::diffusion3d, options.integer("-n").value_or(256)};
   problem.check();
   const conjure::Rows rows = conjure::even_share(comm, problem.rows());
-  const auto local = example::triplets<double>(host, problem, rows.first, rows.count);
+  Faces local(example::triplets<double>(host, problem, rows.first, rows.count), rows);
+  std::vector<double> values = local.joined();
+  const bool whole = options.flag("-whole");
   const auto median = [&](const auto& work) {
     return benchmark::median_of_three([&] { return seconds_on_all(comm, work); });
   };
 
   conjure::Solver<double, conjure::Cuda, conjure::Mpi> solver(comm, options);
   const double assemble =
-      seconds_on_all(comm, [&] { solver.assemble(rows.count, local.rows, local.columns, local.values); });
+      seconds_on_all(comm, [&] { solver.assemble(rows.count, local.rows, local.columns, values); });
   if (options.flag("-eigen")) {
     std::vector<double> vector(static_cast<std::size_t>(rows.count));
     conjure::EigenResult pair;
@@ -43,17 +97,6 @@ void measure(const conjure::Options& options) {
   std::vector<double> x(b.size());
   solver.apply(std::vector<double>(b.size(), 1), b);
 
-  // The matrix grows by 2%, almost uniformly, and stays symmetric: the best case for keeping the levels.
-  const auto change = [&](int step) {
-    const auto factor = [&](conjure::Index row) {
-      return 1 + 0.01 * static_cast<double>((row / problem.n + step) % 3);
-    };
-    for (conjure::Index k = 0; k < local.values.size(); ++k) {
-      const bool diagonal = local.rows.data()[k] == local.columns.data()[k];
-      local.values.data()[k] *=
-          diagonal ? 1.02 : 1.02 - 1e-6 * factor(local.rows.data()[k] + local.columns.data()[k]);
-    }
-  };
   solver.settings().use_guess = false;
   conjure::Result result = solver.solve(b, x);
   struct Step {
@@ -62,8 +105,13 @@ void measure(const conjure::Options& options) {
   };
   std::vector<Step> steps;
   for (int step = 0; step < 5; ++step) {
-    change(step);
-    steps.push_back({seconds_on_all(comm, [&] { solver.update_values(local.values); }),
+    local.change(step);
+    if (whole) values = local.joined();
+    steps.push_back({seconds_on_all(comm,
+                                    [&] {
+                                      whole ? solver.update_values(values)
+                                            : solver.update_values_in_parts(local.parts());
+                                    }),
                      seconds_on_all(comm, [&] { solver.set_up(); }),
                      seconds_on_all(comm, [&] { result = solver.solve(b, x); })});
     if (!result.converged) throw conjure::Error(result.message);

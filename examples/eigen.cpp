@@ -43,8 +43,9 @@ void refuse_foreign_flags(const example::Job& job) {
         fail(flag.name, " is not offered: give -eps_smallest_real or -eps_largest_real");
     }
     for (const char* name :
-         {"-ksp_type", "-ksp_rtol", "-ksp_atol", "-ksp_divtol", "-ksp_max_it", "-ksp_norm_type",
-          "-ksp_monitor", "-ksp_converged_reason", "-ksp_history", "-ksp_fuse"}) {
+         {"-ksp_type", "-ksp_rtol", "-ksp_atol", "-ksp_divtol", "-ksp_max_it", "-ksp_min_it",
+          "-ksp_converged_maxits", "-ksp_converged_use_initial_residual_norm", "-ksp_residual_scale",
+          "-ksp_norm_type", "-ksp_monitor", "-ksp_converged_reason", "-ksp_history", "-ksp_fuse"}) {
       if (flag.name == name) fail(name, " is only for linear solves; -help lists the -eps flags");
     }
   }

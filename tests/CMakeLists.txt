@@ -64,7 +64,7 @@ set(in_every_space
     solver/fixed_rows.cpp solver/singular.cpp solver/claims.cpp solver/units.cpp solver/lobpcg_hard.cpp
     precond/jacobi.cpp precond/block_jacobi.cpp precond/chebyshev.cpp precond/amg.cpp precond/amg_choices.cpp
     precond/amg_flows.cpp precond/amg_light.cpp precond/incomplete.cpp solver/minres.cpp runtime/automatic.cpp runtime/sequences.cpp
-    runtime/whole_runs.cpp
+    runtime/whole_runs.cpp runtime/steps.cpp solver/stopping.cpp
     solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
 set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
@@ -99,7 +99,7 @@ endif()
 set(on_ranks matrix/distributed.cpp solver/nonsymmetric_ranks.cpp solver/lobpcg_ranks.cpp
              precond/amg_ranks.cpp runtime/mpi_solver.cpp profile/profile_ranks.cpp
              solver/fixed_rows_ranks.cpp runtime/disagreement.cpp runtime/automatic_ranks.cpp
-             comm/transports.cpp runtime/nodes.cpp solver/units_ranks.cpp)
+             comm/transports.cpp runtime/nodes.cpp solver/units_ranks.cpp runtime/steps_ranks.cpp)
 if(TARGET conjure::mpi)
   set(launcher ${MPIEXEC_EXECUTABLE})
   add_suite(mpi_host cpp WITH_DATA FILES ${on_ranks} comm/transport_choice.cpp
@@ -151,8 +151,11 @@ if(CONJURE_ALL_TESTS)
   set_property(TEST package PROPERTY ENVIRONMENT
                "CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}" "CUDACXX=$<$<BOOL:${with_cuda}>:${CMAKE_CUDA_COMPILER}>"
                "MPIEXEC=${launcher}" "BUILT=$<$<BOOL:${CONJURE_INSTALL_COMPILED}>:${PROJECT_BINARY_DIR}>" ${mpi_environment})
+  add_test(NAME openfoam COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/openfoam/check)
+  set_tests_properties(openfoam PROPERTIES TIMEOUT 2400)
 else()
   add_skipped_test(package CONJURE_ALL_TESTS)
+  add_skipped_test(openfoam CONJURE_ALL_TESTS)
 endif()
 
 add_subdirectory(extension)

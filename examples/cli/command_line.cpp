@@ -41,8 +41,13 @@ std::string linear_help() {
   -ksp_atol A                    0
   -ksp_divtol D                  1e4; for bcgs, as far as the precision allows
   -ksp_max_it K                  100000
-  -ksp_norm_type auto|unpreconditioned|preconditioned|natural
+  -ksp_min_it K                  0
+  -ksp_converged_maxits          reaching -ksp_max_it is no failure
+  -ksp_converged_use_initial_residual_norm
+                                 -ksp_rtol is relative to the first residual, and not to b
+  -ksp_norm_type auto|unpreconditioned|preconditioned|natural|one
                                  auto also tests each row in its own units
+  -ksp_residual_scale S          divides the norms that are reported, and compared with -ksp_atol
   -ksp_initial_guess_nonzero true|false
   -ksp_monitor                   print each iteration's residual norm
   -ksp_converged_reason          print why the solve ended

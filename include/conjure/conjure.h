@@ -18,6 +18,10 @@ typedef struct conjure_solver conjure_solver;  // NOLINT(modernize-use-using)
 /// The status that the calls return. Unless it is CONJURE_OK, `conjure_last_error` says why.
 enum { CONJURE_OK = 0, CONJURE_NOT_CONVERGED = 1, CONJURE_ERROR = 2 };
 
+/// Starts CUDA in the background, which otherwise takes the first solver some tenths of a second. The first
+/// rank of a node gives 1 for `opens`, and then opens the GPU too if there is only one. It cannot fail.
+void conjure_start_gpu(int opens);
+
 /// A solver for one process. `options` holds flags such as "-space cuda -ksp_rtol 1e-6", or is NULL. Even a
 /// failure gives a handle, which holds the error and must be destroyed.
 int conjure_create(conjure_solver** solver, const char* options);
@@ -43,8 +47,21 @@ int conjure_assemble_csr32(conjure_solver* solver, int64_t rows, int64_t entries
 int conjure_assemble_csr64(conjure_solver* solver, int64_t rows, int64_t entries, const int64_t* offsets,
                            const int64_t* column_indices, const double* values, int base);
 
+/// A matrix with the pattern that another solver has assembled, and with values in the same order. The two
+/// share their index arrays, and neither depends on the other afterwards.
+int conjure_assemble_like(conjure_solver* solver, const conjure_solver* other, const double* values);
+
 /// New values, as many as were assembled and in their order.
 int conjure_update_values(conjure_solver* solver, const double* values);
+
+/// The same from `count` arrays that follow each other in that order, such as a diagonal and two triangles.
+/// One that is given twice travels once. The lists `parts` and `sizes` are on the host.
+int conjure_update_values_in_parts(conjure_solver* solver, int count, const double* const* parts,
+                                   const int64_t* sizes);
+
+/// For later solves, in place of -ksp_rtol, -ksp_atol, -ksp_residual_scale, -ksp_min_it and -ksp_max_it.
+int conjure_set_tolerances(conjure_solver* solver, double rtol, double atol, double residual_scale,
+                           int64_t min_iterations, int64_t max_iterations);
 
 /// Solves A x = b, starting from x. Both have an element for each row of this process.
 int conjure_solve(conjure_solver* solver, const double* b, double* x);
@@ -93,6 +110,7 @@ int conjure_converged(const conjure_solver* solver);
 int conjure_reason(const conjure_solver* solver);  // PETSc's number, or -100 for stagnation
 int64_t conjure_iterations(const conjure_solver* solver);
 double conjure_residual_norm(const conjure_solver* solver);
+double conjure_initial_residual_norm(const conjure_solver* solver);
 double conjure_relative_residual(const conjure_solver* solver);
 double conjure_inconsistency(const conjure_solver* solver);  // the share of b in a given null space
 

@@ -13,6 +13,7 @@
 #include "conjure/precond/chebyshev.hpp"
 #include "conjure/precond/incomplete.hpp"
 #include "conjure/precond/jacobi.hpp"
+#include "conjure/precond/jacobi_sweeps.hpp"
 #include "conjure/runtime/solver.hpp"
 #include "conjure/solver/bicgstab.hpp"
 #include "conjure/solver/cg.hpp"

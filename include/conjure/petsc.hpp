@@ -11,6 +11,14 @@ namespace detail::petsc {
 
 template <class Gpu>
 PetscErrorCode register_types() {
+  // Where the options ask for us, CUDA can start while the program assembles.
+  char* all = nullptr;
+  PetscCall(PetscOptionsGetAll(nullptr, &all));
+  const std::string options = lower_case(all);
+  PetscCall(PetscFree(all));
+  if (options.find("_type conjure") != std::string::npos &&
+      options.find("conjure_space host") == std::string::npos)
+    start_gpu<Gpu>(PetscGlobalRank == 0);
   PetscCall(PCRegister("conjure", create_pc<Gpu>));
   return KSPRegister("conjure", create_ksp<Gpu>);
 }

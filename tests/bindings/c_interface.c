@@ -43,6 +43,33 @@ static void tells_of_no_convergence(void) {
   conjure_destroy(solver);
 }
 
+static void takes_a_step(const char* options) {
+  System s = make_system(0);
+  conjure_solver* first = NULL;
+  conjure_solver* solver = NULL;
+  conjure_start_gpu(rank == 0);
+  CHECK(create(&first, options) == CONJURE_OK);
+  SUCCEEDS(create(&solver, options));
+  FAILS(conjure_assemble_like(solver, first, s.values), "the other solver has no matrix");
+  CHECK(assemble(first, coo32, &s, &s, 0) == CONJURE_OK);
+  SUCCEEDS(conjure_assemble_like(solver, first, s.values));
+  conjure_destroy(first);
+  double_values(&s);
+  const int64_t sizes[] = {s.entries / 3, s.entries - s.entries / 3};
+  const double* parts[] = {s.values, s.values + sizes[0]};
+  SUCCEEDS(conjure_update_values_in_parts(solver, 2, parts, sizes));
+  FAILS(conjure_update_values_in_parts(solver, 2, NULL, sizes), "parts is a null pointer");
+  FAILS(conjure_set_tolerances(solver, 0, 0, -1, 0, 0), "residual_scale must be");
+  SUCCEEDS(conjure_set_tolerances(solver, 0.9, 0, 4, 3, 50));
+  SUCCEEDS(conjure_solve(solver, s.b, s.x));
+  CHECK(conjure_iterations(solver) == 3);
+  CHECK(fabs(conjure_initial_residual_norm(solver) - (1.0 * n * (n - 1) + 5 * n + 3) / 4) < 1e-9);
+  SUCCEEDS(conjure_set_tolerances(solver, 1e-10, 0, 1, 0, 1000));
+  SUCCEEDS(conjure_solve(solver, s.b, s.x));
+  CHECK(is_solved(&s, 0.5));
+  conjure_destroy(solver);
+}
+
 /// The last rank alone gives these options.
 static void refuses_options(const char* options, const char* words) {
   const System s = make_system(0);
@@ -212,6 +239,8 @@ int main(int argc, char** argv) {
   solves_every_form("-space host -mat_type ell");
   if (with_mpi) solves_every_form("-solver_ranks 2 -ksp_type pipecg");
   tells_of_no_convergence();
+  takes_a_step("-ksp_norm_type one");
+  if (with_mpi) takes_a_step("-ksp_norm_type one -solver_ranks 2");
   refuses_options("-ksp_rtl 1e-6", "no flag -ksp_rtl; did you mean -ksp_rtol?");
   refuses_options("ksp_rtol", "'ksp_rtol' in the options belongs to no flag");
   refuses_options("-pc_type magic", "-pc_type cannot be 'magic'");

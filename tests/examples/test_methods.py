@@ -200,7 +200,7 @@ class Eigen(QuickCase):
     def test_help_lists_what_each_program_reads(self):
         self.assertIn("-ksp_gmres_restart", self.ends(0, "solve", "-help").stdout)
         own = self.ends(0, "eigen", "-help").stdout
-        self.assertIn("chebyshev|ilu|icc|sor|amg", own)
+        self.assertIn("chebyshev|jacobi_sweeps|ilu|icc|sor|amg", own)
         self.assertNotRegex(own, "-ksp_type|-ksp_rtol|-dry_run")
 
 

@@ -28,7 +28,7 @@ TEST_CASE("batches in any order give the same matrix, whatever the size of the p
   if (order == 1) CHECK(plan.levels.empty());
 
   a.values = random.vector<Real>(std::ssize(a.values));
-  const auto updated = plan.apply(space, a.values.data());
+  const auto updated = plan.apply(space, conjure::detail::ValueParts<Real>(a.values));
   CHECK((detail::fetch(space, updated.data(), updated.size()) == tidy(a).values));
 }
 

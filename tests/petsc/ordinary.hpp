@@ -155,7 +155,7 @@ inline void transposed() {
 inline void host_in_each_iteration() {
   const System system;
   for (const char* flags : {"-ksp_monitor_true_residual :/dev/null", "-ksp_check_norm_iteration 3",
-                            "-ksp_initial_guess_nonzero -ksp_converged_use_initial_residual_norm"}) {
+                            "-ksp_initial_guess_nonzero -ksp_converged_use_min_initial_residual_norm"}) {
     const Solve own(system, ours(flags));
     run_both(own, {system, theirs(flags)});
     EXPECT(own.shows("the slower way: PETSc's cg"));

@@ -24,7 +24,8 @@ void stopping() {
        {"", "-pc_type none", "-ksp_rtol 1e-7", "-ksp_rtol 0 -ksp_atol 1e-3", "-ksp_max_it 5",
         "-ksp_max_it 5 -ksp_converged_maxits", "-ksp_norm_type unpreconditioned", "-ksp_norm_type natural",
         "-ksp_initial_guess_nonzero", "-ksp_initial_guess_nonzero -ksp_norm_type natural", "-ksp_knoll",
-        "-ksp_converged_use_initial_residual_norm"})
+        "-ksp_converged_use_initial_residual_norm",
+        "-ksp_initial_guess_nonzero -ksp_converged_use_initial_residual_norm"})
     compare(system, flags);
   run_both({system, ours("-conjure_ksp_type pipecg")}, {system, theirs()});
 

@@ -28,8 +28,8 @@ int steps_that_keep(AmgUpdate policy, conjure::Index growth) {
 
 TEST_CASE("levels are kept while that pays, and a policy that fails at once backs off") {
   CHECK(steps_that_keep(AmgUpdate::automatic, 0) == 49);
-  CHECK(steps_that_keep(AmgUpdate::automatic, 150) == 2);
-  CHECK(steps_that_keep(AmgUpdate::keep, 150) == 2);
+  CHECK(steps_that_keep(AmgUpdate::automatic, 150) == 3);
+  CHECK(steps_that_keep(AmgUpdate::keep, 150) == 3);
   const int wearing = steps_that_keep(AmgUpdate::automatic, 1);
   CHECK((wearing >= 38 && wearing <= 45));  // the best cycle has 4 to 6 steps
   CHECK(steps_that_keep(AmgUpdate::recompute, 0) == 0);

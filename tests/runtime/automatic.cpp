@@ -45,7 +45,7 @@ TEST_CASE("auto chooses by symmetry, dominance and blocks") {
   check_choice(sound<Real>(side / 2, true), "-ksp_type fgmres -pc_type amg -mat_block_size 3");
   Coo step = swirl<Real>(side, 10);
   for (Index i = 0; i < step.rows; ++i) step.add(i, i, 5);
-  check_choice(step, "-ksp_type gmres -pc_type jacobi");
+  check_choice(step, "-ksp_type fgmres -ksp_gmres_restart 4 -pc_type jacobi_sweeps -pc_jacobi_sweeps 4");
 }
 
 TEST_CASE("auto keeps the method, the side and the block size that were given") {

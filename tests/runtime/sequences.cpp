@@ -119,8 +119,8 @@ TEST_CASE("by default, multigrid renews as much as the change of the values asks
   };
   step(1, 1);
   CHECK_THAT(step(1.05, 1.1), says("coarse levels kept"));
-  CHECK_THAT(step(3, 1.1), says("numbers recomputed"));
-  CHECK_THAT(step(3, 1000), says("newly built"));
+  CHECK_THAT(step(3, 12), says("numbers recomputed"));
+  CHECK_THAT(step(3, 1e5), says("newly built"));
 }
 
 TEST_CASE("DIA takes any new values, whether or not they keep its savings") {

@@ -48,6 +48,22 @@ TEST_CASE("the host's array may change when an upload returns, however busy the 
   CHECK((copy.to_host() == Values(at(size), 1)));
 }
 
+TEST_CASE("long copies of pageable memory arrive whole, before and after they go through pinned slots") {
+  using Slots = conjure::detail::PinnedSlots;
+  const conjure::Cuda gpu;
+  gpu.set_host_threads(3);
+  Vector late(gpu, 3);
+  for (const Index bytes :
+       {Slots::least_bytes, Slots::repaid_by + 8, Slots::least_bytes, 3 * Slots::least_bytes + 24}) {
+    Values sent(at(bytes) / sizeof(Real));
+    for (std::size_t i = 0; i < sent.size(); ++i) sent[i] = static_cast<Real>((i + at(bytes)) % 1'000'003);
+    Vector copy(gpu, std::ssize(sent));
+    write_late<<<1, 1>>>(late.data());
+    gpu.upload(copy.data(), sent.data(), bytes);
+    CHECK((copy.to_host() == sent));
+  }
+}
+
 TEST_CASE("a program without code for the card is told the setting") {
   const conjure::Cuda gpu;
   const auto scope = gpu.make_current();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <cstring>
@@ -45,7 +46,11 @@ CONJURE_HD constexpr T greater(T a, T b) {
 
 template <class T>
 CONJURE_HD constexpr T magnitude(T a) {
-  return a < 0 ? -a : a;
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::fabs(a);  // a comparison would be a branch, because of -0
+  } else {
+    return a < 0 ? -a : a;
+  }
 }
 
 CONJURE_HD constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }

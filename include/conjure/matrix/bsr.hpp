@@ -104,6 +104,22 @@ struct FillBlocks {
   }
 };
 
+/// From values in CSR order.
+template <class T>
+struct RefillBlockRows {
+  static constexpr bool walks_rows = true;
+  BsrLayout<T> layout;
+  const Index* starts;
+  const T* from;
+  T* to;
+
+  CONJURE_HD void operator()(Index row) const {
+    Index k = starts[row];
+    layout.for_each_position(row,
+                             [&](Index /*column*/, Index position) { to[position] = as_entry(from[k++]); });
+  }
+};
+
 template <class T>
 class BsrStorage {
  public:
@@ -149,9 +165,14 @@ class BsrStorage {
 
   template <class Space>
   bool refill(const Space& space, const Buffer<T>& values) {
-    const auto offsets = row_offsets(space, layout());
-    space.for_each(
-        rows_, RefillRows<T, BsrLayout<T>>{layout(), offsets.data(), values.data(), blocks_.values.data()});
+    if (starts_.empty()) starts_ = row_offsets(space, layout());
+    space.for_each(rows_, RefillBlockRows<T>{layout(), starts_.data(), values.data(), blocks_.values.data()});
+    return true;
+  }
+
+  template <class Space>
+  bool unshare(const Space& space) {
+    blocks_.values = copy_of(space, blocks_.values.data(), blocks_.values.size());
     return true;
   }
 
@@ -182,6 +203,7 @@ class BsrStorage {
   Index rows_;
   Index columns_;
   SlicedBlocks<T> blocks_;
+  Buffer<Index> starts_;  // of the rows in CSR, once there have been new values
 };
 
 }  // namespace detail

@@ -264,6 +264,13 @@ class CsrStorage {
     return true;
   }
 
+  template <class Space>
+  bool unshare(const Space& space) {
+    csr_.value = {space, csr_.value.size()};
+    segment_products_ = {space, segments_.size()};
+    return true;
+  }
+
   Cost cost() const {
     return {csr_.offsets.bytes() + csr_.column.bytes() + csr_.value.bytes() + first_row_.bytes(),
             Fusion::epilogue, segments_.empty()};

@@ -111,6 +111,9 @@ class DiaStorage {
     return true;
   }
 
+  /// It has no indices to share, and other values may allow other savings.
+  static bool unshare(const auto& /*space*/) { return false; }
+
   Cost cost() const {
     const Index bytes =
         (stored() * rows_ + classes_.count() * table_width_) * Index{sizeof(T)} + classes_.bytes();

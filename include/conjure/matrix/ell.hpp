@@ -186,6 +186,41 @@ struct FillSlot {
 };
 
 template <class T, int Lanes>
+struct NotePlacesInRow {
+  EllLayout<T, Lanes> layout;
+  Local* places;
+
+  CONJURE_HD void operator()(Index at) const {
+    Local k = 0;
+    layout.for_each_place(layout.row_in(at),
+                          [&](Index /*column*/, T /*value*/, Index position) { places[position] = k++; });
+  }
+};
+
+/// From values in CSR order. An item is `Count` slots: one on a GPU, and a slice on a CPU.
+template <class T, int Lanes, int Count>
+struct RefillSlots {
+  EllShape<Lanes> shape;
+  const Index* starts;
+  const Local* places;
+  const T* from;
+  T* to;
+
+  CONJURE_HD void operator()(Index item) const {
+    const Index at = item * Count;
+    const auto slot = shape.slot(at / Lanes, at % Lanes);
+    Index start[Count];
+    for (int l = 0; l < Count; ++l) start[l] = starts[lesser(shape.row_in(at + l), shape.rows)];
+    for (Index first = slot.value; first < slot.value + Index{slot.width} * Lanes; first += Lanes) {
+      for (int l = 0; l < Count; ++l) {
+        const Local place = load_constant(places + first + l);
+        if (place >= 0) to[first + l] = as_entry(load_constant(from + start[l] + place));
+      }
+    }
+  }
+};
+
+template <class T, int Lanes>
 class EllStorage {
  public:
   using Options = MatrixOptions;
@@ -230,9 +265,22 @@ class EllStorage {
 
   template <class Space>
   bool refill(const Space& space, const Buffer<T>& values) {
-    const auto offsets = row_offsets(space, layout());
-    space.for_each(plan_.rows, RefillRows<T, EllLayout<T, Lanes>>{layout(), offsets.data(), values.data(),
-                                                                  values_.data()});
+    if (starts_.empty()) {
+      const Buffer<Index> starts = row_offsets(space, layout());
+      places_ = filled<Local>(space, values_.size(), 0xff);
+      space.for_each(plan_.rows, NotePlacesInRow<T, Lanes>{layout(), places_.data()});
+      starts_ = starts;
+    }
+    constexpr int slots = Space::is_gpu ? 1 : Lanes;
+    space.for_each(divide_up(plan_.rows, slots),
+                   RefillSlots<T, Lanes, slots>{plan_.shape(), starts_.data(), places_.data(), values.data(),
+                                                values_.data()});
+    return true;
+  }
+
+  template <class Space>
+  bool unshare(const Space& space) {
+    values_ = copy_of(space, values_.data(), values_.size());
     return true;
   }
 
@@ -260,6 +308,8 @@ class EllStorage {
   Buffer<T> values_;
   Buffer<std::int16_t> near_;
   Buffer<Local> far_;
+  Buffer<Index> starts_;  // of the rows in CSR, once there have been new values
+  Buffer<Local> places_;  // of each value in its row there, or -1 for padding
 };
 
 }  // namespace detail

@@ -12,6 +12,8 @@ namespace conjure {
 struct MatrixOptions {
   /// Look for lossless savings in the content: symmetry, repeated values, columns near the diagonal.
   bool compress = true;
+
+  bool operator==(const MatrixOptions&) const = default;
 };
 
 namespace detail {

@@ -66,7 +66,7 @@ class BiCgStabMethod final : public Method<T> {
     const Comparison first = compare(team_, v_.shadow, v_.r);
     BiCgStabState<T> state{restart, restart.x, static_cast<double>(team_.global_rows), first.first_norm,
                            first.dot};
-    state.least = state.norm = first.second_norm * first.second_norm;
+    state.least = state.squares = state.norm = first.second_norm * first.second_norm;
     state.least_at = state.iteration;
     if (first.dot == 0) state.stop(Reason::diverged_breakdown);
     return driver_.run(state, restart.listener);

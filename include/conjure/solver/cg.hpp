@@ -106,7 +106,8 @@ class CgMethod final : public CgBase<T, Space> {
   void descend() const {
     if (recomputes_) return over_matrix(passes_.descend, descend_phase<true>());
     if (diagonal_) return over_rows(passes_.descend, descend_phase<false>());
-    this->subtract_and_precondition();
+    over_rows(system_.pass("AXPY+Norm", 3, 4), CgSubtractAndTest<T>{this->subtraction()});
+    this->precondition();
     over_rows(system_.pass("Dot+Norm", 2, 4), CgMeasure<T>{{}, r_.data(), z_.data()});
   }
 

@@ -65,7 +65,12 @@ class GmresMethod final : public Method<T> {
   }
 
   Progress run(const Restart<T>& restart) override {
+    if (const bool follows = restart.norm_kind == Norm::one; follows != follows_) {
+      follows_ = follows;
+      team_.comm.agree([&] { plan(); });
+    }
     GmresState<T> state{restart, rows_.data(), triangle_.data(), restart_};
+    if (follows_) state.review = -1;  // only its 2-norm must fall, which the outer loop sees at each restart
     state.last_iteration = lesser(state.last_iteration, state.iteration + restart_);
     state = driver_.run(state, restart.listener, [this] { extend(); });
     if (state.size > 1) correct(state.size - 1, restart.x_scale / restart.norm_scale, restart.x);
@@ -76,6 +81,7 @@ class GmresMethod final : public Method<T> {
     diagonal_ = left() ? std::nullopt : system_.preconditioner.pointwise();
     if (options_.flexible && !diagonal_ && kept_.empty())
       kept_ = filled<T>(team_.space, restart_ * stride_, 0);
+    if (follows_ && residual_.empty()) residual_ = {team_.space, team_.rows};
     // Batches that end at a restart.
     Queue queue = system_.queue();
     int batch = lesser(queue.iterations, restart_);
@@ -157,6 +163,8 @@ class GmresMethod final : public Method<T> {
                     LeaveTotals<GmresExtend<T>>{phase, team_.long_totals(nullptr)}, driver_.state());
     if (team_.transport) team_.transport->begin_sum(GmresExtend<T>::sums);
     team_.end(phase, driver_.state());
+    if (follows_)
+      driver_.pass(team_, system_.pass("AXPBY+Norm", 3, 4), GmresFollow<T>{residual_.data(), basis()});
   }
 
   void correct(int columns, double scale, T* x) const {
@@ -197,8 +205,10 @@ class GmresMethod final : public Method<T> {
   GmresOptions options_;
   int restart_;  // no more than the rows
   Index stride_;
-  Buffer<T> vectors_;  // the basis, the input and w
-  Buffer<T> kept_;     // each M⁻¹uⱼ, if M may vary
+  Buffer<T> vectors_;     // the basis, the input and w
+  Buffer<T> kept_;        // each M⁻¹uⱼ, if M may vary
+  bool follows_ = false;  // the residual as a vector, for the 1-norm
+  Buffer<T> residual_;
   Buffer<GmresRow> rows_;
   Buffer<double> triangle_;
   Buffer<double> totals_;  // the size of w, and the coefficients

@@ -160,6 +160,7 @@ class AnyPreconditioner {
     }
   }
 
+  const std::shared_ptr<PreconditionerModel<T>>& model() const { return model_; }
   const char* name() const { return !model_ ? "none" : model_->name() != nullptr ? model_->name() : "own"; }
   std::string description() const { return model_ ? model_->description() : "none"; }
   std::optional<Index> rows() const { return model_ ? model_->rows() : std::nullopt; }
@@ -190,6 +191,7 @@ class AnyPreconditioner {
       const Timed timed(space, {"PCApply", size * (2 * Index{sizeof(T)} + diagonal->bytes_per_row()), size});
       return run_plain(space, Elements{size}, Divide<T>{{*diagonal, r}, z, gate});
     }
+    if (!QueuedSpace<Space> && gate != nullptr && !*gate) return;
     std::optional<Timed> timed;  // the library's own name their work themselves
     if (model_->name() == nullptr) timed.emplace(space, Operation{"PCApply"});
     model_->apply({r, size}, {z, size}, gate);

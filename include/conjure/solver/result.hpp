@@ -16,12 +16,13 @@ enum class Norm : std::uint8_t {
   preconditioned,    // ‖M⁻¹r‖₂
   natural,           // √|r·M⁻¹r|
   automatic,         // `Settings::implied_norm`, and also with each row in its own units
+  one,               // ‖r‖₁
 };
 
 /// Where GMRES and BiCGStab apply the preconditioner. It decides which residual they see, so
 /// `Settings::norm` or `implied_norm` must be the one named here.
 enum class Side : std::uint8_t {
-  right,  // A M⁻¹, and `Norm::unpreconditioned`
+  right,  // A M⁻¹, and `Norm::unpreconditioned` or `Norm::one`
   left,   // M⁻¹A, and `Norm::preconditioned`
 };
 
@@ -44,12 +45,21 @@ struct Settings {
   std::function<void(Index iteration, double residual_norm)> monitor{};
   /// What the method itself tests under `Norm::automatic`.
   Norm implied_norm = Norm::unpreconditioned;
+  /// rtol is relative to the residual of the guess, and not to b.
+  bool relative_to_first = false;
+  /// Norms are divided by this before they are compared with atol, or reported.
+  double residual_scale = 1;
+  /// No solve converges sooner, unless there is nothing left to gain.
+  Index min_iterations = 0;
+  /// A solve that reaches max_iterations counts as converged, with a reason of its own.
+  bool accepts_limit = false;
 };
 
 /// Why a solve ended. The numbers are PETSc's, which has none for stagnation.
 enum class Reason : std::int8_t {
   converged_rtol = 2,
   converged_atol = 3,
+  converged_its = 4,
   diverged_its = -3,
   diverged_dtol = -4,
   diverged_breakdown = -5,
@@ -66,6 +76,8 @@ inline std::string to_string(Reason reason) {
       return "CONVERGED_RTOL";
     case Reason::converged_atol:
       return "CONVERGED_ATOL";
+    case Reason::converged_its:
+      return "CONVERGED_ITS";
     case Reason::diverged_its:
       return "DIVERGED_ITS";
     case Reason::diverged_dtol:
@@ -99,6 +111,8 @@ struct Result {
   std::vector<double> history{};
   /// The share of ‖b‖₂ that lies in a given null space, where no x can match it.
   double inconsistency = 0;
+  /// Like `residual_norm`, for the guess.
+  double initial_residual_norm = 0;
 };
 
 }  // namespace conjure

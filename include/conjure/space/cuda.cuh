@@ -16,6 +16,7 @@
 #include "conjure/space/cuda/cub.cuh"
 #include "conjure/space/cuda/graph.cuh"
 #include "conjure/space/cuda/kernels.cuh"
+#include "conjure/space/cuda/pinned_slots.cuh"
 #include "conjure/space/cuda/resident.cuh"
 #include "conjure/space/cuda/runtime.cuh"
 #include "conjure/space/execution_space.hpp"
@@ -125,6 +126,9 @@ class Cuda {
 
   /// From now on, `synchronize` calls this again and again.
   void while_waiting(std::function<void()> work) const { shared_->while_waiting = std::move(work); }
+
+  /// The most that copy to and from pageable memory. The default is that of `Host`.
+  void set_host_threads(int threads) const { shared_->host = Host(threads); }
 
   int multiprocessors() const { return shared_->multiprocessors; }
 
@@ -236,6 +240,8 @@ class Cuda {
       std::memcpy(few.bytes, from, static_cast<std::size_t>(bytes));
       return launch(detail::store_kernel<detail::FewBytes>, {1, static_cast<int>(bytes), 0}, few);
     }
+    if (const auto slots = slots_for(from, bytes))
+      return slots->upload(static_cast<char*>(to), static_cast<const char*>(from), bytes);
     transfer(to, from, bytes);
     synchronize();
   }
@@ -251,12 +257,14 @@ class Cuda {
 
   CONJURE_OUT_OF_LINE void download(void* to, const void* from, Index bytes) const {
     if (bytes == 0 || shared_->rehearsing) return;
+    ledger().to_host.add(bytes);
+    if (const auto slots = slots_for(to, bytes))
+      return slots->download(static_cast<char*>(to), static_cast<const char*>(from), bytes);
     const bool in_outbox = from == outbox();
     if (!in_outbox) {
       if (shared_->while_waiting) synchronize();  // a copy to pageable memory would wait inside CUDA
       transfer(to, from, bytes);
     }
-    ledger().to_host.add(bytes);
     synchronize();
     if (in_outbox) std::memcpy(to, from, static_cast<std::size_t>(bytes));
   }
@@ -418,6 +426,9 @@ class Cuda {
     std::function<void()> while_waiting;
     detail::CudaOwner<Scratch*, cudaFree> scratch;
     detail::CudaOwner<char*, cudaFreeHost> outbox;
+    Host host;
+    Index pageable_bytes = 0;  // of the long copies so far
+    detail::CudaOwner<char*, cudaFreeHost> slots;
     detail::Ledger ledger;
     detail::Arena arena{[this](Index bytes) { return get(bytes); }, [this](void* block) { put(block); }};
   };
@@ -440,6 +451,19 @@ class Cuda {
     cudaPointerAttributes about{};
     detail::check_cuda(cudaPointerGetAttributes(&about, pointer), "looking at a pointer");
     return about;
+  }
+
+  /// Empty where CUDA's own copy is as quick.
+  CONJURE_COLD std::optional<detail::PinnedSlots> slots_for(const void* on_host, Index bytes) const {
+    using Slots = detail::PinnedSlots;
+    if (bytes < Slots::least_bytes || shared_->host.threads() < 2 ||
+        kind_of(on_host).type != cudaMemoryTypeUnregistered ||
+        (shared_->pageable_bytes += bytes) < Slots::repaid_by)
+      return std::nullopt;
+    if (!shared_->slots) shared_->slots = pinned_array<char>(2 * Slots::slot_bytes);
+    return Slots{shared_->slots.get(), shared_->host,
+                 [this](void* to, const void* from, Index size) { transfer(to, from, size); },
+                 [this] { synchronize(); }};
   }
 
   /// For work that does not run now.

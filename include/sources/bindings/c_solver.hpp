@@ -46,12 +46,47 @@ class CSolver {
     if (role == MatrixRole::system) entries_ = a.values.size();
   }
 
+  void assemble_like(const CSolver* other, const double* values) {
+    check_together([&] {
+      if (other == nullptr || !other->entries_)
+        fail("the other solver has no matrix yet: assemble one first");
+      check_array(values, *other->entries_, "values");
+    });
+    engine_->assemble_like(*other->engine_, {values, *other->entries_});
+    entries_ = other->entries_;
+  }
+
   void update_values(const double* values) {
+    const Index size = entries_.value_or(0);
+    update_values(1, &values, &size);
+  }
+
+  void update_values(int count, const double* const* parts, const Index* sizes) {
+    std::optional<ValueParts<double>> values;
     check_together([&] {
       require_matrix();
-      check_array(values, *entries_, "values");
+      if (count < 0) fail("count cannot be ", count);
+      check_on_host(static_cast<const void*>(parts), count, "parts");
+      check_on_host(sizes, count, "sizes");
+      std::vector<View<const double>> each;
+      for (int k = 0; k < count; ++k) {
+        check_array(parts[k], sizes[k], "values");
+        each.emplace_back(parts[k], sizes[k]);
+      }
+      values.emplace(each);
     });
-    engine_->update_values(MatrixRole::system, {values, *entries_});
+    engine_->update_values(MatrixRole::system, *values);
+  }
+
+  void set_tolerances(double rtol, double atol, double residual_scale, Index least, Index most) {
+    Settings settings = engine_->settings();
+    settings.rtol = rtol;
+    settings.atol = atol;
+    settings.residual_scale = residual_scale;
+    settings.min_iterations = least;
+    settings.max_iterations = most;
+    check_together([&] { check_settings(settings); });
+    engine_->settings() = settings;
   }
 
   Result solve(const double* b, double* x) {

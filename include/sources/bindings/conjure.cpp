@@ -110,6 +110,10 @@ int solve(conjure_solver* handle, const Work& work) noexcept {
 namespace bindings = conjure::detail::bindings;
 using conjure::detail::CSolver;
 
+void conjure_start_gpu(int opens) {
+  conjure::detail::attempt([&] { conjure::detail::start_gpu<conjure::AnySpace::gpu_type>(opens != 0); });
+}
+
 int conjure_create(conjure_solver** solver, const char* options) {
   return bindings::create(solver, options, [] { return conjure::Self(); });
 }
@@ -160,8 +164,26 @@ int conjure_assemble_mass_coo64(conjure_solver* solver, int64_t entries, const i
                             base, conjure::detail::MatrixRole::mass);
 }
 
+int conjure_assemble_like(conjure_solver* solver, const conjure_solver* other, const double* values) {
+  return bindings::with_solver(solver, [&](CSolver& inner) {
+    inner.assemble_like(other != nullptr && other->solver ? &*other->solver : nullptr, values);
+  });
+}
+
 int conjure_update_values(conjure_solver* solver, const double* values) {
   return bindings::with_solver(solver, [&](CSolver& inner) { inner.update_values(values); });
+}
+
+int conjure_update_values_in_parts(conjure_solver* solver, int count, const double* const* parts,
+                                   const int64_t* sizes) {
+  return bindings::with_solver(solver, [&](CSolver& inner) { inner.update_values(count, parts, sizes); });
+}
+
+int conjure_set_tolerances(conjure_solver* solver, double rtol, double atol, double residual_scale,
+                           int64_t min_iterations, int64_t max_iterations) {
+  return bindings::with_solver(solver, [&](CSolver& inner) {
+    inner.set_tolerances(rtol, atol, residual_scale, min_iterations, max_iterations);
+  });
 }
 
 int conjure_set_null_space(conjure_solver* solver, int constant, int count, const double* vectors) {
@@ -217,6 +239,10 @@ int64_t conjure_iterations(const conjure_solver* solver) {
 
 double conjure_residual_norm(const conjure_solver* solver) {
   return bindings::has_result(solver) ? solver->result.residual_norm : 0;
+}
+
+double conjure_initial_residual_norm(const conjure_solver* solver) {
+  return bindings::has_result(solver) ? solver->result.initial_residual_norm : 0;
 }
 
 double conjure_inconsistency(const conjure_solver* solver) {

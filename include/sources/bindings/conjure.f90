@@ -10,6 +10,7 @@ module conjure
   public :: conjure_relative_residual, conjure_inconsistency, conjure_uses_gpu, conjure_last_error, conjure_destroy
   public :: conjure_set_null_space, conjure_set_near_null_space, conjure_set_coordinates, conjure_set_stream
   public :: conjure_assemble_mass_coo, conjure_eigenpairs, conjure_profile
+  public :: conjure_assemble_like, conjure_update_values_in_parts, conjure_set_tolerances, conjure_initial_residual_norm
 
   integer, parameter, public :: conjure_ok = 0, conjure_not_converged = 1, conjure_error = 2
   integer, parameter, public :: conjure_smallest = 0, conjure_largest = 1, conjure_text = 0, conjure_json = 1
@@ -69,6 +70,29 @@ module conjure
       import
       type(c_ptr), value :: solver
       real(c_double), intent(in) :: values(*)
+    end function
+
+    integer(c_int) function c_assemble_like(solver, other, values) bind(c, name="conjure_assemble_like")
+      import
+      type(c_ptr), value :: solver, other
+      real(c_double), intent(in) :: values(*)
+    end function
+
+    integer(c_int) function c_update_values_in_parts(solver, count, parts, sizes) &
+      bind(c, name="conjure_update_values_in_parts")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: count
+      type(c_ptr), intent(in) :: parts(*)
+      integer(c_int64_t), intent(in) :: sizes(*)
+    end function
+
+    integer(c_int) function c_set_tolerances(solver, rtol, atol, residual_scale, min_iterations, max_iterations) &
+      bind(c, name="conjure_set_tolerances")
+      import
+      type(c_ptr), value :: solver
+      real(c_double), value :: rtol, atol, residual_scale
+      integer(c_int64_t), value :: min_iterations, max_iterations
     end function
 
     integer(c_int) function c_solve(solver, b, x) bind(c, name="conjure_solve")
@@ -179,6 +203,7 @@ module conjure
   procedure(c_converged), bind(c, name="conjure_uses_gpu") :: c_uses_gpu
   procedure(c_residual_norm), bind(c, name="conjure_relative_residual") :: c_relative_residual
   procedure(c_residual_norm), bind(c, name="conjure_inconsistency") :: c_inconsistency
+  procedure(c_residual_norm), bind(c, name="conjure_initial_residual_norm") :: c_initial_residual_norm
 
 contains
 
@@ -246,6 +271,32 @@ contains
     real(c_double), intent(in) :: values(*)
     integer, intent(out) :: status
     status = c_update_values(solver%handle, values)
+  end subroutine
+
+  subroutine conjure_assemble_like(solver, other, values, status)
+    type(conjure_solver), intent(in) :: solver, other
+    real(c_double), intent(in) :: values(*)
+    integer, intent(out) :: status
+    status = c_assemble_like(solver%handle, other%handle, values)
+  end subroutine
+
+  ! Each part is the c_loc of an array.
+  subroutine conjure_update_values_in_parts(solver, count, parts, sizes, status)
+    type(conjure_solver), intent(in) :: solver
+    integer, intent(in) :: count
+    type(c_ptr), intent(in) :: parts(count)
+    integer(c_int64_t), intent(in) :: sizes(count)
+    integer, intent(out) :: status
+    status = c_update_values_in_parts(solver%handle, int(count, c_int), parts, sizes)
+  end subroutine
+
+  subroutine conjure_set_tolerances(solver, rtol, atol, residual_scale, min_iterations, max_iterations, status)
+    type(conjure_solver), intent(in) :: solver
+    real(c_double), intent(in) :: rtol, atol, residual_scale
+    integer, intent(in) :: min_iterations, max_iterations
+    integer, intent(out) :: status
+    status = c_set_tolerances(solver%handle, rtol, atol, residual_scale, int(min_iterations, c_int64_t), &
+                              int(max_iterations, c_int64_t))
   end subroutine
 
   ! Not generic, so that b and x may have any number of dimensions.
@@ -368,6 +419,11 @@ contains
   pure real(c_double) function conjure_residual_norm(solver)
     type(conjure_solver), intent(in) :: solver
     conjure_residual_norm = c_residual_norm(solver%handle)
+  end function
+
+  pure real(c_double) function conjure_initial_residual_norm(solver)
+    type(conjure_solver), intent(in) :: solver
+    conjure_initial_residual_norm = c_initial_residual_norm(solver%handle)
   end function
 
   pure real(c_double) function conjure_relative_residual(solver)

@@ -32,6 +32,7 @@ nb::dict fields_of(const Result& result) {
   fields["message"] = result.message;
   fields["history"] = result.history;
   fields["inconsistency"] = result.inconsistency;
+  fields["initial_residual_norm"] = result.initial_residual_norm;
   return fields;
 }
 

@@ -43,9 +43,12 @@ class Flags {
         given_[word.substr(full("").size())] = *value;
     }
     for (const char* name : {"ksp_rtol", "ksp_atol", "ksp_divtol", "ksp_max_it", "ksp_norm_type",
-                             "ksp_pc_side", "ksp_initial_guess_nonzero"}) {
+                             "ksp_pc_side", "ksp_initial_guess_nonzero", "ksp_min_it", "ksp_converged_maxits",
+                             "ksp_converged_use_initial_residual_norm"}) {
       if (given_.erase(name) > 0) refuse("the KSP decides ", full(name), "; give -", prefix, name);
     }
+    if (given_.contains("ksp_residual_scale"))
+      refuse("a KSP's norms have no scale: leave out ", full("ksp_residual_scale"));
   }
 
   /// The user's word for a flag, in lower case.

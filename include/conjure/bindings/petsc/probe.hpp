@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "conjure/bindings/petsc/calls.hpp"
+#include "conjure/bindings/petsc/arrays.hpp"
 
 namespace conjure::detail::petsc {
 
@@ -17,7 +17,7 @@ class Probe {
     if (on_any_rank(comm_of(matrix), id_ != id_of(matrix))) {
       call(MatCreateVecs(matrix, input_.out(), kept_.out()));
       call(VecDuplicate(kept_, fresh_.out()));
-      call(VecSetRandom(input_, nullptr));
+      randomise(input_);
       id_ = id_of(matrix);
     }
     call(multiply_(matrix, input_, kept_));
@@ -35,6 +35,15 @@ class Probe {
   void forget() { id_ = 0; }
 
  private:
+  /// Several times as fast as PETSc's generator.
+  static void randomise(Vec vector) {
+    PetscInt first = 0;
+    call(VecGetOwnershipRange(vector, &first, nullptr));
+    const Elements<PetscScalar> elements(vector);
+    for (Index i = 0; i < elements.view().size(); ++i)
+      elements.view()[i] = static_cast<PetscScalar>(uniform(static_cast<std::uint64_t>(first + i)));
+  }
+
   /// Up to rounding as a whole, and within this mean over the rows, each in its own units. It overwrites
   /// `fresh_`.
   bool agree(double mean) {

@@ -58,9 +58,8 @@ inline const char* need_of_host(KSP ksp) {
   const KSPConvergedDefaultCtx* test = default_test(ksp);
   if (test == nullptr && ksp->converged != KSPConvergedSkip)
     return "the program has its own convergence test";
-  if (test != nullptr && !is_true(ksp->guess_zero) &&
-      (is_true(test->initialrtol) || is_true(test->mininitialrtol)))
-    return "the tolerance is relative to the initial residual";
+  if (test != nullptr && !is_true(ksp->guess_zero) && is_true(test->mininitialrtol))
+    return "the tolerance is relative to the lesser of b and the initial residual";
   for (PetscInt k = 0; k < ksp->numbermonitors; ++k) {
     const auto is = [&](auto monitor) {
       return reinterpret_cast<void*>(ksp->monitor[k]) == reinterpret_cast<void*>(monitor);
@@ -74,9 +73,6 @@ inline const char* need_of_host(KSP ksp) {
 #if PETSC_VERSION_GE(3, 19, 0)
   if (is_true(ksp->converged_neg_curve)) return "of -ksp_converged_neg_curve";
 #endif
-#if PETSC_VERSION_GE(3, 20, 0)
-  if (ksp->min_it > 0) return "of -ksp_min_it";
-#endif
   return nullptr;
 }
 
@@ -89,6 +85,10 @@ inline void read_settings(KSP ksp, Settings& settings) {
   const bool given = divtol != usual_divtol || option_of(object(ksp), "-ksp_divtol");
   settings.divtol = given ? std::optional(divtol) : std::nullopt;
   settings.max_iterations = ksp->max_it;
+#if PETSC_VERSION_GE(3, 20, 0)
+  settings.min_iterations = ksp->min_it;
+#endif
+  settings.relative_to_first = tests && is_true(default_test(ksp)->initialrtol);
   settings.implied_norm = norm_of(ksp);
   settings.norm = names_norm(ksp) || !tests ? settings.implied_norm : Norm::automatic;
   settings.use_guess = !is_true(ksp->guess_zero);

@@ -26,6 +26,11 @@ class AnyComm {
   int size() const { return size_; }
   Index least(Index value) const { return ranks_ ? ranks_->least(value) : value; }
 
+  /// Of sizes, whose bits order as they do.
+  double largest(double size) const {
+    return reinterpret<double>(-least(-reinterpret<Index>(magnitude(size))));
+  }
+
   void sum(double* values, int count) const {
     if (ranks_) ranks_->sum(values, count);
   }

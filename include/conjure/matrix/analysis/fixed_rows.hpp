@@ -115,7 +115,7 @@ class FixedRows {
   CONJURE_COLD explicit FixedRows(const AnyOperator<T, Space>& a) {
     if (!a.own_kernels()) return;
     const Team<Space>& team = a.team();
-    largest_row_ = size_of_descending(team.comm.least(descending(a.model().largest_row())));
+    largest_row_ = team.comm.largest(lesser(a.model().largest_row(), unbounded));
     if (largest_row_ == unbounded) search(a);
   }
 

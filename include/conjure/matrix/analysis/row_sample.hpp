@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "conjure/comm/collective/any_comm.hpp"
@@ -106,34 +108,45 @@ struct RowSample {
     return all_entries[static_cast<std::size_t>(k * std::ssize(rows) + (&row - rows.data()))];
   }
 
-  /// Means over the rows, each divided by its diagonal entry.
+  /// Means over the rows. The first two are of rows that are divided by their diagonal entries.
   struct Distance {
     double of_off_diagonals;  // the part of their weight that has moved
     double of_sums;
+    double growth;  // the binary logarithm of the diagonal entry's factor
+    double spread;  // the standard deviation of that
   };
 
-  /// Collective. From a sample of the same pattern.
+  /// Collective. From a sample of the same rows, whose pattern may differ.
   CONJURE_COLD Distance distance(const RowSample& other, const AnyComm& comm) const {
-    double sums[3] = {};
+    double sums[5] = {};
     for (std::size_t i = 0; i < lesser(rows.size(), other.rows.size()); ++i) {
-      double moved = 0;
-      double gained = 0;
-      double off_diagonal = 0;
-      for (int k = 0; k < lesser(rows[i].known(), other.rows[i].known()); ++k) {
-        const SampledEntry now = entry(rows[i], k);
-        if (now.column == rows[i].row) continue;
-        const double before = other.entry(other.rows[i], k).share;
-        const double change = now.share - before;
-        moved += magnitude(change);
-        gained += change;
-        off_diagonal += magnitude<double>(now.share) + magnitude(before);
+      const SampledRow& row = rows[i];
+      const SampledRow& old = other.rows[i];
+      const auto [weight, sum] = off_diagonals(row);
+      const auto [old_weight, old_sum] = other.off_diagonals(old);
+      if (!(weight + old_weight > 0)) continue;
+      double moved = weight + old_weight;
+      for (int k = 0; k < row.known(); ++k) {
+        const SampledEntry now = entry(row, k);
+        const double before = now.column != row.row ? other.share_of(old, now.column, k) : 0;
+        moved -= magnitude<double>(now.share) + magnitude(before) - magnitude(now.share - before);
       }
-      sums[0] += off_diagonal > 0 ? moved / off_diagonal : 0;
-      sums[1] += magnitude(gained);
-      sums[2] += off_diagonal > 0 ? 1 : 0;
+      const double factor = old.diagonal != 0 ? row.diagonal / old.diagonal : 0;
+      sums[0] += moved / (weight + old_weight);
+      sums[1] += magnitude(sum - old_sum);
+      constexpr double change_of_sign = 50;
+      const double orders = factor > 0 && is_finite(factor) ? std::log2(factor)
+                            : i % 2 == 0                    ? change_of_sign
+                                                            : -change_of_sign;
+      sums[2] += orders;
+      sums[3] += orders * orders;
+      sums[4] += 1;
     }
-    comm.sum(sums, 3);
-    return {sums[0] / greater(sums[2], 1.0), sums[1] / greater(sums[2], 1.0)};
+    comm.sum(sums, 5);
+    const double count = greater(sums[4], 1.0);
+    const double growth = sums[2] / count;
+    return {sums[0] / count, sums[1] / count, growth,
+            std::sqrt(greater(sums[3] / count - growth * growth, 0.0))};
   }
 
   /// Collective. Whether the unknowns of such nodes are values of one field, as in a cell of discontinuous
@@ -173,6 +186,25 @@ struct RowSample {
   }
 
  private:
+  /// The sums of their shares' magnitudes, and of those shares.
+  std::pair<double, double> off_diagonals(const SampledRow& row) const {
+    std::pair<double, double> sums;
+    for (int k = 0; k < row.known(); ++k) {
+      const double share = entry(row, k).column != row.row ? entry(row, k).share : 0;
+      sums = {sums.first + magnitude(share), sums.second + share};
+    }
+    return sums;
+  }
+
+  /// Zero if the row has no such entry. The search starts at its likely place.
+  double share_of(const SampledRow& row, Local column, int likely) const {
+    for (int k = 0; k < row.known(); ++k) {
+      const SampledEntry found = entry(row, (likely + k) % row.known());
+      if (found.column == column) return found.share;
+    }
+    return 0;
+  }
+
   /// Of long rows, a part is enough.
   CONJURE_HOT void count_blocks(Index size, double& entries, double& places) const {
     const Index every = 1 + std::ssize(all_entries) / 16'000;

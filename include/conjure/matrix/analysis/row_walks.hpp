@@ -22,40 +22,63 @@ CONJURE_HD Index descending(double size) {
 }
 inline double size_of_descending(Index key) { return reinterpret<double>(-key); }
 
-/// The sum of a row's magnitudes, or `unbounded` if its diagonal dwarfs the rest.
-template <class T, class Layout>
-struct RowSize {
+/// Of one item: a strip of rows, where the layout lets a CPU find them together, and otherwise one row. Only
+/// a square matrix has a diagonal.
+template <class Layout, bool ByStrips>
+struct RowSizes {
   static constexpr bool walks_rows = RowAfterRow<Layout>;
   Layout layout;
   bool square;
 
-  CONJURE_HD Index operator()(Index item) const {
-    const Index row = stored_row(layout, item);
-    double diagonal = 0;
-    double others = 0;
-    const Index main = square ? row : -1;
-    layout.for_each_entry(row, [&](Index column, T value) {
-      diagonal += column == main ? magnitude(value) : 0;
-      others += column == main ? 0 : magnitude(value);
-    });
-    return descending(of(diagonal, others));
-  }
+  Index items() const { return ByStrips ? layout.strips() : layout.rows; }
 
-  CONJURE_HD static double of(double diagonal, double others) {
-    return diagonal > 0 && others <= most_coupling<T> * diagonal ? unbounded : diagonal + others;
+  /// Calls visit(row, diagonal entry, sum of the other magnitudes).
+  CONJURE_HD void each(Index item, const auto& visit) const {
+    if constexpr (ByStrips) {
+      layout.visit_sizes(item, square, visit);
+    } else {
+      const Index row = stored_row(layout, item);
+      const Index main = square ? row : -1;
+      double diagonal = 0;
+      double others = 0;
+      layout.for_each_entry(row, [&](Index column, double value) {
+        diagonal += column == main ? value : 0;
+        others += column == main ? 0 : magnitude(value);
+      });
+      visit(row, diagonal, others);
+    }
   }
 };
 
-/// The largest of a strip's, where the layout lets a CPU find them together.
-template <class T, class Layout>
-struct StripSize : RowSize<T, Layout> {
-  Index operator()(Index s) const {
-    double diagonal[strip_rows] = {};
-    double others[strip_rows] = {};
-    this->layout.add_magnitudes(s, this->square, diagonal, others);
+template <class Space, class Layout>
+using RowSizesIn = RowSizes<Layout, !Space::is_gpu && SizesByStrips<Layout>>;
+
+/// The largest sum of a row's magnitudes, or `unbounded` if a diagonal dwarfs its row.
+template <class T, class Sizes>
+struct LargestRow : Sizes {
+  CONJURE_HD Index operator()(Index item) const {
     double largest = 0;
-    for (Index r = 0; r < strip_rows; ++r) largest = greater(largest, this->of(diagonal[r], others[r]));
+    this->each(item, [&](Index /*row*/, double diagonal, double others) {
+      const double main = magnitude(diagonal);
+      largest = greater(largest, main > 0 && others <= most_coupling<T> * main ? unbounded : main + others);
+    });
     return descending(largest);
+  }
+};
+
+/// Writes the arrays that are not null, or adds to the rows that a distributed matrix's border goes on with.
+template <class T, class Sizes>
+struct WriteSizes : Sizes {
+  T* diagonal;
+  T* others;
+  const Local* border;
+
+  CONJURE_HD void operator()(Index item) const {
+    this->each(item, [&](Index row, double main, double rest) {
+      if (border != nullptr) return void(others[border[row]] += static_cast<T>(rest));
+      diagonal[row] = static_cast<T>(main);
+      if (others != nullptr) others[row] = static_cast<T>(rest);
+    });
   }
 };
 

@@ -10,6 +10,8 @@
 
 namespace conjure::detail {
 
+struct AnyOperand;
+
 /// One rank's arrays, on the host or in the space. Nothing about them has been checked, and none is kept.
 template <class T>
 struct MatrixInput {
@@ -31,7 +33,8 @@ struct MatrixInput {
   bool shared_evenly = false;    // `rows` is the global number, which the ranks share
   bool only_multiplied = false;  // and so of any shape
   RowNames callers_rows{};
-  std::vector<Index> shares{};  // the rows of each rank that was gathered
+  std::vector<Index> shares{};        // the rows of each rank that was gathered
+  const AnyOperand* model = nullptr;  // whose pattern stands in for the index arrays
 
   static MatrixInput of(Index rows, Indices row_indices, Indices column_indices, View<const T> values,
                         int base) {

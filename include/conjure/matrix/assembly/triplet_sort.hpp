@@ -56,11 +56,11 @@ struct NoteRun {
 /// Makes a piece of the triplets that `slices` name, given joined. It sorts `keys` in place.
 template <class T, class Space>
 CONJURE_COLD Piece<T> make_piece(const Space& space, KeyFormat format, Key* keys, const T* values,
-                                 const std::vector<Gather::Slice>& slices) {
+                                 const std::vector<Slice>& slices) {
   Piece<T> piece;
   Gather& gather = piece.gather;
   gather.slices = slices;
-  for (const Gather::Slice& slice : slices) gather.inputs += slice.count;
+  for (const Slice& slice : slices) gather.inputs += slice.count;
   const Index n = gather.outputs = gather.inputs;
   if (count_where(space, n - 1, Falls<const Key*>{keys}) > 0) {
     gather.order = tabulate<std::uint32_t>(space, n, Itself{});
@@ -137,7 +137,7 @@ CONJURE_COLD std::vector<Piece<T>> merge_pieces(const Space& space, KeyFormat fo
     if (size == 0) continue;
     const Buffer<Key> keys(space, size);
     const Buffer<T> values(space, size);
-    std::vector<Gather::Slice> slices;
+    std::vector<Slice> slices;
     Index filled = 0;
     Index piece_start = 0;
     for (std::size_t p = 0; p < pieces.size(); piece_start += pieces[p++].gather.outputs) {

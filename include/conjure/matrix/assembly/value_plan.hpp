@@ -4,13 +4,27 @@
 #include <algorithm>
 #include <vector>
 
+#include "conjure/matrix/assembly/value_parts.hpp"
 #include "conjure/space/loops/algorithms.hpp"
 
 namespace conjure::detail {
 
+/// A few arrays in the space, as if they were joined.
 template <class T>
+struct FewParts {
+  static constexpr int most = 4;
+  const T* data[most] = {};
+  std::uint32_t first[most] = {0, ~0U, ~0U, ~0U};
+
+  CONJURE_HD T operator[](Index k) const {
+    const int part = (k >= first[1] ? 1 : 0) + (k >= first[2] ? 1 : 0) + (k >= first[3] ? 1 : 0);
+    return data[part][k - first[part]];
+  }
+};
+
+template <class T, class Input>
 struct SumRun {
-  const T* in;
+  Input in;
   const std::uint32_t* order;
   const std::uint32_t* starts;
 
@@ -24,11 +38,6 @@ struct SumRun {
 
 /// Joins slices of an array, sorts the result, and adds up each run of repeated entries.
 struct Gather {
-  struct Slice {
-    Index first;
-    Index count;
-  };
-
   std::vector<Slice> slices;
   Buffer<std::uint32_t> order;   // empty where the input is sorted
   Buffer<std::uint32_t> starts;  // empty where nothing repeats
@@ -38,9 +47,9 @@ struct Gather {
   bool changes_nothing() const { return order.empty() && starts.empty(); }
 
   /// From the joined slices.
-  template <class T, class Space>
-  void reduce(const Space& space, const T* in, T* out) const {
-    space.for_each(outputs, Tabulate<SumRun<T>, T>{{in, order.data(), starts.data()}, out});
+  template <class T, class Space, class Input>
+  void reduce(const Space& space, const Input& in, T* out) const {
+    space.for_each(outputs, Tabulate<SumRun<T, Input>, T>{{in, order.data(), starts.data()}, out});
   }
 };
 
@@ -51,10 +60,28 @@ struct ValuePlan {
   Index inputs = 0;
   std::vector<Level> levels;
 
+  bool is_one_gather() const {
+    return levels.size() == 1 && levels[0].size() == 1 && levels[0][0].slices.size() == 1;
+  }
+
   /// The values, on the host or in the space, in CSR order. They are borrowed if they are in order already.
   template <class T, class Space>
-  Buffer<T> apply(const Space& space, const T* values) const {
-    Buffer<T> current = reachable(space, values, inputs);
+  Buffer<T> apply(const Space& space, const ValueParts<T>& values) const {
+    // A CPU would take as long to join the parts as to sort them.
+    if constexpr (!Space::is_gpu) {
+      if (const auto count = std::ssize(values.parts());
+          count > 1 && count <= FewParts<T>::most && is_one_gather()) {
+        FewParts<T> parts;
+        for (std::uint32_t k = 0, first = 0; const View<const T>&part : values.parts()) {
+          parts.data[k] = part.data();
+          parts.first[k++] = std::exchange(first, first + static_cast<std::uint32_t>(part.size()));
+        }
+        const Buffer<T> ordered(space, levels.front().front().outputs);
+        levels.front().front().reduce(space, parts, ordered.data());
+        return ordered;
+      }
+    }
+    Buffer<T> current = values.joined(space);
     for (const Level& level : levels) {
       Index outputs = 0;
       Index most_joined = 0;
@@ -69,7 +96,7 @@ struct ValuePlan {
         const T* in = current.data() + gather.slices.front().first;
         if (gather.slices.size() > 1) {
           T* to = joined.data();
-          for (const Gather::Slice& slice : gather.slices) {
+          for (const Slice& slice : gather.slices) {
             space.copy(to, current.data() + slice.first, slice.count * Index{sizeof(T)});
             to += slice.count;
           }

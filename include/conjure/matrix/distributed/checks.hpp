@@ -45,12 +45,12 @@ void for_each_checked_piece(const Space& space, const MatrixInput<T>& given, Ind
 
 /// New values in the space, if there are as many as before and all are finite.
 template <class T, class Space>
-Buffer<T> checked_values(const Space& space, View<const T> values, Index expected, int rank) {
+Buffer<T> checked_values(const Space& space, const ValueParts<T>& values, Index expected, int rank) {
   if (values.size() != expected) {
     fail("rank ", rank, ": update_values got ", values.size(), " values, but the matrix was built from ",
          expected);
   }
-  Buffer<T> reached = reachable(space, values.data(), expected);
+  Buffer<T> reached = values.joined(space);
   if (const Index k = first_not_finite(space, reached.data(), expected); k < expected) {
     fail("rank ", rank, ": new value ", k, " is ", fetch(space, reached.data() + k), " (counted from 0)");
   }

@@ -28,6 +28,10 @@ struct DistributedParts final : OperatorModel<T, Space> {
                                 const Options& options)
       : DistributedParts(space, network, Partition(network.comm, given.rows), given, options) {}
 
+  /// With the other's pattern and order of values.
+  CONJURE_COLD DistributedParts(const Space& space, const Network& network, const DistributedParts& other,
+                                const ValueParts<T>& values, const Options& options);
+
   const Space& space() const { return team.space; }
   const StoredParts<T, Space, Storage>& owned_block() const { return *owned; }
 
@@ -74,7 +78,9 @@ struct DistributedParts final : OperatorModel<T, Space> {
     space().for_each(rows.size(), Sample{border->storage.layout(), border_rows_.data(), rows.data()});
   }
 
-  CONJURE_COLD void update_values(View<const T> values);
+  void add_border_sizes(T* others) const { border->write_sizes(nullptr, others, border_rows_.data()); }
+
+  CONJURE_COLD void update_values(const ValueParts<T>& values);
   CONJURE_COLD CsrData<T> rows_with_ghosts() const;
 
   /// For an export of the own block that includes the border.
@@ -94,6 +100,16 @@ struct DistributedParts final : OperatorModel<T, Space> {
  private:
   CONJURE_COLD DistributedParts(const Space& space, const Network& network, const Partition& partition,
                                 const MatrixInput<T>& given, const Options& options);
+
+  /// Inside `agree`, like the next. Those of the own block and of the border, each in CSR order.
+  CONJURE_COLD Pair<Buffer<T>> checked(const ValueParts<T>& values) const;
+
+  CONJURE_COLD void connect(const Network& network, const HaloPlan& plan) {
+    this->local_nonzeros = owned->nonzeros + border->nonzeros;
+    this->nonzeros = team.comm.total(this->local_nonzeros);
+    team.transport = network.open(plan.routes);
+    overlap_.emplace(HaloExchange<T, Space>(team, plan)).set_border(border_rows_, team.rows);
+  }
 
   /// Work on the own block or the border, whose errors then name the rank, and global rows and columns.
   void on_block(bool is_border, const auto& work) const {
@@ -126,11 +142,27 @@ DistributedParts<T, Space, Storage>::DistributedParts(const Space& space, const 
     ghosts = split.ghosts;
     on_block(false, [&] { owned.emplace(space, std::exchange(split.owned, {})(), options); });
     on_block(true, [&] { border.emplace(space, assemble(space, split.border), MatrixOptions{}); });
-    this->local_nonzeros = owned->nonzeros + border->nonzeros;
-    this->nonzeros = comm.total(this->local_nonzeros);
-    const HaloPlan plan = plan_halo(space, comm, {team.first_row, team.rows, ghosts});
-    team.transport = network.open(plan.routes);
-    overlap_.emplace(HaloExchange<T, Space>(team, plan)).set_border(border_rows_, team.rows);
+    comm.agree([] {});
+    connect(network, plan_halo(space, comm, {team.first_row, team.rows, ghosts}));
+  });
+}
+
+template <class T, class Space, class Storage>
+DistributedParts<T, Space, Storage>::DistributedParts(const Space& space, const Network& network,
+                                                      const DistributedParts& other,
+                                                      const ValueParts<T>& values, const Options& options)
+    : OperatorModel<T, Space>(
+          network.team(space, Partition(network.comm, other.team.rows), other.team.callers_rows),
+          other.columns),
+      routes_(other.routes_),
+      border_rows_(other.border_rows_) {
+  ghosts = other.ghosts;
+  Pair<Buffer<T>> ordered;
+  other.team.comm.agree([&] { ordered = other.checked(values); });
+  team.comm.agree([&] {
+    owned.emplace(space, *other.owned, ordered.first, options);
+    border.emplace(space, *other.border, ordered.second, MatrixOptions{});
+    connect(network, other.overlap_->halo.plan());
   });
 }
 
@@ -169,20 +201,29 @@ void DistributedParts<T, Space, Storage>::raise_to_ghosts(const T* diagonal, T* 
 }
 
 template <class T, class Space, class Storage>
-void DistributedParts<T, Space, Storage>::update_values(View<const T> values) {
+Pair<Buffer<T>> DistributedParts<T, Space, Storage>::checked(const ValueParts<T>& values) const {
+  const auto reached = checked_values(space(), values, routes_.inputs, team.comm.rank());
+  const auto parts = routes_.split(space(), team.comm, reached);
+  // What has nothing to be sorted is borrowed, from arrays that end here.
+  const auto lasting = [&](const Buffer<T>& ordered) {
+    return ordered.data() == parts.owned.data() ? parts.owned : detail::owned(space(), ordered);
+  };
+  Pair<Buffer<T>> both;
   team.comm.agree([&] {
-    const auto reached = checked_values(space(), values, routes_.inputs, team.comm.rank());
-    const auto parts = routes_.split(space(), team.comm, reached);
-    Buffer<T> inner;
-    Buffer<T> outer;
-    team.comm.agree([&] {
-      on_block(false, [&] { inner = owned->checked(parts.owned); });
-      on_block(true, [&] { outer = border->checked(parts.border); });
-    });
+    on_block(false, [&] { both.first = lasting(owned->checked(View<const T>(parts.owned))); });
+    on_block(true, [&] { both.second = lasting(border->checked(View<const T>(parts.border))); });
+  });
+  return both;
+}
+
+template <class T, class Space, class Storage>
+void DistributedParts<T, Space, Storage>::update_values(const ValueParts<T>& values) {
+  team.comm.agree([&] {
+    const Pair<Buffer<T>> ordered = checked(values);
     ++*this->version;
     on_block(false, [&] {
-      owned->take(inner);
-      border->take(outer);
+      owned->take(ordered.first);
+      border->take(ordered.second);
     });
   });
 }

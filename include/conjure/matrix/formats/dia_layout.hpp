@@ -180,25 +180,30 @@ struct DiaLayout {
     finish_rows(first, static_cast<int>(size), product, phase, sums);
   }
 
-  /// On a CPU, adds the magnitudes in the rows of a strip to those of their diagonal entries, or of their
-  /// others.
-  void add_magnitudes(Index s, bool square, double* diagonal, double* others) const {
+  static constexpr bool sizes_by_strips = true;
+
+  void visit_sizes(Index s, bool square, const auto& visit) const {
+    double diagonal[strip_rows] = {};
+    double others[strip_rows] = {};
     const Index first = s * strip_rows;
     const Index size = lesser<Index>(strip_rows, rows - first);
     for (Index from = 0, to = 0; from < size; from = to) {
       to = classes.end_of_run(first + from, first + size) - first;
       for (int k = 0; k < count; ++k) {
         const Diagonal d = ascending[k];
-        double* sums = square && d.offset == 0 ? diagonal : others;
+        const bool main = square && d.offset == 0;
+        double* sums = main ? diagonal : others;
+        const auto size_of = [main](T value) { return main ? value : magnitude(value); };
         if (d.shift == Diagonal::tabled) {
-          const double entry = magnitude(d.values[Index{classes(first + from)} * table_width]);
+          const double entry = size_of(d.values[Index{classes(first + from)} * table_width]);
           for (Index r = from; r < to; ++r) sums[r] += entry;
         } else {
           for (Index r = greater(from, -first - d.shift); r < to; ++r)
-            sums[r] += magnitude(d.values[first + r + d.shift]);
+            sums[r] += size_of(d.values[first + r + d.shift]);
         }
       }
     }
+    for (Index r = 0; r < size; ++r) visit(first + r, diagonal[r], others[r]);
   }
 
  private:

@@ -96,10 +96,6 @@ struct EllLayout : EllShape<Lanes> {
         });
   }
 
-  CONJURE_HD void for_each_position(Index row, auto&& visit) const {
-    for_each_place(row, [&](Index column, T /*value*/, Index position) { visit(column, position); });
-  }
-
   CONJURE_HD void for_each_entry(Index row, auto&& visit) const {
     for_each_place(row, [&](Index column, T value, Index /*position*/) { visit(column, value); });
   }
@@ -113,6 +109,44 @@ struct EllLayout : EllShape<Lanes> {
       if (j == row) sum += values[slot.value + Index{k} * Lanes];
     });
     return sum;
+  }
+
+  static constexpr bool sizes_by_strips = true;
+
+  void visit_sizes(Index s, bool square, const auto& visit) const {
+    const Index last = lesser<Index>((s + 1) * this->window, this->rows);
+    for (Index at = s * this->window; at < last; at += Lanes) {
+      const Slot slot = this->slot(at / Lanes, 0);
+      Local row[Lanes];
+      Local offset[Lanes];  // of the diagonal
+      for (int l = 0; l < Lanes; ++l) row[l] = static_cast<Local>(this->row_in(at + l));
+      for (int l = 0; l < Lanes; ++l) offset[l] = row[l] - this->anchor(row[l]);
+      const T* a = values + slot.value;
+      T all[Lanes] = {};
+      for (Index k = 0; k < slot.width; ++k) {
+        CONJURE_SIMD
+        for (int l = 0; l < Lanes; ++l) all[l] += magnitude(a[k * Lanes + l]);
+      }
+      // Padding points at the diagonal too, but follows the entries of its kind.
+      T diagonal[Lanes] = {};
+      const auto add_first = [&](const T* entries, const auto* j, int width, const Local* wanted) {
+        int first[Lanes] = {};
+        for (int k = width - 1; k > 0; --k) {
+          CONJURE_SIMD
+          for (int l = 0; l < Lanes; ++l)
+            first[l] ^= (first[l] ^ k) & -static_cast<int>(j[k * Lanes + l] == wanted[l]);
+        }
+        for (int l = 0; l < Lanes && width > 0; ++l) {
+          const int e = (first[l] & -static_cast<int>(j[l] != wanted[l])) * Lanes + l;
+          diagonal[l] += entries[e] * static_cast<T>(j[e] == wanted[l]);
+        }
+      };
+      if (square) add_first(a, near + slot.near, slot.near_width, offset);
+      if (square)
+        add_first(a + Index{slot.near_width} * Lanes, far + slot.far, slot.width - slot.near_width, row);
+      for (int l = 0; l < lesser<Index>(Lanes, last - at); ++l)
+        visit(row[l], diagonal[l], greater<T>(all[l] - magnitude(diagonal[l]), 0));
+    }
   }
 
   template <class Warp, class Phase>

@@ -67,24 +67,7 @@ Buffer<Index> row_offsets(const Space& space, const Layout& layout, TailsOf<Layo
   return offsets;
 }
 
-/// The way back for values: from CSR order into a layout that has `for_each_position`.
-template <class T, class Layout>
-struct RefillRows {
-  static constexpr bool walks_rows = true;
-  Layout layout;
-  const Index* offsets;
-  const T* from;
-  T* to;
-
-  CONJURE_HD void operator()(Index item) const {
-    const Index row = stored_row(layout, item);
-    Index k = offsets[row];
-    layout.for_each_position(row,
-                             [&](Index /*column*/, Index position) { to[position] = as_entry(from[k++]); });
-  }
-};
-
-/// Scales by a power of two and rounds. What leaves the range stops at its edge, so that a zero, and the sign
+/// Scales and rounds. What leaves the range stops at its edge, so that a zero, and the sign
 /// of one, still mean what they did.
 struct ToSingle {
   static constexpr double smallest = 1e-35;

@@ -95,6 +95,10 @@ void run_product(const Space& space, const Layout& layout, const Phase& phase, S
 template <class Layout>
 concept RowAfterRow = requires { &Layout::row_of; };
 
+/// Whether it has `visit_sizes(strip, square, visit)`, for `RowSizes`.
+template <class Layout>
+concept SizesByStrips = Layout::sizes_by_strips;
+
 template <class T>
 struct Entry {
   Local column;

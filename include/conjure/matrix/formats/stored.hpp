@@ -6,6 +6,7 @@
 //   layout()                              what kernels get
 //   to_csr(space, what)                   its rows, borrowed or exported
 //   refill(space, values) -> bool         takes finite values in CSR order, or declines, to be built anew
+//   unshare(space) -> bool                gives a copy values of its own, or declines, to be built anew
 //   rounded(space, round)                 optional: the same storage in single precision, for products alone
 //   format()                              static: the word for it in -mat_type
 //   cost(), description()
@@ -80,6 +81,10 @@ struct StoredParts final : OperatorModel<T, Space> {
   CONJURE_COLD StoredParts(const Space& space, const Assembled<T>& matrix, Options given);
   /// With a storage that was built from the matrix.
   CONJURE_COLD StoredParts(const Space& space, const Assembled<T>& matrix, Storage built, Options given);
+  /// With the other's pattern and order of values, whose arrays it shares, and with values that it has
+  /// checked.
+  CONJURE_COLD StoredParts(const Space& space, const StoredParts& other, const Buffer<T>& ordered,
+                           Options given);
 
   const Space& space() const { return this->team.space; }
   Index rows() const { return this->team.rows; }
@@ -104,6 +109,8 @@ struct StoredParts final : OperatorModel<T, Space> {
   double largest_row() const override { return largest_row_of(true); }
   /// The border of a distributed matrix is not square.
   double largest_row_of(bool square) const;
+  /// As `WriteSizes` does.
+  void write_sizes(T* diagonal, T* others, const Local* border) const;
   void walk(const RowWalk<T>& walk) const override;
   CONJURE_COLD void join_fields(const FieldSearch<T>& search) const override;
 
@@ -117,12 +124,15 @@ struct StoredParts final : OperatorModel<T, Space> {
   CONJURE_COLD std::string description() const override;
 
   /// If they are refused, the matrix stays as it was.
-  CONJURE_COLD void update_values(View<const T> values);
+  CONJURE_COLD void update_values(const ValueParts<T>& values);
   /// The same in two halves, of which only the first refuses any.
-  CONJURE_COLD Buffer<T> checked(View<const T> values) const;
+  CONJURE_COLD Buffer<T> checked(const ValueParts<T>& values) const;
   CONJURE_COLD void take(const Buffer<T>& ordered);
   CONJURE_COLD Assembled<T> sorted_rows() const;
   CONJURE_COLD Coo<T> entries() const;
+
+ private:
+  CONJURE_COLD void build_anew(const Buffer<T>& ordered);
 };
 
 template <class T, class Space, class Storage>
@@ -141,6 +151,19 @@ StoredParts<T, Space, Storage>::StoredParts(const Space& space, const Assembled<
 }
 
 template <class T, class Space, class Storage>
+StoredParts<T, Space, Storage>::StoredParts(const Space& space, const StoredParts& other,
+                                            const Buffer<T>& ordered, Options given)
+    : OperatorModel<T, Space>({space, other.rows()}, other.columns),
+      options(given),
+      storage(other.storage),
+      plan(other.plan) {
+  this->nonzeros = this->local_nonzeros = other.nonzeros;
+  if (options != other.options || !storage.unshare(space) || !storage.refill(space, ordered))
+    build_anew(ordered);
+  space.synchronize();
+}
+
+template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::apply(const T* x, T* y, Gate gate) const {
   multiply(Multiply<T>{x, y, nullptr, 1, gate});
 }
@@ -152,8 +175,14 @@ void StoredParts<T, Space, Storage>::residual(const T* b, const T* x, double sca
 
 template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::diagonal(T* d) const {
-  visit_layout(
-      [&]<class Layout>(const Layout& layout) { space().for_each(rows(), DiagonalOf<Layout>{layout, d}); });
+  visit_layout([&]<class Layout>([[maybe_unused]] const Layout& layout) {
+    // A CPU is slow to find it in the padded rows of a slice.
+    if constexpr (!Space::is_gpu && requires { &Layout::slot_with; }) {
+      write_sizes(d, nullptr, nullptr);
+    } else {
+      space().for_each(rows(), DiagonalOf<Layout>{layout, d});
+    }
+  });
 }
 
 template <class T, class Space, class Storage>
@@ -161,13 +190,19 @@ double StoredParts<T, Space, Storage>::largest_row_of(bool square) const {
   if (largest >= 0) return largest;
   Index key = 0;
   visit_layout([&]<class Layout>(const Layout& layout) {
-    if constexpr (!Space::is_gpu && requires { &Layout::add_magnitudes; }) {
-      key = least(space(), layout.strips(), 0, StripSize<T, Layout>{{layout, square}});
-    } else {
-      key = least(space(), rows(), 0, RowSize<T, Layout>{layout, square});
-    }
+    const LargestRow<T, RowSizesIn<Space, Layout>> sizes{{layout, square}};
+    key = least(space(), sizes.items(), 0, sizes);
   });
   return largest = size_of_descending(key);
+}
+
+template <class T, class Space, class Storage>
+void StoredParts<T, Space, Storage>::write_sizes(T* diagonal, T* others, const Local* border) const {
+  visit_layout([&]<class Layout>(const Layout& layout) {
+    const WriteSizes<T, RowSizesIn<Space, Layout>> write{
+        {layout, border == nullptr}, diagonal, others, border};
+    space().for_each(write.items(), write);
+  });
 }
 
 template <class T, class Space, class Storage>
@@ -191,15 +226,15 @@ std::string StoredParts<T, Space, Storage>::description() const {
 }
 
 template <class T, class Space, class Storage>
-void StoredParts<T, Space, Storage>::update_values(View<const T> values) {
+void StoredParts<T, Space, Storage>::update_values(const ValueParts<T>& values) {
   take(checked(values));
 }
 
 template <class T, class Space, class Storage>
-Buffer<T> StoredParts<T, Space, Storage>::checked(View<const T> values) const {
+Buffer<T> StoredParts<T, Space, Storage>::checked(const ValueParts<T>& values) const {
   if (values.size() != plan.inputs)
     fail("update_values got ", values.size(), " values, but the matrix was built from ", plan.inputs);
-  const Buffer<T> ordered = plan.apply(space(), values.data());
+  const Buffer<T> ordered = plan.apply(space(), values);
   if (first_not_finite(space(), ordered.data(), ordered.size()) < ordered.size()) {
     CsrData<T> csr = storage.to_csr(space(), Export::pattern);
     csr.value = ordered;
@@ -211,13 +246,16 @@ Buffer<T> StoredParts<T, Space, Storage>::checked(View<const T> values) const {
 template <class T, class Space, class Storage>
 void StoredParts<T, Space, Storage>::take(const Buffer<T>& ordered) {
   largest = -1;
-  if (!storage.refill(space(), ordered)) {
-    CsrData<T> csr = storage.to_csr(space(), Export::pattern);
-    csr.value = ordered;
-    storage = Storage(space(), csr, options);
-  }
+  if (!storage.refill(space(), ordered)) build_anew(ordered);
   ++*this->version;
   space().synchronize();
+}
+
+template <class T, class Space, class Storage>
+void StoredParts<T, Space, Storage>::build_anew(const Buffer<T>& ordered) {
+  CsrData<T> csr = storage.to_csr(space(), Export::pattern);
+  csr.value = ordered;
+  storage = Storage(space(), csr, options);
 }
 
 template <class T, class Space, class Storage>

@@ -64,6 +64,10 @@ CONJURE_COLD inline std::vector<std::string> format_names() {
 struct FormatOptions : MatrixOptions {
   std::string format = automatic_format;
   FormatSurvey* survey = nullptr;  // for a profile: where it is empty, a forced format fills it
+
+  bool operator==(const FormatOptions& other) const {
+    return compress == other.compress && format == other.format;
+  }
 };
 
 template <class T, int Lanes>
@@ -92,6 +96,13 @@ class AnyStorage {
     bool taken = false;
     chosen_.change([&](auto& storage) { taken = storage.refill(space, values); });
     return taken;
+  }
+
+  template <class Space>
+  bool unshare(const Space& space) {
+    bool done = false;
+    chosen_.change([&](auto& storage) { done = storage.unshare(space); });
+    return done;
   }
 
   Cost cost() const {

@@ -63,9 +63,13 @@ struct Entries : Immovable {
   virtual void relax(const Relax<T>& phase) const = 0;
   /// This rank's rows, plain. Columns beyond its own are its ghosts.
   virtual CsrData<T> rows() const = 0;
-  /// Only of a matrix in double precision: the same in single, and from those rows a copy in its format.
+  /// Only of a matrix in double precision: the same in single, and a copy in its format, which may ask for
+  /// those rows.
   virtual RoundedRows rounded_rows(ToSingle round) const = 0;
-  virtual Relaxer<float> rounded_format(ToSingle round, const CsrData<float>& rows) const = 0;
+  virtual Relaxer<float> rounded_format(ToSingle round,
+                                        const std::function<CsrData<float>()>& rows) const = 0;
+  /// Each row's diagonal entry, and the sum of its other magnitudes.
+  virtual void row_sizes(T* diagonal, T* others) const = 0;
   /// Of this rank's rows. It is taken once for the same values.
   virtual std::shared_ptr<const RowSample> sample() const = 0;
 
@@ -107,15 +111,21 @@ class EntriesOf final : public Entries<T> {
     }
   }
 
-  CONJURE_COLD Relaxer<float> rounded_format([[maybe_unused]] ToSingle round,
-                                             [[maybe_unused]] const CsrData<float>& rows) const override {
+  CONJURE_COLD Relaxer<float> rounded_format(
+      [[maybe_unused]] ToSingle round,
+      [[maybe_unused]] const std::function<CsrData<float>()>& rows) const override {
     if constexpr (!std::same_as<T, double>) {
       return {};
     } else if constexpr (Parts::distributed) {
-      return round_format(parts_.owned_block(), round, [&] { return parts_.ghost_columns(rows); });
+      return round_format(parts_.owned_block(), round, [&] { return parts_.ghost_columns(rows()); });
     } else {
       return round_format(parts_, round, [] { return NoGhosts{}; });
     }
+  }
+
+  CONJURE_COLD void row_sizes(T* diagonal, T* others) const override {
+    parts_.owned_block().write_sizes(diagonal, others, nullptr);
+    if constexpr (Parts::distributed) parts_.add_border_sizes(others);
   }
 
   CONJURE_COLD std::shared_ptr<const RowSample> sample() const override {

@@ -19,8 +19,8 @@ struct Levels : Immovable {
   virtual ~Levels() = default;
   virtual void apply(const T* r, T* z, Gate gate) const = 0;
   /// Collective. Gives the finest level alone the matrix's new values. False if that will not do; then only
-  /// `kept` is of use.
-  virtual bool update_finest() = 0;
+  /// `kept` is of use. `growth` is that of `policy::Drift`.
+  virtual bool update_finest(double growth) = 0;
   /// Empty if all levels are light.
   virtual std::vector<KeptLevel> kept() const = 0;
   virtual policy::Light light() const = 0;
@@ -33,8 +33,11 @@ struct Levels : Immovable {
 template <class T, class Space>
 class Hierarchy final : public Levels<T> {
  public:
-  /// The caller's matrix with its present values.
-  using Source = std::function<LevelInput<T, Space>()>;
+  /// The caller's matrix with its present values: in full, and for a polynomial alone.
+  struct Source {
+    std::function<LevelInput<T, Space>()> input;
+    std::function<Relaxable<T>(bool enlarges)> relaxable;
+  };
 
   /// Collective, inside `agree`. Under light levels, the source is not asked.
   CONJURE_COLD Hierarchy(Source source, Modes<T> modes, const Recipe& recipe, TopLevels<T, Space> top)
@@ -75,14 +78,21 @@ class Hierarchy final : public Levels<T> {
     ordering_->leave(space, ordered_x, x, gate);
   }
 
-  CONJURE_COLD bool update_finest() override {
-    if (light() == policy::Light::boxes || !team().comm.any(setup_.finest().smoother != nullptr))
+  CONJURE_COLD bool update_finest(double growth) override {
+    if (light() == policy::Light::boxes || magnitude(growth) > policy::most_unfollowed_growth ||
+        !team().comm.any(setup_.finest().smoother != nullptr))
       return false;
-    setup_.update_finest(renumbered(source_()));
+    if (ordering_ || !setup_.update_polynomial(source_.relaxable))
+      setup_.update_finest(renumbered(source_.input()));
     return true;
   }
 
-  std::vector<KeptLevel> kept() const override { return setup_.kept; }
+  std::vector<KeptLevel> kept() const override {
+    std::vector<KeptLevel> all = setup_.kept;
+    if (ordering_) all.front().ordering = ordering_;
+    return all;
+  }
+
   policy::Light light() const override { return setup_.matrix().light; }
 
   CONJURE_COLD std::string description(const std::string& more) const override {
@@ -110,17 +120,21 @@ class Hierarchy final : public Levels<T> {
 
   /// Chooses the numbering on the way.
   CONJURE_COLD LevelInput<T, Space> first_input(Modes<T> modes, const Recipe& recipe) {
-    LevelInput<T, Space> input = source_();
+    LevelInput<T, Space> input = source_.input();
     input.modes = std::move(modes);
     const Space& space = input.team.space;
     const Index block_size = input.modes.block_size;
     const AmgRenumber wish = recipe.options.renumber;
     if (is_distributed(input.team)) {
       if (wish == AmgRenumber::always) numbering_ = "\n    not renumbered, since the matrix is distributed";
+    } else if (!recipe.kept.empty() && recipe.kept.front().rows == input.a.rows) {
+      ordering_ = recipe.kept.front().ordering;
     } else if (wish == AmgRenumber::always ||
                (wish == AmgRenumber::automatic && input.a.rows >= policy::least_renumbered_rows &&
                 scattered_share(space, input.a, block_size) > policy::most_scattered)) {
       ordering_ = order_by_cells(space, input.a, block_size);
+    }
+    if (ordering_) {
       ordered_ = filled<T>(space, 2 * input.a.rows, 0);
       numbering_ = wish == AmgRenumber::always
                        ? "\n    renumbered, since -pc_amg_renumber says so"

@@ -1,5 +1,4 @@
-// Levels in single precision under a solve in double. The matrix and each residual are scaled by powers of
-// two.
+// Levels in single precision under a solve in double.
 //
 // Rounding a matrix's entries by δ changes the energy of its smoothest error by about δκ, where κ is the
 // condition number. For the constant vector, the levels carry their row sums apart and make each diagonal
@@ -12,59 +11,9 @@
 #include "conjure/matrix/analysis/fixed_rows.hpp"
 #include "conjure/precond/multigrid/hierarchy.hpp"
 #include "conjure/precond/multigrid/light.hpp"
+#include "conjure/precond/smoothers/single_passage.hpp"
 
 namespace conjure::detail {
-
-/// The factors by which a residual enters the levels, and the result leaves them.
-struct Entrance {
-  double scale;
-  double back;
-};
-
-/// Rounds the residual as it is. If its size turns out to be too far from 1, `EnterScaled` does so again.
-struct Enter {
-  static constexpr int sums = 1;
-  const double* r;
-  const std::uint8_t* fixed;  // null for none
-  float* b;
-  double matrix_scale;
-  Gate gate;
-
-  CONJURE_HD double read(Index i) const { return fixed == nullptr || fixed[i] == 0 ? r[i] : 0; }
-
-  CONJURE_HD Sums<1> write(Index i, double value) const {
-    b[i] = static_cast<float>(value);
-    return term(fabs(value));
-  }
-
-  CONJURE_HD void step(Entrance& entrance, const Sums<1>& totals) const {
-    const double size = totals[0];
-    const bool far = is_finite(size) && size > 0 && (size < 1e-14 || size > 1e6);
-    entrance.scale = far ? ldexp(1.0, -greater(ilogb(size), -1020)) : 1;
-    entrance.back = matrix_scale / entrance.scale;
-  }
-};
-
-struct EnterScaled : Enter {
-  static constexpr int sums = 0;
-  double scale = 1;
-
-  CONJURE_HD bool begin(const Entrance& entrance) {
-    scale = entrance.scale;
-    return (gate == nullptr || *gate) && scale != 1;
-  }
-
-  CONJURE_HD Sums<0> write(Index i, double value) const {
-    b[i] = static_cast<float>(scale * value);
-    return {};
-  }
-};
-
-struct Leave {
-  const float* x;
-  const double* factor;
-  CONJURE_HD double operator()(Index i) const { return *factor * x[i]; }
-};
 
 template <class Space>
 class MixedPrecision final : public Levels<double> {
@@ -81,36 +30,21 @@ class MixedPrecision final : public Levels<double> {
     std::unique_ptr<MixedPrecision> made(new MixedPrecision(a, fixed, round, modes, recipe, std::move(top)));
     objection = made->objection();
     if (objection != nullptr) return nullptr;
-    const Space& space = a.team().space;
-    const Index rows = a.team().rows;
-    made->b_ = filled<float>(space, rows, 0);
-    made->x_ = filled<float>(space, rows, 0);
-    made->entrance_ = filled<Entrance>(space, 1, 0);
-    made->is_fixed_ = filled<std::uint8_t>(space, fixed.empty() ? 0 : rows, 0);
-    set_rows<std::uint8_t>(space, fixed.rows(), made->is_fixed_.data(), 1);
+    made->passage_.emplace(a.team(), fixed);
     return made;
   }
 
   void apply(const double* r, double* z, Gate gate) const override {
-    const Elements rows{b_.size()};
-    const Operation pass{"MGRound", 12 * b_.size()};
-    const Enter enter{r, is_fixed_.data(), b_.data(), round_.scale, gate};
-    {
-      const Timed timed(space(), pass);
-      matrix_.team().run(enter, entrance_.data());
-      space().run(rows, EnterScaled{enter}, entrance_.data());
-    }
-    const ScaledOutput output{z, &entrance_.data()->back};
-    if (hierarchy_.takes_output()) return hierarchy_.apply(b_.data(), x_.data(), gate, output);
-    hierarchy_.apply(b_.data(), x_.data(), gate);
-    const Timed timed(space(), pass);
-    run_plain(space(), rows, Tabulate<Leave, double>{{x_.data(), output.factor}, z, gate});
+    passage_->apply(
+        r, z, gate, round_.scale, hierarchy_.takes_output(), "MGRound",
+        [&](const float* b, float* x, ScaledOutput output) { hierarchy_.apply(b, x, gate, output); });
   }
 
-  /// The scale stays that of the coarse levels.
-  CONJURE_COLD bool update_finest() override {
+  /// The matrix is scaled back to the size that the coarse levels were made for.
+  CONJURE_COLD bool update_finest(double growth) override {
+    round_.scale = first_scale_ * std::exp2(-growth);
     return fixed_.largest_row() * round_.scale <= policy::most_growth_in_single &&
-           hierarchy_.update_finest() && objection() == nullptr;
+           hierarchy_.update_finest(0) && objection() == nullptr;
   }
 
   std::vector<KeptLevel> kept() const override { return hierarchy_.kept(); }
@@ -134,8 +68,10 @@ class MixedPrecision final : public Levels<double> {
                               TopLevels<float, Space> top)
       : matrix_(a),
         fixed_(fixed),
+        first_scale_(round.scale),
         round_(round),
-        hierarchy_([this, sums = modes.constant] { return rounded_input(sums); },
+        hierarchy_({[this, sums = modes.constant] { return rounded_input(sums); },
+                    [this](bool enlarges) { return relaxable<float>(matrix_, fixed_, round_, enlarges); }},
                    {modes.block_size, modes.count, modes.constant, rounded(space(), orthogonal(modes), {1})},
                    recipe, std::move(top)) {}
 
@@ -172,19 +108,17 @@ class MixedPrecision final : public Levels<double> {
     if (follows_sums) input.row_sums = a.sums;
     input.rows_again = [entries, round = round_] { return entries->rounded_rows(round).rows; };
     input.in_format = [entries, round = round_](const CsrData<float>& rows) {
-      return entries->rounded_format(round, rows);
+      return entries->rounded_format(round, [&] { return rows; });
     };
     return input;
   }
 
   const AnyMatrix<double, Space>& matrix_;
   const FixedRows<double>& fixed_;
+  double first_scale_;
   ToSingle round_;
   Hierarchy<float, Space> hierarchy_;
-  Buffer<float> b_;
-  Buffer<float> x_;
-  Buffer<Entrance> entrance_;
-  Buffer<std::uint8_t> is_fixed_;
+  std::optional<SinglePassage<Space>> passage_;
 };
 
 }  // namespace conjure::detail

@@ -20,6 +20,17 @@ struct OneInEachNode {
   CONJURE_HD int operator()(Index k) const { return k % rows % block_size == k / rows ? 1 : 0; }
 };
 
+/// What multigrid has learnt in a run.
+struct MultigridMemory {
+  ReusePlan plan;
+  DriftWatch watch{};
+  std::vector<KeptLevel> kept{};  // empty if nothing can be reused
+  policy::MatrixFacts facts{};
+  double fixed_rows = 0;  // their fingerprint
+  bool light_was_slow = false;
+  const char* single_was_refused = nullptr;  // why
+};
+
 template <class T, class Space>
 class Multigrid final : public BuiltIn<T, Space> {
   using BuiltIn<T, Space>::matrix, BuiltIn<T, Space>::team;
@@ -32,7 +43,12 @@ class Multigrid final : public BuiltIn<T, Space> {
         modes_(modes),
         options_(options),
         method_(method),
-        plan_(options.update, Space::is_gpu) {}
+        memory_{{options.update, Space::is_gpu}} {}
+
+  /// Only a solve that can build the levels anew may find them stale.
+  bool may_move() const override {
+    return whole_ && memory_.plan.needs_drift() && method_ && method_->is_watched;
+  }
 
   const char* name() const override { return "amg"; }
   std::optional<int> passes() const override { return 32; }
@@ -43,8 +59,8 @@ class Multigrid final : public BuiltIn<T, Space> {
     fixed_.solve(team().space, r.data(), z.data());
   }
 
-  void note_result(const Result& result, double digits) override { plan_.note(result, digits); }
-  bool is_stale() const override { return plan_.is_stale(); }
+  void note_result(const Result& result, double digits) override { memory_.plan.note(result, digits); }
+  bool is_stale() const override { return memory_.plan.is_stale(); }
 
   double trial_pace() const override {
     return whole_ && options_.light == AmgLight::automatic && levels_->light() != policy::Light::none
@@ -59,57 +75,74 @@ class Multigrid final : public BuiltIn<T, Space> {
   }
 
   void distrust() override {
-    light_was_slow_ = light_was_slow_ || !plan_.is_stale();
-    plan_.distrust();
+    memory_.light_was_slow = memory_.light_was_slow || !memory_.plan.is_stale();
+    memory_.plan.distrust(method_ && method_->digits <= policy::few_digits);
     this->fall_behind();
   }
 
   CONJURE_COLD std::string description() const override {
     if (!whole_) return "amg, whose last update failed";
-    const char* update = plan_.last() == AmgUpdate::keep      ? "coarse levels kept"
-                         : plan_.last() == AmgUpdate::rebuild ? "newly built"
-                                                              : "numbers recomputed";
+    const char* update = memory_.plan.last() == AmgUpdate::keep      ? "coarse levels kept"
+                         : memory_.plan.last() == AmgUpdate::rebuild ? "newly built"
+                                                                     : "numbers recomputed";
     const char* why =
         options_.transfers == AmgTransfers::automatic ? "a probe found it so" : "-pc_amg_transfers says so";
-    const bool by_blocks = policy::interpolates_constants(facts_) && facts_.block_size > 1;
+    const bool by_blocks = policy::interpolates_constants(memory_.facts) && memory_.facts.block_size > 1;
     const char* rows = by_blocks ? "aggregation of blocks" : "smoothed aggregation";
     const char* light = levels_->light() == policy::Light::boxes ? "boxes" : "plain aggregates";
-    return text("amg, ",
-                levels_->light() == policy::Light::none ? rows
-                : is_all_light()                        ? light
-                                                        : text(light, " over ", rows),
-                ", ",
-                levels_->description(text(
-                    update, facts_.nonsymmetric ? text("\n    for a nonsymmetric matrix, since ", why) : "",
-                    why_double_ != nullptr ? text("\n    in double precision, since ", why_double_) : "",
-                    light_was_slow_ ? "\n    without light levels, since they converged slowly" : "")));
+    return text(
+        "amg, ",
+        levels_->light() == policy::Light::none ? rows
+        : is_all_light()                        ? light
+                                                : text(light, " over ", rows),
+        ", ",
+        levels_->description(text(
+            update, memory_.facts.nonsymmetric ? text("\n    for a nonsymmetric matrix, since ", why) : "",
+            why_double() != nullptr ? text("\n    in double precision, since ", why_double()) : "",
+            memory_.light_was_slow ? "\n    without light levels, since they converged slowly" : "")));
   }
 
  private:
-  bool is_all_light() const { return levels_->kept().empty(); }
+  bool is_all_light() const { return memory_.kept.empty(); }
 
   /// If it fails, the next call starts afresh.
   CONJURE_COLD void build() override {
-    const bool whole = std::exchange(whole_, false);
+    const bool same_pattern = std::exchange(whole_, false) && !this->has_moved();
     const Timed timed(team().space, {"MGSetUp"});
     const auto arena = open_arena(team().space);
-    const double fixed_before = std::exchange(fixed_, fixed_rows_of(matrix())).fingerprint();
-    const policy::MatrixFacts before = std::exchange(facts_, find_facts());
+    fixed_ = fixed_rows_of(matrix());
+    std::vector<KeptLevel> kept = std::exchange(memory_.kept, {});
+    ReusePlan& plan = memory_.plan;
+    const auto sample = [&] { return matrix().entries()->sample(); };
     // Levels that are all light are built anew for the cost of an iteration or two.
-    const bool may_reuse = whole && !is_all_light() && fixed_.fingerprint() == fixed_before &&
-                           facts_.nonsymmetric == before.nonsymmetric;
-    const auto measure = [&] { return plan_.needs_drift() ? watch_.measure(matrix()) : policy::Drift{}; };
-    AmgUpdate way = may_reuse ? plan_.choose(measure()) : AmgUpdate::rebuild;
-    if (way == AmgUpdate::keep && !levels_->update_finest()) way = AmgUpdate::recompute;
-    plan_.did(way);
-    if (!may_reuse) watch_ = {};
-    if (may_reuse) watch_.did(way);
-    if (way != AmgUpdate::keep) make_levels(way == AmgUpdate::recompute);
-    if (!may_reuse && !is_all_light()) {
-      measure();
-      watch_.did(way);
+    AmgUpdate way = AmgUpdate::rebuild;
+    const bool may_reuse = !kept.empty() && fixed_.fingerprint() == memory_.fixed_rows;
+    const policy::Drift drift =
+        may_reuse && plan.needs_drift() ? memory_.watch.measure(sample(), team().comm) : policy::Drift{};
+    if (!same_pattern && !(may_reuse && policy::aggregates_hold(drift))) {
+      memory_ = {{options_.update, Space::is_gpu}};
+    } else if (may_reuse) {
+      way = plan.choose(drift, levels_->light() != policy::Light::none);
     }
+    // Where the iterations would show a change of kind, kept levels need no probe for it.
+    const auto changes_kind = [&] {
+      const policy::MatrixFacts before = std::exchange(memory_.facts, find_facts());
+      return memory_.facts.nonsymmetric != before.nonsymmetric;
+    };
+    const bool trusts = way == AmgUpdate::keep && plan.needs_drift();
+    if (!trusts && changes_kind()) way = AmgUpdate::rebuild;
+    // Halos and the stages of sweeps belong to a pattern.
+    const bool may_keep = same_pattern || (!is_distributed(team()) &&
+                                           !Recipe{options_, memory_.facts, 0}.smoother().solves_nodes);
+    if (way == AmgUpdate::keep && !(may_keep && levels_->update_finest(drift.growth)))
+      way = AmgUpdate::recompute;
+    plan.did(way);
+    if (way == AmgUpdate::rebuild) kept.clear();
+    if (way != AmgUpdate::keep) make_levels(std::move(kept));
+    if (plan.needs_drift() && !levels_->kept().empty()) memory_.watch.did(way, sample());
     team().comm.agree([] {});
+    memory_.kept = levels_->kept();
+    memory_.fixed_rows = fixed_.fingerprint();
     whole_ = true;
   }
 
@@ -129,54 +162,53 @@ class Multigrid final : public BuiltIn<T, Space> {
     return facts;
   }
 
-  CONJURE_COLD void make_levels(bool recomputes) {
-    Recipe recipe{options_, facts_, policy::rounding_of_entry<T>};
-    if (recomputes) recipe.kept = levels_->kept();
+  CONJURE_COLD void make_levels(std::vector<KeptLevel> kept) {
+    Recipe recipe{options_, memory_.facts, policy::rounding_of_entry<T>, std::move(kept)};
     recipe.tries_light =
-        !light_was_slow_ && policy::tries_light(options_, facts_, method_, team().global_rows);
+        !memory_.light_was_slow && policy::tries_light(options_, memory_.facts, method_, team().global_rows);
     recipe.digits = method_ ? method_->digits : 0;
     levels_.reset();
     Modes<T> modes = modes_;
-    if (modes.constant && !policy::interpolates_constants(facts_)) {
+    if (modes.constant && !policy::interpolates_constants(memory_.facts)) {
       modes.constant = false;
       modes.values =
           tabulate<T>(team().space, modes.count * team().rows, OneInEachNode{team().rows, modes.count});
     }
     if constexpr (std::same_as<T, double>) {
-      if (!recomputes)
-        why_double_ = policy::why_double(options_, method_, team().global_rows, is_distributed(team()));
-      if (why_double_ == nullptr) {
-        levels_ = MixedPrecision<Space>::attempt(matrix(), fixed_, modes, recipe, why_double_);
-        if (levels_) return;
-      }
+      if (why_double() == nullptr)
+        levels_ = MixedPrecision<Space>::attempt(matrix(), fixed_, modes, recipe, memory_.single_was_refused);
+      if (levels_) return;
     }
     TopLevels<T, Space> top;
     if constexpr (std::same_as<T, float>) top = light_levels<T, Space>({matrix(), fixed_, 1, false}, recipe);
-    levels_ = std::make_unique<Hierarchy<T, Space>>([this] { return exact_input(); }, modes, recipe,
-                                                    std::move(top));
+    const typename Hierarchy<T, Space>::Source source{
+        [this] { return exact_input(); },
+        [this](bool enlarges) { return relaxable<T>(matrix(), fixed_, {1}, enlarges); }};
+    levels_ = std::make_unique<Hierarchy<T, Space>>(source, modes, recipe, std::move(top));
+  }
+
+  /// Null if it is not.
+  const char* why_double() const {
+    if (std::same_as<T, float>) return nullptr;
+    const char* why = policy::why_double(options_, method_, team().global_rows, is_distributed(team()));
+    return why != nullptr ? why : memory_.single_was_refused;
   }
 
   CONJURE_COLD LevelInput<T, Space> exact_input() const {
     const AnyMatrix<T, Space>& a = matrix();
     LevelInput<T, Space> input = callers_level(a, a.entries()->rows(), fixed_.rows());
     input.rows_again = [&a] { return a.entries()->rows(); };
-    input.in_format = [&a](const CsrData<T>& rows) {
-      return Relaxer<T>{a.relaxation(), a.cost().bytes, rows.entries(), a.model().format()};
-    };
+    input.in_format = [&a](const CsrData<T>& /*rows*/) { return relaxer_in<T>(a, {1}); };
     return input;
   }
 
   Modes<T> modes_;
   AmgSettings options_;
   std::optional<MethodFacts> method_;
-  ReusePlan plan_;
-  DriftWatch<T> watch_;
-  policy::MatrixFacts facts_{};
+  MultigridMemory memory_;
   FixedRows<T> fixed_;  // which the cycle leaves out
   std::unique_ptr<Levels<T>> levels_;
   bool whole_ = false;
-  bool light_was_slow_ = false;
-  const char* why_double_ = nullptr;
 };
 
 }  // namespace conjure::detail

@@ -96,13 +96,15 @@ struct Extremes {
 template <class T>
 inline constexpr T rounding_of_entry = 32 * std::numeric_limits<T>::epsilon();
 
+/// The correction to a scaled residual then stays within range.
+inline constexpr double largest_inverse_in_single = 1e18;
+
 /// Beyond these, levels in single precision are dropped for ones in double. With constants they keep their
 /// row sums, and so bear a larger condition number.
 inline Extremes limits_of_single(const AmgSettings& options, const MatrixFacts& matrix) {
-  constexpr double largest_inverse = 1e18;  // the correction to a scaled residual then stays within range
-  if (options.precision == AmgPrecision::single) return {unbounded, largest_inverse, unbounded};
+  if (options.precision == AmgPrecision::single) return {unbounded, largest_inverse_in_single, unbounded};
   const double condition = interpolates_constants(matrix) ? 1e10 : 1e7;
-  return {condition * rounding_of_entry<double>, largest_inverse, 1e3};
+  return {condition * rounding_of_entry<double>, largest_inverse_in_single, 1e3};
 }
 
 /// Whether CG's own vectors are in single precision too, once the finest level has been surveyed. Each time
@@ -152,13 +154,17 @@ struct MeshFacts {
   double neighbours;      // among which its other weight is spread: the squared sum over the sum of squares
 };
 
+/// A solve for no more is short.
+inline constexpr double few_digits = 3;
+
 /// Whether the finest level of a matrix that boxes do not suit gets plain aggregates. `digits` are asked for.
 /// They save half of the set-up, and take half as many iterations more, at less cost each. But where a row
 /// leans on few neighbours, as across jumps and in stretched cells, they take twice as many, and pay only in
 /// a short solve.
 inline bool suits_plain(const AmgSettings& options, const MeshFacts& mesh, double digits) {
   if (options.light == AmgLight::always) return true;
-  return mesh.positive_share < 0.22 && mesh.deficient < 0.2 && (mesh.neighbours > 4.3 || digits <= 3);
+  return mesh.positive_share < 0.22 && mesh.deficient < 0.2 &&
+         (mesh.neighbours > 4.3 || digits <= few_digits);
 }
 
 /// The correction from plain aggregates is enlarged by this.
@@ -420,8 +426,13 @@ inline constexpr Index most_agglomerated_entries = 100'000'000;
 // ---- New values. A `Solver` chooses by default, and the class `Amg` recomputes. reuse.hpp weighs these.
 // Costs are counted in iterations, and never timed.
 
-inline double cost_of_update(AmgUpdate way, bool on_gpu) {
-  return (on_gpu ? 18 : 26) * (way == AmgUpdate::keep ? 0.15 : way == AmgUpdate::recompute ? 0.65 : 1);
+inline double cost_of_update(AmgUpdate way, bool on_gpu, bool light) {
+  return (on_gpu  ? 18
+          : light ? 13
+                  : 26) *
+         (way == AmgUpdate::keep        ? 0.15
+          : way == AmgUpdate::recompute ? 0.65
+                                        : 1);
 }
 
 /// Under `keep` and `recompute`, all is built anew once a solve takes so many times the first one's
@@ -429,22 +440,29 @@ inline double cost_of_update(AmgUpdate way, bool on_gpu) {
 inline constexpr double keep_until = 1.5;
 inline constexpr double recompute_until = 3;
 
-/// A way that has failed at once is left alone for this squared many steps, and this many times as long each
-/// time.
+/// A way that has failed at once is left alone for so many steps, and so many times as long each time.
 inline constexpr int back_off = 4;
 
-/// How far the matrix has moved.
+/// How far the matrix has moved, in the mean of a sample. What a few rows do shows in the iterations.
 struct Drift {
-  double of_numbers = 1;     // the largest factor of a diagonal entry, since the coarse levels got theirs
-  double of_sums = 0;        // the mean change of a row's sum since then, over its diagonal entry
-  double of_aggregates = 1;  // the largest factor between two diagonal entries, since those were chosen
-  double of_weights = 0;     // the mean share of a row's weight that has gone to other entries since then
+  // Since the coarse levels got their numbers. The diagonal's factors are in binary orders.
+  double growth = 0;   // their mean, which levels in single precision follow at no cost
+  double spread = 0;   // and their standard deviation
+  double of_sums = 0;  // the change of a row's sum, over its diagonal entry
+  // Since the aggregates were chosen.
+  double spread_of_aggregates = 0;
+  double of_weights = 0;  // the share of a row's weight that has gone to other entries
 };
 
+/// In binary orders, of a matrix over kept levels that are not scaled to follow it.
+inline constexpr double most_unfollowed_growth = 0.4;
+
 /// Under `automatic`, whether the aggregates and the coarse levels' numbers may still serve.
-inline bool aggregates_hold(const Drift& drift) { return drift.of_weights <= 0.2 && drift.of_aggregates < 4; }
+inline bool aggregates_hold(const Drift& drift) {
+  return drift.of_weights <= 0.2 && drift.spread_of_aggregates < 2;
+}
 inline bool numbers_hold(const Drift& drift) {
-  return drift.of_weights <= 0.2 && drift.of_numbers < 1.5 && drift.of_sums < 0.02;
+  return aggregates_hold(drift) && drift.spread < 0.6 && drift.of_sums < 0.02;
 }
 
 }  // namespace conjure::detail::policy

@@ -19,10 +19,13 @@ class ReusePlan {
 
   bool is_stale() const { return wish_ == AmgUpdate::automatic && last_ != AmgUpdate::rebuild; }
 
-  /// A solve has given up on stale levels.
-  void distrust() {
-    broke_ = true;
+  /// A solve has given up on stale levels. Kept ones that were only slow get new numbers first, if it is so
+  /// `short_solve` that a second failure would cost less than new aggregates.
+  void distrust(bool short_solve) {
+    broke_ = broke_ || last_ != AmgUpdate::keep || !was_gaining_ || !short_solve;
+    numbers_.excess = unbounded;
     if (streak_ == 1) pause_of(last_).fail();
+    step_excess_ = 0;
   }
 
   /// Of a solve that has gained so many digits.
@@ -32,51 +35,64 @@ class ReusePlan {
              result.reason == Reason::diverged_nanorinf || result.reason == Reason::diverged_dtol;
     if (result.iterations == 0) return;
     const auto iterations = static_cast<double>(result.iterations);
-    if (!first_) first_ = {iterations, greater(digits, 1.0)};
+    if (first_ == 0) first_ = iterations;
     longest_ = greater(longest_, iterations);
-    excess_ += greater(0.0, iterations - 1 - first_->iterations * greater(digits, 1.0) / first_->digits);
+    was_gaining_ = numbers_.pace && 4 * *numbers_.pace * digits > iterations;
+    const double kept = numbers_.add(iterations, digits);
+    step_excess_ += last_ == AmgUpdate::keep ? kept : aggregates_.add(iterations, digits);
   }
 
-  /// Never `automatic`.
-  AmgUpdate choose(const policy::Drift& drift) {
+  /// Never `automatic`. Light levels are quicker to renew.
+  AmgUpdate choose(const policy::Drift& drift, bool light = false) {
+    const auto cost = [&](AmgUpdate way) { return policy::cost_of_update(way, on_gpu_, light); };
     if (wish_ == AmgUpdate::rebuild || broke_) return AmgUpdate::rebuild;
-    const double first = first_ ? first_->iterations : 0;
     if (wish_ == AmgUpdate::recompute)
-      return longest_ > policy::recompute_until * first + 1 ? AmgUpdate::rebuild : wish_;
+      return longest_ > policy::recompute_until * first_ + 1 ? AmgUpdate::rebuild : wish_;
     // The last step's extra iterations may have cost more than it had saved.
-    if (last_ != AmgUpdate::rebuild && excess_ > cost(AmgUpdate::rebuild) - cost(last_) && streak_ == 1)
+    if (last_ != AmgUpdate::rebuild && step_excess_ > cost(AmgUpdate::rebuild) - cost(last_) && streak_ == 1)
       pause_of(last_).fail();
     const bool keeps = keeping_.allows();
     const bool recomputes = recomputing_.allows();
     if (wish_ == AmgUpdate::keep)
-      return keeps && longest_ <= policy::keep_until * first + 1 ? wish_ : AmgUpdate::rebuild;
-    // Levels are renewed once another step on them would cost more than their steps have on average.
-    const double average = (spent_ + excess_) / steps_;
-    const bool worn = last_ == AmgUpdate::keep && cost(last_) + excess_ > average;
-    // Without a solve of ours, nothing would show what keeping them costs.
-    if (keeps && watched_ && !worn && policy::numbers_hold(drift)) return AmgUpdate::keep;
-    const bool stale = last_ == AmgUpdate::recompute && cost(last_) + excess_ > cost(AmgUpdate::rebuild);
-    return recomputes && !stale && policy::aggregates_hold(drift) ? AmgUpdate::recompute : AmgUpdate::rebuild;
+      return keeps && longest_ <= policy::keep_until * first_ + 1 ? wish_ : AmgUpdate::rebuild;
+    // A part is renewed once its age has cost as much as that would. Without a solve of ours, nothing shows
+    // that.
+    if (keeps && watched_ && policy::numbers_hold(drift) &&
+        numbers_.excess < cost(AmgUpdate::recompute) - cost(AmgUpdate::keep))
+      return AmgUpdate::keep;
+    return recomputes && policy::aggregates_hold(drift) &&
+                   aggregates_.excess < cost(AmgUpdate::rebuild) - cost(AmgUpdate::recompute)
+               ? AmgUpdate::recompute
+               : AmgUpdate::rebuild;
   }
 
   /// What has been done, which may be more than was chosen.
   void did(AmgUpdate done) {
     streak_ = done == last_ ? streak_ + 1 : 1;
-    spent_ = cost(done) + (done == AmgUpdate::keep ? spent_ + excess_ : 0);
-    steps_ = done == AmgUpdate::keep ? steps_ + 1 : 1;
     last_ = done;
-    excess_ = 0;
+    step_excess_ = 0;
     watched_ = false;
+    if (done != AmgUpdate::keep) numbers_ = {};
     if (done != AmgUpdate::rebuild) return;
-    first_.reset();
-    longest_ = 0;
+    aggregates_ = {};
+    first_ = longest_ = 0;
     broke_ = false;
   }
 
  private:
-  struct Solve {
-    double iterations;
-    double digits;
+  /// What the age of a part of the levels has cost since it was made.
+  struct Wear {
+    std::optional<double> pace{};  // the fewest iterations for each digit so far
+    double excess = 0;             // the iterations beyond that pace and one more, of all solves
+
+    /// Returns this solve's part of them.
+    double add(double iterations, double digits) {
+      const double counted = greater(digits, 1.0);
+      pace = lesser(pace.value_or(unbounded), iterations / counted);
+      const double more = greater(0.0, iterations - 1 - *pace * counted);
+      excess += more;
+      return more;
+    }
   };
 
   /// A way that has failed at once is left alone for a while.
@@ -87,24 +103,24 @@ class ReusePlan {
     bool allows() { return std::exchange(left_, greater(left_ - 1, 0)) == 0; }
 
    private:
-    int length_ = policy::back_off;
+    int length_ = 1;
     int left_ = 0;
   };
 
   Pause& pause_of(AmgUpdate way) { return way == AmgUpdate::keep ? keeping_ : recomputing_; }
-  double cost(AmgUpdate way) const { return policy::cost_of_update(way, on_gpu_); }
 
   AmgUpdate wish_;
   bool on_gpu_;
   AmgUpdate last_ = AmgUpdate::rebuild;
-  Index streak_ = 0;            // of steps that did that
-  std::optional<Solve> first_;  // since the levels were built, like the next
+  Index streak_ = 0;  // of steps that did that
+  double first_ = 0;  // the iterations of a solve since the levels were built, like the next
   double longest_ = 0;
   bool broke_ = false;
-  double excess_ = 0;     // in this step, over what the first solve would have taken
-  bool watched_ = false;  // by a solve in this step
-  double spent_ = 0;      // since the coarse levels got their numbers, like the next
-  double steps_ = 1;
+  Wear numbers_;
+  Wear aggregates_;  // in the solves with new numbers
+  double step_excess_ = 0;
+  bool watched_ = false;      // by a solve in this step
+  bool was_gaining_ = false;  // the last solve, at a quarter of the best pace or more
   Pause keeping_;
   Pause recomputing_;
 };

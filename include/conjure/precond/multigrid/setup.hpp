@@ -5,9 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "conjure/matrix/algebra/ordering.hpp"
 #include "conjure/precond/multigrid/coarse_solver.hpp"
 #include "conjure/precond/multigrid/coarsening/table.hpp"
 #include "conjure/precond/multigrid/placement.hpp"
+#include "conjure/precond/multigrid/relaxable.hpp"
 #include "conjure/precond/smoothers/lanczos.hpp"
 #include "conjure/precond/smoothers/table.hpp"
 
@@ -17,7 +19,8 @@ namespace conjure::detail {
 struct KeptLevel {
   LevelPlacement placement{};
   Aggregates aggregates{};
-  Index rows = 0;  // of this rank, before it moved
+  Index rows = 0;                      // of this rank, before it moved
+  std::optional<Ordering> ordering{};  // of the finest
 };
 
 struct Recipe {
@@ -77,6 +80,21 @@ class Setup {
       levels.front().transfer = agglomerate(input, kept.front().placement.group);
     Level<T, Space>& level = finest();
     if (level.smoother) level.smoother->update(take_matrix(level, input, survey(level, input, false)));
+  }
+
+  /// The same without the rows, or false if the smoother needs them.
+  CONJURE_COLD bool update_polynomial(const std::function<Relaxable<T>(bool enlarges)>& relaxable) {
+    if (levels.front().only_moves() || recipe_.smoother().solves_nodes) return false;
+    Level<T, Space>& level = levels.front();
+    level.a = {};
+    const Relaxable<T> now = relaxable(policy::enlarges_diagonal(recipe_.matrix, false));
+    if (level.team.comm.any(now.has_zeros)) return false;
+    extremes.inverse = greater(extremes.inverse, now.largest_inverse);
+    if (!recipe_.matrix.nonsymmetric) extremes.bound = now.bound;
+    level.a = now.a;
+    level.smoother->update(
+        {level.team, level.a.relax, now.inverse, eigenvalue_of(level, now.inverse, now.bound)});
+    return true;
   }
 
   /// On this rank. Such levels cannot be applied.
@@ -179,13 +197,17 @@ class Setup {
           *level.halo, PlainMatrix<T>(team.space, LooseRows<T>::of(input.a), input.alike_rows), team.rows);
       input.rows_again = [a = input.a] { return a; };
     }
-    const std::optional<double> assumed = policy::assumed_eigenvalue(recipe_.matrix);
-    const double largest =
-        assumed ? *assumed
-                : largest_eigenvalue(team, level.a.relax, diagonal.inverse.data(), level.spare,
-                                     size_of_descending(team.comm.least(diagonal.facts.bound)));
+    const double largest = eigenvalue_of(level, diagonal.inverse, size_of_descending(diagonal.facts.bound));
     const auto node_pattern = [&input] { return input.node_pattern(); };
     return {team, level.a.relax, diagonal.inverse, largest, &input.a, input.modes.block_size, node_pattern};
+  }
+
+  /// The largest of D⁻¹A, from this rank's bound on it.
+  CONJURE_COLD double eigenvalue_of(const Level<T, Space>& level, const Buffer<T>& inverse,
+                                    double bound) const {
+    if (const std::optional<double> assumed = policy::assumed_eigenvalue(recipe_.matrix)) return *assumed;
+    return largest_eigenvalue(level.team, level.a.relax, inverse.data(), level.spare,
+                              level.team.comm.largest(bound));
   }
 
   Recipe recipe_;

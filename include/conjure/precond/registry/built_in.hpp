@@ -26,6 +26,18 @@ class BuiltIn : public PreconditionerModel<T> {
     built_for_.reset();
     team().comm.agree([&] { build(); });
     built_for_ = matrix_.version();
+    has_moved_ = false;
+  }
+
+  /// Whether it has something to keep for another matrix with the same rows, as after a small change of
+  /// pattern.
+  virtual bool may_move() const { return false; }
+
+  /// To such a matrix. It is then behind.
+  void move_to(const AnyMatrix<T, Space>& a) {
+    matrix_ = a;
+    has_moved_ = true;
+    fall_behind();
   }
 
   std::optional<bool> is_behind() const final {
@@ -39,10 +51,13 @@ class BuiltIn : public PreconditionerModel<T> {
   /// From the matrix's present values, inside `agree`.
   virtual void build() = 0;
   void fall_behind() { built_for_.reset(); }
+  /// Since it was last built.
+  bool has_moved() const { return has_moved_; }
 
  private:
   AnyMatrix<T, Space> matrix_;
   std::optional<Index> built_for_;  // this version
+  bool has_moved_ = false;
 };
 
 template <class T, class Space>

@@ -9,6 +9,7 @@
 #include "conjure/precond/chebyshev.hpp"
 #include "conjure/precond/incomplete.hpp"
 #include "conjure/precond/jacobi.hpp"
+#include "conjure/precond/jacobi_sweeps.hpp"
 
 namespace conjure::detail {
 
@@ -38,6 +39,7 @@ struct Preconditioners : Table<PreconditionerKind,  //
                                IdentityRow,         //
                                BlockJacobiRow,      //
                                ChebyshevRow,        //
+                               JacobiSweepsRow,     //
                                IluRow,              //
                                IccRow,              //
                                SorRow,              //

@@ -24,6 +24,13 @@ struct Attempt {
   Index most = unlimited;  // iterations
   Index patience = 0;      // the iterations in which the residual must halve, or 0
   bool strong = false;  // a longer restart, sweeps in the matrix's own order, and those of ILU in multigrid
+  Index sweeps = 0;     // of Jacobi's, if those are the preconditioner
+
+  bool does_the_same_as(const Attempt& other) const {
+    return std::string_view(method) == other.method &&
+           std::string_view(preconditioner) == other.preconditioner && strong == other.strong &&
+           sweeps == other.sweeps;
+  }
 };
 
 inline constexpr const char* after_failures = "the choices before it failed";
@@ -78,7 +85,9 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
     all.push_back({"gmres", "ilu", after_failures, For::any, 3000, 200, true});
     all.push_back({"minres", "none", after_failures, For::any, unlimited, 1000});
   } else {
-    if (traits.dominant) all.push_back({"gmres", "jacobi", "its diagonal dominates", For::easy, 90});
+    if (traits.dominant)
+      all.push_back({"fgmres", "jacobi_sweeps", "its diagonal dominates", For::easy, 40, 5, false,
+                     traits.far_dominant ? 4 : 8});
     all.push_back({"fgmres", "amg",
                    traits.dominant ? "Jacobi was not done soon" : "it may come from convection", For::any,
                    600, 30});

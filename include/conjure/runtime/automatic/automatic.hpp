@@ -24,19 +24,29 @@ class Automatic {
   CONJURE_COLD bool follow(Traits traits, bool callers_preconditioner) {
     traits.block_size = given_.block_size.value_or(traits.block_size);
     traits.stored = traits.stored && !callers_preconditioner;
-    if (has_chosen() && traits == traits_ && callers_preconditioner == callers_preconditioner_) {
-      constexpr Index quick = 30;  // iterations, within twice those of any fresh choice and ten
-      inherited_ = is_fallback();
-      return inherited_ && (exhausted_ || iterations_ > quick) && go_back();
-    }
+    const PreconditionerKind& given = given_.preconditioner.kind;
+    const std::vector<Attempt> attempts =
+        given.chooses ? attempts_for(traits) : methods_for(traits, given.name, given.rounds);
+    const bool stays = std::ranges::equal(attempts, attempts_, &Attempt::does_the_same_as) &&
+                       traits.block_size == traits_.block_size &&
+                       callers_preconditioner == callers_preconditioner_;
+    // A shift may be what had made the first attempts fail.
+    const bool may_go_back = has_chosen() && is_fallback() && traits.shifted != traits_.shifted;
     traits_ = traits;
     callers_preconditioner_ = callers_preconditioner;
-    const PreconditionerKind& given = given_.preconditioner.kind;
-    attempts_ = given.chooses ? attempts_for(traits) : methods_for(traits, given.name, given.rounds);
+    attempts_ = attempts;
+    if (stays && !may_go_back) return inherit();
     current_ = 0;
     tried_.clear();
     indefinite_ = exhausted_ = inherited_ = false;
     return true;
+  }
+
+  /// For new values that leave the list as it is.
+  bool inherit() {
+    constexpr Index quick = 30;  // iterations, within twice those of any fresh choice and ten
+    inherited_ = is_fallback();
+    return inherited_ && (exhausted_ || iterations_ > quick) && go_back();
   }
 
   /// To the first attempt that is meant for any system of these traits.
@@ -58,6 +68,9 @@ class Automatic {
   bool is_inherited() const { return inherited_; }
   bool is_exhausted() const { return exhausted_; }
   void note_convergence(Index iterations) { iterations_ = iterations; }
+
+  /// So short that reading the traits again would be a good part of each.
+  bool has_short_solves() const { return iterations_ <= 12; }
 
   /// For work that has no second attempt, or must allow for the largest.
   bool skip_easy() {
@@ -121,9 +134,10 @@ class Automatic {
   CONJURE_COLD MethodChoice method() const {
     MethodChoice choice = method_;
     choice.choose(method_name());
-    if (attempt().strong && !traits_.large && !traits_.unverified &&
-        !given_.flags.was_given("-ksp_gmres_restart"))
+    if (given_.flags.was_given("-ksp_gmres_restart")) return choice;
+    if (attempt().strong && !traits_.large && !traits_.unverified)
       choice.settings<GmresOptions>().restart = long_restart;
+    if (attempt().sweeps > 0) choice.settings<GmresOptions>().restart = short_restart;
     return choice;
   }
 
@@ -131,6 +145,8 @@ class Automatic {
     PreconditionerChoice choice = given_.preconditioner;
     if (!choice.kind.chooses) return choice;
     choice.choose(attempt().preconditioner);
+    if (attempt().sweeps > 0 && !given_.flags.was_given("-pc_jacobi_sweeps"))
+      choice.settings<JacobiSweepsRow::Settings>().count = attempt().sweeps;
     if (!attempt().strong) return choice;
     if (traits_.small && !given_.flags.was_given("-pc_factor_mat_ordering_type"))
       choice.settings<SweepOptions>().order = SweepOrder::natural;
@@ -181,6 +197,7 @@ class Automatic {
 
  private:
   static constexpr Index long_restart = 100;
+  static constexpr Index short_restart = 4;
 
   struct Tried {
     std::string flags;

@@ -20,10 +20,14 @@ class SolvePlan : Immovable {
   }
 
   CONJURE_COLD AnyPreconditioner<T> make_preconditioner(const AnyMatrix<T, Space>& a,
-                                                        const std::vector<Buffer<T>>& near_null) const {
+                                                        const std::vector<Buffer<T>>& near_null) {
+    if (const BuiltInPointer<T, Space> moved = std::exchange(moved_, {})) {
+      moved->update();
+      return {moved};
+    }
     MethodFacts method = Methods::kind_of(method_name()).facts;
     method.is_watched = watches_;
-    method.digits = -std::log10(greater(expected_.value_or(relative_tolerance<T>(choices_.settings)), 1e-20));
+    method.digits = digits();
     const PreconditionerInput<T, Space> input{
         a,
         automatic_ ? automatic_->block_size() : choices_.block_size.value_or(1),
@@ -36,6 +40,25 @@ class SolvePlan : Immovable {
   void drop_method() {
     linear_.reset();
     seen_.reset();
+    looked_at_.reset();
+    moved_.reset();
+  }
+
+  /// Before the owner gets this matrix in place of its own. With the same rows it may be the old one with a
+  /// few other entries, as at a sliding interface.
+  CONJURE_COLD void leave_matrix(const AnyMatrix<T, Space>& next) {
+    const auto sample = looked_at_;
+    drop_method();
+    if (!owner_.has_preconditioner() || owner_.has_callers_preconditioner() ||
+        owner_.preconditioning_matrix() != nullptr)
+      return;
+    const auto m = std::dynamic_pointer_cast<BuiltIn<T, Space>>(owner_.system().preconditioner.model());
+    const bool alike =
+        m && m->may_move() && next.entries() != nullptr && owner_.matrix().team().rows == next.team().rows;
+    if (next.team().comm.any(!alike)) return;
+    m->move_to(next);
+    moved_ = m;
+    looked_at_ = sample;
   }
 
   /// Multigrid's first set-up had the room of the method's vectors, and so does a refresh.
@@ -54,15 +77,10 @@ class SolvePlan : Immovable {
     if (!automatic_) return;
     if (std::pair(owner_.values(), unverified) != seen_) {
       const Timed timed(owner_.matrix().team().space, {"PCChoose"});
-      Traits traits;
-      owner_.matrix().team().comm.agree([&] {
-        traits = traits_of(owner_.matrix(), owner_.source_matrix(), !choices_.preconditioner.kind.chooses);
-      });
+      seen_.reset();
+      on_trust_ = watches_ && automatic_->has_short_solves() && has_hardly_moved();
+      adopt(on_trust_ ? automatic_->inherit() : look(unverified));
       seen_ = {owner_.values(), unverified};
-      traits.has_modes = !owner_.near_null_space().empty();
-      traits.unverified = unverified && choices_.preconditioner.kind.chooses;
-      traits.needs_definite = traits.unverified && choices_.method.kind.facts.needs_symmetry;
-      adopt(automatic_->follow(traits, owner_.has_callers_preconditioner()));
     }
     adopt(once && automatic_->skip_easy());
   }
@@ -149,17 +167,25 @@ class SolvePlan : Immovable {
       const Index share = attempt.systems == Attempt::For::easy
                               ? greater<Index>(settings.max_iterations / 2, 10)
                               : attempt.most;
-      Outcome last = linear_->solve(b, x, joined.next(lesser(attempt.most, share)),
-                                    {attempt.patience, inherited || stale ? pace_ : m.trial_pace()});
+      const Index most = greater(lesser(attempt.most, share), settings.min_iterations);
+      const bool only_trusted = on_trust_ && !inherited && !stale;
+      Outcome last =
+          linear_->solve(b, x, joined.next(most),
+                         {attempt.patience, inherited || stale || on_trust_ ? pace_ : m.trial_pace()});
       Result& result = last.result;
-      joined.add(result);
+      joined.add(last);
       if (!inherited && !stale && result.converged && result.iterations > 0)
         pace_ = static_cast<double>(result.iterations) / greater(last.digits, 1.0);
       if (automatic_ && result.converged) automatic_->note_convergence(result.iterations);
       if (result.converged || (last.met_rounding && !last.came_near)) return joined.finish(std::move(result));
 
       bool goes_on = joined.iterations_left() > 0;
-      if (goes_on && inherited) {
+      if (goes_on && std::exchange(on_trust_, false) && look(false)) {
+        adopt(true);
+      } else if (goes_on && only_trusted && result.reason == Reason::diverged_its &&
+                 result.iterations < most) {
+        continue;  // the choice was right, and now gets its full time
+      } else if (goes_on && inherited) {
         adopt(automatic_->go_back());
       } else if (goes_on && (stale || m.trial_pace() > 0)) {
         m.distrust();
@@ -184,8 +210,38 @@ class SolvePlan : Immovable {
   }
 
  private:
+  double digits() const {
+    return -std::log10(greater(expected_.value_or(relative_tolerance<T>(choices_.settings)), 1e-20));
+  }
+
+  /// Reads the traits, and returns whether the choice has changed.
+  CONJURE_COLD bool look(bool unverified) {
+    const AnyMatrix<T, Space>& a = owner_.matrix();
+    Traits traits;
+    a.team().comm.agree([&] {
+      traits = traits_of(a, owner_.source_matrix(), !choices_.preconditioner.kind.chooses, digits());
+      looked_at_ = !unverified && a.entries() != nullptr && owner_.preconditioning_matrix() == nullptr
+                       ? a.entries()->sample()
+                       : nullptr;
+    });
+    traits.has_modes = !owner_.near_null_space().empty();
+    traits.unverified = unverified && choices_.preconditioner.kind.chooses;
+    traits.needs_definite = traits.unverified && choices_.method.kind.facts.needs_symmetry;
+    return automatic_->follow(traits, owner_.has_callers_preconditioner());
+  }
+
+  /// Since the traits were read, by a sample. Whatever that misses shows in the solve.
+  CONJURE_COLD bool has_hardly_moved() const {
+    if (!looked_at_) return false;
+    const AnyMatrix<T, Space>& a = owner_.matrix();
+    RowSample::Distance moved{};
+    a.team().comm.agree([&] { moved = a.entries()->sample()->distance(*looked_at_, a.team().comm); });
+    return moved.of_off_diagonals < 0.1 && moved.of_sums < 0.01;
+  }
+
   void adopt(bool changed) {
     if (!changed) return;
+    moved_.reset();
     linear_.reset();
     owner_.drop_preconditioner();
   }
@@ -196,7 +252,10 @@ class SolvePlan : Immovable {
   std::weak_ptr<const CgProducts<T>> products_;
   std::optional<LinearSolver<T, Space>> linear_;
   std::optional<std::pair<std::array<Index, 4>, bool>>
-      seen_;                        // the values that were chosen for, and `unverified`
+      seen_;                                    // the values that were chosen for, and `unverified`
+  std::shared_ptr<const RowSample> looked_at_;  // when the traits were read
+  bool on_trust_ = false;                       // they were not read for these values
+  BuiltInPointer<T, Space> moved_;  // the last matrix's preconditioner, until it is set up for this one
   std::optional<double> expected_;  // relative tolerance of the coming solve
   bool watches_ = false;            // the solves that the preconditioner is built for
   double pace_ = 3;                 // iterations for each digit, of the last solve for which all was new

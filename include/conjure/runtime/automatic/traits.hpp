@@ -5,6 +5,7 @@
 #include "conjure/matrix/analysis/analysis.hpp"
 #include "conjure/matrix/analysis/diagonal_survey.hpp"
 #include "conjure/matrix/operators/any_matrix.hpp"
+#include "conjure/precond/multigrid/policy.hpp"
 
 namespace conjure::detail {
 
@@ -16,8 +17,9 @@ struct Traits {
   bool symmetric = false;
   DiagonalSigns signs = DiagonalSigns::alike;
   Index block_size = 1;
-  bool dominant = false;  // nearly every row's diagonal outweighs the rest by a margin
-  bool hubs = false;      // entries lead to far longer rows, as in a network, whose paths are short
+  bool dominant = false;      // nearly every row's diagonal outweighs the rest by a margin
+  bool far_dominant = false;  // by a fifth
+  bool hubs = false;          // entries lead to far longer rows, as in a network, whose paths are short
   bool positive_off_diagonals = false;  // much off-diagonal weight has the diagonal's sign
   bool elastic = false;                 // some of it has, and yet most rows sum to zero
   bool floating = false;                // all rows sum to zero
@@ -25,16 +27,25 @@ struct Traits {
   bool small = false;                   // a GPU would spend multigrid's set-up on launches
   bool large = false;                   // a long Krylov basis may not fit
   bool has_modes = false;
+  bool loose = false;           // the solve asks for a few digits
   bool unverified = false;      // the caller applies the preconditioner, in a method that may trust its norm
   bool needs_definite = false;  // and that method does
-
-  bool operator==(const Traits&) const = default;
 };
 
 /// Collective. Fills in what the rows of a sample say.
 CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& comm, double mean_length,
                                      Traits& traits) {
-  enum Count : std::uint8_t { free, tiny, dominant, near_hub, positive_weight, balanced, deficient, counts };
+  enum Count : std::uint8_t {
+    free,
+    tiny,
+    dominant,
+    far_dominant,
+    near_hub,
+    positive_weight,
+    balanced,
+    deficient,
+    counts
+  };
   double sums[counts] = {};
   for (const SampledRow& row : sample.rows) {
     const double size = magnitude(row.diagonal);
@@ -43,11 +54,13 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
     const double same_sign = row.diagonal < 0 ? -row.below : row.above;
     // In a symmetric matrix, entries of the diagonal's sign raise the smallest eigenvalue, as a mass matrix
     // does.
-    const bool margin =
-        traits.symmetric ? off_diagonal - 2 * same_sign < 0.98 * size : off_diagonal < 0.8 * size;
+    // In any other, Jacobi's steps gain at least the margin each.
+    const bool margin = traits.symmetric ? off_diagonal - 2 * same_sign < 0.98 * size
+                                         : off_diagonal < (traits.loose ? 0.985 : 0.955) * size;
     sums[free] += 1;
     sums[tiny] += size <= 1e-12 * off_diagonal ? 1 : 0;
     sums[dominant] += margin ? 1 : 0;
+    sums[far_dominant] += off_diagonal < 0.8 * size ? 1 : 0;
     sums[near_hub] +=
         row.neighbours_length > 3 * mean_length && row.neighbours_length < 50 * mean_length ? 1 : 0;
     sums[balanced] += magnitude(row.diagonal + row.above + row.below) < 1e-3 * off_diagonal ? 1 : 0;
@@ -57,6 +70,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
   comm.sum(sums, counts);
   if (sums[tiny] > 0) traits.signs = DiagonalSigns::zeros;
   traits.dominant = sums[dominant] >= 0.97 * sums[free];
+  traits.far_dominant = sums[far_dominant] >= 0.97 * sums[free];
   traits.positive_off_diagonals = sums[positive_weight] > 0.3 * sums[free];
   traits.elastic = sums[positive_weight] > 0.12 * sums[free] && sums[balanced] > 0.5 * sums[free];
   traits.floating = sums[balanced] == sums[free];
@@ -68,12 +82,13 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
 /// the symmetry is enough.
 template <class T, class Space>
 CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, Space>& source,
-                              bool method_alone) {
+                              bool method_alone, double digits) {
   constexpr Index few_entries = 2'000'000;
   constexpr Index many_rows = 4'000'000;
   const Team<Space>& team = a.team();
   Traits traits{source.entries() != nullptr, source.model().has_diagonal};
   traits.large = team.global_rows > many_rows * team.comm.size();
+  traits.loose = digits <= policy::few_digits;
   traits.symmetric =
       is_nearly_symmetric(a) && (&source == &a || !traits.stored || is_nearly_symmetric(source));
   if (!traits.stored || method_alone) return traits;

@@ -70,6 +70,7 @@
   PREFIX template BuiltInPointer<T, SPACE> make_sweeps(const AnyMatrix<T, SPACE>&, SweepKind,                \
                                                        const SweepOptions&);                                 \
   PREFIX template BuiltInPointer<T, SPACE> make_chebyshev(const AnyMatrix<T, SPACE>&, int);                  \
+  PREFIX template BuiltInPointer<T, SPACE> make_jacobi_sweeps(const AnyMatrix<T, SPACE>&, int, bool);        \
   PREFIX template BuiltInPointer<T, SPACE> make_amg(const AnyMatrix<T, SPACE>&, AmgSettings,                 \
                                                     const std::vector<View<const T>>&,                       \
                                                     std::optional<MethodFacts>);
@@ -96,6 +97,7 @@ CONJURE_EIGEN_INSTANCE(extern, double, Cuda)
 CONJURE_EIGEN_INSTANCE(extern, float, Cuda)
 CONJURE_CHOICE_INSTANCE(extern, double, Cuda, Self)
 CONJURE_CHOICE_INSTANCE(extern, float, Cuda, Self)
+extern template void start_gpu<Cuda>(bool);
 #endif
 
 }  // namespace conjure::detail

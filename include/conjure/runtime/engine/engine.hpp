@@ -37,6 +37,12 @@ inline const char* name_of(MatrixRole role) {
   fail("new values need an assembled ", name_of(role));
 }
 
+[[noreturn]] inline void refuse_model() {
+  fail(
+      "a pattern can only be shared with another solver that has assembled a matrix, in the same space and "
+      "on the same ranks, of which the same solve");
+}
+
 /// Linear solves need their method's vectors too.
 enum class Goal : std::uint8_t { linear_solves, eigenpairs, preconditioning };
 
@@ -95,7 +101,8 @@ class Engine : Immovable {
   virtual ~Engine() = default;
 
   virtual void assemble(MatrixRole role, const MatrixInput<T>& given) = 0;
-  virtual void update_values(MatrixRole role, View<const T> values) = 0;
+  virtual void assemble_like(const Engine& model, View<const T> values) = 0;
+  virtual void update_values(MatrixRole role, const ValueParts<T>& values) = 0;
   virtual void borrow(MatrixRole role, const AnyOperand& operand) = 0;
   virtual void set_preconditioner(const AnyPreconditioner<T>& m) = 0;
   virtual void set_null_space(const NullSpace<T>& null_space) = 0;

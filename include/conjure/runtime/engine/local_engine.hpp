@@ -56,6 +56,15 @@ class LocalEngine final : public Engine<T> {
     take(role, built);
   }
 
+  CONJURE_COLD void assemble_like(const Engine<T>& model, View<const T> values) override {
+    const auto* other = dynamic_cast<const LocalEngine*>(&model);
+    if (other == nullptr || other->space_ != space_) refuse_model();
+    const std::optional<Operand> operand = other->operands_[slot(MatrixRole::system)];
+    if (!operand || !operand->update_values) refuse_model();
+    assemble(MatrixRole::system,
+             {.values = values, .shares = operand->matrix.model().shares, .model = &*operand});
+  }
+
   CONJURE_COLD void borrow(MatrixRole role, const AnyOperand& any) override {
     const auto& operand = static_cast<const Operand&>(any);
     if (role != MatrixRole::system) require_matrix();
@@ -65,11 +74,12 @@ class LocalEngine final : public Engine<T> {
     take(role, operand);
   }
 
-  CONJURE_COLD void update_values(MatrixRole role, View<const T> values) override {
+  CONJURE_COLD void update_values(MatrixRole role, const ValueParts<T>& values) override {
     const std::optional<Operand>& operand = operands_[slot(role)];
     if (!operand || !operand->update_values) refuse_new_values(role);
     const auto call = begin_call(&site_, Stage::assembly, Purpose::assembly);
     const Timed timed(space_, {"MatUpdateValues"});
+    if (!steps_arena_ && keeps_scratch(operand->matrix)) steps_arena_ = open_arena(space_);
     operand->update_values(values);
   }
 
@@ -222,11 +232,14 @@ class LocalEngine final : public Engine<T> {
     const Settings& settings = *given;
     const Method<T>* method = plan_.method();
     return text("KSP Object:\n  type: ", method != nullptr ? method->summary() : "not set up",
-                "\n  tolerances: relative ", relative_tolerance<T>(settings), ", absolute ", settings.atol,
+                "\n  tolerances: relative ", relative_tolerance<T>(settings),
+                settings.relative_to_first ? " to the first residual" : "", ", absolute ", settings.atol,
                 ", divergence ",
                 settings.divtol.value_or(method != nullptr ? method->default_divtol() : usual_divtol),
-                ", at most ", settings.max_iterations,
-                " iterations\n  norm: ", norm_name(tested_norm(settings)),
+                settings.min_iterations > 0 ? text(", at least ", settings.min_iterations) : "", ", at most ",
+                settings.max_iterations, " iterations", settings.accepts_limit ? ", which is no failure" : "",
+                "\n  norm: ", norm_name(tested_norm(settings)),
+                settings.residual_scale != 1 ? text(", over ", settings.residual_scale) : "",
                 settings.norm == Norm::automatic ? ", and with each row in its own units" : "",
                 guess_ ? text("\n  guess: projected onto the last ", guess_->count(), " of at most ",
                               choices_.guess_size, " solutions")
@@ -254,7 +267,8 @@ class LocalEngine final : public Engine<T> {
       plan_.drop_method();
       owner_.set_preconditioning_matrix(matrix);
     } else {
-      plan_.drop_method();
+      plan_.leave_matrix(matrix);
+      if (!keeps_scratch(matrix)) steps_arena_.reset();
       for (std::optional<Operand>& old : operands_) old.reset();
       owner_.set_matrix(matrix);
       if (guess_ && matrix.team().comm.any(guess_->rows() != rows())) guess_.reset();
@@ -269,6 +283,9 @@ class LocalEngine final : public Engine<T> {
     }
     operands_[slot(role)] = operand;
   }
+
+  /// Each step allocates the same arrays. Up to this size that takes long, and keeping them costs little.
+  static bool keeps_scratch(const AnyMatrix<T, Space>& a) { return a.cost().bytes <= Index{256} << 20; }
 
   bool projects() const { return guess_ && guess_->count() > 0; }
 
@@ -364,6 +381,7 @@ class LocalEngine final : public Engine<T> {
   MatrixBuilder<T, Space> build_;
   std::ostream* output_ = &std::cout;
   Site site_;
+  std::shared_ptr<void> steps_arena_;  // open from the first new values on
   std::optional<Operand> operands_[matrix_roles];
   SystemOwner<T, Space> owner_;
   SolvePlan<T, Space> plan_;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "conjure/runtime/engine/local_engine.hpp"
 
@@ -27,6 +28,20 @@ template <class T, class Space, class Comm>
 std::unique_ptr<Engine<T>> make_engine(const Comm& comm, const std::optional<Space>& given,
                                        const Options& options) {
   return EngineMaker<Comm>::template make<T, Space>(comm, given, options);
+}
+
+/// Starts CUDA on a thread of its own, while the program does other work. A process that is sure to solve
+/// also `opens` the GPU, if there is only one.
+template <class Gpu>
+CONJURE_COLD void start_gpu([[maybe_unused]] bool opens) {
+  if constexpr (HasDevices<Gpu>) {
+    static const std::jthread starter([opens] {
+      const HeldTraps held;
+      attempt([&] {
+        if (Gpu::device_count() == 1 && opens) Gpu(0).synchronize();
+      });
+    });
+  }
 }
 
 template <class T>

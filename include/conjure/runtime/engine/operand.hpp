@@ -14,7 +14,7 @@ template <class T, class Space>
 struct Operand : AnyOperand {
   AnyMatrix<T, Space> matrix;
   std::shared_ptr<const CgProducts<T>> cg_products;
-  std::function<void(View<const T>)> update_values;  // empty if it is borrowed
+  std::function<void(const ValueParts<T>&)> update_values;  // empty if it is borrowed
 
   /// Borrows the caller's.
   template <Operator A>
@@ -26,13 +26,20 @@ struct Operand : AnyOperand {
       : Operand(AnyMatrix<T, Space>(AnyOperator<T, Space>(parts), entries_of(*parts)),
                 cg_products_of(*parts)) {
     parts->shares = given.shares;
-    update_values = [parts](View<const T> values) { parts->update_values(values); };
+    update_values = [parts](const ValueParts<T>& values) { parts->update_values(values); };
   }
 
  private:
   Operand(const AnyMatrix<T, Space>& a, const std::shared_ptr<const CgProducts<T>>& products)
       : AnyOperand{a.team().comm.rank(), a.team().comm.size()}, matrix(a), cg_products(products) {}
 };
+
+/// Those of the matrix whose pattern is to be shared.
+template <class Parts, class T>
+const Parts& parts_of_model(const MatrixInput<T>& given) {
+  return dynamic_cast<const Parts&>(
+      static_cast<const Operand<T, typename Parts::space_type>*>(given.model)->matrix.model());
+}
 
 /// Collective over the solver ranks.
 template <class T, class Space>
@@ -44,7 +51,11 @@ template <class T, class Space>
 Operand<T, Space> store_matrix(const Space& space, const MatrixInput<T>& given,
                                const FormatOptions& options) {
   using Parts = StoredParts<T, Space, AnyStorage<T, Space::lanes>>;
-  return Operand<T, Space>(std::make_shared<Parts>(space, assemble(space, given), options), given);
+  if (given.model == nullptr)
+    return Operand<T, Space>(std::make_shared<Parts>(space, assemble(space, given), options), given);
+  const auto& model = parts_of_model<Parts>(given);
+  return Operand<T, Space>(std::make_shared<Parts>(space, model, model.checked(given.values), options),
+                           given);
 }
 
 }  // namespace conjure::detail

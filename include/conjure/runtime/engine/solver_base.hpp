@@ -33,6 +33,18 @@ class SolverBase {
   /// New values in the order of the assembled ones: no new sort.
   void update_values(View<const T> values) { engine().update_values(MatrixRole::system, values); }
 
+  /// The same from several arrays that follow each other in that order, such as a diagonal and two triangles.
+  /// One that is given twice travels once.
+  void update_values_in_parts(const std::vector<View<const T>>& parts) {
+    engine().update_values(MatrixRole::system, ValueParts<T>(parts));
+  }
+
+  /// A matrix with the pattern that another solver has assembled, and with values in the same order. The two
+  /// share their index arrays, and neither depends on the other afterwards.
+  void assemble_like(const SolverBase& other, View<const T> values) {
+    engine().assemble_like(other.engine(), values);
+  }
+
   /// Solves with the caller's operator or matrix as it is. The solver borrows it.
   template <OperatorIn<T, Space> A>
   void set_operator(const A& a) {

@@ -54,15 +54,23 @@ struct Choices {
     settings.divtol = real("-ksp_divtol", 1);
     settings.max_iterations =
         at_least("-ksp_max_it", options.integer("-ksp_max_it"), 0).value_or(settings.max_iterations);
+    settings.min_iterations = at_least("-ksp_min_it", options.integer("-ksp_min_it"), 0).value_or(0);
+    settings.accepts_limit = options.flag("-ksp_converged_maxits");
+    settings.relative_to_first = options.flag("-ksp_converged_use_initial_residual_norm");
+    settings.residual_scale = options.real("-ksp_residual_scale").value_or(1);
+    if (settings.residual_scale <= 0)
+      fail("-ksp_residual_scale must be above 0, not ", settings.residual_scale);
     settings.norm = options.choice<Norm>("-ksp_norm_type", {{"auto", Norm::automatic},
                                                             {"unpreconditioned", Norm::unpreconditioned},
                                                             {"preconditioned", Norm::preconditioned},
-                                                            {"natural", Norm::natural}});
+                                                            {"natural", Norm::natural},
+                                                            {"one", Norm::one}});
     settings.use_guess = options.flag("-ksp_initial_guess_nonzero", true);
     if (read_word(options, "-ksp_guess_type", {"none", "fischer"}) == "fischer")
       flags.integer("-ksp_guess_size", guess_size = usual_differences, 1, most_differences, "");
     method.adjust(options, settings);
-    for (const char* candidate : {"ilu", "amg"}) {  // the others that auto takes have no further flags
+    for (const char* candidate :
+         {"ilu", "amg", "jacobi_sweeps"}) {  // the others that auto takes have no further flags
       if (preconditioner.kind.chooses) preconditioner.bind_row(flags, candidate);
     }
   }

@@ -34,9 +34,9 @@ class GatheredArrays {
     Index bytes = 0;
     for (const Index rows : rows_.counts) bytes += bytes_for(rows);
     window_ = gathering.share(bytes);
-    if (space != nullptr) pinned_ = space->pin(window_.data(), bytes);
     for (char* next = window_.data(); const Index rows : rows_.counts)
       next += regions_.emplace_back(Region{next, bytes_for(rows)}).bytes;
+    pin(2 * funnel_slot_bytes);
   }
 
   Rows local_rows() const { return local_; }
@@ -67,6 +67,7 @@ class GatheredArrays {
     };
     if (!gathering_.gathers())
       return gathering_.begin(check, [&](Packet& answer) { work(in, given.out, answer); }, terms);
+    if (!stay) pin(std::numeric_limits<Index>::max());
     out_ = given.out;
     outwards_.emplace(gathering_, space_, regions_, rows_, given.count, stay);
     const Funnel<T> inwards(gathering_, space_, regions_, rows_, ins + (given.reads_out ? given.count : 0),
@@ -102,18 +103,32 @@ class GatheredArrays {
     return gathering_.gathers() ? values(part) : Buffer<T>::borrow(part.data(), part.size());
   }
 
+  /// Values for the solver rank, with the array that they lie in.
+  struct GatheredValues {
+    ValueParts<T> parts;
+    Buffer<T> memory{};
+  };
+
   /// Collective. The group's new values, in the solver's space. This rank must give as many as `expected`.
   /// They are read once, so the solver looks for NaN and Inf, and `name_bad_value` then says whose they are.
-  CONJURE_COLD Buffer<T> new_values(View<const T> local, Index expected) {
-    if (!gathering_.gathers()) return Buffer<T>::borrow(local.data(), local.size());
+  CONJURE_COLD GatheredValues new_values(const ValueParts<T>& local, Index expected) {
+    if (!gathering_.gathers()) return {local};
     gathering_.check([&] {
-      check_host(local.data(), local.size(), "the values");
+      for (const View<const T>& part : local.parts()) check_host(part.data(), part.size(), "the values");
       if (local.size() != expected) checked_values(host_, local, expected, rank_);
     });
-    return values(local);
+    const auto [distinct, places] = local.distinct();
+    const Buffer<T> all = values(distinct);
+    std::vector<View<const T>> parts;
+    Packet layouts = gathering_.collect(Packet().put(places).put(distinct.size()));
+    for (const T* first = all.data(); !layouts.exhausted(); first += layouts.take<Index>()) {
+      for (const Slice place : layouts.take<std::vector<Slice>>())
+        parts.emplace_back(first + place.first, place.count);
+    }
+    return {ValueParts<T>(parts), all};
   }
 
-  CONJURE_COLD void name_bad_value(View<const T> local) {
+  CONJURE_COLD void name_bad_value(const ValueParts<T>& local) {
     if (gathering_.gathers()) gathering_.check([&] { checked_values(host_, local, local.size(), rank_); });
   }
 
@@ -153,6 +168,14 @@ class GatheredArrays {
   }
 
  private:
+  /// Up to so many bytes of each region. That takes longer than copying them, so only what is used.
+  CONJURE_COLD void pin(Index most) {
+    if (space_ == nullptr || most <= std::exchange(most_pinned_, greater(most_pinned_, most))) return;
+    pinned_.clear();
+    for (const Region& region : regions_)
+      pinned_.push_back(space_->pin(region.data, lesser(region.bytes, most)));
+  }
+
   /// Refuses what a gathered rank cannot copy.
   void check_host(const void* array, Index size, const char* name) const {
     if (size > 0 && !is_host_memory(array)) {
@@ -161,9 +184,8 @@ class GatheredArrays {
     }
   }
 
-  Buffer<T> values(View<const T> local) {
-    return gather<T>(local.size(),
-                     [&](T* to, Index first, Index count) { std::copy_n(local.data() + first, count, to); });
+  Buffer<T> values(const ValueParts<T>& local) {
+    return gather<T>(local.size(), [&](T* to, Index first, Index count) { local.copy({first, count}, to); });
   }
 
   /// Each rank gives the ends of its rows, and the group's first also the start.
@@ -228,7 +250,8 @@ class GatheredArrays {
   Gathering::Tally rows_;
   Renumbering renumber_;
   SharedMemory window_;
-  std::shared_ptr<void> pinned_;
+  std::vector<std::shared_ptr<void>> pinned_;
+  Index most_pinned_ = 0;
   std::vector<Region> regions_;
   Buffer<T> staged_;
   View<T> out_;  // of the step that has begun, like the next

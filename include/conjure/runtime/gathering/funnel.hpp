@@ -16,7 +16,9 @@
 
 namespace conjure::detail {
 
-/// A rank's part of the window.
+inline constexpr Index funnel_slot_bytes = Index{2} << 20;
+
+/// A rank's part of the window. While the ranks stay, only its first two slots are used.
 struct Region {
   char* data;
   Index bytes;
@@ -36,8 +38,9 @@ class Funnel {
     for (Index first = 0; const Region& region : regions) {
       const Index count = items.counts[shares_.size()];
       const Index each = greater<Index>(arrays, 1) * Index{sizeof(U)};
-      const bool whole = !stay || count * each <= lesser(region.bytes, slot_bytes);
-      const Index room = whole ? greater<Index>(count, 1) : lesser(region.bytes / 2, slot_bytes) / each;
+      const bool whole = !stay || count * each <= lesser(region.bytes, funnel_slot_bytes);
+      const Index room =
+          whole ? greater<Index>(count, 1) : lesser(region.bytes / 2, funnel_slot_bytes) / each;
       shares_.push_back({reinterpret_cast<U*>(region.data), first, count, room});
       rounds_ = greater(rounds_, arrays > 0 ? divide_up(count, room) : 0);
       first += count;
@@ -89,8 +92,6 @@ class Funnel {
   }
 
  private:
-  static constexpr Index slot_bytes = Index{2} << 20;
-
   struct Share {
     U* slots;
     Index first;  // among the group's items

@@ -22,7 +22,7 @@ template <>
 struct Members<Result> {
   static void visit(auto& r, const auto& with) {
     with(r.converged, r.reason, r.iterations, r.residual_norm, r.relative_residual, r.message, r.history,
-         r.inconsistency);
+         r.inconsistency, r.initial_residual_norm);
   }
 };
 
@@ -64,24 +64,40 @@ class GatheringEngine final : public Engine<T> {
     role == MatrixRole::system ? require_idle() : require_matrix();
     const auto call = begin_call(site(), Stage::assembly, Purpose::assembly);
     const MatrixInput<T> given = with_local_rows(role, input);
-    std::unique_ptr<GatheredArrays<T>> fresh = role == MatrixRole::system ? arrays_for(given.rows) : nullptr;
-    const auto all = (fresh ? fresh : arrays_)->matrix(given);
+    const std::shared_ptr<GatheredArrays<T>> arrays =
+        role == MatrixRole::system ? arrays_for(given.rows) : arrays_;
+    const auto all = arrays->matrix(given);
     lead([&] { inner_->assemble(role, all.input); });
-    if (fresh) take_rows(std::move(fresh));
+    if (role == MatrixRole::system) take_rows(arrays);
     inputs_[slot(role)] = given.values.size();
   }
 
-  CONJURE_COLD void update_values(MatrixRole role, View<const T> values) override {
+  CONJURE_COLD void assemble_like(const Engine<T>& model, View<const T> values) override {
+    require_idle();
+    const auto* other = dynamic_cast<const GatheringEngine*>(&model);
+    world_.agree([&] {
+      if (other == nullptr || other->solving_ || !other->inputs_[slot(MatrixRole::system)] ||
+          !gathering_->is_like(*other->gathering_))
+        refuse_model();
+    });
+    const auto call = begin_call(site(), Stage::assembly, Purpose::assembly);
+    const Index inputs = *other->inputs_[slot(MatrixRole::system)];
+    const std::shared_ptr<GatheredArrays<T>> arrays = arrays_for(other->summary_.rows);
+    with_values(*arrays, values, inputs, [&](const ValueParts<T>& all) {
+      inner_->assemble_like(*other->inner_, all.size() > 0
+                                                ? View<const T>(all.parts().front().data(), all.size())
+                                                : View<const T>());
+    });
+    take_rows(arrays);
+    inputs_[slot(MatrixRole::system)] = inputs;
+  }
+
+  CONJURE_COLD void update_values(MatrixRole role, const ValueParts<T>& values) override {
     require_matrix();
     if (!inputs_[slot(role)]) refuse_new_values(role);
     const auto call = begin_call(site(), Stage::assembly, Purpose::assembly);
-    const Buffer<T> all = arrays_->new_values(values, *inputs_[slot(role)]);
-    try {
-      lead([&] { inner_->update_values(role, all); });
-    } catch (const Error&) {
-      arrays_->name_bad_value(values);
-      throw;
-    }
+    with_values(*arrays_, values, *inputs_[slot(role)],
+                [&](const ValueParts<T>& all) { inner_->update_values(role, all); });
   }
 
   CONJURE_COLD void borrow(MatrixRole role, const AnyOperand& operand) override {
@@ -288,13 +304,27 @@ class GatheringEngine final : public Engine<T> {
     return given;
   }
 
-  std::unique_ptr<GatheredArrays<T>> arrays_for(Index local_rows) {
-    return std::make_unique<GatheredArrays<T>>(*gathering_, inner_ ? &site()->memory : nullptr,
+  /// The solver ranks work with their groups' new values, of which this rank must give so many.
+  CONJURE_COLD void with_values(GatheredArrays<T>& arrays, const ValueParts<T>& values, Index expected,
+                                const std::function<void(const ValueParts<T>&)>& work) {
+    const auto all = arrays.new_values(values, expected);
+    try {
+      lead([&] { work(all.parts); });
+    } catch (const Error&) {
+      arrays.name_bad_value(values);
+      throw;
+    }
+  }
+
+  /// Collective. The present ones, if all ranks keep their rows.
+  std::shared_ptr<GatheredArrays<T>> arrays_for(Index local_rows) {
+    if (world_.least(arrays_ && arrays_->local_rows().count == local_rows ? 1 : 0) == 1) return arrays_;
+    return std::make_shared<GatheredArrays<T>>(*gathering_, inner_ ? &site()->memory : nullptr,
                                                Partition(world_, local_rows), world_.rank());
   }
 
   /// For a new A.
-  void take_rows(std::unique_ptr<GatheredArrays<T>> arrays) {
+  void take_rows(std::shared_ptr<GatheredArrays<T>> arrays) {
     arrays_ = std::move(arrays);
     summary_.rows = arrays_->local_rows().count;
     summary_.first_row = arrays_->local_rows().first;
@@ -364,7 +394,7 @@ class GatheringEngine final : public Engine<T> {
   std::ostream silence_{nullptr};
   std::ostream* output_ = &std::cout;
   std::unique_ptr<Engine<T>> inner_;  // on solver ranks
-  std::unique_ptr<GatheredArrays<T>> arrays_;
+  std::shared_ptr<GatheredArrays<T>> arrays_;
   bool solving_ = false;                       // between the two halves of a solve
   std::optional<Index> inputs_[matrix_roles];  // this rank's values of each matrix that was assembled
   EngineSummary summary_;

@@ -22,6 +22,7 @@ struct EngineMaker<Mpi> {
                        given ? std::optional(given->device()) : std::nullopt};
     maker.make = [&](const RankPlace& place, const Mpi& solvers, Halo halo, const Choices& choices) {
       const Space space = given ? *given : Space(HasDevices<Space> ? place.device : place.threads);
+      if constexpr (HasDevices<Space>) space.set_host_threads(place.threads);
       return make_local_engine<T, Space>(space, choices, builder<T>(space, solvers, halo, place.node_ranks));
     };
     return make_gathering_engine(comm, options, maker);

@@ -36,6 +36,16 @@ class Gathering {
   /// The solver ranks, for one of them.
   const Mpi& solvers() const { return peers_; }
 
+  /// Whether the other has the same ranks, with the same solver ranks.
+  bool is_like(const Gathering& other) const {
+    const auto same = [](const Mpi& a, const Mpi& b) {
+      int result = MPI_UNEQUAL;
+      check_mpi(MPI_Comm_compare(a.handle(), b.handle(), &result));
+      return result == MPI_CONGRUENT || result == MPI_IDENT;
+    };
+    return same(group_, other.group_) && same(peers_, other.peers_) && solves() == other.solves();
+  }
+
   /// One collective step. Every rank does `local`; then the solver ranks do `lead`, and the others return at
   /// once. `lead` may put an answer for its group into the packet. It runs only if all ranks give the same
   /// terms.
@@ -103,6 +113,9 @@ class Gathering {
             {std::accumulate(counts.begin(), counts.begin() + group_.rank(), Index{0}), count},
             std::accumulate(counts.begin(), counts.end(), Index{0})};
   }
+
+  /// Collective over the group. The solver rank gets all packets, in the order of the ranks.
+  Packet collect(const Packet& own) const { return Packet(group_.gather(own.bytes())); }
 
   /// Collective. Memory for the group, of at least this size.
   SharedMemory share(Index bytes) {

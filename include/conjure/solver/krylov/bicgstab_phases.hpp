@@ -21,7 +21,8 @@ struct BiCgStabState : Progress {
   double omega = 0;
   double beta = 0;
   double balance = 1;  // a power of two that brings t near 1, whatever the units of B
-  double least = 0;    // of the norms so far
+  double squares = 0;  // of r
+  double least = 0;    // of those so far
   Index least_at = 0;
 
   /// From r̂·v and Σ|vᵢ|.
@@ -32,7 +33,7 @@ struct BiCgStabState : Progress {
     balance = inverse_power_of_two(totals[1]);
     // A step this long would cost r half of its digits.
     const double step = alpha * totals[1];
-    if (step * step * epsilon > norm * rows) stop(Reason::diverged_breakdown);
+    if (step * step * epsilon > squares * rows) stop(Reason::diverged_breakdown);
   }
 
   /// From t·s, t·t, s·s, r̂·s and r̂·t, all with the balanced t.
@@ -47,14 +48,16 @@ struct BiCgStabState : Progress {
     rho = next;
   }
 
-  CONJURE_HD void advanced(double squared_norm) {
-    test(squared_norm);
-    if (norm < least) {
-      least = norm;
+  /// From r·r and Σ|rᵢ|.
+  CONJURE_HD void advanced(const Sums<2>& totals) {
+    squares = totals[0];
+    test_sum(norm_kind == Norm::one ? totals[1] : squares);
+    if (squares < least) {
+      least = squares;
       least_at = iteration;
     }
     if (!running) return;
-    if (omega == 0 || magnitude(rho) <= 0x1p-104 * shadow_norm * sqrt(norm))
+    if (omega == 0 || magnitude(rho) <= 0x1p-104 * shadow_norm * sqrt(squares))
       return stop(Reason::diverged_breakdown);
     // The residual may rise for long, but without rounding the method would end within `rows` iterations.
     if (static_cast<double>(iteration - least_at) > 2 * rows + 200) stop(Reason::diverged_stagnated);
@@ -155,7 +158,7 @@ struct BiCgStabSmooth : BiCgStabVectors<T> {
 
 template <class T>
 struct BiCgStabAdvance : BiCgStabVectors<T> {
-  static constexpr int sums = 1;
+  static constexpr int sums = 2;
   struct Loaded {
     T x, p, s, v, t, y_or_d, z;
   };
@@ -185,7 +188,7 @@ struct BiCgStabAdvance : BiCgStabVectors<T> {
     return loaded;
   }
 
-  CONJURE_HD Sums<1> write(Index i, Loaded loaded) const {
+  CONJURE_HD Sums<2> write(Index i, Loaded loaded) const {
     const T inverse = this->divides_inputs ? this->diagonal.inverse_of(loaded.y_or_d) : 1;
     const T yi = this->steps_along_inputs ? loaded.y_or_d : loaded.p * inverse;
     const T zi = this->steps_along_inputs ? loaded.z : loaded.s * inverse;
@@ -195,10 +198,10 @@ struct BiCgStabAdvance : BiCgStabVectors<T> {
     this->r[i] = ri;
     this->p[i] = pi;
     if (this->divides_inputs) this->y[i] = pi * inverse;
-    return term(static_cast<double>(ri) * ri);
+    return Sums<2>{{static_cast<double>(ri) * ri, magnitude(ri)}};
   }
 
-  CONJURE_HD static void step(BiCgStabState<T>& s, const Sums<1>& totals) { s.advanced(totals[0]); }
+  CONJURE_HD static void step(BiCgStabState<T>& s, const Sums<2>& totals) { s.advanced(totals); }
 };
 
 template <class T>

@@ -40,9 +40,10 @@ class CgBase : public Method<T> {
     driver_.pass(system_.team, operation, phase);
   }
 
-  /// r -= α q, and z = M⁻¹r.
-  void subtract_and_precondition() const {
-    over_rows(system_.pass("VecAXPY", 3, 2), CgSubtract<T>{{}, r_.data(), q_.data()});
+  CgSubtract<T> subtraction() const { return {{}, r_.data(), q_.data()}; }
+
+  /// z = M⁻¹r.
+  void precondition() const {
     if (!system_.null_space.basis().empty()) system_.null_space.remove(system_.team, r_.data());
     system_.precondition(r_.data(), z_.data(), driver_.gate());
   }

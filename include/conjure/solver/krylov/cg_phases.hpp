@@ -31,9 +31,10 @@ struct CgState : Progress {
   double pq = 0;  // 0 before the first iteration
   double alpha = 0;
   double beta = 0;
-  double drift = 0;       // the mean of r, which rounding moves out of the matrix's range
-  bool backward = false;  // each pass starts where the one before ended
-  bool defers = true;     // whether x takes its steps late
+  double drift = 0;        // the mean of r, which rounding moves out of the matrix's range
+  bool backward = false;   // each pass starts where the one before ended
+  bool defers = true;      // whether x takes its steps late
+  bool is_tested = false;  // this iteration, ahead of its preconditioner
   Curvature<T> curvature{};
   CoefficientTape tape{};
 
@@ -52,9 +53,15 @@ struct CgState : Progress {
     if (defers) ++steps_due;
   }
 
-  /// From r·z, the squared norm and the sum of r.
+  /// From the sum for a norm of r. If that is the tested one, no z is found for an r that has passed.
+  CONJURE_HD void subtracted(double sum) {
+    is_tested = is_plain(norm_kind);
+    if (is_tested) test_sum(sum);
+  }
+
+  /// From r·z, the sum for the norm, and the sum of r.
   CONJURE_HD void descended(const Sums<3>& totals) {
-    test(norm_kind == Norm::natural ? magnitude(totals[0]) * norm_scale * norm_scale : totals[1]);
+    if (!is_tested) test_sum(totals[1], totals[0]);
     turn(totals[0]);
     drift = totals[2] * per_row;
     backward = !backward;
@@ -189,6 +196,7 @@ struct CgResidualPhase {
   V drift = 0;
   double norm_scale = 0;
   bool norm_of_z = false;
+  bool one_norm = false;
   bool backward = false;
   const V* p = nullptr;
 
@@ -197,14 +205,14 @@ struct CgResidualPhase {
     drift = static_cast<V>(s.drift);
     norm_scale = s.norm_scale;
     norm_of_z = s.norm_kind == Norm::preconditioned;
+    one_norm = s.norm_kind == Norm::one;
     backward = s.backward;
     p = in_main_memory(s.p);
     return s.running;
   }
 
   CONJURE_HD Sums<3> terms(double r, double z) const {
-    const double tested = norm_scale * (norm_of_z ? z : r);
-    return {{r * z, tested * tested, r}};
+    return {{r * z, term_of_norm(norm_scale * (norm_of_z ? z : r), one_norm), r}};
   }
 
   CONJURE_HD static void step(CgState<T, V>& s, const Sums<3>& totals) { s.descended(totals); }
@@ -256,6 +264,20 @@ struct CgSubtract : CgResidualPhase<T, V> {
     r[i] = subtracted(loaded);
     return {};
   }
+};
+
+/// The same with the stopping test.
+template <class T>
+struct CgSubtractAndTest : CgSubtract<T> {
+  static constexpr int sums = 1;
+
+  CONJURE_HD Sums<1> write(Index i, Pair<T> loaded) const {
+    const T next = this->subtracted(loaded);
+    this->r[i] = next;
+    return term(term_of_norm(this->norm_scale * next, this->one_norm));
+  }
+
+  CONJURE_HD static void step(CgState<T>& s, const Sums<1>& totals) { s.subtracted(totals[0]); }
 };
 
 /// The sums, after such a preconditioner.

@@ -11,6 +11,14 @@
 
 namespace conjure::detail {
 
+/// Whether it is a norm of r alone, which is known before the preconditioner has run.
+CONJURE_HD bool is_plain(Norm norm) { return norm == Norm::unpreconditioned || norm == Norm::one; }
+
+/// An element's term in the sum from which `Progress::test_sum` finds the norm.
+CONJURE_HD double term_of_norm(double element, bool one_norm) {
+  return one_norm ? magnitude(element) : element * element;
+}
+
 /// The part of a method's state that decides when it stops. Norms are squared, and scaled to start near 1.
 struct Progress {
   static constexpr int log_size = 1024;
@@ -20,8 +28,9 @@ struct Progress {
   double goal = 0;
   double ceiling = 0;
   Norm norm_kind = Norm::unpreconditioned;
-  double norm_scale = 1;  // brings the tested norm of the stored vectors near 1
-  double x_scale = 1;     // undoes the scale of the residual
+  double norm_scale = 1;      // brings the tested norm of the stored vectors near 1
+  double x_scale = 1;         // undoes the scale of the residual
+  Index least_iteration = 0;  // that may meet the goal
   double norm = 0;
   double* log = nullptr;  // a ring of the latest norms, if anybody listens
   Index patience = 0;     // the iterations in which the norm must halve, or 0
@@ -48,11 +57,11 @@ struct Progress {
     if (log != nullptr) log[iteration % log_size] = norm;
     if (!is_finite(norm)) {
       stop(Reason::diverged_nanorinf);
-    } else if (norm <= goal) {
+    } else if (norm <= goal && (iteration >= least_iteration || norm == 0)) {
       stop(Reason::converged_rtol);
     } else if (norm > ceiling) {
       stop(Reason::diverged_dtol);
-    } else if (iteration == review && 4 * norm > reviewed) {
+    } else if (iteration == review && 4 * norm > reviewed && norm > goal) {
       stop(Reason::diverged_stagnated);
     } else if (iteration >= last_iteration) {
       stop(Reason::diverged_its);
@@ -60,6 +69,13 @@ struct Progress {
     if (iteration != review) return;
     reviewed = norm;
     review += patience;
+  }
+
+  /// The same from the sum of the tested vector's terms, or from r·z for the natural norm.
+  CONJURE_HD void test_sum(double sum, double rz = 0) {
+    test(norm_kind == Norm::natural ? magnitude(rz) * norm_scale * norm_scale
+         : norm_kind == Norm::one   ? sum * sum
+                                    : sum);
   }
 };
 

@@ -37,6 +37,8 @@ struct GmresState : Progress {
   double unit = 1;           // of H's newest column, for each unit of w
   double tallest = 0;        // of H's columns
   double rest = 0;           // the residual's norm, with a sign
+  bool follows = false;      // the residual is due for its step, and for the test of its 1-norm
+  bool exhausted = false;    // nothing but rounding lay outside the basis
 
   /// After a pass that took the parts `a` out of w, and stored the rest times `gain`. From its squared length
   /// and its product with the random combination.
@@ -51,6 +53,7 @@ struct GmresState : Progress {
       norm = totals[0];
       if (length == 0) stop(Reason::diverged_breakdown);
       accept(length);
+      follows = norm_kind == Norm::one;
     }
     multiplying = running && !again;
   }
@@ -83,21 +86,32 @@ struct GmresState : Progress {
     if (diagonal <= 4 * epsilon * tallest) return stop(Reason::diverged_breakdown);
 
     const double next = -below / diagonal * rest;
-    const bool last = next * next <= goal || iteration + 1 >= last_iteration;
+    const bool last = (norm_kind != Norm::one && next * next <= goal && iteration + 1 >= least_iteration) ||
+                      iteration + 1 >= last_iteration;
     if (oblique && !again && !last) {
       again = true;
       return;
     }
-    const bool exhausted =
-        again && 4 * length * length < whole;  // nothing but rounding lay outside the basis
+    exhausted = again && 4 * length * length < whole;
     triangle[j * restart + j] = diagonal;
     rows[j].cosine = above / diagonal;
     rows[j].sine = below / diagonal;
     rows[j].rhs = above / diagonal * rest;
     rest = next;
     accept(length);
-    test(next * next);
+    follows = norm_kind == Norm::one;
+    if (!follows) end_iteration(next * next);
+  }
+
+  CONJURE_HD void end_iteration(double sum) {
+    test_sum(sum);
     if (running && exhausted) stop(Reason::diverged_its);
+  }
+
+  CONJURE_HD void followed(double sum) {
+    follows = false;
+    if (size > 1) end_iteration(sum);
+    multiplying = running;
   }
 };
 
@@ -180,6 +194,39 @@ struct GmresExtend {
   }
 
   CONJURE_HD void step(GmresState<T>& s, const Sums<2>& totals) const { s.extended(a, gain, totals); }
+};
+
+/// The residual as a vector, for its 1-norm: rⱼ₊₁ = s² rⱼ + c ρ uⱼ₊₁ / ‖uⱼ₊₁‖, where c and s are the latest
+/// rotation's, and ρ is the new `rest`.
+template <class T>
+struct GmresFollow {
+  static constexpr int sums = 1;
+  T* residual;
+  Basis<T> basis;
+  double keep = 0;
+  double along = 1;
+
+  CONJURE_HD bool begin(const GmresState<T>& s) {
+    if (!s.running || !s.follows) return false;
+    const int newest = s.size - 1;
+    basis.data += newest * basis.stride;
+    if (newest > 0) {
+      const GmresRow& rotation = s.rows[newest - 1];
+      keep = rotation.sine * rotation.sine;
+      along = s.rest != 0 ? rotation.cosine * s.rest / s.rows[newest].length : 0;
+    }
+    return true;
+  }
+
+  CONJURE_HD Pair<T> read(Index i) const { return {keep != 0 ? residual[i] : 0, basis.data[i]}; }
+
+  CONJURE_HD Sums<1> write(Index i, Pair<T> loaded) const {
+    const double ri = keep * loaded.first + along * loaded.second;
+    residual[i] = static_cast<T>(ri);
+    return term(magnitude(ri));
+  }
+
+  CONJURE_HD static void step(GmresState<T>& s, const Sums<1>& totals) { s.followed(totals[0]); }
 };
 
 /// Keeps M⁻¹uⱼ for the flexible method.

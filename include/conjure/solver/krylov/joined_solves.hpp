@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "conjure/solver/result.hpp"
+#include "conjure/solver/krylov/outcome.hpp"
 
 namespace conjure::detail {
 
@@ -21,6 +21,10 @@ class JoinedSolves : Immovable {
   CONJURE_COLD Settings next(Index most_iterations, bool other_units = false) {
     Settings part = given_;
     part.max_iterations = lesser(most_iterations, iterations_left());
+    part.min_iterations =
+        greater<Index>(lesser(given_.min_iterations, given_.max_iterations) - iterations_, 0);
+    part.accepts_limit = given_.accepts_limit && part.max_iterations == iterations_left();
+    if (begun_ && std::exchange(part.relative_to_first, false)) part.rtol = rtol_;
     part.use_guess = given_.use_guess || begun_;
     part.history = false;
     if (!given_.monitor && !given_.history) return part;
@@ -36,14 +40,20 @@ class JoinedSolves : Immovable {
     return part;
   }
 
-  void add(const Result& part) {
-    iterations_ += part.iterations;
-    begun_ = true;
+  void add(const Outcome& part) {
+    iterations_ += part.result.iterations;
+    if (std::exchange(begun_, true)) return;
+    rtol_ = part.rtol;
+    first_norm_ = part.result.initial_residual_norm;
   }
+
+  /// Relative to b, once a part has been added.
+  double rtol() const { return rtol_; }
 
   /// The last part's result, as that of all.
   Result finish(Result last) {
     last.iterations = iterations_;
+    last.initial_residual_norm = first_norm_;
     last.history = std::move(history_);
     return last;
   }
@@ -52,6 +62,8 @@ class JoinedSolves : Immovable {
   const Settings& given_;
   Index iterations_ = 0;
   bool begun_ = false;
+  double rtol_ = 0;
+  double first_norm_ = 0;
   double last_norm_ = 0;
   std::vector<double> history_;
 };

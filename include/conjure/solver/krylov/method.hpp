@@ -37,8 +37,9 @@ CONJURE_COLD inline void check_side(const char* method, Side side, Norm norm) {
   if (norm == Norm::natural) fail(method, " cannot test the natural norm, which is for cg");
   if (side == Side::left && norm != Norm::preconditioned)
     fail(method, " with the preconditioner on the left can only test the preconditioned norm");
-  if (side == Side::right && norm != Norm::unpreconditioned)
-    fail(method, " with the preconditioner on the right can only test the unpreconditioned norm");
+  if (side == Side::right && !is_plain(norm))
+    fail(method,
+         " with the preconditioner on the right can only test the unpreconditioned norm, or the 1-norm");
 }
 
 /// Its constructor takes the system, and allocates its vectors.

@@ -64,8 +64,8 @@ struct MinresState : Progress {
     w = newest;
   }
 
-  CONJURE_HD void advanced(double squared_norm) {
-    test(norm_kind == Norm::natural ? rest * norm_scale * (rest * norm_scale) : squared_norm);
+  CONJURE_HD void advanced(double sum) {
+    test_sum(sum, rest * rest);
     if (running && length == 0) stop(Reason::diverged_its);  // the space is exhausted, but for rounding
   }
 };
@@ -143,6 +143,7 @@ struct MinresAdvance {
   T* x = nullptr;
   const T* w = nullptr;
   double x_step = 0, keep = 0, along = 0, norm_scale = 0;
+  bool one_norm = false;
 
   CONJURE_HD bool begin(const MinresState<T>& s) {
     if (s.norm_kind == Norm::preconditioned) v = z;
@@ -152,6 +153,7 @@ struct MinresAdvance {
     keep = s.sine * s.sine;
     along = s.along;
     norm_scale = s.norm_scale;
+    one_norm = s.norm_kind == Norm::one;
     return s.running;
   }
 
@@ -161,7 +163,7 @@ struct MinresAdvance {
     x[i] = static_cast<T>(loaded.x + x_step * loaded.w);
     const double ri = keep * loaded.residual + along * loaded.next;
     residual[i] = static_cast<T>(ri);
-    return term(ri * norm_scale * (ri * norm_scale));
+    return term(term_of_norm(ri * norm_scale, one_norm));
   }
 
   CONJURE_HD static void step(MinresState<T>& s, const Sums<1>& totals) { s.advanced(totals[0]); }

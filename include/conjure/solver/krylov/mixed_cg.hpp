@@ -14,32 +14,30 @@
 namespace conjure::detail {
 
 struct MixedCgState : CgState<double, float> {
-  double squares = 0;      // of r
-  double peak = 0;         // of those, since r was replaced
-  bool paused = false;     // for a new r
-  bool needs_z = false;    // the preconditioner's gate
-  bool is_tested = false;  // this iteration
+  double squares = 0;    // of r
+  double peak = 0;       // of those, since r was replaced
+  bool paused = false;   // for a new r
+  bool needs_z = false;  // the preconditioner's gate
 };
 
-/// r -= α q. The 2-norm is tested here, so that no z is found for an r that has passed.
+/// r -= α q, and its norms.
 struct MixedSubtract : CgSubtract<double, float> {
-  static constexpr int sums = 2;
+  static constexpr int sums = 3;
 
-  CONJURE_HD Sums<2> write(Index i, Pair<float> loaded) const {
+  CONJURE_HD Sums<3> write(Index i, Pair<float> loaded) const {
     const float next = subtracted(loaded);
     r[i] = next;
-    return {{static_cast<double>(next) * next, next}};
+    return {{static_cast<double>(next) * next, next, term_of_norm(norm_scale * next, one_norm)}};
   }
 
-  CONJURE_HD static void step(MixedCgState& s, const Sums<2>& totals) {
+  CONJURE_HD static void step(MixedCgState& s, const Sums<3>& totals) {
     constexpr double fall = 1e-4;          // at which r is replaced
     constexpr double within_reach = 3e-6;  // unless the goal is this near
     s.squares = totals[0];
     s.peak = greater(s.peak, s.squares);
     s.drift = totals[1] * s.per_row;
     s.backward = !s.backward;
-    s.is_tested = s.norm_kind == Norm::unpreconditioned;
-    if (s.is_tested) s.test(s.squares * s.norm_scale * s.norm_scale);
+    s.subtracted(totals[2]);
     s.paused = s.running && s.squares < fall * fall * s.peak &&
                s.squares * s.goal < within_reach * within_reach * s.peak * s.norm;
     s.needs_z = s.running = s.running && !s.paused;
@@ -62,8 +60,7 @@ struct MixedMeasure {
 
   CONJURE_HD static void step(MixedCgState& s, const Sums<2>& totals) {
     s.needs_z = false;
-    if (!s.is_tested)
-      s.test(magnitude(s.norm_kind == Norm::natural ? totals[0] : totals[1]) * s.norm_scale * s.norm_scale);
+    if (!s.is_tested) s.test_sum(totals[1] * s.norm_scale * s.norm_scale, totals[0]);
     s.turn(totals[0]);
   }
 };
@@ -121,7 +118,7 @@ class MixedCg {
     state.tape = coefficients_.tape();
     state.peak = restart.size * to_single * (restart.size * to_single);
     state.is_tested = true;
-    state.needs_z = restart.norm_kind == Norm::unpreconditioned;
+    state.needs_z = is_plain(restart.norm_kind);
     round(work_.r, to_single, r());
     if (!state.needs_z) round(work_.z, to_single / m_.scale, z());
     for (;;) {

@@ -19,13 +19,13 @@ struct PipeCgState : Progress {
   Curvature<T> curvature{};
   CoefficientTape tape{};
 
-  /// From γ, δ, the squared norm, u·s and p·s. It also runs when the test has ended a stage, since the next
-  /// one goes on.
+  /// From γ, δ, the sum for the norm, u·s and p·s. It also runs when the test has ended a stage, since the
+  /// next one goes on.
   CONJURE_HD void measured(const Sums<5>& totals, bool stepped) {
     if (stepped) {
       last_alpha = alpha;
       last_gamma = gamma;
-      test(norm_kind == Norm::natural ? magnitude(totals[0]) * norm_scale * norm_scale : totals[2]);
+      test_sum(totals[2], totals[0]);
     }
     gamma = totals[0];
     const bool first = last_alpha == 0;
@@ -55,6 +55,7 @@ struct PipeCgUpdate {
   double x_step = 0;
   double norm_scale = 0;
   bool norm_of_u = false;
+  bool one_norm = false;
 
   CONJURE_HD bool begin(const PipeCgState<T>& state) {
     x = state.x;
@@ -64,6 +65,7 @@ struct PipeCgUpdate {
     x_step = state.alpha * state.x_scale;
     norm_scale = state.norm_scale;
     norm_of_u = state.norm_kind == Norm::preconditioned;
+    one_norm = state.norm_kind == Norm::one;
     return state.running;
   }
 
@@ -90,7 +92,7 @@ struct PipeCgUpdate {
       v.w[i] = w -= balanced_alpha * z;
     }
     const double tested = norm_scale * (norm_of_u ? u : r);
-    return {{static_cast<double>(r) * u, static_cast<double>(w) * u, tested * tested,
+    return {{static_cast<double>(r) * u, static_cast<double>(w) * u, term_of_norm(tested, one_norm),
              static_cast<double>(u) * s, static_cast<double>(p) * s}};
   }
 

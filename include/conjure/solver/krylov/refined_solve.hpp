@@ -57,25 +57,12 @@ class RefinedSolves : Immovable {
     symmetry_.forget();
     scaled_.forget();
     scaled_.allocate();
-    uneven_ = false;
-    if (method_.needs_symmetry() || !system_.matrix.own_kernels()) return;
-    const DiagonalSurvey diagonal = diagonal_survey_of(system_.matrix, method_.workspace().z);
-    uneven_ = diagonal.has_zeros || diagonal.is_uneven();
   }
 
   CONJURE_COLD Outcome solve(const T* b, T* x, const Settings& settings, Allowance allowance) {
     allowance_ = allowance;
-    if (settings.norm != Norm::automatic) return verified(b, x, settings);
-    Refinement run(b, x, settings,
-                   !method_.needs_symmetry() && tested_norm(settings) == Norm::unpreconditioned);
-    scaled_.begin_solve();
-    const bool corrects_at_once = run.equilibrates && uneven_ && settings.max_iterations > 0;
-    // A restarted method can stall in one norm and not in another. With patience, another attempt is waiting.
-    run.plain_is_left = corrects_at_once && allowance.patience == 0;
-    iterate(run, corrects_at_once);
-    while (const std::optional<Norms> norms = failing_norms(run)) {
-      if (!improve(run, *norms)) break;
-    }
+    Refinement run(b, x, settings, !method_.needs_symmetry() && is_plain(tested_norm(settings)));
+    settings.norm == Norm::automatic ? solve_in_any_units(run) : iterate(run);
     run.last.result = run.joined.finish(std::move(run.last.result));
     run.last.digits = run.digits;
     return std::move(run.last);
@@ -91,7 +78,6 @@ class RefinedSolves : Immovable {
     T* x;
     const Settings& settings;
     bool equilibrates;
-    double rtol = relative_tolerance<T>(settings);
     JoinedSolves joined;
     Outcome last;                  // on the caller's system
     bool only_measured = false;    // it had no iterations
@@ -105,10 +91,30 @@ class RefinedSolves : Immovable {
         : b(rhs), x(solution), settings(given), equilibrates(by_rows), joined(given) {}
 
     void add(const Outcome& part) {
-      joined.add(part.result);
+      joined.add(part);
       digits += greater(part.digits, 0.0);
     }
+
+    double rtol() const { return joined.rtol(); }
   };
+
+  /// Rows as they are would then stall a method, so the first solve is a correction too.
+  CONJURE_COLD bool is_uneven() const {
+    if (!system_.matrix.own_kernels()) return false;
+    const DiagonalSurvey diagonal = diagonal_survey_of(system_.matrix, method_.workspace().z);
+    return diagonal.has_zeros || diagonal.is_uneven();
+  }
+
+  CONJURE_COLD void solve_in_any_units(Refinement& run) {
+    scaled_.begin_solve();
+    const bool corrects_at_once = run.equilibrates && run.settings.max_iterations > 0 && is_uneven();
+    // A restarted method can stall in one norm and not in another. With patience, another attempt is waiting.
+    run.plain_is_left = corrects_at_once && allowance_.patience == 0;
+    iterate(run, corrects_at_once);
+    while (const std::optional<Norms> norms = failing_norms(run)) {
+      if (!improve(run, *norms)) break;
+    }
+  }
 
   /// The outer loop on the caller's system, with the iterations that are left, or with none.
   void iterate(Refinement& run, bool only_measures = false) {
@@ -126,11 +132,11 @@ class RefinedSolves : Immovable {
     if (!passed) {
       system_.residual(run.b, run.x, run.last.scale, work.r);
       system_.keep_in_range(work.r);
-    } else if (scaled_.by_components(run.b, run.x, work, run.last.scale).pass(run.rtol)) {
+    } else if (scaled_.by_components(run.b, run.x, work, run.last.scale).pass(run.rtol())) {
       return std::nullopt;
     }
     const Norms norms = scaled_.by_fields(run.b, run.x, work, run.last.scale);
-    if (passed && norms.pass(run.rtol)) return std::nullopt;
+    if (passed && norms.pass(run.rtol())) return std::nullopt;
     return norms;
   }
 
@@ -141,10 +147,14 @@ class RefinedSolves : Immovable {
     if (run.failed && std::exchange(run.plain_is_left, false)) {
       run.failed.reset();
       iterate(run);
-    } else if (norms.pass(run.rtol) && (spent || run.last.shortfall > 0.7 * run.shortfall_before)) {
+    } else if (norms.pass(run.rtol()) && (spent || run.last.shortfall > 0.7 * run.shortfall_before)) {
       iterate(run);  // what is left is the outer loop's to gain, or to explain
     } else if (spent) {
-      fail_with(run.last, run.failed, at_limit, greater(norms.residual / norms.b, norms.steps));
+      if (at_limit && run.settings.accepts_limit) {
+        run.last.result.reason = Reason::converged_its;
+      } else {
+        fail_with(run.last, run.failed, at_limit, greater(norms.residual / norms.b, norms.steps));
+      }
       return false;
     } else {
       refine(run, norms);
@@ -156,8 +166,8 @@ class RefinedSolves : Immovable {
   CONJURE_COLD void refine(Refinement& run, const Norms& norms) {
     run.shortfall_before = run.last.shortfall;
     Settings next = run.joined.next(run.settings.max_iterations, true);
-    next.rtol =
-        std::clamp(0.5 / greater(norms.excess(run.rtol), run.last.shortfall), lesser(run.rtol / 2, 0.1), 0.1);
+    next.rtol = std::clamp(0.5 / greater(norms.excess(run.rtol()), run.last.shortfall),
+                           lesser(run.rtol() / 2, 0.1), 0.1);
     const Outcome correction = correct(run.b, run.x, run.last.scale, next, run.equilibrates);
     run.add(correction);
     if (!correction.result.converged && !correction.met_rounding) run.failed = correction.result;
@@ -221,7 +231,6 @@ class RefinedSolves : Immovable {
   SymmetryWatch<T, Space> symmetry_;
   ScaledResidual<T, Space> scaled_;
   Allowance allowance_;  // of this solve
-  bool uneven_ = false;  // rows as they are would stall a method, so the first solve is a correction too
   Buffer<T> guess_;
   Buffer<T> memory_;  // of the corrections, from the first on
 };

@@ -26,18 +26,21 @@ class TrueResidual {
 
   /// Makes it the right-hand side that the tolerance is relative to: b, or that of the free rows once the
   /// fixed ones have been moved there. Returns the 2-norm of all of b, outside the null space.
-  CONJURE_COLD double take_right_hand_side(double b_norm) {
+  CONJURE_COLD double take_right_hand_side(const Comparison& given) {
+    const double b_norm = given.first_norm;
     scale_ = unit_scale(b_norm);
     team_.run(ScaledDifference<T>{work_.r, scale_, b_});
-    if (fixed_.empty() && system_.null_space.empty() && norm_ == Norm::unpreconditioned)
-      return now_.two_norm = now_.tested = b_norm * scale_;
+    if (fixed_.empty() && system_.null_space.empty() && is_plain(norm_) && is_finite(given.first_one_norm)) {
+      now_.tested = Residual::of(given, norm_).tested * scale_;
+      return now_.two_norm = b_norm * scale_;
+    }
     if (system_.transpose_shares_null_space)
       inconsistency_ = system_.null_space.length_of(team_, work_.r) / (b_norm * scale_);
     if (fixed_.empty()) {
       examine_right_hand_side();
       return now_.two_norm;
     }
-    const double whole = system_.examine(work_, b_).two_norm / scale_;
+    const double whole = system_.examine(work_, b_, norm_).two_norm / scale_;
     team_.space.fill_bytes(work_.z, 0, bytes());
     fixed_.solve(team_.space, b_, work_.z);
     system_.matrix.residual(b_, work_.z, 1, work_.r);
@@ -137,9 +140,9 @@ class TrueResidual {
   }
 
   CONJURE_COLD void examine(const T* x) {
-    now_ = system_.examine(work_, x);
+    now_ = system_.examine(work_, x, norm_);
     preconditioned_ = false;
-    if (norm_ != Norm::unpreconditioned) precondition();
+    if (!is_plain(norm_)) precondition();
   }
 
   const System<T, Space>& system_;

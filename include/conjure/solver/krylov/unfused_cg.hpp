@@ -67,7 +67,8 @@ class UnfusedCgMethod final : public CgBase<T, Space> {
     system_.apply(p_.data(), q_.data(), driver_.gate());                       // q = A p
     over_rows(dot, CgCurvature<T>{q_.data()});                                 // α = r·z / p·q
     over_rows(system_.pass("VecAXPY", 3, 2), CgAdvance<T>{});                  // x += α p
-    this->subtract_and_precondition();                                         // r -= α q, z = M⁻¹r
+    over_rows(system_.pass("VecAXPY", 3, 2), this->subtraction());             // r -= α q
+    this->precondition();                                                      // z = M⁻¹r
     over_rows(system_.pass("VecNorm", 1, 2), CgMeasureOne<T>{measure, true});  // the tested norm
     over_rows(dot, CgMeasureOne<T>{measure, false});                           // β = r·z / last r·z
   }

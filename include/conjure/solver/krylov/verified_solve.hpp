@@ -9,28 +9,13 @@
 
 #include "conjure/solver/krylov/causes.hpp"
 #include "conjure/solver/krylov/method.hpp"
+#include "conjure/solver/krylov/outcome.hpp"
 #include "conjure/solver/krylov/restart_judge.hpp"
 #include "conjure/solver/krylov/settings.hpp"
 #include "conjure/solver/krylov/symmetry_watch.hpp"
 #include "conjure/solver/krylov/true_residual.hpp"
 
 namespace conjure::detail {
-
-/// When a solve gives up before its limit, since another choice may do better. 0 is never.
-struct Allowance {
-  Index patience = 0;  // the iterations in which the residual must halve
-  double pace = 0;     // the iterations for each digit that is asked for, beyond a few
-};
-
-/// A result, and what only the library needs to know of it.
-struct Outcome {
-  Result result;
-  double digits = 0;          // by which the residual has fallen
-  double shortfall = 0;       // the tested norm over its target
-  double scale = 1;           // of the residual, which a converged solve leaves in the workspace
-  bool met_rounding = false;  // it failed only since the tolerance is beyond the precision
-  bool came_near = false;     // so near that rounding may fall out better in another way
-};
 
 /// One solve. Norms in here have the residual's scale.
 template <class T, class Space>
@@ -50,6 +35,7 @@ class VerifiedSolve {
         settings_(settings),
         norm_(tested_norm(settings)),
         limit_(settings.max_iterations),
+        rtol_(relative_tolerance<T>(settings)),
         residual_(system, work_, b, x, norm_),
         now_(residual_.now()) {}
 
@@ -62,18 +48,20 @@ class VerifiedSolve {
       result_.inconsistency = residual_.inconsistency();
       return {std::move(result_)};
     }
-    if (const double allowed = 8 + allowance.pace * std::log10(greater(now_.tested / target_, 1.0));
+    if (const double allowed = greater(8 + allowance.pace * std::log10(greater(now_.tested / target_, 1.0)),
+                                       static_cast<double>(settings_.min_iterations));
         allowance.pace > 0 && allowed < static_cast<double>(limit_))
       limit_ = static_cast<Index>(allowed);
     const Ending ending = iterate();
     result_.reason = ending.reason;
-    result_.converged = ending.reason == Reason::converged_rtol || ending.reason == Reason::converged_atol;
+    result_.converged = static_cast<int>(ending.reason) > 0;
     describe_x();
     if (!result_.converged) fail_with(ending);
     if (limit_ > 0) symmetry_.after_solve(result_.iterations);
     team_.space.synchronize();
     return {std::move(result_),
-            now_.two_norm > 0 ? std::log10(guess_norm_ / now_.two_norm) : -std::log10(epsilon),
+            rtol_,
+            digits_gained(),
             now_.tested / target_,
             residual_.scale() * now_.scale,
             met_rounding_,
@@ -99,7 +87,7 @@ class VerifiedSolve {
     if (given.first_norm > 0) {
       if (!is_finite(given.second_norm)) system_.check_finite(x_, "the initial guess x");
       if (method_.needs_symmetry()) symmetry_.before_solve(work_, limit_);
-      whole_b_norm_ = residual_.take_right_hand_side(given.first_norm);
+      whole_b_norm_ = residual_.take_right_hand_side(given);
     }
     const bool nothing_free = now_.two_norm <= 2 * epsilon;  // b is zero there, or lies in the null space
     from_guess_ = settings_.use_guess && given.second_norm > 0 && !nothing_free;
@@ -110,24 +98,28 @@ class VerifiedSolve {
     }
     b_norm_ = nothing_free ? 1 : now_.two_norm;
     b_tested_ = nothing_free ? 1 : now_.tested;
-    atol_ = settings_.atol * residual_.scale();
-    target_ = std::max(relative_tolerance<T>(settings_) * b_tested_, atol_);
-    asked_ = target_ / b_tested_;
     if (from_guess_) {
       keep_guess();
     } else if (!settings_.use_guess || nothing_free) {
       zero_x();
     }
-    if (from_guess_ || !system_.fixed.empty()) recompute();
+    if (from_guess_ || !system_.fixed.empty()) residual_.recompute();
+    if (settings_.relative_to_first && from_guess_ && is_finite(now_.tested))
+      rtol_ *= now_.tested / b_tested_;
+    atol_ = settings_.atol * settings_.residual_scale * residual_.scale();
+    target_ = std::max(rtol_ * b_tested_, atol_);
+    asked_ = target_ / b_tested_;
+    share_target();
     ceiling_ = settings_.divtol.value_or(method_.default_divtol()) * std::max(b_tested_, now_.tested);
     guess_norm_ = now_.two_norm;
     first_norm_ = greater(b_norm_, now_.two_norm);
-    report(0, now_.tested / residual_.scale());
+    result_.initial_residual_norm = for_caller(now_.tested);
+    report(0, result_.initial_residual_norm);
     return true;
   }
 
   CONJURE_COLD Ending iterate() {
-    RestartJudge judge(now_.tested, target_, limit_, patience_);
+    RestartJudge judge(judged(now_.tested), judged(target_), limit_, patience_);
     Verdict verdict = Verdict::go_on;
     std::optional<Reason> failure;
     double aim = 1;  // of the target
@@ -137,10 +129,14 @@ class VerifiedSolve {
     for (;;) {
       if (!is_finite(now_.tested)) return {Reason::diverged_nanorinf};
       const double target = target_;
-      if (const std::optional<Ending> ending = verify()) return *ending;
+      if (verdict == Verdict::stalled && passes()) verdict = Verdict::go_on;
+      const bool owes = result_.iterations < settings_.min_iterations && now_.two_norm > 0 && !failure &&
+                        verdict == Verdict::go_on;
+      if (const std::optional<Ending> ending = owes ? std::nullopt : verify()) return *ending;
       if (target_ != target) aim = 1;
       if (failure) return {*failure, method_.explain(*failure)};
-      if (result_.iterations >= limit_) return {Reason::diverged_its};
+      if (result_.iterations >= limit_)
+        return {accepts_limit() ? Reason::converged_its : Reason::diverged_its};
       if (verdict == Verdict::rounding) {
         met_rounding_ = now_.two_norm < greater(1e-5, std::sqrt(epsilon) * 10) * b_norm_;
         return {Reason::diverged_stagnated, beyond_rounding()};
@@ -157,6 +153,7 @@ class VerifiedSolve {
       }
 
       const double before = now_.tested;
+      const double judged_before = judged(before);
       const Index pause = method_.needs_symmetry() ? symmetry_.pause(limit_) : limit_;
       const Progress end = run_method(std::max(aim * target_, reach * before), pause);
       const double claimed = std::sqrt(end.norm) / unit_scale(before);
@@ -170,7 +167,7 @@ class VerifiedSolve {
       const bool paused = end.iteration >= pause && pause < limit_;
       if (paused) symmetry_.is_symmetric(work_);
       recompute();
-      if (!paused) verdict = judge.after(end, before, claimed, now_.tested);
+      if (!paused) verdict = judge.after(end, judged_before, judged(claimed), judged(now_.tested));
       // Where the two residuals disagree, rounding has taken over, and a short restart shows whether more can
       // be had.
       reach = now_.tested <= 2 * claimed || now_.tested <= 10 * most_gain * before ? most_gain : 0.01;
@@ -182,16 +179,16 @@ class VerifiedSolve {
     if (!passes()) return std::nullopt;
     if (!system_.matrix.own_kernels()) {
       if (result_.iterations > 0 || from_guess_) {
-        const double part = norm_ == Norm::unpreconditioned ? std::max(100 * asked_, 1e-3) : 0.1;
+        const double part = is_plain(norm_) ? std::max(100 * asked_, 1e-3) : 0.1;
         if (residual_.rounding_exceeds(part * b_norm_)) return rounding_exceeds_b();
-        if (norm_ != Norm::unpreconditioned) residual_.measure();
+        if (!is_plain(norm_)) residual_.measure();
       }
     } else if (rounding_could_decide()) {
       residual_.make_exact();
       share_target();
       if (!passes()) return std::nullopt;
     }
-    if (norm_ != Norm::unpreconditioned && now_.two_norm > 10 * asked_ * first_norm_) {
+    if (!is_plain(norm_) && now_.two_norm > 10 * asked_ * first_norm_) {
       if (residual_.rounding_exceeds(first_norm_ / 10)) return rounding_exceeds_b();
       if (const double excess = hidden_residual(); excess > 1) {
         residual_.measure();
@@ -203,6 +200,30 @@ class VerifiedSolve {
     met_rounding_ = fixed_rows_miss_;
     if (fixed_rows_miss_) return Ending{Reason::diverged_stagnated, fixed_rows_cause};
     return Ending{now_.tested <= atol_ ? Reason::converged_atol : Reason::converged_rtol};
+  }
+
+  /// Whether x is of use, though it has not passed. It may overwrite the workspace.
+  CONJURE_COLD bool is_worth_keeping(Reason reason) {
+    if (!is_finite(now_.two_norm)) return false;
+    rounding_exceeds_b_ =
+        rounding_exceeds_b_ || (reason != Reason::diverged_nanorinf && result_.iterations > 0 &&
+                                residual_.rounding_exceeds(first_norm_ / 10));
+    if (rounding_exceeds_b_) return false;
+    if (now_.two_norm <= 10 * guess_norm_) return true;
+    // On its way CG lets the residual grow while the error falls.
+    return reason == Reason::diverged_its && method_.needs_symmetry() &&
+           now_.two_norm <= 1000 * guess_norm_ && symmetry_.is_symmetric(work_);
+  }
+
+  bool accepts_limit() {
+    return settings_.accepts_limit && limit_ == settings_.max_iterations &&
+           is_worth_keeping(Reason::diverged_its);
+  }
+
+  /// Progress is not judged in the 1-norm, which a conservative matrix keeps constant while a residual
+  /// spreads.
+  double judged(double tested) const {
+    return norm_ == Norm::one && now_.tested > 0 ? tested * (now_.two_norm / now_.tested) : tested;
   }
 
   /// An error as small as that of b itself does not count.
@@ -231,7 +252,9 @@ class VerifiedSolve {
     share_target();
   }
 
-  double whole_target() const { return std::max(relative_tolerance<T>(settings_) * whole_b_norm_, atol_); }
+  double whole_target() const {
+    return std::max(greater(rtol_, relative_tolerance<T>(settings_)) * whole_b_norm_, atol_);
+  }
 
   /// The 2-norm of all rows must pass against all of b too, which may lower the free rows' target.
   void share_target() {
@@ -247,16 +270,16 @@ class VerifiedSolve {
     const double scale = residual_.scale();
     const double unit = unit_scale(now_.tested);
     const auto squared = [&](double norm) { return norm * unit * (norm * unit); };
-    const Progress progress{result_.iterations,    last_iteration, squared(goal),
-                            squared(ceiling_),     norm_,          unit / now_.scale,
-                            1 / scale / now_.scale};
+    const Progress progress{
+        result_.iterations, last_iteration,         squared(goal),           squared(ceiling_), norm_,
+        unit / now_.scale,  1 / scale / now_.scale, settings_.min_iterations};
     Restart<T> restart{progress, x_,         now_.rz, b_, now_.two_norm / b_norm_, now_.two_norm * now_.scale,
                        {},       breakdowns_};
     restart.demand_halving(patience_ == 0 && method_.needs_symmetry() ? symmetry_.patience() : patience_,
                            squared(now_.tested));
     if (settings_.monitor || settings_.history) {
       restart.listener = [&](Index iteration, double norm) {
-        report(iteration, std::sqrt(norm) / unit / scale);
+        report(iteration, for_caller(std::sqrt(norm) / unit));
       };
     }
     const Progress end = method_.run(restart);
@@ -278,13 +301,22 @@ class VerifiedSolve {
     return {Reason::diverged_stagnated};
   }
 
+  /// In a norm that does not depend on the preconditioner.
+  double digits_gained() const {
+    if (!(now_.two_norm > 0)) return -std::log10(epsilon);
+    return std::log10(norm_ == Norm::one ? result_.initial_residual_norm / result_.residual_norm
+                                         : guess_norm_ / now_.two_norm);
+  }
+
+  double for_caller(double norm) const { return norm / residual_.scale() / settings_.residual_scale; }
+
   void report(Index iteration, double norm) {
     if (settings_.history) result_.history.push_back(norm);
     if (settings_.monitor) settings_.monitor(iteration, norm);
   }
 
   void describe_x() {
-    result_.residual_norm = now_.tested / residual_.scale();
+    result_.residual_norm = for_caller(now_.tested);
     result_.inconsistency = residual_.inconsistency();
     result_.relative_residual = std::hypot(now_.two_norm, residual_.fixed_norm()) / whole_b_norm_;
   }
@@ -294,8 +326,7 @@ class VerifiedSolve {
     const bool broken = ending.reason == Reason::diverged_nanorinf;
     if (broken)
       result_.message = place_of_nan(system_, work_, residual_.preconditioned(), result_.iterations);
-    rounding_exceeds_b_ = rounding_exceeds_b_ ||
-                          (!broken && result_.iterations > 0 && residual_.rounding_exceeds(first_norm_ / 10));
+    const bool keeps_x = is_worth_keeping(ending.reason);
     const bool lopsided = method_.needs_symmetry() && !symmetry_.is_symmetric(work_);
     if (lopsided) {
       result_.message = asymmetry_message(method_.name(), result_);
@@ -309,11 +340,7 @@ class VerifiedSolve {
                distrusted_ ? "; the preconditioner is nearly singular, so its norm hid the residual" : "",
                null_space_advice(system_, work_, b_, ending.reason));
     }
-    // On its way CG lets the residual grow while the error falls.
-    const bool on_its_way = method_.needs_symmetry() && !lopsided && ending.reason == Reason::diverged_its;
-    if (!rounding_exceeds_b_ && is_finite(now_.two_norm) &&
-        now_.two_norm <= (on_its_way ? 1000 : 10) * guess_norm_)
-      return;
+    if (keeps_x) return;
     from_guess_ && !kept_.empty() ? team_.space.copy(x_, kept_.data(), kept_.bytes()) : zero_x();
     recompute();
     describe_x();
@@ -340,6 +367,7 @@ class VerifiedSolve {
   const Settings& settings_;
   Norm norm_;
   Index limit_;  // of the iterations
+  double rtol_;  // relative to b
   TrueResidual<T, Space> residual_;
   const Residual& now_;
 

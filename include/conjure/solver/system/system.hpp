@@ -24,6 +24,13 @@ struct Residual {
   double x_norm = 0;     // with no scale at all
   double rz = 0;         // r·z as stored
   bool definite = true;  // r·z is more than rounding
+
+  /// From the comparison of r with x.
+  static Residual of(const Comparison& both, Norm kind) {
+    return {.two_norm = both.first_norm,
+            .tested = kind == Norm::one ? both.first_one_norm : both.first_norm,
+            .x_norm = both.second_norm};
+  }
 };
 
 inline constexpr const char* nearly_singular_advice =
@@ -123,12 +130,12 @@ struct System {
     return text(" moving ", (products * matrix.product(2).bytes + beside + rows / 2) / rows, " bytes a row");
   }
 
-  /// Projects r, and measures its 2-norm and that of x.
-  Residual examine(const Workspace<T>& work, const T* x) const {
+  /// Projects r, and measures its plain norms and the 2-norm of x.
+  Residual examine(const Workspace<T>& work, const T* x, Norm kind) const {
     keep_in_range(work.r);
     keep_in_range(work.r);  // the first leaves rounding the size of what it took, which may dwarf the rest
     const Comparison both = compare(team, work.r, x);
-    return {.two_norm = both.first_norm, .tested = both.first_norm, .x_norm = both.second_norm};
+    return Residual::of(both, kind);
   }
 
   /// Goes on to z = M⁻¹r and the norms that need it.

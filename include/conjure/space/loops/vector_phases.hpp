@@ -72,6 +72,7 @@ struct Comparison {
   double second_norm;
   double dot;
   double absolute_dot;
+  double first_one_norm;
 };
 
 template <class Team, class T>
@@ -80,9 +81,10 @@ Comparison compare(const Team& team, const T* u, const T* v) {
   const auto is_ordinary = [&](int k) {
     return is_finite(plain[k]) && plain[k] < 0x1p800 && (plain[k] > 0x1p-800 || plain[4 + k] == 0);
   };
-  if (is_ordinary(0) && is_ordinary(1)) return {std::sqrt(plain[0]), std::sqrt(plain[1]), plain[2], plain[3]};
+  if (is_ordinary(0) && is_ordinary(1))
+    return {std::sqrt(plain[0]), std::sqrt(plain[1]), plain[2], plain[3], plain[4]};
   const Sums<8> sums = team.total(Compare<T>{u, v});
-  return {Squares::root(sums.term), Squares::root(sums.term + 3), sums[6], sums[7]};
+  return {Squares::root(sums.term), Squares::root(sums.term + 3), sums[6], sums[7], plain[4]};
 }
 
 template <class Team, class T>

@@ -39,6 +39,8 @@ class Result(_NoTruthValue):
     iterations: int
     residual_norm: float
     """In the norm that was tested."""
+    initial_residual_norm: float
+    """The same for the guess."""
     relative_residual: float
     """‖b - A x‖₂ / ‖b‖₂, both without their part in a given null space."""
     inconsistency: float

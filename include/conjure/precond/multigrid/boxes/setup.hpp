@@ -36,7 +36,7 @@ class BoxSetup {
     if (!read()) return {};
     for (;; ++facts_.depth) {
       facts_.cells = team_.comm.total(a_->grid.cells());
-      facts_.border_share = a_->border ? largest_over_ranks(static_cast<double>(a_->border->cells()) /
+      facts_.border_share = a_->border ? team_.comm.largest(static_cast<double>(a_->border->cells()) /
                                                             static_cast<double>(a_->grid.cells()))
                                        : 0;
       Grid whole = a_->grid;
@@ -61,9 +61,6 @@ class BoxSetup {
 
  private:
   const Space& space() const { return team_.space; }
-  double largest_over_ranks(double own) const {
-    return size_of_descending(team_.comm.least(descending(own)));
-  }
 
   /// Each costs a pass over the matrix.
   CONJURE_COLD std::vector<GridOfRows> guesses() const {

@@ -20,6 +20,9 @@ struct CoarseningKind {
 struct Aggregates {
   Index count = 0;
   Buffer<Local> of_node{};  // -1 for none
+  // For plain aggregates: the nodes of each.
+  Buffer<Index> start{};
+  Buffer<Local> members{};
 };
 
 /// It borrows all, and lasts until the coarse level is made.

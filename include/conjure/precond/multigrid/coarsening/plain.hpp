@@ -91,40 +91,35 @@ struct PlainCoarsening {
 
   template <class T, class Space>
   CONJURE_COLD static Coarsening<T, Space> make(const CoarseningInput<T, Space>& input) {
-    const Aggregates aggregates = input.kept != nullptr
-                                      ? *input.kept
-                                      : aggregate(input.space(), input.level.a, strength_of(input).data());
-    return {aggregates, [=](const Team<Space>& coarse) { return sums(input, coarse, aggregates.of_node); }};
+    Aggregates aggregates = input.kept != nullptr
+                                ? *input.kept
+                                : aggregate(input.space(), input.level.a, strength_of(input).data());
+    if (aggregates.start.empty()) list_members(input.space(), aggregates);
+    return {aggregates, [=](const Team<Space>& coarse) { return sums(input, coarse, aggregates); }};
   }
 
  private:
-  /// R, with this in each place.
-  template <class T, class Space>
-  CONJURE_COLD static CsrData<T> members_of(const Space& space, const Buffer<Local>& of_row, Index count,
-                                            T weight) {
-    const Index rows = of_row.size();
-    const auto keys = tabulate<std::uint64_t>(space, rows, KeyOfAggregate{of_row.data(), count});
-    const auto order = tabulate<Local>(space, rows, Itself{});
+  template <class Space>
+  CONJURE_COLD static void list_members(const Space& space, Aggregates& all) {
+    const Index rows = all.of_node.size();
+    const auto keys = tabulate<std::uint64_t>(space, rows, KeyOfAggregate{all.of_node.data(), all.count});
+    all.members = tabulate<Local>(space, rows, Itself{});
     if (rows > 0)
-      space.sort(keys.data(), reinterpret_cast<std::uint32_t*>(order.data()), rows, bits_of(count));
-    const CsrData<T> r{count,
-                       rows,
-                       {{}, tabulate<Index>(space, count + 1, FirstWithKey{keys.data(), rows})},
-                       order,
-                       {space, rows}};
-    space.for_each(rows, Fill<T>{r.value.data(), weight});
-    return r;
+      space.sort(keys.data(), reinterpret_cast<std::uint32_t*>(all.members.data()), rows, bits_of(all.count));
+    all.start = tabulate<Index>(space, all.count + 1, FirstWithKey{keys.data(), rows});
   }
 
   template <class T, class Space>
   CONJURE_COLD static CoarseLevel<T, Space> sums(const CoarseningInput<T, Space>& input,
-                                                 const Team<Space>& coarse, const Buffer<Local>& of_row) {
+                                                 const Team<Space>& coarse, const Aggregates& aggregates) {
+    const Buffer<Local>& of_row = aggregates.of_node;
     LevelInput<T, Space>& fine = input.level;
     const Space& space = input.space();
     LevelInput<T, Space> next{coarse, {}, {coarse.first_row, coarse.rows}, fine.modes, fine.follows_sums};
     const Buffer<Local> of_column = input.ghosts().extended(of_row, next.columns);
-    const CsrData<T> r =
-        members_of(space, of_row, coarse.rows, static_cast<T>(1 / policy::plain_enlargement));
+    const CsrData<T> r{
+        coarse.rows, of_row.size(), {{}, aggregates.start}, aggregates.members, {space, of_row.size()}};
+    space.for_each(of_row.size(), Fill<T>{r.value.data(), static_cast<T>(1 / policy::plain_enlargement)});
 
     // What a row has in columns without an aggregate is missing from its sum.
     Buffer<T> row_sums = fine.row_sums;

@@ -1,0 +1,145 @@
+// A few of Jacobi's steps from zero. Where a nonsymmetric matrix's diagonal dominates, its eigenvalues fill a
+// disc, and no Krylov method needs fewer products than these steps do. They need no sums, and bear single
+// precision.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "conjure/precond/multigrid/relaxable.hpp"
+#include "conjure/precond/smoothers/single_passage.hpp"
+#include "conjure/space/host.hpp"
+
+namespace conjure {
+namespace detail {
+
+inline constexpr int default_jacobi_sweeps = 8;
+inline constexpr int most_jacobi_sweeps = 100;
+
+template <class T, class Space>
+class JacobiSweepsModel final : public BuiltIn<T, Space> {
+  using BuiltIn<T, Space>::matrix, BuiltIn<T, Space>::team;
+
+ public:
+  JacobiSweepsModel(const AnyMatrix<T, Space>& a, int count, bool may_round)
+      : BuiltIn<T, Space>(a), count_(count), rounds_(may_round && std::same_as<T, double>) {
+    a.check_square();
+    if (count < 1 || count > most_jacobi_sweeps)
+      fail("the number of Jacobi's sweeps must be from 1 to ", most_jacobi_sweeps, ", not ", count);
+    Terms().add("the number of Jacobi's sweeps", count).check(a.team().comm);
+  }
+
+  const char* name() const override { return "jacobi_sweeps"; }
+  std::optional<int> passes() const override { return count_ + 2; }
+  std::string description() const override {
+    return text(name(), ", ", count_, " of them", rounds_ ? ", in single precision" : "");
+  }
+
+  void apply(View<const T> r, View<T> z, Gate gate) override {
+    if (!exact_ && !rounded_) fail("the last update of ", name(), " failed: update it again");
+    if (exact_) sweep(*exact_, r.data(), z.data(), gate, {});
+    if constexpr (std::same_as<T, double>) {
+      if (rounded_) {
+        passage_->apply(
+            r.data(), z.data(), gate, round_.scale, rounded_->matrix.a.takes_output && count_ > 1, "VecRound",
+            [&](const float* b, float* x, ScaledOutput output) { sweep(*rounded_, b, x, gate, output); });
+      }
+    }
+    fixed_.solve(team().space, r.data(), z.data());
+  }
+
+ private:
+  template <class V>
+  struct Steps {
+    Relaxable<V> matrix;
+    Buffer<V> spare;
+  };
+
+  template <class V>
+  CONJURE_COLD Steps<V> steps(ToSingle round) const {
+    return {relaxable<V>(matrix(), fixed_, round, true), filled<V>(team().space, team().rows, 0)};
+  }
+
+  CONJURE_COLD void build() override {
+    exact_.reset();
+    rounded_.reset();
+    const double fixed_before = std::exchange(fixed_, fixed_rows_of(matrix())).fingerprint();
+    if constexpr (std::same_as<T, double>) {
+      if (rounds_) {
+        if (!passage_ || fixed_.fingerprint() != fixed_before) passage_.emplace(team(), fixed_);
+        round_ = {unit_scale(fixed_.largest_row())};
+        Steps<float> made = steps<float>(round_);
+        rounds_ = !team().comm.any(!(made.matrix.largest_inverse <= policy::largest_inverse_in_single));
+        if (rounds_) return void(rounded_ = std::move(made));
+      }
+    }
+    exact_ = steps<T>({1});
+  }
+
+  template <class V>
+  void sweep(const Steps<V>& with, const V* b, V* x, Gate gate, ScaledOutput output) const {
+    const Relaxer<V>& a = with.matrix.a;
+    const Index products = count_ - 1;
+    const Timed timed(team().space, {"PCApply", products * a.bytes + (4 * products + 3) * with.spare.bytes(),
+                                     2 * products * a.entries});
+    const V* inverse = with.matrix.inverse.data();
+    V* other = with.spare.data();
+    if (products % 2 == 1) std::swap(x, other);
+    team().run(Relax<V>{b, x, gate, b, 1, inverse});
+    for (int k = 1; k < count_; ++k, std::swap(x, other))
+      a.relax({x, other, gate, b, 1, inverse, 1, 0, nullptr, k == products ? output : ScaledOutput{}});
+  }
+
+  int count_;
+  bool rounds_;         // until the matrix's range has once forbidden it
+  FixedRows<T> fixed_;  // which the steps leave out
+  std::optional<Steps<T>> exact_;
+  std::optional<Steps<float>> rounded_;
+  ToSingle round_{1};
+  std::optional<SinglePassage<Space>> passage_;
+};
+
+template <class T, class Space>
+BuiltInPointer<T, Space> make_jacobi_sweeps(const AnyMatrix<T, Space>& a, int count, bool may_round) {
+  return build_preconditioner<JacobiSweepsModel<T, Space>>(a, count, may_round);
+}
+
+struct JacobiSweepsRow {
+  static constexpr PreconditionerKind kind{.name = "jacobi_sweeps",
+                                           .help = "a few of Jacobi's steps, where the diagonal dominates",
+                                           .reads = Reads::entries,
+                                           .rounds = true};
+  struct Settings {
+    Index count = default_jacobi_sweeps;
+  };
+
+  static void bind(FlagBinder& flags, Settings& settings) {
+    flags.integer("-pc_jacobi_sweeps", settings.count, 1, most_jacobi_sweeps, "their number");
+  }
+
+  static auto make(Settings settings, const auto& input) {
+    return make_jacobi_sweeps(input.matrix, static_cast<int>(settings.count), input.method.allows_rounding);
+  }
+};
+
+}  // namespace detail
+
+/// So many of Jacobi's steps from zero, damped in rows that the diagonal does not dominate. It borrows A.
+template <Scalar T = double, ExecutionSpace Space = Host>
+class JacobiSweeps : public detail::PublicPreconditioner<JacobiSweeps<T, Space>, T, Space> {
+ public:
+  template <detail::FusableMatrix A>
+    requires std::same_as<detail::ValueOf<A>, T> && std::same_as<detail::SpaceOf<A>, Space>
+  explicit JacobiSweeps(const A& a, int count = detail::default_jacobi_sweeps)
+      : JacobiSweeps::PublicPreconditioner(
+            detail::make_jacobi_sweeps(detail::AnyMatrix<T, Space>(a), count, false)) {}
+
+  template <detail::FusableMatrix A>
+  explicit JacobiSweeps(const A&& temporary, int count = 0) = delete;
+};
+
+template <detail::FusableMatrix A>
+JacobiSweeps(const A&, int = 0) -> JacobiSweeps<detail::ValueOf<A>, detail::SpaceOf<A>>;
+
+}  // namespace conjure
