@@ -12,7 +12,7 @@ import sys
 # These add no line that another unit does not have.
 REPEATS = re.compile(r"/alone/|cmake_pch|_single\.|mpich_|mpi_cuda|emulated_gpu|\.f90$")
 # These check the library's headers. To the other units they are system headers, which saves most of their time.
-WITH_LIBRARY = re.compile(r"/include/|/examples/petsc/|/examples/cli/|/build[^/]*/tests/(?!frozen)")
+WITH_LIBRARY = re.compile(r"/include/|/Unity/|/examples/petsc/|/examples/cli/|/build[^/]*/tests/(?!frozen)")
 
 
 def cuda_flags(nvcc):

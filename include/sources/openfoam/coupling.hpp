@@ -1,0 +1,20 @@
+// The entries that OpenFOAM keeps outside its matrix, at coupled patches, as triplets with global indices.
+#pragma once
+
+#include <lduMatrix.H>
+
+#include <vector>
+
+namespace conjure::foam {
+
+struct Coupling {
+  std::vector<Foam::label> rows;
+  std::vector<Foam::label> columns;
+  std::vector<double> values;
+};
+
+/// Collective. `numbers` has each cell's global one. A patch of an unknown kind is a fatal error.
+Coupling read_coupling(const Foam::lduMatrix::solver& system, const Foam::labelList& numbers,
+                       Foam::direction component);
+
+}  // namespace conjure::foam
