@@ -40,7 +40,8 @@ class Plugin(unittest.TestCase):
         """Solved tightly, it gives the fields that OpenFOAM's own solver does, in one round for each solve."""
         theirs = self.case(name, steps, ranks, **how)
         for field in (each + end for each in fields for end in ("", "Final") if theirs.controls(each + end)):
-            theirs.append("system/fvSolution", f"solvers {{ {field} {{ solver PBiCGStab; preconditioner diagonal; maxIter 9999; {TIGHT} }} }}")
+            controls = f"solver PBiCGStab; preconditioner diagonal; maxIter 9999; {TIGHT}"
+            theirs.append("system/fvSolution", f"solvers {{ {field} {{ {controls} }} }}")
         ours = Case(theirs.folder, self.folder / f"ours{theirs.folder.name}")
         ours.use_conjure(fields, f"ksp_converged_reason true; {keys}")
         theirs.run()

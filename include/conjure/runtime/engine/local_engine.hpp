@@ -61,8 +61,11 @@ class LocalEngine final : public Engine<T> {
     if (other == nullptr || other->space_ != space_) refuse_model();
     const std::optional<Operand> operand = other->operands_[slot(MatrixRole::system)];
     if (!operand || !operand->update_values) refuse_model();
-    assemble(MatrixRole::system,
-             {.values = values, .shares = operand->matrix.model().shares, .model = &*operand});
+    MatrixInput<T> input;
+    input.values = values;
+    input.shares = operand->matrix.model().shares;
+    input.model = &*operand;
+    assemble(MatrixRole::system, input);
   }
 
   CONJURE_COLD void borrow(MatrixRole role, const AnyOperand& any) override {
