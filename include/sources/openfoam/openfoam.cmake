@@ -22,4 +22,5 @@ target_link_libraries(conjureFoam PRIVATE conjure::c meshTools OpenFOAM)
 # OpenFOAM unloads it, while the threads of OpenMP and CUDA live on.
 target_link_options(conjureFoam PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 # Each unit would spend most of its time on OpenFOAM's headers.
-set_target_properties(conjureFoam PROPERTIES CXX_STANDARD 17 UNITY_BUILD ON LIBRARY_OUTPUT_DIRECTORY $ENV{FOAM_USER_LIBBIN})
+set_target_properties(conjureFoam PROPERTIES LIBRARY_OUTPUT_DIRECTORY $ENV{FOAM_USER_LIBBIN} UNITY_BUILD ON
+                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
