@@ -17,13 +17,14 @@ include(GNUInstallDirs)
 add_library(conjure INTERFACE)
 add_library(conjure::conjure ALIAS conjure)
 target_compile_features(conjure INTERFACE cxx_std_20)
+target_link_libraries(conjure INTERFACE ${CMAKE_DL_LIBS})
 target_include_directories(conjure INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 add_library(conjure_cuda INTERFACE)
 add_library(conjure::cuda ALIAS conjure_cuda)
 set_target_properties(conjure_cuda PROPERTIES EXPORT_NAME cuda)
-target_link_libraries(conjure_cuda INTERFACE conjure ${CMAKE_DL_LIBS})
+target_link_libraries(conjure_cuda INTERFACE conjure)
 # CMake 3.25 does not know the feature cuda_std_20.
 target_compile_options(conjure_cuda INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
 

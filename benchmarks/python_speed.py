@@ -2,6 +2,7 @@
 
     python benchmarks/python_speed.py gpu build/examples/solve [-n 256]   beside C++ and CuPy's CG; needs CuPy and PyTorch
     OMP_NUM_THREADS=1 python benchmarks/python_speed.py host FOLDER...    beside PyAMG; each folder has A.mtx and b.mtx
+    OMP_NUM_THREADS=1 python benchmarks/python_speed.py direct FILE...    beside SciPy's spsolve, on Matrix Market files
 """
 
 import argparse
@@ -19,6 +20,7 @@ from typing import Any, NamedTuple
 import conjure
 import numpy as np
 import scipy.io
+import scipy.sparse.linalg
 
 RTOL = 1e-8
 
@@ -130,6 +132,23 @@ def on_host(options: argparse.Namespace) -> None:
         print(f"{line} ratio {times[0] / times[1]:.1f}", flush=True)
 
 
+def by_spsolve(A: Any, b: Any) -> Answer:
+    return Answer(scipy.sparse.linalg.spsolve(A, b), 1)
+
+
+def beside_spsolve(options: argparse.Namespace) -> None:
+    print(f"{'':32}{'Rows':>8}{'spsolve, ms':>14}{'Error':>8}{'conjure, ms':>14}{'Error':>8}")
+    for file in options.files:
+        A = scipy.io.mmread(file).tocsr()
+        n = A.shape[0]
+        expected = 1 + np.sin(2 * np.pi * np.arange(n) / n) / 2 + np.random.default_rng(0).uniform(-0.25, 0.25, n)
+        line = f"{file.name:32}{n:8}"
+        for solve in (by_spsolve, functools.partial(by_conjure, space="host")):
+            _, later, (x, _, _) = timed(functools.partial(solve, A, A @ expected), options.runs)
+            line += f"{later:14.1f}{np.linalg.norm(x - expected) / np.linalg.norm(expected):8.0e}"
+        print(line, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parts = parser.add_subparsers(required=True)
@@ -141,6 +160,10 @@ def main() -> None:
     host.add_argument("folders", type=Path, nargs="+")
     host.add_argument("-runs", type=int, default=3)
     host.set_defaults(part=on_host)
+    direct = parts.add_parser("direct")
+    direct.add_argument("files", type=Path, nargs="+")
+    direct.add_argument("-runs", type=int, default=3)
+    direct.set_defaults(part=beside_spsolve)
     options = parser.parse_args()
     options.part(options)
 

@@ -1,4 +1,4 @@
-// The smallest or largest eigenpairs of a symmetric matrix, from a file or a model problem.
+// Eigenpairs of a symmetric matrix, from a file or a model problem.
 #include <iomanip>
 #include <iostream>
 
@@ -10,14 +10,16 @@ using conjure::Index;
 using example::fail;
 using example::text;
 
-constexpr const char* help = R"(finds eigenpairs of A x = lambda x or A x = lambda B x, by LOBPCG
+constexpr const char* help = R"(finds eigenpairs of A x = lambda x or A x = lambda B x
 
   -f FILE                        a symmetric A, as Matrix Market or PETSc binary; or
   -problem NAME -n N             laplace2d, poisson3d, diffusion3d or mesh3d, N points a side (32)
-  -fB FILE                       a symmetric, positive definite or semidefinite B
+  -fB FILE                       a symmetric, positive definite or semidefinite B; with a target, A may be that instead
   -eps_nev K                     the number of pairs, up to 64 (1)
   -eps_smallest_real             the smallest eigenvalues, which is the default; or
-  -eps_largest_real              the largest
+  -eps_largest_real              the largest; or
+  -eps_target R                  those nearest to R, through the direct solver
+  -x0 FILE                       a guess, with a column for each vector
   -eps_tol R                     a residual against its eigenvalue: 1e-6, or 1e-3 in single precision
   -eps_max_it K                  100000
   -eps_monitor                   print each iteration's eigenvalues and residuals
@@ -38,9 +40,9 @@ std::string monitor_line(Index iteration, const std::vector<double>& values,
 void refuse_foreign_flags(const example::Job& job) {
   if (job.dry_run) fail("-dry_run is only for linear solves and products");
   for (const auto& flag : job.options.unused()) {
-    for (const char* end : {"-eps_largest_", "-eps_smallest_", "-eps_target"}) {
+    for (const char* end : {"-eps_largest_", "-eps_smallest_"}) {
       if (flag.name.starts_with(end) && flag.name != "-eps_largest_real" && flag.name != "-eps_smallest_real")
-        fail(flag.name, " is not offered: give -eps_smallest_real or -eps_largest_real");
+        fail(flag.name, " is not offered: give -eps_smallest_real, -eps_largest_real or -eps_target");
     }
     for (const char* name :
          {"-ksp_type", "-ksp_rtol", "-ksp_atol", "-ksp_divtol", "-ksp_max_it", "-ksp_min_it",
@@ -68,6 +70,13 @@ void read_flags(example::Job& job) {
   if (options.flag("-eps_largest_real")) settings.which = conjure::Which::largest;
   if (options.flag("-eps_smallest_real") && settings.which == conjure::Which::largest)
     fail("give either -eps_smallest_real or -eps_largest_real");
+  settings.target = options.real("-eps_target");
+  if (options.flag("-eps_target_magnitude") || options.flag("-eps_target_real"))
+    settings.target = settings.target.value_or(0);
+  if (settings.target && (options.flag("-eps_smallest_real") || options.flag("-eps_largest_real")))
+    fail("give either -eps_target or an end of the spectrum");
+  job.guess_file = options.text("-x0");
+  settings.use_guess = job.guess_file.has_value();
   if (!options.flag("-eps_monitor")) return;
   settings.monitor = [&out = job.json ? std::cerr : std::cout](const auto&... now) {
     out << monitor_line(now...);

@@ -35,7 +35,12 @@ lint_packages=(clang-format-19=clang-format-19 clang-tidy-22=clang-tidy-22 'libo
 test_packages=('catch2=/usr/include/catch2/*.hpp' python3=python3 openmpi-bin=mpiexec libopenmpi-dev=mpicxx)
 test_packages+=('python3-venv=/usr/lib/python3*/ensurepip' 'python3-dev=/usr/include/python3*/Python.h')
 
-need_compiler() { need g++=g++ cmake=cmake make=make util-linux=flock; }
+need_compiler() {
+  need g++=g++ cmake=cmake make=make util-linux=flock
+  # Without an optimised BLAS, large factors take many times as long.
+  (need 'libmumps-seq-dev=/usr/lib/*/libdmumps_seq.so' 'libopenblas0-serial=/usr/lib/*/libopenblas.so.0') ||
+    echo "conjure: going on without them, and so without the direct solver" >&2
+}
 
 # The GPU parts take longer to compile than all the rest, so they wait for a GPU, or for CONJURE_CUDA=ON.
 cuda=${CONJURE_CUDA:-$(nvidia-smi -L >/dev/null 2>&1 && echo ON || echo OFF)}

@@ -7,7 +7,7 @@ namespace {
 
 constexpr const char* help = R"(solves A x = b
 
-  -f FILE                        A, as Matrix Market or PETSc binary; or
+  -f FILE                        A, as Matrix Market, PETSc binary, AmgX's or hypre's text, or triplets; or
   -problem NAME -n N             laplace2d, poisson3d, diffusion3d, mesh3d or flow3d, N points a side (32)
   -rhs FILE                      b, or a column for each of several; the default is A times a vector of ones
   -x0 FILE                       the initial guess; the default is zero

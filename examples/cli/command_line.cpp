@@ -24,7 +24,8 @@ std::string shared_help() {
   -mat_block_size B              the unknowns of a cell or node (1, or what -pc_type auto finds)
 )",
               detail::PreconditionerChoice::help("-pc_type"),
-              R"(  -ksp_constant_null_space       the matrix sends the vector of ones to zero
+              R"(  -pc_auto_direct true|false     whether auto may take the direct solver
+  -ksp_constant_null_space       the matrix sends the vector of ones to zero
   -ksp_view                      print what was chosen
   -log_view                      print the profile and what it suggests
   -options_left                  print the flags that nothing read

@@ -101,9 +101,10 @@ void check_other_files(const Job& job, std::optional<Index> rows) {
   if (mass && rows) check_mass_size(*job.mass_file, mass->rows, mass->columns, *rows);
 }
 
-/// Collective. False if the matrix is a pipe, whose rows the other files are yet to be compared with.
+/// Collective. False if the matrix is a pipe, whose rows the other files are yet to be compared with. A file
+/// that is a whole system becomes the job's b too, unless it has another.
 template <class T>
-bool preflight(const Job& job, const conjure::detail::AnyComm& comm, bool needs_square) {
+bool preflight(Job& job, const conjure::detail::AnyComm& comm, bool needs_square) {
   namespace detail = conjure::detail;
   std::optional<Index> rows;
   comm.agree([&] {
@@ -113,8 +114,12 @@ bool preflight(const Job& job, const conjure::detail::AnyComm& comm, bool needs_
     } else if (const auto header = read_header<T>(*job.matrix_file, detail::FileObject::first)) {
       if (needs_square) detail::check_square(header->rows, header->columns);
       rows = header->rows;
+      if (header->has_right_hand_side && !job.rhs_file) job.rhs_file = job.matrix_file;
     }
-    detail::Terms().add("the rows of the matrix", rows.value_or(0)).check(comm);
+    detail::Terms()
+        .add("the rows of the matrix", rows.value_or(0))
+        .add("having b in a file", job.rhs_file.has_value())
+        .check(comm);
     check_other_files<T>(job, rows);
     if (comm.rank() == 0) check_outputs(job);
   });

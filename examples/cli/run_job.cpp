@@ -209,8 +209,12 @@ class Run {
 
   void find_eigenpairs(const conjure::EigenSettings& settings) {
     if (job_.mass_file) report_.assembly_seconds += seconds([&] { assemble_mass(*job_.mass_file); });
-    report_.setup_seconds += seconds([&] { engine_.set_up(Goal::eigenpairs); });
-    Buffer<T> vectors = filled(settings.count * rows(), 0);
+    if (!settings.target) report_.setup_seconds += seconds([&] { engine_.set_up(Goal::eigenpairs); });
+    auto guess = job_.guess_file ? read(*job_.guess_file)
+                                 : std::pair(filled(settings.count * rows(), 0), settings.count);
+    if (guess.second != settings.count)
+      fail("-x0 has ", guess.second, " columns, but -eps_nev is ", settings.count);
+    Buffer<T>& vectors = guess.first;
     conjure::EigenResult found;
     report_.solve_seconds =
         seconds([&] { found = detail::find_eigenpairs<conjure::AnySpace, T>(engine_, vectors, settings); });
@@ -245,7 +249,7 @@ class Run {
       set_aside(report_.estimates, report_.nonzeros * (2 * planned.index_bytes + Index{sizeof(T)}));
   }
 
-  const Job& job_;
+  Job job_;
   const Launch& launch_;
   const detail::AnyComm& comm_;
   detail::Engine<T>& engine_;

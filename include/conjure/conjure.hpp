@@ -11,6 +11,7 @@
 #include "conjure/precond/amg.hpp"
 #include "conjure/precond/block_jacobi.hpp"
 #include "conjure/precond/chebyshev.hpp"
+#include "conjure/precond/direct.hpp"
 #include "conjure/precond/incomplete.hpp"
 #include "conjure/precond/jacobi.hpp"
 #include "conjure/precond/jacobi_sweeps.hpp"

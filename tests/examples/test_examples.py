@@ -3,6 +3,7 @@
 EXAMPLES names the folder of built programs, and MPIEXEC the launcher, which is empty without MPI.
 """
 
+import gzip
 import json
 import math
 import os
@@ -91,6 +92,20 @@ class Case(unittest.TestCase):
         self.assertEqual(done.stdout, "")
         self.assertRegex(done.stderr, rf"\A{program}: [^\n]+\n\Z")
         self.assertRegex(done.stderr, cause)
+
+
+class OtherFormats(Case):
+    def test_each_gives_the_answer_of_matrix_market(self):
+        entries = "1 1 0\n1 2 2\n2 1 4\n2 2 1\n"
+        system = self.file("system", "%%MatrixMarket matrix coordinate real general\n%%AMGX rhs\n2 2 4\n" + entries + "4\n6\n")
+        (self.folder / "A.gz").write_bytes(gzip.compress(entries.encode()))
+        self.file("IJ.00000", "0 0 0 0\n0 1 2.0\n")
+        self.file("IJ.00001", "1 1 1 1\n1 0 4.0\n1 1 1.0\n")
+        b = self.file("b.csv", "load\r\n4\r\n6\r\n")
+        for flags in (["-f", system], ["-f", self.folder / "A.gz", "-rhs", b], ["-f", self.folder / "IJ", "-rhs", system]):
+            for ranks in (None, 2) if MPIEXEC else (None,):
+                self.ends(0, "solve", *flags, "-o", self.folder / "x", ranks=ranks)
+                self.check_vector(self.folder / "x", [1, 2], 1e-12)
 
 
 class PetscLines(Case):

@@ -112,7 +112,7 @@ class Linear(QuickCase):
         without = self.report("solve", *flags)["iterations"]
         for ranks in ON_RANKS:
             self.assertLess(self.report("solve", *flags, "-coordinates", places, ranks=ranks)["iterations"], 0.7 * without)
-        automatic = ("-pc_type auto -ksp_rtol 1e-5 -mat_block_size 2 -f", truss)
+        automatic = ("-pc_type auto -pc_auto_direct false -ksp_rtol 1e-5 -mat_block_size 2 -f", truss)
         self.assertIn("looks like elasticity", self.ends(0, "solve", *automatic).stderr)
         self.assertNotIn("elasticity", self.ends(0, "solve", *automatic, "-coordinates", places).stderr)
         self.refused("-mat_block_size 2 or 3", "solve", "-f", truss, "-coordinates", places)
@@ -164,6 +164,17 @@ class Eigen(QuickCase):
                     self.assertLess(math.dist(times(a, x), [value * own for own in times(b, x)]), 1e-8)
                 output.unlink()
 
+    def test_target_and_guess(self):
+        flags = ["-eps_nev 2 -eps_target 1.9 -f", self.matrix(chain(20, 2, -1))]
+        output = self.folder / "x.mtx"
+        for ranks, solvers in LAYOUTS:
+            with self.subTest(ranks=ranks, solvers=solvers):
+                report = self.report("eigen", *flags, "-o", output, "-solver_ranks", solvers, ranks=ranks)
+                for k, value in zip((10, 11), report["eigenvalues"], strict=True):
+                    self.assertAlmostEqual(value, 2 - 2 * math.cos(k * math.pi / 21), delta=1e-10)
+                again = self.report("eigen", *flags, "-x0", output, "-solver_ranks", solvers, ranks=ranks)
+                self.assertLess(again["iterations"], report["iterations"])
+
     def test_null_space_is_left_out(self):
         free = chain(20, 2, -1)
         free[0][0] = free[-1][-1] = 1
@@ -200,7 +211,7 @@ class Eigen(QuickCase):
     def test_help_lists_what_each_program_reads(self):
         self.assertIn("-ksp_gmres_restart", self.ends(0, "solve", "-help").stdout)
         own = self.ends(0, "eigen", "-help").stdout
-        self.assertIn("chebyshev|jacobi_sweeps|ilu|icc|sor|amg", own)
+        self.assertIn("chebyshev|jacobi_sweeps|ilu|icc|sor|lu|cholesky|matched|amg", own)
         self.assertNotRegex(own, "-ksp_type|-ksp_rtol|-dry_run")
 
 

@@ -72,6 +72,11 @@ class NothingLost(Case):
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertFalse(parse_json(done.stdout)["fits"])
 
+    def test_factors_that_do_not_fit(self):
+        done = limited(1_500_000, "-problem", "diffusion3d", "-n", "80", "-pc_type", "lu")
+        self.assertEqual(done.returncode, 2)
+        self.assertRegex(done.stderr, r"the direct solver needs at least \d+ bytes on the host, and \d+ are free")
+
     def test_interrupted_run_leaves_no_file(self):
         flags = ["-problem", "laplace2d", "-n", "400", "-pc_type", "jacobi", "-ksp_monitor",
                  "-ksp_history", self.folder / "history", "-o", self.folder / "x"]

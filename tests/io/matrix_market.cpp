@@ -141,7 +141,8 @@ TEST_CASE("Indices beyond 32 bits are kept", "[io]") {
 TEST_CASE("A bad Matrix Market file is refused with its line and the cause", "[io]") {
   check_refusals(
       {{"", "the file is empty"},
-       {"2 2 1\n1 1 1\n", "line 1: neither Matrix Market nor PETSc binary"},
+       {"2 2 1\n1 1 1\n", "line 1: this looks like the size line of Matrix Market"},
+       {"two\nwords\n", "line 1: neither Matrix Market, PETSc binary nor a table"},
        {"% only a comment\n", "line 1: neither"},
        {std::string(2, '\0'), R"(found "\x00\x00")"},
        {general + "2\u00A02 0\n", R"(line 2: the row count "2\xC2\xA02" is not an integer)"},

@@ -1,4 +1,4 @@
-// -pc_type auto.
+// -pc_type auto, among the iterative choices.
 #include "support/elliptic.hpp"
 #include "support/flows.hpp"
 #include "support/suite.hpp"
@@ -16,7 +16,7 @@ struct Chosen : Solved {
 };
 
 Chosen solve_by_choice(const Coo& a, const std::string& flags = "") {
-  Solver solver{conjure::Options(flags)};
+  Solver solver{conjure::Options("-pc_auto_direct false " + flags)};
   solver.settings().history = true;
   solver.assemble(a);
   Values x(at(a.rows));

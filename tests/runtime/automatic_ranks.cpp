@@ -20,11 +20,12 @@ Solved solve_in_shares(const Mpi& comm, const Coo& a, Index size, const std::str
 
 TEST_CASE("on several ranks, auto takes at most half as many iterations more on flows") {
   on_ranks(GENERATE(3, 5), [](const Mpi& comm) {
+    const std::string flags = "-pc_type auto -pc_auto_direct false";
     for (const auto& [a, size] :
          {std::pair(swirl<Real>(90, 1e4), 1), std::pair(with_scaled_rows(swirl<Real>(90, 10)), 1),
           std::pair(sound<Real>(48, true), 3), std::pair(sound<Real>(48, false), 3)}) {
-      const Solved alone = solve(a, seeded_load(a), "-pc_type auto");
-      const Solved together = solve_in_shares(comm, a, size, "-pc_type auto");
+      const Solved alone = solve(a, seeded_load(a), flags);
+      const Solved together = solve_in_shares(comm, a, size, flags);
       CHECK(together.converged);
       CHECK(2 * together.iterations <= 3 * alone.iterations);
     }

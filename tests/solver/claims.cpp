@@ -58,7 +58,14 @@ TEST_CASE("a claim of convergence holds in extended precision") {
                               methods[at(random.below(std::ssize(methods)))].name, " -pc_type ",
                               preconditioners[at(random.below(std::ssize(preconditioners)))].name);
     INFO("seed " << seed << ": " << flags);
-    const Solved solved = solve(system.a, system.b, flags);
+    Solved solved;
+    if (const std::string error =
+            conjure::detail::attempt([&] { solved = solve(system.a, system.b, flags); });
+        !error.empty()) {
+      CHECK(kind < Trap::identity_rows);
+      CHECK_THAT(error, says("the matrix is singular"));  // as the direct solver finds
+      continue;
+    }
     const double residual = exact_relative_residual(system.a, system.b, solved.x);
     CHECK(solved.converged == solved.message.empty());
     CHECK(residual <= (solved.converged ? rtol * (1 + 1e-6) : 1000));

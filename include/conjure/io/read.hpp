@@ -26,15 +26,16 @@ auto read_whole(const std::filesystem::path& path, FileObject object) {
 
 }  // namespace detail
 
-/// Reads Matrix Market or PETSc binary, told apart by content. Symmetry is expanded to both triangles;
-/// repeated entries and explicit zeros stay. A vector comes as one column.
+/// Reads Matrix Market, PETSc binary, hypre's IJ print-outs or lines "i j value", told apart by content.
+/// Symmetry is expanded to both triangles; repeated entries and explicit zeros stay. A vector comes as one
+/// column.
 template <Scalar T = double>
 Coo<T> read_matrix(const std::filesystem::path& path) {
   return detail::read_whole<T, detail::CooSink<T>>(path, detail::FileObject::first);
 }
 
-/// Reads a Matrix Market file of one row or one column, or the first vector of a PETSc binary file, which
-/// after a matrix is usually its right-hand side. Repeated entries add up.
+/// Reads a file of one row or one column, or the first vector of a file of PETSc's or AmgX's, which after a
+/// matrix is usually its right-hand side. Repeated entries add up.
 template <Scalar T = double>
 std::vector<T> read_vector(const std::filesystem::path& path) {
   return detail::read_whole<T, detail::VectorSink<T>>(path, detail::FileObject::first_vector);

@@ -46,7 +46,10 @@ CONJURE_COLD inline void bind_amg_flags(FlagBinder& flags, AmgSettings& o) {
   flags.word("-pc_amg_smoother", o.smoother, auto_or_names<Smoothers>(), "of every level");
   flags.integer("-pc_amg_smoother_degree", o.smoother_degree, 1, most_degree,
                 "of its polynomial, or its sweeps");
-  flags.integer("-pc_amg_coarse_eq_limit", o.coarse_eq_limit, 1, most_dense_rows,
+  flags.choice("-pc_amg_coarse_type", o.coarse_type, {{"dense", AmgCoarse::dense}, {"lu", AmgCoarse::lu}},
+               "solves the last level; lu may take a large one");
+  flags.integer("-pc_amg_coarse_eq_limit", o.coarse_eq_limit, 1,
+                o.coarse_type == AmgCoarse::lu ? max_local_size : most_dense_rows,
                 "a level of at most so many rows is solved directly");
   flags.choice("-pc_amg_cycle", o.cycle,
                {{"auto", AmgCycle::automatic}, {"v", AmgCycle::v}, {"w", AmgCycle::w}},

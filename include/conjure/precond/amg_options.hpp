@@ -19,6 +19,8 @@ enum class AmgRenumber : std::uint8_t { automatic, always, never };
 enum class AmgTransfers : std::uint8_t { automatic, symmetric, nonsymmetric };
 /// Whether the finest levels are boxes of a grid's cells, or plain aggregates, where the matrix allows.
 enum class AmgLight : std::uint8_t { automatic, always, never };
+/// How the last level is solved: by a dense inverse in the space, or by the direct solver on the host.
+enum class AmgCoarse : std::uint8_t { dense, lu };
 enum class AmgCycle : std::uint8_t { automatic, v, w };
 
 /// From `update` on, each is the flag -pc_amg_ with its name. precond/multigrid/policy.hpp has what the
@@ -46,6 +48,7 @@ struct AmgOptions {
   /// A level of at most so many entries moves to one solver rank; 0 chooses.
   Index collect = 0;
   AmgLight light = AmgLight::automatic;
+  AmgCoarse coarse_type = AmgCoarse::dense;
 };
 
 namespace detail {
@@ -55,8 +58,8 @@ using AmgSettings = AmgOptions<double>;
 
 template <class T>
 AmgSettings settings_of(const AmgOptions<T>& options) {
-  const auto& [a, vectors, c, d, e, f, g, h, i, j, k, l, m, n] = options;
-  return {a, {}, c, d, e, f, g, h, i, j, k, l, m, n};
+  const auto& [a, vectors, c, d, e, f, g, h, i, j, k, l, m, n, o] = options;
+  return {a, {}, c, d, e, f, g, h, i, j, k, l, m, n, o};
 }
 
 }  // namespace detail

@@ -32,6 +32,9 @@ struct EigenSettings {
   std::function<void(Index iteration, const std::vector<double>& eigenvalues,
                      const std::vector<double>& residuals)>
       monitor{};
+  /// Find the eigenvalues nearest to this, in place of an end, through the direct solver. Only a `Solver`
+  /// can.
+  std::optional<double> target{};
 };
 
 /// Describes the vectors that the solve left. Eigenvalues and residuals are recomputed from them.
@@ -40,7 +43,7 @@ struct EigenResult {
   /// `converged_atol` if an eigenvalue was accepted as zero.
   Reason reason = Reason::diverged_its;
   Index iterations = 0;
-  /// From the wanted end inwards.
+  /// From the wanted end inwards, or from the target outwards.
   std::vector<double> eigenvalues{};
   /// ‖A x - λ B x‖₂ / ‖B x‖₂ of each pair. Without B, an eigenvalue of A lies within this distance of λ.
   std::vector<double> residuals{};

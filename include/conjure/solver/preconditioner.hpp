@@ -93,6 +93,8 @@ class PreconditionerModel {
   virtual std::optional<Pointwise<T>> pointwise() const { return std::nullopt; }
   /// If it works in that precision anyway. Valid until the next update.
   virtual std::optional<SinglePreconditioner> in_single() const { return std::nullopt; }
+  /// Whether it is the matrix's inverse, but for rounding.
+  virtual bool is_exact() const { return false; }
   /// After each linear solve.
   virtual void note_result(const Result& /*result*/, double /*digits gained*/) {}
   /// Whether its last update has, by its own choice, kept something that was made for older values.
@@ -176,6 +178,7 @@ class AnyPreconditioner {
     if (model_) model_->update();
   }
 
+  bool is_exact() const { return model_ && model_->is_exact(); }
   bool is_stale() const { return model_ && model_->is_stale(); }
   double trial_pace() const { return model_ ? model_->trial_pace() : 0; }
   /// Only if it is stale or on trial.

@@ -1,6 +1,6 @@
 // conjure._core: an engine for Python. The package gives it flat arrays of the right types, with the stream
 // that they are ordered on, and makes one call at a time. _core.pyi declares what is here.
-#include "interpreter.hpp"
+#include "superlu.hpp"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
@@ -131,12 +131,15 @@ class PythonEngine : Immovable {
     return each;
   }
 
-  nb::dict eigenpairs(const Output& vectors, Index count, bool largest, std::optional<double> tolerance,
-                      std::optional<Index> max_iterations, Stream stream) {
+  nb::dict eigenpairs(const Output& vectors, Index count, bool largest, std::optional<double> target,
+                      bool has_guess, std::optional<double> tolerance, std::optional<Index> max_iterations,
+                      Stream stream) {
     EigenSettings settings{.count = count,
                            .which = largest ? Which::largest : Which::smallest,
                            .tolerance = tolerance,
-                           .monitor = SignalCheck()};
+                           .use_guess = has_guess,
+                           .monitor = SignalCheck(),
+                           .target = target};
     settings.max_iterations = max_iterations.value_or(settings.max_iterations);
     EigenResult result;
     run(stream, [&]<class T>(Engine<T>& engine) {
@@ -229,6 +232,7 @@ class PythonEngine : Immovable {
 
 void define(nb::module_& module) {
   nb::set_leak_warnings(false);  // a solver may well live until the interpreter ends
+  direct_libraries().push_back(SuperLu::library);
   module.attr("version") = CONJURE_VERSION;
   const nb::exception<Error> error(module, "Error", PyExc_ValueError);
   error.attr("__module__") = "conjure";
@@ -251,7 +255,7 @@ void define(nb::module_& module) {
       .def("set_null_space", &PythonEngine::set_null_space)
       .def("set_coordinates", &PythonEngine::set_coordinates)
       .def("solve", &PythonEngine::solve, any, array, any, any, optional, optional, optional, any)
-      .def("eigenpairs", &PythonEngine::eigenpairs, array, any, any, optional, optional, any)
+      .def("eigenpairs", &PythonEngine::eigenpairs, array, any, any, optional, any, optional, optional, any)
       .def("set_up_preconditioner", &PythonEngine::set_up_preconditioner)
       .def("precondition", &PythonEngine::precondition, any, array, any)
       .def("description", &PythonEngine::description)

@@ -77,11 +77,15 @@ class Choice {
     Choice(*this).bind_row(now, kind.name);
     Choice().bind_row(defaults, kind.name);
     std::string all;
+    Options so_far;  // a flag may choose another row inside this one, whose defaults then count
     for (const FlagBinder::Note& note : now.notes()) {
       const auto same = [&](const FlagBinder::Note& other) {
         return other.name == note.name && other.value == note.value;
       };
-      if (std::ranges::none_of(defaults.notes(), same)) all += text(" ", note.name, " ", note.value);
+      if (std::ranges::any_of(defaults.notes(), same)) continue;
+      all += text(" ", note.name, " ", note.value);
+      so_far.set(note.name, note.value);
+      Choice().bind_row(defaults = FlagBinder(so_far), kind.name);
     }
     return all;
   }

@@ -30,11 +30,12 @@ inline Index addressable_bytes() {
   return greater<Index>(static_cast<Index>(limit) - mapped, 0);
 }
 
-/// The kernel's estimate, which knows nothing of pages that are not touched yet.
+/// The kernel's estimate, which knows nothing of pages that are not touched yet, within a container's limit.
 inline Index available_host_bytes() {
   const Index kilobytes =
       read_number("/proc/meminfo", "%*s %*d kB %*s %*d kB MemAvailable: %" SCNd64, Index{1} << 50);
-  return lesser(kilobytes * 1024, addressable_bytes());
+  const Index allowed = read_number("/sys/fs/cgroup/memory.max", "%" SCNd64, Index{1} << 60);
+  return lesser(lesser(kilobytes * 1024, allowed), addressable_bytes());
 }
 
 /// False for a device pointer, without CUDA: the kernel reports an address that it cannot read.

@@ -73,6 +73,12 @@ class LineReader {
   Index bytes_consumed() const { return bytes_read_ - static_cast<Index>(unread_.size()); }
   std::string place() const { return text(file_.name(), ": line ", number_); }
 
+  /// For a file's first lines.
+  CONJURE_COLD void check_line_end() const {
+    if (rest_.find('\r') < rest_.find_last_not_of(" \t\r") && rest_.find('\0') == std::string_view::npos)
+      refuse("lines end in a lone CR; convert them to LF or CRLF");
+  }
+
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... cause) const {
     fail(place(), ": ", cause...);

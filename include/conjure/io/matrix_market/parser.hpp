@@ -4,18 +4,28 @@
 #include <limits>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "conjure/core/error.hpp"
 #include "conjure/core/options.hpp"
 #include "conjure/core/types.hpp"
 #include "conjure/io/files/input_file.hpp"
-#include "conjure/io/files/line_reader.hpp"
-#include "conjure/io/files/parse_number.hpp"
+#include "conjure/io/files/number_reader.hpp"
 #include "conjure/io/reading/sink.hpp"
 
 namespace conjure::detail {
 
 enum class FileSymmetry { general, symmetric, skew };
+
+/// What the comment %%AMGX or %%NVAMG says of an AmgX system file. These follow its entries, in this order.
+struct AmgxParts {
+  bool diagonal = false;  // its blocks, each row by row
+  bool right_hand_side = false;
+  bool solution = false;
+  Index block_size = 1;
+
+  bool any() const { return diagonal || right_hand_side || solution; }
+};
 
 struct MatrixMarketHeader {
   bool vector = false;  // the size line and the entries give no column
@@ -25,6 +35,8 @@ struct MatrixMarketHeader {
   Index rows = 0;
   Index columns = 1;
   Index stored = 0;
+  Index base = 1;
+  AmgxParts amgx{};
 };
 
 /// The syntax of a Matrix Market file: its header, then its entries as they are stored.
@@ -34,13 +46,11 @@ class MatrixMarketParser {
     find_banner();
     read_banner();
     read_sizes();
-    if (!file.is_pipe()) check_room();
+    if (file.has_size()) check_room();
   }
 
   const MatrixMarketHeader& header() const { return header_; }
-  const LineReader& lines() const { return lines_; }
-  /// Whether the entry that is being visited is zero only since it was too small.
-  bool has_underflowed() const { return underflowed_; }
+  const NumberReader& lines() const { return lines_; }
 
   /// Calls `visit(row, column, value)` with 0-based indices, while `lines()` stands on that entry.
   template <Scalar T, class Visit>
@@ -55,12 +65,23 @@ class MatrixMarketParser {
         row = read_index("row", header_.rows);
         column = header_.vector ? 0 : read_index("column", header_.columns);
       }
-      const T value = header_.pattern ? T{1} : read_value<T>();
+      const T value = header_.pattern ? T{1} : lines_.value<T>(lines_.next_word());
       end_line("the entry");
       visit(row, column, value);
       if (header_.array && ++row == header_.rows) row = first_array_row(++column);
     }
-    if (next_data_line()) lines_.refuse("too many entries: the header declares ", header_.stored);
+    if (!header_.amgx.any() && next_data_line())
+      lines_.refuse("too many entries: the header declares ", header_.stored);
+  }
+
+  /// All numbers after the entries.
+  template <Scalar T>
+  CONJURE_COLD std::vector<T> read_rest() {
+    std::vector<T> numbers;
+    while (next_data_line()) {
+      while (!lines_.rest().empty()) numbers.push_back(lines_.value<T>(lines_.next_word()));
+    }
+    return numbers;
   }
 
  private:
@@ -69,14 +90,12 @@ class MatrixMarketParser {
     const std::string place = lines_.place();
     const std::string first = excerpt(lines_.rest());
     do {
-      if (lines_.rest().find('\r') < lines_.rest().find_last_not_of(" \t\r")) {
-        lines_.refuse("lines end in a lone CR; convert them to LF or CRLF");
-      }
+      lines_.check_line_end();
       const std::string word = lower_case(std::string(lines_.next_word()));
       if (word == "%%matrixmarket" || word == "%matrixmarket") return;
       if (!word.starts_with('%')) break;
     } while (lines_.next_line());
-    fail(place, ": neither Matrix Market nor PETSc binary: expected a banner such as ",
+    fail(place, ": neither Matrix Market, PETSc binary nor a table of numbers: expected a banner such as ",
          "\"%%MatrixMarket matrix coordinate real general\", found ", first);
   }
 
@@ -108,8 +127,26 @@ class MatrixMarketParser {
     }
   }
 
+  /// False if the line is none.
+  CONJURE_COLD bool read_comment() {
+    if (!lines_.rest().starts_with('%')) return false;
+    const std::string first = lower_case(std::string(lines_.next_word()));
+    AmgxParts& parts = header_.amgx;
+    while ((first == "%%amgx" || first == "%%nvamg") && !lines_.rest().empty()) {
+      const std::string word = lower_case(std::string(lines_.next_word()));
+      parts.diagonal = parts.diagonal || word == "diagonal";
+      parts.right_hand_side = parts.right_hand_side || word == "rhs";
+      parts.solution = parts.solution || word == "solution";
+      if (word == "base0") header_.base = 0;
+      if (word[0] >= '0' && word[0] <= '9') parts.block_size = lines_.integer(word, "block size");
+    }
+    return true;
+  }
+
   CONJURE_COLD void read_sizes() {
-    if (!next_data_line()) lines_.refuse("the file is truncated: it ends before the size line");
+    do {
+      if (!lines_.next_line()) lines_.refuse("the file is truncated: it ends before the size line");
+    } while (read_comment());
     header_.rows = read_size("row count");
     if (!header_.vector) header_.columns = read_size("column count");
     if (header_.symmetry != FileSymmetry::general && header_.rows != header_.columns) {
@@ -158,51 +195,24 @@ class MatrixMarketParser {
       lines_.refuse("unexpected ", excerpt(rest), " after ", after);
   }
 
-  [[noreturn]] void refuse_word(const char* what, std::string_view word, const std::string& fault) const {
-    if (word.empty()) lines_.refuse("the line is truncated: the ", what, " is missing");
-    const bool comma = word.find(',') != std::string_view::npos;
-    lines_.refuse("the ", what, " ", excerpt(word), " ", fault,
-                  comma ? " (numbers take a decimal point and are separated by blanks)" : "");
-  }
-
-  Index read_integer(const char* what) {
-    const std::string_view word = lines_.next_word();
-    Index number = 0;
-    const Parsed parsed = parse_plain(word, number);
-    if (parsed == Parsed::ok) return number;
-    refuse_word(what, word, parsed == Parsed::malformed ? "is not an integer" : "does not fit 64 bits");
-  }
-
   Index read_size(const char* what) {
-    const Index size = read_integer(what);
+    const Index size = lines_.integer(lines_.next_word(), what);
     if (size < 0) lines_.refuse("the ", what, " ", size, " is negative");
     return size;
   }
 
   Index read_index(const char* what, Index size) {
-    const Index index = read_integer(what);
-    if (index < 1 || index > size) {
-      lines_.refuse("the ", what, " ", index, " is outside 1 to ", size,
+    const Index index = lines_.integer(lines_.next_word(), what);
+    if (index < header_.base || index - header_.base >= size) {
+      lines_.refuse("the ", what, " ", index, " is outside ", header_.base, " to ", size - 1 + header_.base,
                     index == 0 ? " (Matrix Market counts from 1)" : "");
     }
-    return index - 1;
-  }
-
-  template <Scalar T>
-  T read_value() {
-    const std::string_view word = lines_.next_word();
-    T value{};
-    const Parsed parsed = parse_real(word, value);
-    underflowed_ = parsed == Parsed::underflow;
-    if (parsed == Parsed::ok || underflowed_) return value;
-    if (parsed == Parsed::out_of_range) refuse_word("value", word, text("overflows ", precision_name<T>()));
-    refuse_word("value", word, parsed == Parsed::malformed ? "is not a number" : "is not finite");
+    return index - header_.base;
   }
 
   InputFile& file_;
-  LineReader lines_;
+  NumberReader lines_;
   MatrixMarketHeader header_;
-  bool underflowed_ = false;
 };
 
 }  // namespace conjure::detail

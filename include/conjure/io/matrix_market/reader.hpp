@@ -7,7 +7,7 @@
 
 #include "conjure/core/types.hpp"
 #include "conjure/io/files/input_file.hpp"
-#include "conjure/io/matrix_market/parser.hpp"
+#include "conjure/io/matrix_market/amgx.hpp"
 #include "conjure/io/reading/underflow.hpp"
 
 namespace conjure::detail {
@@ -23,7 +23,7 @@ void refuse_mirrored_pairs(InputFile& file) {
     return std::tuple(lesser(p.row, p.column), greater(p.row, p.column), p.line);
   };
 
-  file.seek(0);
+  file.rewind();
   MatrixMarketParser parser(file);
   std::vector<Position> positions;
   parser.for_each_stored<T>([&](Index row, Index column, T) {
@@ -48,10 +48,16 @@ void stream_matrix_market(InputFile& file, Sink& sink, FileObject object) {
   const bool general = header.symmetry == FileSymmetry::general;
   const bool skew = header.symmetry == FileSymmetry::skew;
 
+  if (object == FileObject::first_vector && header.amgx.right_hand_side) {
+    sink.begin({header.rows, 1, 0, parser.lines().place()});
+    parser.for_each_stored<T>([](Index /*row*/, Index /*column*/, T /*value*/) {});
+    return AmgxTail<T>(parser).add_first_vector(sink);
+  }
+
   Index capacity = 0;
-  if (!file.is_pipe())
+  if (file.has_size())
     capacity = header.array ? header.rows * header.columns : header.stored * (general ? 1 : 2);
-  sink.begin({header.rows, header.columns, capacity, parser.lines().place()});
+  sink.begin({header.rows, header.columns, capacity, parser.lines().place(), header.amgx.right_hand_side});
 
   UnderflowWatch<T> underflow(file.name(), header.rows, header.columns, object == FileObject::first_vector);
   bool lower = false;
@@ -60,7 +66,7 @@ void stream_matrix_market(InputFile& file, Sink& sink, FileObject object) {
     if (skew && row == column && value != 0) {
       parser.lines().refuse("the diagonal of a skew-symmetric matrix must be zero");
     }
-    underflow.note(row, column, value, parser.has_underflowed());
+    underflow.note(row, column, value, parser.lines().has_underflowed());
     sink.add(row, column, value);
     if (general || row == column) return;
     sink.add(column, row, skew ? -value : value);
@@ -71,6 +77,7 @@ void stream_matrix_market(InputFile& file, Sink& sink, FileObject object) {
     }
   });
   underflow.finish();
+  if (header.amgx.any()) AmgxTail<T>(parser).add_diagonal(sink);
   if (lower && upper) refuse_mirrored_pairs<T>(file);
 
   // An array is dense, so the diagonal that skew symmetry leaves out belongs to its pattern.

@@ -60,7 +60,8 @@ class WordCursor {
 class PetscReader {
  public:
   PetscReader(InputFile& file, int width) : file_(file), width_(width) {
-    if (file.is_pipe()) file.refuse("PETSc binary cannot be read from a pipe: save it to a file");
+    if (!file.has_size())
+      file.refuse("PETSc binary cannot be read from a pipe, or compressed: save it to a plain file");
     object_ = locate(0);
   }
 

@@ -2,53 +2,59 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "conjure/core/support/traps.hpp"
-#include "conjure/core/types.hpp"
-#include "conjure/io/files/input_file.hpp"
 #include "conjure/io/matrix_market/reader.hpp"
 #include "conjure/io/petsc/reader.hpp"
-#include "conjure/io/reading/sink.hpp"
+#include "conjure/io/reading/other_formats.hpp"
+#include "conjure/io/tables/hypre.hpp"
+#include "conjure/io/tables/plain.hpp"
 
 namespace conjure::detail {
 
-/// Names the wrappings that matrix files come in, whose bytes would make a useless message.
-inline void refuse_wrapped(const InputFile& file) {
-  struct Signature {
-    std::size_t offset;
-    std::string_view bytes;
-    const char* cause;
-  };
-  constexpr Signature signatures[] = {
-      {0, "\x1F\x8B", "is compressed with gzip: unpack it first"},
-      {0, "BZh", "is compressed with bzip2: unpack it first"},
-      {0, "\xFD\x37zXZ", "is compressed with xz: unpack it first"},
-      {0, "\x28\xB5\x2F\xFD", "is compressed with zstd: unpack it first"},
-      {0, "PK\x03\x04", "is a zip archive: unpack it first"},
-      {257, {"ustar\0", 6}, "is a tar archive: unpack it first"},
-      {257, {"ustar  \0", 8}, "is a tar archive: unpack it first"},
-      {0, "\xFF\xFE", "is UTF-16 text: save it as ASCII or UTF-8"},
-      {0, "\xFE\xFF", "is UTF-16 text: save it as ASCII or UTF-8"},
-  };
-  const std::string_view head = file.head();
-  for (const auto& [offset, bytes, cause] : signatures) {
-    if (head.substr(lesser(offset, head.size())).starts_with(bytes)) file.refuse(cause);
+/// hypre names a print-out without its ranks' suffixes.
+CONJURE_COLD inline std::filesystem::path file_meant_by(const std::filesystem::path& path) {
+  std::error_code ignored;  // the reader names what is wrong with any other path
+  const std::filesystem::path first_part = hypre_part(path.string(), 0);
+  return !std::filesystem::exists(path, ignored) && std::filesystem::exists(first_part, ignored) ? first_part
+                                                                                                 : path;
+}
+
+/// False if it is none, and then the file is back at its start.
+template <Scalar T, EntrySink<T> Sink>
+bool stream_table(InputFile& file, FileObject object, Sink& sink) {
+  const std::size_t first = file.head().find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  if (first == std::string_view::npos || file.head()[first] == '%' ||
+      file.head().find('\0') != std::string_view::npos)
+    return false;
+  std::optional<TableReader> table(file);
+  if (!table->is_table()) {
+    file.rewind();
+    return false;
   }
+  if (is_hypre(file, table)) {
+    stream_hypre<T>(file, *table, sink);
+  } else if (object == FileObject::first_vector || table->width() == 1) {
+    stream_plain_vector<T>(file, *table, sink);
+  } else {
+    stream_triplets<T>(file, *table, sink);
+  }
+  return true;
 }
 
 template <Scalar T, EntrySink<T> Sink>
 void stream_file(const std::filesystem::path& path, FileObject object, Sink& sink) {
   const HeldTraps held;
-  InputFile file(path);
+  InputFile file(file_meant_by(path));
   if (const int width = petsc_index_width(file.head()); width > 0) {
     PetscReader reader(file, width);
     if (object == FileObject::first_vector) reader.skip_to_vector();
-    reader.stream<T>(sink, object);
-  } else {
-    refuse_wrapped(file);
-    stream_matrix_market<T>(file, sink, object);
+    return reader.stream<T>(sink, object);
   }
+  refuse_other_formats(file);
+  if (!stream_table<T>(file, object, sink)) stream_matrix_market<T>(file, sink, object);
 }
 
 }  // namespace conjure::detail

@@ -185,7 +185,78 @@ struct RowSample {
     return best;
   }
 
+  /// Collective. That size, or else the largest of nodes whose blocks are not stored whole: one row of nearly
+  /// every node then reaches all nodes that its others do, and yet they are no copies of one stencil.
+  CONJURE_COLD Index node_size(const AnyComm& comm) const {
+    if (const Index whole = block_size(comm); whole > 1) return whole;
+    double sums[largest_block + 1][3] = {};  // such nodes, all nodes, and ranks that it does not divide
+    for (Index size = 2; size <= largest_block; ++size) {
+      sums[size][2] = all_rows % size != 0 ? 1 : 0;
+      if (all_rows % size == 0) count_coupled_nodes(size, sums[size][0], sums[size][1]);
+    }
+    comm.sum(&sums[0][0], 3 * (largest_block + 1));
+    constexpr double fewest_nodes = 16;
+    Index size = largest_block;
+    while (size > 1 && (sums[size][2] > 0 || sums[size][0] < greater(0.9 * sums[size][1], fewest_nodes)))
+      --size;
+    return size;
+  }
+
  private:
+  /// Calls visit with the first of each node's rows, if the sample has them all, until it returns false.
+  template <class Visit>
+  void each_node(Index size, const Visit& visit) const {
+    for (const SampledRow* first = rows.data(); first + size <= rows.data() + rows.size(); ++first) {
+      if (first->row % size == 0 && first[size - 1].row == first->row + size - 1 && !visit(first)) return;
+    }
+  }
+
+  /// Adds the nodes of its columns, and returns how many they are.
+  Index add_nodes(const SampledRow& row, Index size, std::vector<Local>& nodes) const {
+    const Index before = std::ssize(nodes);
+    for (int k = 0; k < row.known(); ++k) {
+      const Local node = entry(row, k).column / static_cast<Local>(size);
+      if (std::ssize(nodes) == before || nodes.back() != node) nodes.push_back(node);
+    }
+    return std::ssize(nodes) - before;
+  }
+
+  static Index count_distinct(std::vector<Local>& nodes) {
+    std::sort(nodes.begin(), nodes.end());
+    return std::unique(nodes.begin(), nodes.end()) - nodes.begin();
+  }
+
+  /// The entries of the second row that lie as far from the diagonal as one of the first does.
+  Index shared_offsets(const SampledRow& first, const SampledRow& second) const {
+    Index shared = 0;
+    for (int k = 0, m = 0; k < first.known() && m < second.known();) {
+      const Index ahead = (entry(first, k).column - first.row) - (entry(second, m).column - second.row);
+      shared += ahead == 0 ? 1 : 0;
+      k += ahead <= 0 ? 1 : 0;
+      m += ahead >= 0 ? 1 : 0;
+    }
+    return shared;
+  }
+
+  CONJURE_HOT void count_coupled_nodes(Index size, double& coupled, double& all) const {
+    std::vector<Local> nodes;
+    each_node(size, [&](const SampledRow* first) {
+      nodes.clear();
+      Index most = 0;
+      Index shared = 0;
+      Index entries = 0;
+      for (const SampledRow* row = first; row != first + size; ++row) {
+        most = greater(most, add_nodes(*row, size, nodes));
+        if (row == first) continue;
+        shared += shared_offsets(row[-1], *row);
+        entries += greater(row[-1].known(), row->known());
+      }
+      const bool is_stencil = 5 * shared > 3 * entries;
+      coupled += !is_stencil && most > 1 && count_distinct(nodes) == most ? 1 : 0;
+      return ++all < 24 || 2 * coupled > all;
+    });
+  }
+
   /// The sums of their shares' magnitudes, and of those shares.
   std::pair<double, double> off_diagonals(const SampledRow& row) const {
     std::pair<double, double> sums;
@@ -210,22 +281,16 @@ struct RowSample {
     const Index every = 1 + std::ssize(all_entries) / 16'000;
     Index seen = 0;
     std::vector<Local> nodes;
-    for (const SampledRow* first = rows.data(); first + size <= rows.data() + rows.size(); ++first) {
-      if (first->row % size != 0 || first[size - 1].row != first->row + size - 1 || seen++ % every != 0)
-        continue;
+    each_node(size, [&](const SampledRow* first) {
+      if (seen++ % every != 0) return true;
       nodes.clear();
-      for (const SampledRow* sampled = first; sampled != first + size; ++sampled) {
-        const int known = sampled->known();
-        entries += known;
-        for (int k = 0; k < known; ++k) {
-          const Local node = entry(*sampled, k).column / static_cast<Local>(size);
-          if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
-        }
+      for (const SampledRow* row = first; row != first + size; ++row) {
+        entries += row->known();
+        add_nodes(*row, size, nodes);
       }
-      std::sort(nodes.begin(), nodes.end());
-      places += static_cast<double>(size * size * (std::unique(nodes.begin(), nodes.end()) - nodes.begin()));
-      if (places > 4000 && 2 * entries < places) return;
-    }
+      places += static_cast<double>(size * size * count_distinct(nodes));
+      return places <= 4000 || 2 * entries >= places;
+    });
   }
 };
 

@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include "conjure/matrix/direct/direct_solver.hpp"
+#include "conjure/matrix/direct/first_rank.hpp"
 #include "conjure/precond/multigrid/cycle.hpp"
 #include "conjure/precond/multigrid/dense_inverse.hpp"
 #include "conjure/precond/multigrid/diagonal.hpp"
@@ -39,6 +41,20 @@ CONJURE_COLD CoarseSolver<T> dense_solver(const LevelInput<T, Space>& level, con
   };
   return {
       solve, {"", inverse.bytes(), 2 * inverse.size()}, text("dense inverse, ", inverse.bytes(), " bytes")};
+}
+
+/// For a level on one rank, which may be singular. Its `solve` waits for the space.
+template <class T, class Space>
+CONJURE_COLD CoarseSolver<T> direct_solver(const LevelInput<T, Space>& level) {
+  const FirstRank<T, Space> here(level.team);
+  const auto solver = std::make_shared<DirectSolver>(true, RowNames{});
+  solver->analyse(with_sorted_rows(here.matrix(level.a)));
+  solver->factorise();
+  const auto solve = [here, solver](const T* b, T* x, Gate gate) {
+    here.on_host(b, x, gate, [&](HostVector& v) { solver->solve(v); });
+  };
+  return {
+      solve, {"", Index{sizeof(double)} * solver->entries(), 2 * solver->entries()}, solver->description()};
 }
 
 /// It borrows the level's smoother.

@@ -51,7 +51,9 @@ class Multigrid final : public BuiltIn<T, Space> {
   }
 
   const char* name() const override { return "amg"; }
-  std::optional<int> passes() const override { return 32; }
+  std::optional<int> passes() const override {
+    return options_.coarse_type == AmgCoarse::lu ? std::nullopt : std::optional(32);
+  }
 
   void apply(View<const T> r, View<T> z, Gate gate) override {
     if (!whole_) fail("multigrid's last update failed: update it again");

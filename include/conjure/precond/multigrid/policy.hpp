@@ -79,6 +79,8 @@ inline const char* why_double(const AmgSettings& options, std::optional<MethodFa
                               bool distributed) {
   const bool allowed = method && method->allows_rounding;
   if (options.precision == AmgPrecision::full) return "-pc_amg_precision says so";
+  if (options.coarse_type == AmgCoarse::lu)
+    return "the direct solver could not tell rounding from a null space";
   if (options.precision == AmgPrecision::single)
     return distributed && !allowed ? "the matrix is distributed" : nullptr;
   if (!allowed) return method ? "rounding would cost this method iterations" : "the method is not known";

@@ -120,8 +120,10 @@ class Setup {
     LevelDiagonal<T> diagonal = survey(level, input, is_last);
     count(level, input, diagonal);
     if (is_last) {
-      level.solver = dense_solver(input, diagonal, recipe_.entry_error, !recipe_.matrix.nonsymmetric,
-                                  extremes.pivot_error);
+      level.solver = options.coarse_type == AmgCoarse::lu
+                         ? direct_solver(input)
+                         : dense_solver(input, diagonal, recipe_.entry_error, !recipe_.matrix.nonsymmetric,
+                                        extremes.pivot_error);
       return std::nullopt;
     }
     if (team.comm.any(is_out_of_range() || is_near_singular())) return std::nullopt;

@@ -27,6 +27,7 @@ struct PreconditionerKind {
   bool needs_room = false;  // its set-up takes far more memory than it keeps
   bool rounds = false;      // to single precision, for a method that allows it
   bool chooses = false;     // among the others, and is never made itself
+  bool is_exact = false;    // but for rounding, so that a method only refines its answer
   const char* noun = name;
 };
 
@@ -46,6 +47,7 @@ struct PreconditionerInput {
   Index block_size = 1;
   std::vector<View<const T>> near_null_space{};
   MethodFacts method{};
+  bool has_null_space = false;  // that the caller has given
 };
 
 /// A preconditioner as its flags describe it. One that makes others has one of these in its settings for

@@ -7,9 +7,11 @@
 #include "conjure/precond/amg.hpp"
 #include "conjure/precond/block_jacobi.hpp"
 #include "conjure/precond/chebyshev.hpp"
+#include "conjure/precond/direct.hpp"
 #include "conjure/precond/incomplete.hpp"
 #include "conjure/precond/jacobi.hpp"
 #include "conjure/precond/jacobi_sweeps.hpp"
+#include "conjure/precond/matched.hpp"
 
 namespace conjure::detail {
 
@@ -43,6 +45,9 @@ struct Preconditioners : Table<PreconditionerKind,  //
                                IluRow,              //
                                IccRow,              //
                                SorRow,              //
+                               LuRow,               //
+                               CholeskyRow,         //
+                               MatchedRow,          //
                                AmgRow> {
   /// The row that stands in for a type of PETSc's, if one does.
   CONJURE_COLD static std::optional<PreconditionerKind> stand_in_for(const std::string& petsc_type) {

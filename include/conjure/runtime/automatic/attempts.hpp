@@ -23,13 +23,15 @@ struct Attempt {
   For systems = For::any;
   Index most = unlimited;  // iterations
   Index patience = 0;      // the iterations in which the residual must halve, or 0
-  bool strong = false;  // a longer restart, sweeps in the matrix's own order, and those of ILU in multigrid
-  Index sweeps = 0;     // of Jacobi's, if those are the preconditioner
+  bool strong = false;   // a longer restart, sweeps in the matrix's own order, and those of ILU in multigrid
+  Index sweeps = 0;      // of Jacobi's, if those are the preconditioner
+  bool matched = false;  // the preconditioner sees large entries on the diagonal
+  bool refines = false;  // the preconditioner has A's factors
 
   bool does_the_same_as(const Attempt& other) const {
     return std::string_view(method) == other.method &&
            std::string_view(preconditioner) == other.preconditioner && strong == other.strong &&
-           sweeps == other.sweeps;
+           sweeps == other.sweeps && matched == other.matched && refines == other.refines;
   }
 };
 
@@ -37,8 +39,19 @@ inline constexpr const char* after_failures = "the choices before it failed";
 
 /// The end if there is none.
 auto find_ilu(auto& all) {
-  return std::ranges::find_if(
-      all, [](const Attempt& each) { return std::string_view(each.preconditioner) == "ilu"; });
+  return std::ranges::find_if(all, [](const Attempt& each) {
+    return std::string_view(each.preconditioner) == "ilu" && !each.matched;
+  });
+}
+
+/// A few iterations refine its answer.
+inline Attempt exact_attempt(const char* preconditioner, const char* why) {
+  return {.method = "fgmres",
+          .preconditioner = preconditioner,
+          .why = why,
+          .most = 50,
+          .patience = 4,
+          .refines = true};
 }
 
 /// For a preconditioner that -pc_type has named. Only multigrid gains from a method that allows rounding.
@@ -96,6 +109,15 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
     all.push_back({"bcgs", "ilu", after_failures, For::any, unlimited, 1000, true});
     all.push_back({"gmres", "jacobi", after_failures, For::any, unlimited, 500, true});
   }
+  if (traits.stored && traits.signs == DiagonalSigns::zeros && !traits.needs_definite) {
+    // Moving rows would undo symmetry and nodes, which multigrid can use.
+    const bool at_once =
+        !traits.symmetric && traits.block_size == 1 && traits.may_gather && !traits.unverified;
+    const char* why = at_once ? "a matching moves large entries there" : after_failures;
+    all.insert(at_once ? all.begin() + (traits.dominant ? 1 : 0) : find_ilu(all),
+               {{"gmres", "amg", why, For::any, 1000, 100, true, 0, true},
+                {"gmres", "ilu", after_failures, For::any, 3000, 200, true, 0, true}});
+  }
   // Off its own ground, multigrid can be so ill-conditioned that its norm hides a residual.
   const auto ilu = find_ilu(all);
   if (traits.unverified && ilu != all.end()) {
@@ -103,6 +125,19 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
     std::rotate(alike ? ilu - 1 : all.begin(), ilu, ilu + 1);
   }
   return all;
+}
+
+/// The iterations of multigrid, with its set-up counted as 8, that such a matrix usually takes. 0 for the
+/// kinds on which it is known to be quick.
+inline double expected_iterations(const Traits& traits, double digits) {
+  if (traits.signs != DiagonalSigns::alike || (traits.symmetric && traits.shifted)) return 8 + 25 * digits;
+  const bool like_diffusion = !traits.positive_off_diagonals && traits.block_size == 1 &&
+                              (traits.symmetric || traits.weakly_dominant);
+  // Only dominance bounds the error that a small residual leaves, and factors of so few rows cost little.
+  const bool may_be_ill_conditioned = traits.tiny && !traits.weakly_dominant;
+  return traits.has_modes || ((traits.dominant || like_diffusion) && !may_be_ill_conditioned)
+             ? 0
+             : 8 + 4 * digits;
 }
 
 inline bool looks_like_elasticity(const Traits& traits) {

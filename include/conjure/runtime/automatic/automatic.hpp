@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,8 @@ class Automatic {
   explicit Automatic(const Choices& given) : given_(given), method_(given.method) {}
 
   bool has_chosen() const { return !attempts_.empty(); }
-  const Attempt& attempt() const { return attempts_[current_]; }
+  const Attempt& attempt() const { return direct_ ? *direct_ : attempts_[current_]; }
+  const Traits& traits() const { return traits_; }
 
   /// For a matrix that is new or has new values. Like the other calls that move, it returns whether the
   /// choice has changed. With a preconditioner of the caller's, only the method is left to choose.
@@ -26,17 +28,21 @@ class Automatic {
     traits.stored = traits.stored && !callers_preconditioner;
     const PreconditionerKind& given = given_.preconditioner.kind;
     const std::vector<Attempt> attempts =
-        given.chooses ? attempts_for(traits) : methods_for(traits, given.name, given.rounds);
+        given.chooses ? attempts_for(traits)
+        : given.is_exact && traits.stored && !traits.separate
+            ? std::vector{exact_attempt(given.name, "the factors leave little to refine")}
+            : methods_for(traits, given.name, given.rounds);
     const bool stays = std::ranges::equal(attempts, attempts_, &Attempt::does_the_same_as) &&
                        traits.block_size == traits_.block_size &&
                        callers_preconditioner == callers_preconditioner_;
     // A shift may be what had made the first attempts fail.
-    const bool may_go_back = has_chosen() && is_fallback() && traits.shifted != traits_.shifted;
+    const bool may_go_back = has_chosen() && (is_fallback() || direct_) && traits.shifted != traits_.shifted;
     traits_ = traits;
     callers_preconditioner_ = callers_preconditioner;
     attempts_ = attempts;
     if (stays && !may_go_back) return inherit();
     current_ = 0;
+    direct_.reset();
     tried_.clear();
     indefinite_ = exhausted_ = inherited_ = false;
     return true;
@@ -45,6 +51,7 @@ class Automatic {
   /// For new values that leave the list as it is.
   bool inherit() {
     constexpr Index quick = 30;  // iterations, within twice those of any fresh choice and ten
+    if (direct_) go_back();      // for when it fails
     inherited_ = is_fallback();
     return inherited_ && (exhausted_ || iterations_ > quick) && go_back();
   }
@@ -57,16 +64,33 @@ class Automatic {
     return true;
   }
 
-  /// There too, when the list has run out on one that cannot be set up. The next solve starts the list again.
+  /// The direct solver stands outside the list, which goes on from the same place if that fails.
+  bool turn_direct(const char* why) {
+    direct_ = exact_attempt("lu", why);
+    inherited_ = false;
+    return true;
+  }
+
+  bool leave_direct() { return std::exchange(direct_, std::nullopt).has_value(); }
+  bool is_direct() const { return direct_.has_value(); }
+
+  /// Of an attempt that is not repeated, or could not be made.
+  void note(const std::string& its_flags, const std::string& ending) {
+    tried_.push_back({its_flags, ending});
+  }
+
+  /// To the first for any system, when the list has run out on one that cannot be set up. The next solve
+  /// starts the list again.
   void rest() { current_ = first_hard(); }
 
   /// Whether its set-up may fail though the input is sound. Otherwise that is the caller's error.
   bool may_break() const {
-    return !exhausted_ && (is_fallback() || (is_doubtful() && current_ == first_ilu()));
+    return !is_exhausted() &&
+           (direct_ || attempt().matched || is_fallback() || (is_doubtful() && current_ == first_ilu()));
   }
   /// Whether it comes after that first one, and was reached with older values.
   bool is_inherited() const { return inherited_; }
-  bool is_exhausted() const { return exhausted_; }
+  bool is_exhausted() const { return exhausted_ && !direct_; }
   void note_convergence(Index iterations) { iterations_ = iterations; }
 
   /// So short that reading the traits again would be a good part of each.
@@ -94,7 +118,7 @@ class Automatic {
                       : norm == Norm::preconditioned ? Side::left
                                                      : Side::right;
     const bool turned = std::exchange(method_.side, side) != side;
-    if (!exhausted_) return turned && has_chosen() && method().kind.sides != Sides::none;
+    if (!is_exhausted()) return turned && has_chosen() && method().kind.sides != Sides::none;
     attempts_.clear();
     return follow(traits_, callers_preconditioner_);
   }
@@ -110,7 +134,8 @@ class Automatic {
 
   /// `ending` says in a few words what became of the attempt.
   CONJURE_COLD bool move_on(const std::string& ending) {
-    tried_.push_back({flags(), ending});
+    note(flags(), ending);
+    if (leave_direct()) return !exhausted_;
     for (const std::size_t failed = current_++;; ++current_) {
       if (current_ == attempts_.size()) {
         current_ = failed;
@@ -137,7 +162,7 @@ class Automatic {
     if (given_.flags.was_given("-ksp_gmres_restart")) return choice;
     if (attempt().strong && !traits_.large && !traits_.unverified)
       choice.settings<GmresOptions>().restart = long_restart;
-    if (attempt().sweeps > 0) choice.settings<GmresOptions>().restart = short_restart;
+    if (attempt().sweeps > 0 || attempt().refines) choice.settings<GmresOptions>().restart = short_restart;
     return choice;
   }
 
@@ -147,12 +172,16 @@ class Automatic {
     choice.choose(attempt().preconditioner);
     if (attempt().sweeps > 0 && !given_.flags.was_given("-pc_jacobi_sweeps"))
       choice.settings<JacobiSweepsRow::Settings>().count = attempt().sweeps;
-    if (!attempt().strong) return choice;
-    if (traits_.small && !given_.flags.was_given("-pc_factor_mat_ordering_type"))
+    if (attempt().strong && traits_.small && !given_.flags.was_given("-pc_factor_mat_ordering_type"))
       choice.settings<SweepOptions>().order = SweepOrder::natural;
-    if (!traits_.symmetric && !given_.flags.was_given("-pc_amg_smoother"))
+    if (attempt().strong && (!traits_.symmetric || attempt().matched) &&
+        !given_.flags.was_given("-pc_amg_smoother"))
       choice.settings<AmgRow::Settings>().smoother = "ilu";
-    return choice;
+    if (!attempt().matched) return choice;
+    PreconditionerChoice outer;
+    outer.choose(MatchedRow::kind.name);
+    outer.settings<MatchedRow::Settings>().inner = choice;
+    return outer;
   }
 
   Index block_size() const { return traits_.block_size; }
@@ -165,7 +194,7 @@ class Automatic {
     if (how.kind.sides != Sides::none && how.side == Side::left) all += " -ksp_pc_side left";
     if (callers_preconditioner_) return all;
     all += text(" -pc_type ", with.kind.name, with.changed_flags());
-    return block_size() > 1 && with.kind.reads == Reads::entries
+    return block_size() > 1 && with.kind.reads == Reads::entries && !with.kind.is_exact && !attempt().matched
                ? text(all, " -mat_block_size ", block_size())
                : all;
   }
@@ -224,6 +253,7 @@ class Automatic {
   bool callers_preconditioner_ = false;
   std::vector<Attempt> attempts_;
   std::size_t current_ = 0;
+  std::optional<Attempt> direct_;
   std::vector<Tried> tried_;
   bool indefinite_ = false;  // as CG has found
   bool exhausted_ = false;

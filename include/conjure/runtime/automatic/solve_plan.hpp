@@ -7,6 +7,7 @@
 #include <string>
 
 #include "conjure/runtime/automatic/automatic.hpp"
+#include "conjure/runtime/automatic/direct_offer.hpp"
 #include "conjure/runtime/engine/engine.hpp"
 
 namespace conjure::detail {
@@ -21,9 +22,9 @@ class SolvePlan : Immovable {
 
   CONJURE_COLD AnyPreconditioner<T> make_preconditioner(const AnyMatrix<T, Space>& a,
                                                         const std::vector<Buffer<T>>& near_null) {
-    if (const BuiltInPointer<T, Space> moved = std::exchange(moved_, {})) {
-      moved->update();
-      return {moved};
+    if (const BuiltInPointer<T, Space> waiting = std::exchange(waiting_, {})) {
+      waiting->update();
+      return {waiting};
     }
     MethodFacts method = Methods::kind_of(method_name()).facts;
     method.is_watched = watches_;
@@ -32,7 +33,8 @@ class SolvePlan : Immovable {
         a,
         automatic_ ? automatic_->block_size() : choices_.block_size.value_or(1),
         {near_null.begin(), near_null.end()},
-        method};
+        method,
+        has_null_space()};
     return (automatic_ ? automatic_->preconditioner() : choices_.preconditioner).make(input);
   }
 
@@ -41,13 +43,16 @@ class SolvePlan : Immovable {
     linear_.reset();
     seen_.reset();
     looked_at_.reset();
-    moved_.reset();
+    waiting_.reset();
+    offer_.reset();
+    if (automatic_) automatic_->leave_direct();
   }
 
   /// Before the owner gets this matrix in place of its own. With the same rows it may be the old one with a
   /// few other entries, as at a sliding interface.
   CONJURE_COLD void leave_matrix(const AnyMatrix<T, Space>& next) {
     const auto sample = looked_at_;
+    const bool was_direct = is_direct();
     drop_method();
     if (!owner_.has_preconditioner() || owner_.has_callers_preconditioner() ||
         owner_.preconditioning_matrix() != nullptr)
@@ -57,8 +62,16 @@ class SolvePlan : Immovable {
         m && m->may_move() && next.entries() != nullptr && owner_.matrix().team().rows == next.team().rows;
     if (next.team().comm.any(!alike)) return;
     m->move_to(next);
-    moved_ = m;
+    waiting_ = m;
     looked_at_ = sample;
+    if (was_direct) automatic_->turn_direct("the last matrix had the direct solver");
+  }
+
+  /// Factors depend on whether the matrix is known to be singular.
+  CONJURE_COLD void set_null_space(bool constant, std::vector<Buffer<T>> vectors) {
+    const bool had_one = has_null_space();
+    owner_.set_null_space(constant, std::move(vectors));
+    adopt(had_one != has_null_space() && (is_direct() || choices_.preconditioner.kind.is_exact));
   }
 
   /// Multigrid's first set-up had the room of the method's vectors, and so does a refresh.
@@ -81,8 +94,12 @@ class SolvePlan : Immovable {
       on_trust_ = watches_ && automatic_->has_short_solves() && has_hardly_moved();
       adopt(on_trust_ ? automatic_->inherit() : look(unverified));
       seen_ = {owner_.values(), unverified};
+      if (offer_) offer_->open_again();
     }
-    adopt(once && automatic_->skip_easy());
+    if (!once) return consider_direct_first();
+    if (is_direct()) offer_.reset();
+    adopt(automatic_->leave_direct());
+    adopt(automatic_->skip_easy());
   }
 
   /// After `choose`. A fallback that cannot be set up is one more attempt that has failed.
@@ -147,6 +164,7 @@ class SolvePlan : Immovable {
   /// Before the set-up of a solve.
   void expect(const Settings& settings) {
     expected_ = relative_tolerance<T>(settings);
+    if (offer_ && automatic_->is_exhausted()) offer_.reset();
     if (automatic_) adopt(automatic_->begin_solve(tested_norm(settings)));
   }
 
@@ -158,7 +176,8 @@ class SolvePlan : Immovable {
   CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings,
                             const std::function<void()>& set_up) {
     JoinedSolves joined(settings);
-    for (;;) {
+    Gain paused;               // of this attempt, before its last pause
+    for (Index taken = 0;;) {  // by the attempts that are not easy
       const AnyPreconditioner<T>& m = owner_.system().preconditioner;
       const bool inherited = automatic_ && automatic_->is_inherited();
       const bool stale = m.is_stale();
@@ -167,20 +186,33 @@ class SolvePlan : Immovable {
       const Index share = attempt.systems == Attempt::For::easy
                               ? greater<Index>(settings.max_iterations / 2, 10)
                               : attempt.most;
-      const Index most = greater(lesser(attempt.most, share), settings.min_iterations);
+      const Index most = greater(lesser(attempt.most, share), settings.min_iterations) - paused.iterations;
       const bool only_trusted = on_trust_ && !inherited && !stale;
+      const bool may_ask =
+          offer_ && !is_direct() && !inherited && !stale && attempt.systems != Attempt::For::easy;
+      const Index pause =
+          may_ask ? greater(offer_->next_question(taken) - taken, settings.min_iterations) : most;
       Outcome last =
-          linear_->solve(b, x, joined.next(most),
+          linear_->solve(b, x, joined.next(lesser(most, pause)),
                          {attempt.patience, inherited || stale || on_trust_ ? pace_ : m.trial_pace()});
       Result& result = last.result;
       joined.add(last);
-      if (!inherited && !stale && result.converged && result.iterations > 0)
-        pace_ = static_cast<double>(result.iterations) / greater(last.digits, 1.0);
-      if (automatic_ && result.converged) automatic_->note_convergence(result.iterations);
-      if (result.converged || (last.met_rounding && !last.came_near)) return joined.finish(std::move(result));
+      taken += may_ask ? result.iterations : 0;
+      const Gain gain{paused.iterations + result.iterations, paused.digits + last.digits};
+      paused = {};
+      if (!inherited && !stale && !is_direct() && result.converged && gain.iterations > 0)
+        pace_ = static_cast<double>(gain.iterations) / greater(gain.digits, 1.0);
+      if (automatic_ && result.converged) automatic_->note_convergence(gain.iterations);
+      if (result.converged || (last.met_rounding && (!last.came_near || is_direct())))
+        return joined.finish(std::move(result));
 
       bool goes_on = joined.iterations_left() > 0;
-      if (goes_on && std::exchange(on_trust_, false) && look(false)) {
+      if (goes_on && pause < most && result.iterations == pause && result.reason == Reason::diverged_its) {
+        if (!turn_direct_if_slow(last, taken)) {
+          paused = gain;
+          continue;
+        }
+      } else if (goes_on && std::exchange(on_trust_, false) && look(false)) {
         adopt(true);
       } else if (goes_on && only_trusted && result.reason == Reason::diverged_its &&
                  result.iterations < most) {
@@ -191,10 +223,16 @@ class SolvePlan : Immovable {
         m.distrust();
       } else {
         adopt(goes_on = goes_on && automatic_ && automatic_->move_on(result));
+        if (goes_on && may_ask) turn_direct(after_failures, iterations_after_failure);
       }
       if (goes_on) set_up();
+      if (automatic_ && automatic_->is_exhausted() && joined.iterations_left() > 0) {
+        goes_on = turn_direct("all else has failed", std::nullopt);
+        if (goes_on) set_up();
+      }
       if (goes_on && !(automatic_ && automatic_->is_exhausted())) continue;
       if (automatic_ && !last.met_rounding) result.message = automatic_->failure(result);
+      if (automatic_ && automatic_->is_exhausted()) drop_if_useless(b, x, settings, result);
       return joined.finish(std::move(result));
     }
   }
@@ -210,6 +248,71 @@ class SolvePlan : Immovable {
   }
 
  private:
+  static constexpr double iterations_after_failure = 300;  // that the next attempts can be expected to take
+
+  struct Gain {
+    Index iterations = 0;
+    double digits = 0;
+  };
+
+  bool is_direct() const { return automatic_ && automatic_->is_direct(); }
+  bool has_null_space() const { return owner_.has_constant_null_space() || !owner_.null_vectors().empty(); }
+
+  /// The offer remembers its price, so asking again costs nothing.
+  CONJURE_COLD void consider_direct_first() {
+    if (!choices_.may_choose_direct || !automatic_->traits().stored ||
+        owner_.preconditioning_matrix() != nullptr)
+      return;
+    if (!offer_) offer_.emplace(owner_.matrix());
+    if (offer_->is_small() && !is_direct() && !choices_.asks_to_iterate())
+      turn_direct("its factors cost less than iterating would",
+                  expected_iterations(automatic_->traits(), digits()));
+  }
+
+  /// The pace so far foretells the iterations that are left, but only up to a few times those taken.
+  CONJURE_COLD bool turn_direct_if_slow(const Outcome& last, Index taken) {
+    const double pace = static_cast<double>(last.result.iterations) / greater(last.digits, 0.01);
+    const double left = last.shortfall > 1 ? pace * std::log10(last.shortfall) : static_cast<double>(taken);
+    const std::string flags = automatic_->flags();
+    if (!turn_direct("iterating has proved slower than its factors",
+                     lesser(left, 3 * static_cast<double>(taken))))
+      return false;
+    automatic_->note(flags, text("left after ", taken));
+    return true;
+  }
+
+  /// If it is predicted to cost less than so many iterations, or without those if it fits.
+  CONJURE_COLD bool turn_direct(const char* why, std::optional<double> iterations) {
+    BuiltInPointer<T, Space> solver;
+    try {
+      solver = offer_ ? offer_->take(iterations, has_null_space()) : nullptr;
+    } catch (const Error& error) {
+      automatic_->note("-pc_type lu", error.what());
+    }
+    if (!solver) return false;
+    adopt(automatic_->turn_direct(why));
+    waiting_ = solver;
+    return true;
+  }
+
+  /// On a singular matrix, the attempts may have carried x far along a null vector, and gained nothing.
+  CONJURE_COLD void drop_if_useless(View<const T> b, View<T> x, Settings settings, Result& result) {
+    const AnyMatrix<T, Space>& a = owner_.matrix();
+    if (!a.own_kernels() || result.relative_residual < 1e-3) return;
+    const Comparison norms = compare(a.team(), x.data(), b.data());
+    const double cancellation =
+        a.team().comm.largest(a.model().largest_row()) * norms.first_norm / norms.second_norm;
+    if ((cancellation < 1e6 || owner_.system().fixed.has_penalty()) && result.relative_residual < 10) return;
+    settings = {.max_iterations = 0,
+                .norm = tested_norm(settings),
+                .use_guess = false,
+                .residual_scale = settings.residual_scale};
+    const Result of_zero = linear_->solve(b, x, settings).result;
+    result.residual_norm = of_zero.residual_norm;
+    result.relative_residual = of_zero.relative_residual;
+    result.message += "; x was of no use, and is set to zero";
+  }
+
   double digits() const {
     return -std::log10(greater(expected_.value_or(relative_tolerance<T>(choices_.settings)), 1e-20));
   }
@@ -227,7 +330,10 @@ class SolvePlan : Immovable {
     traits.has_modes = !owner_.near_null_space().empty();
     traits.unverified = unverified && choices_.preconditioner.kind.chooses;
     traits.needs_definite = traits.unverified && choices_.method.kind.facts.needs_symmetry;
-    return automatic_->follow(traits, owner_.has_callers_preconditioner());
+    const bool was_direct = is_direct();
+    const bool changed = automatic_->follow(traits, owner_.has_callers_preconditioner());
+    if (changed && was_direct) offer_.reset();
+    return changed;
   }
 
   /// Since the traits were read, by a sample. Whatever that misses shows in the solve.
@@ -241,7 +347,7 @@ class SolvePlan : Immovable {
 
   void adopt(bool changed) {
     if (!changed) return;
-    moved_.reset();
+    waiting_.reset();
     linear_.reset();
     owner_.drop_preconditioner();
   }
@@ -255,10 +361,12 @@ class SolvePlan : Immovable {
       seen_;                                    // the values that were chosen for, and `unverified`
   std::shared_ptr<const RowSample> looked_at_;  // when the traits were read
   bool on_trust_ = false;                       // they were not read for these values
-  BuiltInPointer<T, Space> moved_;  // the last matrix's preconditioner, until it is set up for this one
-  std::optional<double> expected_;  // relative tolerance of the coming solve
-  bool watches_ = false;            // the solves that the preconditioner is built for
-  double pace_ = 3;                 // iterations for each digit, of the last solve for which all was new
+  /// To be set up: the last matrix's preconditioner, or the direct solver after its analysis.
+  BuiltInPointer<T, Space> waiting_;
+  std::optional<DirectOffer<T, Space>> offer_;  // where it is allowed
+  std::optional<double> expected_;              // relative tolerance of the coming solve
+  bool watches_ = false;                        // the solves that the preconditioner is built for
+  double pace_ = 3;  // iterations for each digit, of the last solve for which all was new
 };
 
 }  // namespace conjure::detail

@@ -17,15 +17,19 @@ struct Traits {
   bool symmetric = false;
   DiagonalSigns signs = DiagonalSigns::alike;
   Index block_size = 1;
-  bool dominant = false;      // nearly every row's diagonal outweighs the rest by a margin
-  bool far_dominant = false;  // by a fifth
-  bool hubs = false;          // entries lead to far longer rows, as in a network, whose paths are short
+  bool dominant = false;         // nearly every row's diagonal outweighs the rest by a margin
+  bool far_dominant = false;     // by a fifth
+  bool weakly_dominant = false;  // most rows' diagonal is as heavy as the rest
+  bool hubs = false;             // entries lead to far longer rows, as in a network, whose paths are short
   bool positive_off_diagonals = false;  // much off-diagonal weight has the diagonal's sign
   bool elastic = false;                 // some of it has, and yet most rows sum to zero
   bool floating = false;                // all rows sum to zero
   bool shifted = false;                 // most sum to less, as in an indefinite equation
+  bool tiny = false;                    // any way solves it in milliseconds
   bool small = false;                   // a GPU would spend multigrid's set-up on launches
   bool large = false;                   // a long Krylov basis may not fit
+  bool may_gather = false;              // it is on one rank, or could soon be
+  bool separate = false;                // the preconditioner is built from another matrix
   bool has_modes = false;
   bool loose = false;           // the solve asks for a few digits
   bool unverified = false;      // the caller applies the preconditioner, in a method that may trust its norm
@@ -40,6 +44,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
     tiny,
     dominant,
     far_dominant,
+    weakly_dominant,
     near_hub,
     positive_weight,
     balanced,
@@ -61,6 +66,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
     sums[tiny] += size <= 1e-12 * off_diagonal ? 1 : 0;
     sums[dominant] += margin ? 1 : 0;
     sums[far_dominant] += off_diagonal < 0.8 * size ? 1 : 0;
+    sums[weakly_dominant] += off_diagonal < 1.001 * size ? 1 : 0;
     sums[near_hub] +=
         row.neighbours_length > 3 * mean_length && row.neighbours_length < 50 * mean_length ? 1 : 0;
     sums[balanced] += magnitude(row.diagonal + row.above + row.below) < 1e-3 * off_diagonal ? 1 : 0;
@@ -71,6 +77,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
   if (sums[tiny] > 0) traits.signs = DiagonalSigns::zeros;
   traits.dominant = sums[dominant] >= 0.97 * sums[free];
   traits.far_dominant = sums[far_dominant] >= 0.97 * sums[free];
+  traits.weakly_dominant = sums[weakly_dominant] >= 0.9 * sums[free];
   traits.positive_off_diagonals = sums[positive_weight] > 0.3 * sums[free];
   traits.elastic = sums[positive_weight] > 0.12 * sums[free] && sums[balanced] > 0.5 * sums[free];
   traits.floating = sums[balanced] == sums[free];
@@ -83,14 +90,16 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
 template <class T, class Space>
 CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, Space>& source,
                               bool method_alone, double digits) {
+  constexpr Index tiny_entries = 50'000;
   constexpr Index few_entries = 2'000'000;
   constexpr Index many_rows = 4'000'000;
   const Team<Space>& team = a.team();
   Traits traits{source.entries() != nullptr, source.model().has_diagonal};
   traits.large = team.global_rows > many_rows * team.comm.size();
+  traits.separate = &source != &a;
   traits.loose = digits <= policy::few_digits;
   traits.symmetric =
-      is_nearly_symmetric(a) && (&source == &a || !traits.stored || is_nearly_symmetric(source));
+      is_nearly_symmetric(a) && (!traits.separate || !traits.stored || is_nearly_symmetric(source));
   if (!traits.stored || method_alone) return traits;
   const DiagonalSurvey diagonal = diagonal_survey_of(source);
   const Index entries = source.model().nonzeros;
@@ -101,9 +110,11 @@ CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, S
   read_sample(*sample, team.comm,
               static_cast<double>(entries) / static_cast<double>(greater<Index>(team.global_rows, 1)),
               traits);
-  traits.block_size = sample->block_size(team.comm);
+  traits.block_size = sample->node_size(team.comm);
   if (traits.block_size > 1 && traits.symmetric && sample->is_one_field(traits.block_size, team.comm))
     traits.block_size = 1;
+  traits.may_gather = team.comm.size() == 1 || entries <= few_entries;
+  traits.tiny = entries <= tiny_entries;
   traits.small = Space::is_gpu && entries <= few_entries;
   return traits;
 }

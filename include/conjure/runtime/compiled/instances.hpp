@@ -36,8 +36,9 @@
 
 // A file that knows only the name `Cuda` can call the next two.
 
-#define CONJURE_EIGEN_INSTANCE(PREFIX, T, SPACE) \
-  PREFIX template EigenResult run_lobpcg<T, SPACE>(const AnyEigenProblem&, View<T>, const EigenSettings&);
+#define CONJURE_EIGEN_INSTANCE(PREFIX, T, SPACE)                                         \
+  PREFIX template EigenResult run_eigensolver<T, SPACE>(const AnyEigenProblem&, View<T>, \
+                                                        const EigenSettings&);
 
 #define CONJURE_CHOICE_INSTANCE(PREFIX, T, GPU, COMM) \
   PREFIX template ChosenEngine<T> choose_engine<T, GPU>(const COMM&, const Options&);
@@ -58,6 +59,9 @@
   PREFIX template Assembled<T> in_order(const SPACE&, Assembled<T>);                                         \
   PREFIX template class SystemOwner<T, SPACE>;                                                               \
   PREFIX template class LinearSolver<T, SPACE>;                                                              \
+  PREFIX template class DirectModel<T, SPACE>;                                                               \
+  PREFIX template BuiltInPointer<T, SPACE> make_matched(const AnyMatrix<T, SPACE>&,                          \
+                                                        const MakeInner<T, SPACE>&);                         \
   PREFIX template class EigenSolver<T, SPACE>;                                                               \
   PREFIX template std::unique_ptr<Method<T>> make_cg(const System<T, SPACE>&,                                \
                                                      const std::shared_ptr<const CgProducts<T>>&);           \

@@ -1,21 +1,25 @@
-// An engine is handed LOBPCG's code with each call, so that only programs that ask for eigenpairs compile it.
+// An engine is handed the eigensolvers' code with each call, so that only programs that ask for eigenpairs
+// compile it.
 #pragma once
 
 #include "conjure/runtime/any_space.hpp"
 #include "conjure/runtime/engine/engine.hpp"
-#include "conjure/solver/eigen/eigen_solver.hpp"
+#include "conjure/solver/eigen/near_target.hpp"
 
 namespace conjure::detail {
 
 template <class T, class Space>
 struct EigenProblem : AnyEigenProblem {
   const System<T, Space>& system;
+  const AnyMatrix<T, Space>& matrix;
   const AnyMatrix<T, Space>* mass;  // null for the identity
 };
 
 template <class T, class Space>
-EigenResult run_lobpcg(const AnyEigenProblem& any, View<T> vectors, const EigenSettings& settings) {
+EigenResult run_eigensolver(const AnyEigenProblem& any, View<T> vectors, const EigenSettings& settings) {
   const auto& problem = static_cast<const EigenProblem<T, Space>&>(any);
+  if (settings.target)
+    return eigenpairs_near_target(problem.system, problem.matrix, problem.mass, vectors, settings);
   EigenSolver<T, Space> lobpcg(problem.system);
   if (problem.mass != nullptr) lobpcg.set_mass(*problem.mass);
   return lobpcg.solve(vectors, settings);
@@ -28,7 +32,7 @@ EigenResult find_eigenpairs(Engine<T>& engine, View<T> vectors, const EigenSetti
     return engine.summary().on_gpu ? find_eigenpairs<typename Space::gpu_type>(engine, vectors, settings)
                                    : find_eigenpairs<Host>(engine, vectors, settings);
   } else {
-    return engine.eigenpairs(run_lobpcg<T, Space>, vectors, settings);
+    return engine.eigenpairs(run_eigensolver<T, Space>, vectors, settings);
   }
 }
 

@@ -92,7 +92,7 @@ class LocalEngine final : public Engine<T> {
   }
 
   void set_null_space(const NullSpace<T>& null_space) override {
-    owner_.set_null_space(null_space.constant, b_route_.keep(null_space.vectors));
+    plan_.set_null_space(null_space.constant, b_route_.keep(null_space.vectors));
   }
 
   void set_near_null_space(const std::vector<View<const T>>& vectors) override {
@@ -141,9 +141,12 @@ class LocalEngine final : public Engine<T> {
   Result end_solve() override { return std::move(result_); }
 
   CONJURE_COLD EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors,
-                                      const EigenSettings& settings) override {
-    check_eigenpair_count(settings.count);
-    set_up(Goal::eigenpairs);
+                                      const EigenSettings& given) override {
+    check_eigenpair_count(given.count);
+    require_matrix();
+    EigenSettings settings = given;
+    if (!settings.target) settings.target = choices_.eigen_target;
+    settings.target ? owner_.update_null_space({}) : set_up(Goal::eigenpairs);
     EigenResult result = eigenpairs_in_space(method, vectors, settings);
     if (choices_.view) {
       *output_ << eigen_lines(settings, eigen_tolerance<T>(settings),
@@ -278,7 +281,7 @@ class LocalEngine final : public Engine<T> {
       block_size_ = choices_.block_size.value_or(1);
       if (choices_.finds_block_size() && matrix.entries() != nullptr)
         matrix.team().comm.agree(
-            [&] { block_size_ = matrix.entries()->sample()->block_size(matrix.team().comm); });
+            [&] { block_size_ = matrix.entries()->sample()->node_size(matrix.team().comm); });
       if (profiler() != nullptr) {
         profiler()->summary.rows = rows();
         profiler()->summary.nonzeros = matrix.model().local_nonzeros;
@@ -338,10 +341,13 @@ class LocalEngine final : public Engine<T> {
     const BookedAs booked(space_.ledger(), Purpose::method);
     const std::optional<Operand>& mass = operands_[slot(MatrixRole::mass)];
     EigenResult result =
-        method(EigenProblem<T, Space>{{}, owner_.system(), mass ? &mass->matrix : nullptr}, local, settings);
+        method(EigenProblem<T, Space>{{}, owner_.system(), owner_.matrix(), mass ? &mass->matrix : nullptr},
+               local, settings);
     if (result.reason != Reason::diverged_nanorinf) route.leave(local, vectors);
     if (profiler() != nullptr)
-      profiler()->note_solve("lobpcg", owner_.system().preconditioner.name(), result.iterations);
+      profiler()->note_solve(settings.target ? "lanczos" : "lobpcg",
+                             settings.target ? "lu" : owner_.system().preconditioner.name(),
+                             result.iterations);
     return result;
   }
 

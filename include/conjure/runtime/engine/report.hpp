@@ -38,8 +38,12 @@ CONJURE_COLD inline std::string options_left_lines(const Options& options) {
 }
 
 CONJURE_COLD inline std::string eigen_lines(const EigenSettings& settings, double tolerance, bool with_mass) {
-  return text("EPS Object:\n  type: lobpcg\n  problem: A x = lambda ", with_mass ? "B x" : "x", ", the ",
-              settings.count, settings.which == Which::smallest ? " smallest" : " largest",
+  return text("EPS Object:\n  type: ",
+              settings.target ? "lanczos, shifted and inverted by the direct solver on the host" : "lobpcg",
+              "\n  problem: A x = lambda ", with_mass ? "B x" : "x", ", the ", settings.count,
+              settings.target                     ? text(" nearest to ", *settings.target)
+              : settings.which == Which::smallest ? " smallest"
+                                                  : " largest",
               "\n  tolerance: relative ", tolerance, ", at most ", settings.max_iterations, " iterations\n");
 }
 

@@ -26,6 +26,8 @@ struct Choices {
   bool log_view;
   bool progress;
   std::optional<std::string> history_file;
+  std::optional<double> eigen_target;
+  bool may_choose_direct = false;
   Index guess_size = 0;  // the solutions that a projected guess keeps
 
   CONJURE_COLD explicit Choices(const Options& given)
@@ -42,7 +44,8 @@ struct Choices {
         options_left(options.flag("-options_left")),
         log_view(options.flag("-log_view")),
         progress(options.flag("-ksp_progress")),
-        history_file(options.text("-ksp_history")) {
+        history_file(options.text("-ksp_history")),
+        eigen_target(options.real("-eps_target")) {
     const auto at_least = [](const char* name, auto value, int least) {
       if (value && *value < least) fail(name, " must be at least ", least, ", not ", *value);
       return value;
@@ -69,6 +72,7 @@ struct Choices {
     if (read_word(options, "-ksp_guess_type", {"none", "fischer"}) == "fischer")
       flags.integer("-ksp_guess_size", guess_size = usual_differences, 1, most_differences, "");
     method.adjust(options, settings);
+    may_choose_direct = preconditioner.kind.chooses && options.flag("-pc_auto_direct", true);
     for (const char* candidate :
          {"ilu", "amg", "jacobi_sweeps"}) {  // the others that auto takes have no further flags
       if (preconditioner.kind.chooses) preconditioner.bind_row(flags, candidate);
@@ -76,6 +80,14 @@ struct Choices {
   }
 
   bool chooses() const { return preconditioner.kind.chooses || method.is_free; }
+
+  /// Whether flags name the method, or tune a preconditioner that auto may choose.
+  bool asks_to_iterate() const {
+    return !method.is_free || std::ranges::any_of(flags.notes(), [](const FlagBinder::Note& each) {
+      return each.given && each.name.starts_with("-pc_") && each.name != "-pc_type";
+    });
+  }
+
   bool finds_block_size() const { return preconditioner.kind.chooses && !block_size; }
 
   /// Rows that must stay together: where the block size is yet to be found, whole nodes of any.
@@ -92,6 +104,8 @@ struct Choices {
         .add("-ksp_pc_side", side_name(method.side))
         .add("-ksp_fuse", method.fused)
         .add("-pc_type", preconditioner.kind.name)
+        .add("-pc_auto_direct", may_choose_direct)
+        .add("-eps_target", eigen_target ? text(std::setprecision(17), *eigen_target) : "not given")
         .add("-mat_block_size", finds_block_size() ? "not given" : text(block_size.value_or(1)))
         .add("the size of -ksp_guess_type fischer", guess_size);
     return add_notes(all, flags)

@@ -1,6 +1,7 @@
 // What is checked before LOBPCG runs: the settings, B, and symmetry.
 #pragma once
 
+#include <iomanip>
 #include <optional>
 
 #include "conjure/solver/eigen/lobpcg_run.hpp"
@@ -23,9 +24,37 @@ CONJURE_COLD Terms terms_of(const EigenSettings& settings) {
   return Terms()
       .add("the number of eigenpairs (-eps_nev)", settings.count)
       .add("the end of the spectrum", settings.which == Which::smallest ? "smallest" : "largest")
+      .add("the target (-eps_target)",
+           settings.target ? text(std::setprecision(17), *settings.target) : "none")
       .add("the tolerance (-eps_tol)", eigen_tolerance<T>(settings))
       .add("max_iterations (-eps_max_it)", settings.max_iterations)
       .add("use_guess", settings.use_guess);
+}
+
+/// Collective.
+template <class T, class Space>
+CONJURE_COLD void check_eigenproblem(const System<T, Space>& system, bool has_mass, View<T> vectors,
+                                     const EigenSettings& settings) {
+  const Team<Space>& team = system.team;
+  team.comm.agree([&] {
+    const int nulls = LobpcgRun<T, Space>::null_vectors(system);
+    check_eigenpair_count(settings.count);
+    if (settings.count > team.global_rows - nulls) {
+      fail("cannot find ", settings.count, " eigenpairs: the matrix has only ", team.global_rows - nulls,
+           nulls > 0 ? " outside its null space" : "");
+    }
+    if (const double tolerance = settings.tolerance.value_or(0);
+        !is_finite(tolerance) || tolerance < 0 || tolerance >= 1)
+      fail("the eigenvalue tolerance must be at least 0 and below 1, not ", tolerance);
+    if (settings.max_iterations < 0) fail("the iteration limit cannot be ", settings.max_iterations);
+    if (!is_finite(settings.target.value_or(0))) fail("the target cannot be ", *settings.target);
+    if (settings.target && settings.which == Which::largest)
+      fail("give either a target or the largest eigenvalues");
+    check_vector(team.space, vectors, settings.count * team.rows, "the array of eigenvectors");
+    if (team.comm.size() > 1) terms_of<T>(settings).add("having B", has_mass).check(team.comm);
+  });
+  for (Index k = 0; settings.use_guess && k < settings.count; ++k)
+    system.check_finite(vectors.data() + k * team.rows, text("starting vector ", k).c_str());
 }
 
 /// LOBPCG bound to a system, which it borrows, and whose owner keeps it current. Calls are
@@ -45,21 +74,6 @@ class EigenSolver {
 
  private:
   using Run = LobpcgRun<T, Space>;
-
-  void check(View<T> vectors, const EigenSettings& settings) const {
-    const Team<Space>& team = system_.team;
-    const int nulls = Run::null_vectors(system_);
-    check_eigenpair_count(settings.count);
-    if (settings.count > team.global_rows - nulls) {
-      fail("cannot find ", settings.count, " eigenpairs: the matrix has only ", team.global_rows - nulls,
-           nulls > 0 ? " outside its null space" : "");
-    }
-    if (const double tolerance = settings.tolerance.value_or(0);
-        !is_finite(tolerance) || tolerance < 0 || tolerance >= 1)
-      fail("the eigenvalue tolerance must be at least 0 and below 1, not ", tolerance);
-    if (settings.max_iterations < 0) fail("the iteration limit cannot be ", settings.max_iterations);
-    check_vector(team.space, vectors, settings.count * team.rows, "the array of eigenvectors");
-  }
 
   /// A solve need not come upon a negative or null direction of B, so a few iterations on B itself look for
   /// one.
@@ -108,13 +122,8 @@ class EigenSolver {
 
 template <class T, class Space>
 EigenResult EigenSolver<T, Space>::solve(View<T> vectors, const EigenSettings& settings) {
-  const Team<Space>& team = system_.team;
-  team.comm.agree([&] {
-    check(vectors, settings);
-    if (team.comm.size() > 1) terms_of<T>(settings).add("having B", mass_.has_value()).check(team.comm);
-  });
-  for (Index k = 0; settings.use_guess && k < settings.count; ++k)
-    system_.check_finite(vectors.data() + k * team.rows, text("starting vector ", k).c_str());
+  check_eigenproblem(system_, mass_.has_value(), vectors, settings);
+  if (settings.target) fail("LOBPCG finds an end of the spectrum: for a target, call a Solver's eigenpairs");
   if (mass_ && (checked_version_ != mass_->matrix.version() || !mass_->matrix.own_kernels())) check_mass();
   Eigenproblem<T, Space> problem{system_, {}, settings.which == Which::smallest ? 1.0 : -1.0};
   if (mass_) problem.mass = mass_->matrix;

@@ -100,7 +100,8 @@ class RefinedSolves : Immovable {
 
   /// Rows as they are would then stall a method, so the first solve is a correction too.
   CONJURE_COLD bool is_uneven() const {
-    if (!system_.matrix.own_kernels()) return false;
+    const bool has_factors = system_.preconditioner.is_exact() && owner_.preconditioning_matrix() == nullptr;
+    if (!system_.matrix.own_kernels() || has_factors) return false;
     const DiagonalSurvey diagonal = diagonal_survey_of(system_.matrix, method_.workspace().z);
     return diagonal.has_zeros || diagonal.is_uneven();
   }

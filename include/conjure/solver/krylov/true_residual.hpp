@@ -21,6 +21,7 @@ class TrueResidual {
   double fixed_norm() const { return fixed_norm_; }
   /// The share of b that was left out, since it lies in the null space.
   double inconsistency() const { return inconsistency_; }
+  bool is_exact() const { return exact_; }
   /// Whether the workspace holds z too.
   bool preconditioned() const { return preconditioned_; }
 

@@ -137,6 +137,12 @@ class VerifiedSolve {
       if (failure) return {*failure, method_.explain(*failure)};
       if (result_.iterations >= limit_)
         return {accepts_limit() ? Reason::converged_its : Reason::diverged_its};
+      if (verdict == Verdict::rounding && may_gain_by_exact_sums()) {
+        residual_.make_exact();
+        share_target();
+        verdict = Verdict::go_on;
+        continue;
+      }
       if (verdict == Verdict::rounding) {
         met_rounding_ = now_.two_norm < greater(1e-5, std::sqrt(epsilon) * 10) * b_norm_;
         return {Reason::diverged_stagnated, beyond_rounding()};
@@ -224,6 +230,12 @@ class VerifiedSolve {
   /// spreads.
   double judged(double tested) const {
     return norm_ == Norm::one && now_.tested > 0 ? tested * (now_.two_norm / now_.tested) : tested;
+  }
+
+  /// The residual's own rounding is a few times that of x, and refinement copies it into x.
+  bool may_gain_by_exact_sums() const {
+    return std::same_as<T, double> && system_.matrix.own_kernels() && !residual_.is_exact() &&
+           now_.tested < 4 * target_;
   }
 
   /// An error as small as that of b itself does not count.

@@ -72,7 +72,7 @@ class Solver:
         coordinates: For elasticity, in place of those: a row of 2 or 3 for each node, whose unknowns are consecutive in A.
         **options: conjure's flags, without the dash. The most used are
 
-            pc_type: "auto" (the default), "amg", "jacobi", "ilu", "icc", "sor", "pbjacobi", "chebyshev" or "none".
+            pc_type: "auto" (the default), "amg", "lu", "jacobi", "ilu", "icc", "sor", "pbjacobi", "chebyshev" or "none".
             ksp_type: "auto" (the default), "cg", "pipecg", "minres", "gmres", "fgmres" or "bcgs".
             ksp_rtol, ksp_atol: Converged needs ‖b - A x‖ ≤ max(rtol ‖b‖, atol). rtol is below 1: 1e-8, or 1e-5 in single precision.
             ksp_max_it: The iteration limit, 100000.
@@ -176,43 +176,52 @@ class Solver:
         count: int = 1,
         *,
         which: Literal["smallest", "largest"] = "smallest",
+        target: float | None = None,
         mass: Any = None,
+        x0: Any = None,
         eps_tol: float | None = None,
         eps_max_it: int | None = None,
         **unknown: NoReturn,
     ) -> tuple[NDArray[np.float64], Any, EigenResult]:
-        """Eigenpairs of A x = λ B x for a symmetric A, by LOBPCG with this solver's preconditioner and null space.
+        """Eigenpairs of A x = λ B x for a symmetric A, by LOBPCG with this solver's preconditioner, outside its null space.
 
         Args:
             count: The number of pairs, from 1 to 64.
             which: The end of the spectrum, by value and not by magnitude.
-            mass: B, a symmetric positive definite sparse matrix. The default is the identity.
+            target: In place of an end, find the eigenvalues nearest to this, through the direct solver.
+            mass: B, a symmetric positive semidefinite sparse matrix; with a target, A may be that instead. The default is the identity.
+            x0: A guess, with a column for each vector.
             eps_tol: Converged means ‖A x - λ B x‖ ≤ eps_tol |λ| ‖B x‖. The default is 1e-6, or 1e-3 in single precision.
             eps_max_it: The iteration limit, 100000.
 
         Returns:
-            The eigenvalues, from the wanted end inwards, in a NumPy array; the B-orthonormal vectors, as the columns of an
+            The eigenvalues, the most wanted first, in a NumPy array; the B-orthonormal vectors, as the columns of an
             array of A's library; and the `EigenResult`.
 
         Warns:
             ConvergenceWarning: If it did not converge.
         """
-        _refuse(unknown, "eigenpairs", "count, which, mass, eps_tol and eps_max_it")
+        _refuse(unknown, "eigenpairs", "count, which, target, mass, x0, eps_tol and eps_max_it")
         if which not in ("smallest", "largest"):
             raise Error(f"which cannot be {which!r}; the valid values are smallest, largest")
         count = operator.index(count)
         check_eigenpair_count(count)
         tolerance, max_it = None if eps_tol is None else float(eps_tol), _whole(eps_max_it, "eps_max_it")
-        system, rows = self._system, self.shape[0]
-        with system.working_on(self._pattern.place, "A") as stream:
+        system, rows, place = self._system, self.shape[0], self._pattern.place
+        target, guess = None if target is None else float(target), None if x0 is None else Vectors(x0, "x0")
+        if guess is not None and (guess.shape[0], guess.count) != (rows, count):
+            raise Error(f"x0 has the shape {guess.shape}, but needs {rows} rows and a column for each of the {count} vectors")
+        if guess is not None and guess.place != place:
+            raise TypeError("x0 must be an array of A's library, and on the same device")
+        with system.working_on(place, "A") as stream:
             if mass is not None:
                 self._has_mass = True
                 system.assemble(Matrix(mass, "mass"), mass=True)
             elif self._has_mass:  # the engine keeps B as long as A
                 system.assemble(Matrix(scipy.sparse.identity(rows, system.dtype, "csr"), "mass"), mass=True)
                 self._has_mass = False
-            vectors = self._pattern.place.empty(count * rows, system.dtype)
-            fields = system.engine.eigenpairs(vectors, count, which == "largest", tolerance, max_it, stream)
+            vectors = place.empty(count * rows, system.dtype) if guess is None else place.copy(guess.flat(system.dtype))
+            fields = system.engine.eigenpairs(vectors, count, which == "largest", target, guess is not None, tolerance, max_it, stream)
             if fields["reason"] == "DIVERGED_NANORINF":  # which leaves them unwritten
                 vectors[:] = np.nan
         values = np.array(fields.pop("eigenvalues"))
