@@ -73,7 +73,7 @@ def test_a_failure_warns_at_the_callers_line():
 
 def test_one_failed_column_fails_the_solve():
     with pytest.warns(conjure.ConvergenceWarning, match="1 of 2 columns failed; in column 1"):
-        _, result = conjure.solve(diffusion(20), np.c_[np.zeros(400), noise(400)], ksp_max_it=1)
+        _, result = conjure.solve(diffusion(20), np.c_[np.zeros(400), noise(400)], ksp_max_it=1, pc_auto_direct=False)
     assert not result.converged and [own.converged for own in result.columns] == [True, False]
 
 
@@ -113,7 +113,7 @@ def test_it_prints_only_when_asked(capfd, tmp_path):
     conjure.solve(A, b)
     assert capfd.readouterr() == ("", "")
     path = tmp_path / "two words -ksp_view.csv"
-    _, result = conjure.solve(A, b, ksp_history=path, ksp_monitor=False, ksp_rtol=np.float32(1e-3), pc_type=None)
+    _, result = conjure.solve(A, b, ksp_history=path, ksp_monitor=False, ksp_rtol=np.float32(1e-3), pc_type=None, pc_auto_direct=False)
     assert capfd.readouterr() == ("", "")
     np.testing.assert_allclose(np.loadtxt(path, delimiter=",", skiprows=1)[:, 1], result.history)
     assert 1e-6 < result.relative_residual <= 1e-3

@@ -20,7 +20,7 @@ bool belongs_to_openfoam(const std::string& key) {
       // That its programs keep in the same dictionary.
       "nCorr", "nAlphaCorr", "nAlphaSubCycles", "cAlpha", "icAlpha", "scAlpha", "MULESCorr", "nLimiterIter",
       "alphaApplyPrevCorr", "smoothLimiter", "extremaCoeff", "boundaryExtremaCoeff"};
-  return keys.contains(key);
+  return keys.count(key) > 0;  // NOLINT(readability-container-contains): OpenFOAM's C++17 has none
 }
 
 bool changes_the_test(const std::string& key) {
@@ -33,7 +33,7 @@ bool changes_the_test(const std::string& key) {
                                           "ksp_converged_maxits",
                                           "ksp_converged_use_initial_residual_norm",
                                           "ksp_initial_guess_nonzero"};
-  return keys.contains(key);
+  return keys.count(key) > 0;  // NOLINT(readability-container-contains): OpenFOAM's C++17 has none
 }
 
 }  // namespace
