@@ -7,7 +7,8 @@ endif()
 if(NOT TARGET conjure_petsc)
   list(FILTER headers EXCLUDE REGEX "conjure/petsc\\.hpp|bindings/petsc/")
 endif()
-list(FILTER headers EXCLUDE REGEX "^sources/python/")  # it needs nanobind, and is compiled alone as the start of module.cpp
+# These need nanobind or OpenFOAM, and each is compiled as the start of a source beside it.
+list(FILTER headers EXCLUDE REGEX "^sources/(python|openfoam)/")
 add_library(headers_alone SHARED EXCLUDE_FROM_ALL)
 target_link_libraries(headers_alone PRIVATE conjure::cuda $<TARGET_NAME_IF_EXISTS:conjure::mpi>
                       $<$<BOOL:${with_cuda}>:$<TARGET_NAME_IF_EXISTS:conjure::nccl>>
