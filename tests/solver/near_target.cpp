@@ -57,7 +57,7 @@ TEST_CASE("a target finds the nearest eigenvalues, as often as they occur, and m
 TEST_CASE("a target on a multiple eigenvalue also finds those beyond it", "[direct]") {
   Solver solver{conjure::Options()};
   solver.assemble(grid<Real>(16, 16, 0));
-  Values vectors(at(23 * 256));
+  Values vectors(at(Index{23} * 256));
   const conjure::EigenResult found = solver.eigenpairs(vectors, {.count = 23, .target = 4});
   CHECK(found.converged);
   CHECK_THAT(std::abs(found.eigenvalues.back() - 4),
@@ -67,7 +67,7 @@ TEST_CASE("a target on a multiple eigenvalue also finds those beyond it", "[dire
 TEST_CASE("the flag gives a target too, and the null space is left out", "[direct]") {
   Solver solver{conjure::Options("-eps_target 0 -ksp_constant_null_space")};
   solver.assemble(grid<Real>(8, 8, 0));
-  Values vectors(at(3 * 64));
+  Values vectors(at(Index{3} * 64));
   std::vector<double> expected = grid_eigenvalues(8, 0);
   expected.erase(expected.begin());
   check_values(solver.eigenpairs(vectors, {.count = 3}), expected);
@@ -83,7 +83,7 @@ TEST_CASE("with a target, B may be singular, or indefinite as in buckling", "[di
   Solver solver{conjure::Options()};
   solver.assemble(diagonal_of(stiffness));
   solver.assemble_mass(diagonal_of(load));
-  Values vectors(at(4 * 40));
+  Values vectors(at(Index{4} * 40));
   check_values(solver.eigenpairs(vectors, {.count = 4, .target = 0}), {-1, 3, -4, 6});
   for (Real& each : load) each *= each;
   solver.assemble_mass(diagonal_of(load));

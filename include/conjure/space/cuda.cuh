@@ -457,9 +457,10 @@ class Cuda {
   CONJURE_COLD std::optional<detail::PinnedSlots> slots_for(const void* on_host, Index bytes) const {
     using Slots = detail::PinnedSlots;
     if (bytes < Slots::least_bytes || shared_->host.threads() < 2 ||
-        kind_of(on_host).type != cudaMemoryTypeUnregistered ||
-        (shared_->pageable_bytes += bytes) < Slots::repaid_by)
+        kind_of(on_host).type != cudaMemoryTypeUnregistered)
       return std::nullopt;
+    shared_->pageable_bytes += bytes;
+    if (shared_->pageable_bytes < Slots::repaid_by) return std::nullopt;
     if (!shared_->slots) shared_->slots = pinned_array<char>(2 * Slots::slot_bytes);
     return Slots{shared_->slots.get(), shared_->host,
                  [this](void* to, const void* from, Index size) { transfer(to, from, size); },

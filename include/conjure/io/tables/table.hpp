@@ -26,7 +26,7 @@ class TableReader : public NumberReader {
 
   bool is_table() const { return is_table_; }
   Index width() const { return std::ssize(cells_); }
-  std::string_view cell(Index k) const { return cells_.data()[k]; }
+  std::string_view cell(Index k) const { return cells_[static_cast<std::size_t>(k)]; }
 
   /// False at the end of the file.
   bool next_row() {

@@ -43,7 +43,7 @@ class FirstRank {
   HostVector collect(const T* local) const { return HostVector(fetch(team_.space, joined(local), rows())); }
 
   void spread(const HostVector& whole, T* local) const {
-    const HostArray<T> rounded(whole);
+    const std::vector<T> rounded(whole.begin(), whole.end());
     copy_in(team_.space, place_for(local), rounded.data(), rows());
     split(local);
   }
