@@ -12,8 +12,11 @@ constexpr const char* help = R"(solves A x = b
   -rhs FILE                      b, or a column for each of several; the default is A times a vector of ones
   -x0 FILE                       the initial guess; the default is zero
   -o FILE                        write x as a Matrix Market array
-  -coordinates FILE              a coordinate for each row, whose rigid motions amg keeps on its coarse
-                                 levels; the dimension is -mat_block_size, which -pc_type auto finds
+  -fields FILE                   the field of each row, from 0, unless fieldsplit is to find them
+  -coordinates FILE              x, y and z of each node, whose rigid motions amg keeps on its coarse levels; the
+                                 dimension is -mat_block_size, or is found. Or those of the gradient's vertices
+  -components FILE               the axis of each row's unknown, or -1; the coordinates are then a row for each
+  -gradient FILE                 for ams: a row for each edge, with -1 and 1 in the columns of its vertices
 )";
 
 void read_flags(example::Job& job) {
@@ -21,10 +24,15 @@ void read_flags(example::Job& job) {
   job.rhs_file = job.options.text("-rhs");
   job.guess_file = job.options.text("-x0");
   job.coordinates_file = job.options.text("-coordinates");
-  if (!job.coordinates_file) return;
-  if (!example::finds_block_size(job.options))
-    example::check_dimension(job.options.integer("-mat_block_size").value_or(1));
-  if (job.dry_run) example::fail("-dry_run cannot estimate the memory with -coordinates");
+  job.fields_file = job.options.text("-fields");
+  job.components_file = job.options.text("-components");
+  job.gradient_file = job.options.text("-gradient");
+  if ((job.components_file || job.gradient_file) && !job.coordinates_file)
+    example::fail(job.gradient_file ? "-gradient" : "-components", " needs -coordinates");
+  if (job.components_file && job.gradient_file)
+    example::fail("-components are of nodes, and -gradient of edges: give one");
+  if (job.dry_run && (job.coordinates_file || job.fields_file))
+    example::fail("-dry_run cannot estimate the memory with -coordinates or -fields");
 }
 
 void print(const example::Job& /*job*/, const example::Report& report) {

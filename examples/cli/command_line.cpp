@@ -151,8 +151,6 @@ conjure::Rows Job::share(const detail::AnyComm& comm, Index rows) const {
   return {nodes.first * size, nodes.count * size + (comm.rank() == comm.size() - 1 ? rows % size : 0)};
 }
 
-bool finds_block_size(const conjure::Options& options) { return detail::Choices(options).finds_block_size(); }
-
 bool preconditions_on_the_right(const conjure::Options& options) {
   detail::FlagBinder flags(options);
   const detail::Sides sides = detail::MethodChoice(options, flags).kind.sides;

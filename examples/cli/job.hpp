@@ -32,15 +32,14 @@ struct Job {
   std::optional<std::string> coordinates_file{};
   std::optional<conjure::EigenSettings> eigen{};  // if set, find eigenpairs and do not solve
   std::optional<std::string> mass_file{};
+  std::optional<std::string> fields_file{};
+  std::optional<std::string> components_file{};
+  std::optional<std::string> gradient_file{};
 
   /// This rank's rows of a matrix with so many: an even share of whole nodes. Rows that make no whole node go
   /// to the last rank.
   conjure::Rows share(const conjure::detail::AnyComm& comm, Index rows) const;
 };
-
-inline void check_dimension(Index block_size) {
-  if (block_size != 2 && block_size != 3) fail("-coordinates needs the dimension as -mat_block_size 2 or 3");
-}
 
 /// Seconds for one product on several ranks, and for its parts when each runs alone.
 struct ProductTimes {
@@ -78,9 +77,6 @@ struct Report {
 
 /// Reads `-f`, or `-problem` and `-n`.
 void read_matrix_flags(Job& job);
-
-/// Whether the preconditioner is to find the block size.
-bool finds_block_size(const conjure::Options& options);
 
 /// Whether the flags put the preconditioner on the right, by the method or by -ksp_pc_side.
 bool preconditions_on_the_right(const conjure::Options& options);

@@ -39,11 +39,10 @@ struct NamedFile {
 };
 
 inline std::vector<NamedFile> inputs_of(const Job& job) {
-  return {{"-f", job.matrix_file},
-          {"-rhs", job.rhs_file},
-          {"-x0", job.guess_file},
-          {"-coordinates", job.coordinates_file},
-          {"-fB", job.mass_file}};
+  return {{"-f", job.matrix_file},          {"-rhs", job.rhs_file},
+          {"-x0", job.guess_file},          {"-coordinates", job.coordinates_file},
+          {"-fields", job.fields_file},     {"-components", job.components_file},
+          {"-gradient", job.gradient_file}, {"-fB", job.mass_file}};
 }
 
 /// An output may replace no input and no other output, but x may replace its guess.
@@ -89,8 +88,10 @@ inline void check_mass_size(const std::string& file, Index rows, Index columns, 
 template <class T>
 void check_other_files(const Job& job, std::optional<Index> rows) {
   namespace detail = conjure::detail;
-  for (const auto& [file, several] :
-       {std::pair{job.rhs_file, true}, {job.guess_file, true}, {job.coordinates_file, false}}) {
+  for (const auto& [file, several] : {std::pair{job.rhs_file, true},
+                                      {job.guess_file, true},
+                                      {job.fields_file, false},
+                                      {job.components_file, false}}) {
     const auto header = file ? read_header<T>(*file, detail::FileObject::first_vector) : std::nullopt;
     if (!header) continue;
     detail::check_vector_header(

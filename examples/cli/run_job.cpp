@@ -11,6 +11,7 @@
 #include "cli/load.hpp"
 #include "cli/preflight.hpp"
 #include "cli/sample.hpp"
+#include "cli/structure.hpp"
 #include "cli/time_products.hpp"
 
 namespace example {
@@ -165,15 +166,8 @@ class Run {
   }
 
   void solve() {
-    if (job_.coordinates_file) {
-      const auto coordinates = detail::read_local_elements<T>(comm_, *job_.coordinates_file, rows(), copies);
-      std::vector<std::vector<T>> modes;
-      comm_.agree([&] {
-        check_dimension(engine_.summary().block_size);
-        modes = conjure::rigid_body_modes(coordinates, static_cast<int>(engine_.summary().block_size));
-      });
-      engine_.set_near_null_space({modes.begin(), modes.end()});
-    }
+    for (const auto& give : StructureFiles<T>(comm_, engine_, report_.rows).read(job_))
+      report_.assembly_seconds += seconds(give);
     if (const double rtol = engine_.settings().rtol.value_or(0); rtol >= 1)
       std::cerr << "warning: -ksp_rtol " << rtol << " is at least 1, so even x = 0 counts as converged\n";
     report_.setup_seconds += seconds([&] { engine_.set_up(Goal::linear_solves); });

@@ -78,6 +78,19 @@ int conjure_set_near_null_space(conjure_solver* solver, int count, const double*
 /// for each row: x, y and z of the first node, and so on. `dimension` is 2 or 3.
 int conjure_set_coordinates(conjure_solver* solver, int dimension, const double* coordinates);
 
+/// The same from a point for each row, and the axis along which its unknown moves that: from 0, or -1 for
+/// none. Both are on the host, like the arrays of the next two.
+int conjure_set_points(conjure_solver* solver, int dimension, const double* points, const int* components);
+
+/// The field of each row, from 0, for a saddle point whose fields are not to be found from the matrix.
+int conjure_set_fields(conjure_solver* solver, const int* fields);
+
+/// For edge elements: the coordinates of this process's next few vertices, and the triplets of its rows of
+/// the discrete gradient.
+int conjure_set_gradient(conjure_solver* solver, int dimension, int64_t vertices, const double* coordinates,
+                         int64_t entries, const int64_t* row_indices, const int64_t* column_indices,
+                         const double* values, int base);
+
 /// Orders all later work on this `cudaStream_t`, which must outlive the solver. NULL is the default stream.
 /// On the host it does nothing.
 int conjure_set_stream(conjure_solver* solver, void* stream);

@@ -87,6 +87,23 @@ program fortran_interface
   call expect(conjure_error, "the constant vector is not in the matrix's null space")
   call conjure_destroy(solver)
 
+  call conjure_create(solver, "-space host -pc_type fieldsplit -ksp_rtol 1d-12", status)
+  call conjure_assemble_coo(solver, 4, 10, rows, columns, values, status)
+  call conjure_set_fields(solver, [0, 0, 0, 1], status)
+  call conjure_set_points(solver, 2, [b, b], [0, 1, 0, -1], status)
+  call expect_answer(answer, "fields and points")
+  call conjure_set_points(solver, 2, [b, b], [0, 1, 2, -1], status)
+  call expect(conjure_error, "a component is 2")
+  call conjure_destroy(solver)
+
+  call conjure_create(solver, "-space host -pc_type ams -ksp_rtol 1d-12", status)
+  call conjure_assemble_coo(solver, 4, 10, rows, columns, values, status)
+  call conjure_set_gradient(solver, reshape(real([0, 0, 1, 0, 1, 1, 0, 1], c_double), [2, 4]), &
+                            [1, 1, 2, 2, 3, 3, 4, 4] + wide, [1, 2, 2, 3, 3, 4, 4, 1] + wide, &
+                            real([-1, 1, -1, 1, -1, 1, -1, 1], c_double), status)
+  call expect_answer(answer, "a gradient")
+  call conjure_destroy(solver)
+
   options = "-ksp_monitr"
   call conjure_create(solver, options, status)
   call expect(conjure_error, "no flag -ksp_monitr; did you mean -ksp_monitor?")

@@ -9,6 +9,7 @@ from test_examples import MPIEXEC, SECONDS_KEYS, Case, parse_json, run
 
 HELP = run("solve", "-help").stdout
 METHODS, PRECONDITIONERS = (re.search(rf"{flag} (\S+)", HELP)[1].split("|") for flag in ("-ksp_type", "-pc_type"))
+PRECONDITIONERS = [name for name in PRECONDITIONERS if name not in ("fieldsplit", "cpr", "ams")]  # which need several fields
 EIGEN_KEYS = SECONDS_KEYS | {"rows", "nonzeros", "ranks", "solver_ranks", "space", "format", "iterations",
                              "converged", "reason", "message", "eigenvalues", "residuals"}
 ON_RANKS = (None, 3) if MPIEXEC else (None,)
@@ -66,10 +67,24 @@ class Linear(QuickCase):
             self.assertEqual(done.stdout, line)
 
     def test_stokes_takes_hardly_more_iterations_on_a_finer_grid(self):
-        found = [re.search(r"(\d+) iterations, velocity at the centre (\S+)", self.ends(0, "stokes", "-n", n).stdout)
+        found = [re.search(r"(\d+) iterations, velocity at the centre (\S+)", self.ends(0, "stokes", "-pc_auto_direct false -n", n).stdout)
                  for n in ("64", "256")]
         self.assertLess(int(found[1][1]), 1.3 * int(found[0][1]))
         self.assertAlmostEqual(float(found[1][2]), -0.2052, delta=2e-4)
+
+    def test_fields_and_a_gradient_from_files(self):
+        n = 40
+        ring = [[-1 if j == i else 1 if j == (i + 1) % n else 0 for j in range(n)] for i in range(n)]
+        gradient = self.file("G.txt", "".join(f"{i} {j} {v}.0\n" for i, row in enumerate(ring) for j, v in enumerate(row) if v))
+        places = self.vector("places.mtx", [f(2 * math.pi * k / n) for k in range(n) for f in (math.cos, math.sin)])
+        a = self.file("A.txt", "".join(f"{i} {j} {v}.0\n" for i, row in enumerate(chain(n, 3, -1)) for j, v in enumerate(row) if v))
+        fields = self.vector("fields.mtx", [k % 2 for k in range(n)])
+        for ranks, solver_ranks in LAYOUTS:
+            for flags in (("-pc_type fieldsplit -fields", fields), ("-pc_type ams -gradient", gradient, "-coordinates", places)):
+                report = self.report("solve", "-solver_ranks", solver_ranks, "-f", a, *flags, ranks=ranks)
+                self.assertLess(report["error_norm"], 1e-6)
+        self.refused("-gradient needs -coordinates", "solve", "-f", a, "-gradient", gradient)
+        self.refused("whole number", "solve", "-f", a, "-fields", self.vector("half.mtx", [0.5] * n))
 
     def test_several_right_hand_sides(self):
         a, answers = chain(5, 3, -1), ([1, 2, 3, 4, 5], [0, 1, 0, -1, 0])
@@ -116,7 +131,7 @@ class Linear(QuickCase):
         self.assertIn("looks like elasticity", self.ends(0, "solve", *automatic).stderr)
         self.assertNotIn("elasticity", self.ends(0, "solve", *automatic, "-coordinates", places).stderr)
         self.refused("-mat_block_size 2 or 3", "solve", "-f", truss, "-coordinates", places)
-        self.refused("has 2 elements", "solve", *flags, "-coordinates", self.vector("few.mtx", [0, 0]))
+        self.refused("have 2 elements", "solve", *flags, "-coordinates", self.vector("few.mtx", [0, 0]))
 
     def test_profile_adds_up_and_a_dry_run_foretells_its_peak(self):
         flags = "-problem diffusion3d -n 32 -ksp_type gmres -pc_type amg"

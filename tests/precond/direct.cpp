@@ -1,30 +1,12 @@
 // The direct solver, the matching, and what auto makes of both.
+#include "support/coupled.hpp"
 #include "support/data.hpp"
 #include "support/flows.hpp"
-#include "support/hard_systems.hpp"
-#include "support/suite.hpp"
 
 namespace test {
 namespace {
 
 constexpr double direct_error = is_double ? 1e-9 : 1e-3;
-
-struct Viewed : Result {
-  double error;
-  std::string view;
-};
-
-Viewed solve_for(Solver& solver, const Coo& a, const Values& expected) {
-  Values x(expected.size());
-  const Result result = solver.solve(load_for(a, expected), x);
-  return {result, relative_distance(x, expected), solver.description()};
-}
-
-Viewed solve_seeded(const Coo& a, const std::string& flags) {
-  Solver solver{conjure::Options(flags)};
-  solver.assemble(a);
-  return solve_for(solver, a, Random(1).vector<Real>(a.rows));
-}
 
 }  // namespace
 
@@ -172,7 +154,7 @@ TEST_CASE("after a matching, multigrid and ILU solve a matrix whose rows are shu
   const Viewed solved =
       solve_seeded(with_scaled_rows(a), GENERATE("-pc_auto_direct false", "-pc_type matched"));
   CHECK(solved.converged);
-  CHECK(solved.iterations < 150);
+  CHECK(solved.iterations < (is_host ? 150 : 400));  // a GPU's ILU goes by colours
   CHECK(solved.error < (is_double ? 1e-5 : 1e-1));
   CHECK_THAT(solved.view, says("matched and scaled") && !says("tried"));
 }

@@ -86,7 +86,7 @@ TEST_CASE("settings that a solve is given hold for it alone") {
 TEST_CASE("every row of the tables solves, and -ksp_view shows it") {
   const Coo a = grid<Real>(9, 8, 1);
   for (const auto& method : conjure::detail::Methods::kinds()) {
-    for (const auto& preconditioner : conjure::detail::Preconditioners::kinds()) {
+    for (const auto& preconditioner : general_preconditioners()) {
       INFO(method.name << " with " << preconditioner.name);
       Solver solver{
           jacobi_cg(conjure::detail::text("-ksp_type ", method.name, " -pc_type ", preconditioner.name))};

@@ -47,7 +47,7 @@ LinearSystem<Real> drawn_system(Trap kind, Random& random) {
 
 TEST_CASE("a claim of convergence holds in extended precision") {
   const auto methods = conjure::detail::Methods::kinds();
-  const auto preconditioners = conjure::detail::Preconditioners::kinds();
+  const auto preconditioners = general_preconditioners();
   const double rtol = is_double ? 1e-8 : 1e-4;
   for (int seed = 0; seed < (is_emulated ? 40 : is_host ? 2000 : 300); ++seed) {
     Random random(seed);

@@ -20,7 +20,7 @@ TEST_CASE("every method and preconditioner solves the free rows on their own sca
   const System system = penalty > 0 ? with_penalty(unloaded_grid(n), boundary, penalty)
                                     : with_identity_rows(unloaded_grid(n, 1e-9), boundary);
   for (const auto& method : conjure::detail::Methods::kinds()) {
-    for (const auto& preconditioner : conjure::detail::Preconditioners::kinds()) {
+    for (const auto& preconditioner : general_preconditioners()) {
       const std::string flags = conjure::detail::text(
           "-ksp_type ", method.name, " -pc_type ", preconditioner.name,
           preconditioner.reads == conjure::detail::Reads::entries && !preconditioner.takes_near_null_space

@@ -47,6 +47,14 @@ inline std::string any_format() {
   return GENERATE(from_range(names.begin() + 1, names.end()));  // after "auto"
 }
 
+/// Those that take a matrix of one field, with nothing beside it.
+inline std::vector<conjure::detail::PreconditionerKind> general_preconditioners() {
+  auto kinds = conjure::detail::Preconditioners::kinds();
+  std::erase_if(kinds,
+                [](const auto& kind) { return kind.is_one_sided || kind.name == std::string_view("ams"); });
+  return kinds;
+}
+
 inline Coo dense(const std::vector<Values>& rows) {
   Coo a{std::ssize(rows), std::ssize(rows)};
   for (std::size_t i = 0; i < rows.size(); ++i) {

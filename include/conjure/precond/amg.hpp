@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "conjure/precond/composed/by_nodes.hpp"
 #include "conjure/precond/multigrid/multigrid.hpp"
 
 namespace conjure {
@@ -112,11 +113,35 @@ struct AmgRow {
 
   static void bind(FlagBinder& flags, Settings& settings) { bind_amg_flags(flags, settings); }
 
-  static auto make(AmgSettings settings, const auto& input) {
-    settings.block_size = input.block_size;
-    return make_amg(input.matrix, settings, input.near_null_space, input.method);
+  template <class T, class Space>
+  static BuiltInPointer<T, Space> make(const Settings& settings, const PreconditionerInput<T, Space>& input) {
+    const auto on_nodes = [settings](const PreconditionerInput<T, Space>& own) {
+      AmgSettings all = settings;
+      all.block_size = own.block_size;
+      return make_amg(own.matrix, all, own.near_null_space, own.method);
+    };
+    return input.structure.nodes ? make_by_nodes<T, Space>(input, on_nodes) : on_nodes(input);
   }
 };
+
+/// `unknown(row)` gives the axis along which that moves a point, or -1, and the point.
+template <class T>
+std::vector<std::vector<T>> rigid_motions(Index rows, Index dimension, const auto& unknown) {
+  std::vector<std::vector<T>> motions(dimension == 2 ? 3 : 6, std::vector<T>(static_cast<std::size_t>(rows)));
+  const auto set = [&](Index motion, Index row, T value) {
+    if (motion < std::ssize(motions))
+      motions[static_cast<std::size_t>(motion)][static_cast<std::size_t>(row)] = value;
+  };
+  for (Index row = 0; row < rows; ++row) {
+    const auto [axis, point] = unknown(row);
+    if (axis < 0) continue;
+    const Index before = (axis + dimension - 1) % dimension;
+    set(axis, row, 1);
+    set(dimension + axis, row, -point[(axis + 1) % dimension]);
+    set(dimension + before, row, point[before]);
+  }
+  return motions;
+}
 
 }  // namespace detail
 
@@ -144,22 +169,10 @@ Amg(const A&, const AmgOptions<detail::ValueOf<A>>& = {}) -> Amg<detail::ValueOf
 template <detail::ContiguousArray Array, Scalar T = detail::ElementOf<Array>>
 std::vector<std::vector<T>> rigid_body_modes(const Array& coordinates, int dimension) {
   const View<const T> at(coordinates);
-  if (dimension != 2 && dimension != 3) detail::fail("rigid motions need 2 or 3 dimensions, not ", dimension);
-  if (at.size() % dimension != 0) detail::fail(at.size(), " coordinates are no multiple of ", dimension);
-  std::vector<std::vector<T>> motions(dimension == 2 ? 3 : 6,
-                                      std::vector<T>(static_cast<std::size_t>(at.size())));
-  for (int axis = 0; axis < dimension; ++axis) {
-    const int next = (axis + 1) % dimension;
-    for (Index node = 0; node < at.size(); node += dimension) {
-      const View<T> shift(motions[static_cast<std::size_t>(axis)]);
-      shift[node + axis] = 1;
-      if (dimension + axis >= std::ssize(motions)) continue;
-      const View<T> turn(motions[static_cast<std::size_t>(dimension) + static_cast<std::size_t>(axis)]);
-      turn[node + axis] = -at[node + next];
-      turn[node + next] = at[node + axis];
-    }
-  }
-  return motions;
+  detail::check_dimension(dimension, at.size());
+  return detail::rigid_motions<T>(at.size(), dimension, [&](Index row) {
+    return std::pair(row % dimension, at.data() + row - row % dimension);
+  });
 }
 
 }  // namespace conjure

@@ -9,6 +9,20 @@
 namespace conjure {
 namespace detail {
 
+/// Throws for a singular one.
+template <class T, class Space>
+CONJURE_COLD void invert_diagonal_blocks(const AnyMatrix<T, Space>& a, const DiagonalBlocks<T>& blocks) {
+  const Team<Space>& team = a.team();
+  team.space.fill_bytes(blocks.values, 0, team.rows * blocks.size * Index{sizeof(T)});
+  a.entries()->add_blocks(blocks);
+  const Index count = team.rows / blocks.size;
+  const Index singular = first_where(team.space, count, InvertBlock<T>{blocks});
+  if (singular == count) return;
+  const Index first = team.name_of(singular * blocks.size);
+  fail("diagonal block ", first / blocks.size, " is singular: rows ", first, " to ", first + blocks.size - 1,
+       " (counted from 0)");
+}
+
 template <class T, class Space>
 class BlockJacobiModel final : public BuiltIn<T, Space> {
  public:
@@ -34,17 +48,7 @@ class BlockJacobiModel final : public BuiltIn<T, Space> {
   }
 
  private:
-  CONJURE_COLD void build() override {
-    const Team<Space>& team = this->team();
-    team.space.fill_bytes(values_.data(), 0, values_.bytes());
-    this->matrix().entries()->add_blocks(blocks_);
-    const Index count = team.rows / blocks_.size;
-    const Index singular = first_where(team.space, count, InvertBlock<T>{blocks_});
-    if (singular == count) return;
-    const Index first = team.name_of(singular * blocks_.size);
-    fail("diagonal block ", first / blocks_.size, " is singular: rows ", first, " to ",
-         first + blocks_.size - 1, " (counted from 0)");
-  }
+  void build() override { invert_diagonal_blocks(this->matrix(), blocks_); }
 
   Buffer<T> values_;
   DiagonalBlocks<T> blocks_{};

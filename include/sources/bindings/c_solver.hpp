@@ -109,12 +109,37 @@ class CSolver {
   }
 
   void set_coordinates(int dimension, const double* coordinates) {
-    std::vector<std::vector<double>> motions;
     check_together([&] {
+      check_dimension(dimension);
       check_on_host(coordinates, rows(), "coordinates");
-      motions = rigid_body_modes(View<const double>(coordinates, rows()), dimension);
     });
-    engine_->set_near_null_space({motions.begin(), motions.end()});
+    engine_->set_coordinates({coordinates, rows()}, dimension, std::nullopt);
+  }
+
+  void set_points(int dimension, const double* points, const int* components) {
+    check_together([&] {
+      check_dimension(dimension);
+      check_on_host(points, rows(), "points");
+      check_on_host(components, rows(), "components");
+    });
+    engine_->set_coordinates({points, dimension * rows()}, dimension, Indices(components, rows()));
+  }
+
+  void set_fields(const int* fields) {
+    check_together([&] { check_on_host(fields, rows(), "fields"); });
+    engine_->set_fields({fields, rows()});
+  }
+
+  /// The size of its coordinates counts vertices.
+  void set_gradient(GradientInput<double> given) {
+    const Index vertices = given.coordinates.size();
+    check_together([&] {
+      check_dimension(given.dimension);
+      if (vertices < 0 || vertices > max_local_size) fail("vertices cannot be ", vertices);
+      if (given.values.size() < 0) fail("entries cannot be ", given.values.size());
+    });
+    given.coordinates = {given.coordinates.data(), given.dimension * vertices};
+    engine_->set_gradient(given);
   }
 
   EigenResult eigenpairs(EigenSettings settings, int which, double* vectors, double* eigenvalues,

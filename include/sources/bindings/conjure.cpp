@@ -202,6 +202,28 @@ int conjure_set_coordinates(conjure_solver* solver, int dimension, const double*
                                [&](CSolver& inner) { inner.set_coordinates(dimension, coordinates); });
 }
 
+int conjure_set_points(conjure_solver* solver, int dimension, const double* points, const int* components) {
+  return bindings::with_solver(solver,
+                               [&](CSolver& inner) { inner.set_points(dimension, points, components); });
+}
+
+int conjure_set_fields(conjure_solver* solver, const int* fields) {
+  return bindings::with_solver(solver, [&](CSolver& inner) { inner.set_fields(fields); });
+}
+
+int conjure_set_gradient(conjure_solver* solver, int dimension, int64_t vertices, const double* coordinates,
+                         int64_t entries, const int64_t* row_indices, const int64_t* column_indices,
+                         const double* values, int base) {
+  return bindings::with_solver(solver, [&](CSolver& inner) {
+    inner.set_gradient({{row_indices, entries},
+                        {column_indices, entries},
+                        {values, entries},
+                        base,
+                        {coordinates, vertices},
+                        dimension});
+  });
+}
+
 int conjure_set_stream(conjure_solver* solver, void* stream) {
   return bindings::with_solver(solver, [&](CSolver& inner) { inner.engine().set_stream(stream); });
 }

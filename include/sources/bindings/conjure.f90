@@ -9,6 +9,7 @@ module conjure
   public :: conjure_converged, conjure_reason, conjure_iterations, conjure_residual_norm
   public :: conjure_relative_residual, conjure_inconsistency, conjure_uses_gpu, conjure_last_error, conjure_destroy
   public :: conjure_set_null_space, conjure_set_near_null_space, conjure_set_coordinates, conjure_set_stream
+  public :: conjure_set_points, conjure_set_fields, conjure_set_gradient
   public :: conjure_assemble_mass_coo, conjure_eigenpairs, conjure_profile
   public :: conjure_assemble_like, conjure_update_values_in_parts, conjure_set_tolerances, conjure_initial_residual_norm
 
@@ -136,6 +137,30 @@ module conjure
       type(c_ptr), value :: solver
       integer(c_int), value :: count
       real(c_double), intent(in) :: vectors(*)
+    end function
+
+    integer(c_int) function c_set_points(solver, dimension, points, components) bind(c, name="conjure_set_points")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: dimension
+      real(c_double), intent(in) :: points(*)
+      integer(c_int), intent(in) :: components(*)
+    end function
+
+    integer(c_int) function c_set_fields(solver, fields) bind(c, name="conjure_set_fields")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), intent(in) :: fields(*)
+    end function
+
+    integer(c_int) function c_set_gradient(solver, dimension, vertices, coordinates, entries, row_indices, &
+                                           column_indices, values, base) bind(c, name="conjure_set_gradient")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: dimension, base
+      integer(c_int64_t), value :: vertices, entries
+      real(c_double), intent(in) :: coordinates(*), values(*)
+      integer(c_int64_t), intent(in) :: row_indices(*), column_indices(*)
     end function
 
     integer(c_int) function c_set_stream(solver, stream) &
@@ -352,6 +377,34 @@ contains
     real(c_double), intent(in) :: coordinates(*)
     integer, intent(out) :: status
     status = c_set_coordinates(solver%handle, int(dimension, c_int), coordinates)
+  end subroutine
+
+  ! Components and fields count from 0, as in C.
+  subroutine conjure_set_points(solver, dimension, points, components, status)
+    type(conjure_solver), intent(in) :: solver
+    integer, intent(in) :: dimension
+    real(c_double), intent(in) :: points(*)
+    integer(c_int), intent(in) :: components(*)
+    integer, intent(out) :: status
+    status = c_set_points(solver%handle, int(dimension, c_int), points, components)
+  end subroutine
+
+  subroutine conjure_set_fields(solver, fields, status)
+    type(conjure_solver), intent(in) :: solver
+    integer(c_int), intent(in) :: fields(*)
+    integer, intent(out) :: status
+    status = c_set_fields(solver%handle, fields)
+  end subroutine
+
+  ! The coordinates have a column for each vertex.
+  subroutine conjure_set_gradient(solver, coordinates, row_indices, column_indices, values, status, base)
+    type(conjure_solver), intent(in) :: solver
+    real(c_double), intent(in) :: coordinates(:, :), values(:)
+    integer(c_int64_t), intent(in) :: row_indices(size(values)), column_indices(size(values))
+    integer, intent(out) :: status
+    integer, intent(in), optional :: base
+    status = c_set_gradient(solver%handle, size(coordinates, 1, c_int), size(coordinates, 2, c_int64_t), coordinates, &
+                            size(values, 1, c_int64_t), row_indices, column_indices, values, base_or_one(base))
   end subroutine
 
   ! CUDA Fortran and OpenACC give a stream as an integer of this size.

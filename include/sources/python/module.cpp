@@ -77,12 +77,13 @@ class PythonEngine : Immovable {
   bool on_gpu() const { return on_gpu_; }
   const std::string& obstacle() const { return obstacle_; }
 
-  void assemble(bool mass, bool csr, std::pair<Index, Index> shape, const Input& row_array,
+  /// The role is a `MatrixRole`.
+  void assemble(int role, bool csr, std::pair<Index, Index> shape, const Input& row_array,
                 const Input& columns, const Input& values, Stream stream) {
     run(stream, [&]<class T>(Engine<T>& engine) {
       using Form = typename MatrixInput<T>::Form;
       check_square(shape.first, shape.second);
-      engine.assemble(mass ? MatrixRole::mass : MatrixRole::system,
+      engine.assemble(static_cast<MatrixRole>(role),
                       {csr ? Form::csr : Form::triplets, shape.first, shape.second, indices(row_array),
                        indices(columns), view<const T>(values)});
     });
@@ -105,10 +106,22 @@ class PythonEngine : Immovable {
     });
   }
 
-  void set_coordinates(const Input& on_host, int dimension) {
+  void set_fields(const Input& fields) {
+    run(0, [&](auto& engine) { engine.set_fields(indices(fields)); });
+  }
+
+  void set_coordinates(const Input& on_host, int dimension, const std::optional<Input>& components) {
     run(0, [&]<class T>(Engine<T>& engine) {
-      const std::vector<std::vector<T>> motions = rigid_body_modes(view<const T>(on_host), dimension);
-      engine.set_near_null_space({motions.begin(), motions.end()});
+      engine.set_coordinates(view<const T>(on_host), dimension,
+                             components ? std::optional(indices(*components)) : std::nullopt);
+    });
+  }
+
+  void set_gradient(const Input& rows, const Input& columns, const Input& values, const Input& coordinates,
+                    int dimension) {
+    run(0, [&]<class T>(Engine<T>& engine) {
+      engine.set_gradient(
+          {indices(rows), indices(columns), view<const T>(values), 0, view<const T>(coordinates), dimension});
     });
   }
 
@@ -253,7 +266,9 @@ void define(nb::module_& module) {
       .def("assemble", &PythonEngine::assemble)
       .def("update_values", &PythonEngine::update_values)
       .def("set_null_space", &PythonEngine::set_null_space)
-      .def("set_coordinates", &PythonEngine::set_coordinates)
+      .def("set_fields", &PythonEngine::set_fields)
+      .def("set_coordinates", &PythonEngine::set_coordinates, any, any, optional)
+      .def("set_gradient", &PythonEngine::set_gradient)
       .def("solve", &PythonEngine::solve, any, array, any, any, optional, optional, optional, any)
       .def("eigenpairs", &PythonEngine::eigenpairs, array, any, any, optional, any, optional, optional, any)
       .def("set_up_preconditioner", &PythonEngine::set_up_preconditioner)

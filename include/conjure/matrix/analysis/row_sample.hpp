@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -202,6 +203,35 @@ struct RowSample {
     return size;
   }
 
+  /// Collective. That size, unless the matrix is symmetric and its nodes are of one field.
+  CONJURE_COLD Index unknowns_of_node(bool symmetric, const AnyComm& comm) const {
+    const Index size = node_size(comm);
+    return size > 1 && symmetric && is_one_field(size, comm) ? 1 : size;
+  }
+
+  /// Collective. The unknown through which a cell depends on clearly more of its neighbours than through any
+  /// other: a reservoir's pressure acts both ways, and what is transported only from upwind.
+  CONJURE_COLD std::optional<Index> elliptic_unknown(Index size, const AnyComm& comm) const {
+    std::vector<double> neighbours(static_cast<std::size_t>(size));
+    std::vector<Local> columns;
+    each_node(size, [&](const SampledRow* first) {
+      columns.clear();
+      for (const SampledRow* row = first; row != first + size; ++row) {
+        for (int k = 0; row->diagonal != 0 && k < row->known(); ++k) {
+          if (entry(*row, k).share != 0 && entry(*row, k).column / size != first->row / size)
+            columns.push_back(entry(*row, k).column);
+        }
+      }
+      columns.resize(static_cast<std::size_t>(count_distinct(columns)));
+      for (const Local column : columns) ++neighbours[static_cast<std::size_t>(column % size)];
+      return true;
+    });
+    comm.sum(neighbours.data(), static_cast<int>(size));
+    const auto most = std::ranges::max_element(neighbours);
+    const auto rivals = std::ranges::count_if(neighbours, [&](double each) { return 1.4 * each >= *most; });
+    return rivals == 1 ? std::optional(most - neighbours.begin()) : std::nullopt;
+  }
+
  private:
   /// Calls visit with the first of each node's rows, if the sample has them all, until it returns false.
   template <class Visit>
@@ -226,11 +256,11 @@ struct RowSample {
     return std::unique(nodes.begin(), nodes.end()) - nodes.begin();
   }
 
-  /// The entries of the second row that lie as far from the diagonal as one of the first does.
-  Index shared_offsets(const SampledRow& first, const SampledRow& second) const {
+  /// The entries of the second row that lie so many columns after one of the first.
+  Index shared_columns(const SampledRow& first, const SampledRow& second, Local shift) const {
     Index shared = 0;
     for (int k = 0, m = 0; k < first.known() && m < second.known();) {
-      const Index ahead = (entry(first, k).column - first.row) - (entry(second, m).column - second.row);
+      const Local ahead = entry(first, k).column + shift - entry(second, m).column;
       shared += ahead == 0 ? 1 : 0;
       k += ahead <= 0 ? 1 : 0;
       m += ahead >= 0 ? 1 : 0;
@@ -243,17 +273,14 @@ struct RowSample {
     each_node(size, [&](const SampledRow* first) {
       nodes.clear();
       Index most = 0;
-      Index shared = 0;
-      Index entries = 0;
+      Index as_node = 0;  // a node's rows share columns, and a stencil's are shifted copies
       for (const SampledRow* row = first; row != first + size; ++row) {
         most = greater(most, add_nodes(*row, size, nodes));
-        if (row == first) continue;
-        shared += shared_offsets(row[-1], *row);
-        entries += greater(row[-1].known(), row->known());
+        if (row != first) as_node += shared_columns(row[-1], *row, 0) - shared_columns(row[-1], *row, 1);
       }
-      const bool is_stencil = 5 * shared > 3 * entries;
-      coupled += !is_stencil && most > 1 && count_distinct(nodes) == most ? 1 : 0;
-      return ++all < 24 || 2 * coupled > all;
+      coupled += as_node > 0 && most > 1 && count_distinct(nodes) == most ? 1 : 0;
+      ++all;
+      return all < 24 || 2 * coupled > all;
     });
   }
 

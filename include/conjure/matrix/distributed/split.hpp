@@ -8,7 +8,7 @@
 #include <numeric>
 #include <vector>
 
-#include "conjure/comm/collective/any_comm.hpp"
+#include "conjure/comm/collective/look_up.hpp"
 #include "conjure/matrix/algebra/sparse_rows.hpp"
 #include "conjure/matrix/distributed/checks.hpp"
 
@@ -195,16 +195,6 @@ CONJURE_COLD Coo<T> keep_owned_columns(const Space& space, CsrData<T>& owned, Ro
   append(space, foreign.column_indices, picked<Index>(space, given.columns.view(), at, rows.base));
   append(space, foreign.values, picked<T>(space, rows.values, at));
   return foreign;
-}
-
-/// Replaces each index by its place among the distinct ones, which it returns in order.
-inline std::vector<Index> renumber(std::vector<Index>& indices) {
-  std::vector<Index> distinct = indices;
-  std::sort(distinct.begin(), distinct.end());
-  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-  for (Index& index : indices)
-    index = std::lower_bound(distinct.begin(), distinct.end(), index) - distinct.begin();
-  return distinct;
 }
 
 /// Collective. Sends the foreign entries to the owners of their rows. What arrives makes the border, but for

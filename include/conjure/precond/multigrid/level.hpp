@@ -9,6 +9,7 @@
 
 #include "conjure/matrix/algebra/node_pattern.hpp"
 #include "conjure/matrix/distributed/halo.hpp"
+#include "conjure/matrix/distributed/selection.hpp"
 #include "conjure/precond/multigrid/policy.hpp"
 #include "conjure/precond/multigrid/transfer.hpp"
 
@@ -109,15 +110,5 @@ struct TopLevels {
   std::vector<Level<T, Space>> levels{};
   std::optional<LevelInput<T, Space>> rest{};
 };
-
-/// Collective. The same ranks, of which this one has so many rows.
-template <class Space>
-CONJURE_COLD Team<Space> team_with(Team<Space> team, Index rows) {
-  check_shape(rows, rows);
-  team.rows = rows;
-  team.global_rows = team.comm.total(rows);
-  team.first_row = Partition(team.comm, rows).of(team.comm.rank()).first;
-  return team;
-}
 
 }  // namespace conjure::detail

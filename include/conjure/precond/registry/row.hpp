@@ -1,11 +1,14 @@
 // What a row of the table of preconditioners says, and what it is given to make its own.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "conjure/comm/collective/terms.hpp"
 #include "conjure/core/flags/table.hpp"
+#include "conjure/matrix/assembly/input.hpp"
 #include "conjure/precond/registry/built_in.hpp"
+#include "conjure/precond/registry/structure.hpp"
 
 namespace conjure::detail {
 
@@ -24,10 +27,11 @@ struct PreconditionerKind {
   Reads reads;
   const char* petsc_types = "";  // that it stands in for, between spaces; -pc_type takes them too
   bool takes_near_null_space = false;
-  bool needs_room = false;  // its set-up takes far more memory than it keeps
-  bool rounds = false;      // to single precision, for a method that allows it
-  bool chooses = false;     // among the others, and is never made itself
-  bool is_exact = false;    // but for rounding, so that a method only refines its answer
+  bool needs_room = false;    // its set-up takes far more memory than it keeps
+  bool rounds = false;        // to single precision, for a method that allows it
+  bool chooses = false;       // among the others, and is never made itself
+  bool is_exact = false;      // but for rounding, so that a method only refines its answer
+  bool is_one_sided = false;  // and so not symmetric, unless its method needs that
   const char* noun = name;
 };
 
@@ -42,12 +46,24 @@ struct MethodFacts {
 };
 
 template <class T, class Space>
+struct OwnMatrix {
+  AnyMatrix<T, Space> matrix;
+  std::function<void(const ValueParts<T>&)> update_values;
+};
+
+/// Collective. Stores a square matrix on the solver's ranks, in the format that suits it.
+template <class T, class Space>
+using StoreMatrix = std::function<OwnMatrix<T, Space>(const MatrixInput<T>&)>;
+
+template <class T, class Space>
 struct PreconditionerInput {
   AnyMatrix<T, Space> matrix;
   Index block_size = 1;
   std::vector<View<const T>> near_null_space{};
   MethodFacts method{};
   bool has_null_space = false;  // that the caller has given
+  Structure<T> structure{};
+  StoreMatrix<T, Space> store{};
 };
 
 /// A preconditioner as its flags describe it. One that makes others has one of these in its settings for

@@ -5,9 +5,12 @@
 #include <string>
 
 #include "conjure/precond/amg.hpp"
+#include "conjure/precond/ams.hpp"
 #include "conjure/precond/block_jacobi.hpp"
 #include "conjure/precond/chebyshev.hpp"
+#include "conjure/precond/cpr.hpp"
 #include "conjure/precond/direct.hpp"
+#include "conjure/precond/fieldsplit.hpp"
 #include "conjure/precond/incomplete.hpp"
 #include "conjure/precond/jacobi.hpp"
 #include "conjure/precond/jacobi_sweeps.hpp"
@@ -48,7 +51,10 @@ struct Preconditioners : Table<PreconditionerKind,  //
                                LuRow,               //
                                CholeskyRow,         //
                                MatchedRow,          //
-                               AmgRow> {
+                               AmgRow,              //
+                               FieldSplitRow,       //
+                               CprRow,              //
+                               AmsRow> {
   /// The row that stands in for a type of PETSc's, if one does.
   CONJURE_COLD static std::optional<PreconditionerKind> stand_in_for(const std::string& petsc_type) {
     for (const PreconditionerKind& kind : kinds()) {

@@ -4,17 +4,19 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "conjure/precond/registry/row.hpp"
 #include "conjure/runtime/automatic/traits.hpp"
 
 namespace conjure::detail {
 
 struct Attempt {
-  /// When it is worth making.
-  enum class For : std::uint8_t { any, easy, definite, indefinite };
+  /// When it is worth making. One for `solves` is no preconditioner for other work.
+  enum class For : std::uint8_t { any, easy, solves, definite, indefinite };
   static constexpr Index unlimited = std::numeric_limits<Index>::max();
 
   const char* method;
@@ -55,16 +57,38 @@ inline Attempt exact_attempt(const char* preconditioner, const char* why) {
 }
 
 /// For a preconditioner that -pc_type has named. Only multigrid gains from a method that allows rounding.
-CONJURE_COLD inline std::vector<Attempt> methods_for(const Traits& traits, const char* preconditioner,
-                                                     bool rounds) {
+CONJURE_COLD inline std::vector<Attempt> methods_for(const Traits& traits, const PreconditionerKind& given) {
+  const char* preconditioner = given.name;
+  if (given.is_one_sided)
+    return {{.method = "fgmres",
+             .preconditioner = preconditioner,
+             .why = "the preconditioner is not symmetric",
+             .strong = true}};
   std::vector<Attempt> all;
   if (traits.symmetric) all.push_back({"cg", preconditioner, "it may be definite"});
-  all.push_back(
-      {rounds ? "fgmres" : "gmres", preconditioner, traits.symmetric ? after_failures : "GMRES takes any"});
+  all.push_back({given.rounds ? "fgmres" : "gmres", preconditioner,
+                 traits.symmetric ? after_failures : "GMRES takes any"});
   if (traits.symmetric)
     all.push_back({"minres", preconditioner, after_failures, Attempt::For::any, Attempt::unlimited, 2000});
   all.push_back({"bcgs", preconditioner, after_failures, Attempt::For::any, Attempt::unlimited, 2000});
   return all;
+}
+
+/// For the kinds that have a preconditioner of their own.
+CONJURE_COLD inline std::optional<Attempt> attempt_for_fields(const Traits& traits) {
+  using For = Attempt::For;
+  if (traits.has_edges && traits.stored) {
+    const char* why = "the gradient shows it to be of edge elements";
+    return traits.symmetric && traits.signs == DiagonalSigns::alike
+               ? Attempt{"cg", "ams", why, For::any, 1000}
+               : Attempt{"fgmres", "ams", why, For::any, 1000, 100, true};
+  }
+  if (traits.unverified || traits.tuned) return std::nullopt;
+  if (traits.reservoir)
+    return Attempt{"fgmres", "cpr", "one unknown of a cell acts like a pressure", For::solves, 600, 30};
+  if (traits.saddle)
+    return Attempt{"fgmres", "fieldsplit", "it may be a saddle point", For::solves, 1000, 60, true};
+  return std::nullopt;
 }
 
 /// Jacobi gets about the iterations that cost as much as all of multigrid would.
@@ -81,8 +105,9 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
     all.push_back({"fgmres", diagonal, traits.symmetric ? after_failures : why, For::any, unlimited, 300});
     all.push_back({"bcgs", diagonal, after_failures, For::any, unlimited, 2000});
   } else if (traits.symmetric && alike) {
-    const char* easy = traits.dominant ? "its diagonal dominates"
-                       : traits.hubs   ? "its graph has hubs, and so short paths"
+    const char* easy = traits.has_edges  ? nullptr
+                       : traits.dominant ? "its diagonal dominates"
+                       : traits.hubs     ? "its graph has hubs, and so short paths"
                        : traits.small && traits.block_size == 1 && !traits.has_modes ? "it is small for a GPU"
                                                                                      : nullptr;
     if (easy != nullptr) all.push_back({"cg", "jacobi", easy, For::easy, traits.small ? 400 : 120});
@@ -118,6 +143,8 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
                {{"gmres", "amg", why, For::any, 1000, 100, true, 0, true},
                 {"gmres", "ilu", after_failures, For::any, 3000, 200, true, 0, true}});
   }
+  if (const std::optional<Attempt> special = attempt_for_fields(traits))
+    all.insert(all.begin() + (all.front().systems == For::easy ? 1 : 0), *special);
   // Off its own ground, multigrid can be so ill-conditioned that its norm hides a residual.
   const auto ilu = find_ilu(all);
   if (traits.unverified && ilu != all.end()) {
@@ -130,6 +157,7 @@ CONJURE_COLD inline std::vector<Attempt> attempts_for(const Traits& traits) {
 /// The iterations of multigrid, with its set-up counted as 8, that such a matrix usually takes. 0 for the
 /// kinds on which it is known to be quick.
 inline double expected_iterations(const Traits& traits, double digits) {
+  if (attempt_for_fields(traits) && !traits.dominant) return 8 + (traits.saddle ? 8 : 3) * digits;
   if (traits.signs != DiagonalSigns::alike || (traits.symmetric && traits.shifted)) return 8 + 25 * digits;
   const bool like_diffusion = !traits.positive_off_diagonals && traits.block_size == 1 &&
                               (traits.symmetric || traits.weakly_dominant);

@@ -31,7 +31,7 @@ class Automatic {
         given.chooses ? attempts_for(traits)
         : given.is_exact && traits.stored && !traits.separate
             ? std::vector{exact_attempt(given.name, "the factors leave little to refine")}
-            : methods_for(traits, given.name, given.rounds);
+            : methods_for(traits, given);
     const bool stays = std::ranges::equal(attempts, attempts_, &Attempt::does_the_same_as) &&
                        traits.block_size == traits_.block_size &&
                        callers_preconditioner == callers_preconditioner_;
@@ -81,12 +81,15 @@ class Automatic {
 
   /// To the first for any system, when the list has run out on one that cannot be set up. The next solve
   /// starts the list again.
-  void rest() { current_ = first_hard(); }
+  void rest() {
+    current_ = first_hard();
+    skip_easy();
+  }
 
   /// Whether its set-up may fail though the input is sound. Otherwise that is the caller's error.
   bool may_break() const {
-    return !is_exhausted() &&
-           (direct_ || attempt().matched || is_fallback() || (is_doubtful() && current_ == first_ilu()));
+    return !is_exhausted() && (direct_ || attempt().matched || attempt().systems == Attempt::For::solves ||
+                               is_fallback() || (is_doubtful() && current_ == first_ilu()));
   }
   /// Whether it comes after that first one, and was reached with older values.
   bool is_inherited() const { return inherited_; }
@@ -98,9 +101,9 @@ class Automatic {
 
   /// For work that has no second attempt, or must allow for the largest.
   bool skip_easy() {
-    if (attempt().systems != Attempt::For::easy) return false;
-    ++current_;
-    return true;
+    const std::size_t before = current_;
+    while (attempt().systems == Attempt::For::easy || attempt().systems == Attempt::For::solves) ++current_;
+    return current_ != before;
   }
 
   /// Whether only a solve can show that the preconditioner works.
@@ -194,7 +197,8 @@ class Automatic {
     if (how.kind.sides != Sides::none && how.side == Side::left) all += " -ksp_pc_side left";
     if (callers_preconditioner_) return all;
     all += text(" -pc_type ", with.kind.name, with.changed_flags());
-    return block_size() > 1 && with.kind.reads == Reads::entries && !with.kind.is_exact && !attempt().matched
+    return block_size() > 1 && with.kind.reads == Reads::entries && !with.kind.is_exact &&
+                   !attempt().matched && !with.kind.is_one_sided
                ? text(all, " -mat_block_size ", block_size())
                : all;
   }

@@ -16,7 +16,8 @@ namespace conjure::detail {
 template <class T, class Space>
 class SolvePlan : Immovable {
  public:
-  SolvePlan(const Choices& choices, SystemOwner<T, Space>& owner) : choices_(choices), owner_(owner) {
+  SolvePlan(const Choices& choices, SystemOwner<T, Space>& owner, StoreMatrix<T, Space> store)
+      : choices_(choices), owner_(owner), store_(std::move(store)) {
     if (choices.chooses()) automatic_.emplace(choices);
   }
 
@@ -34,7 +35,9 @@ class SolvePlan : Immovable {
         automatic_ ? automatic_->block_size() : choices_.block_size.value_or(1),
         {near_null.begin(), near_null.end()},
         method,
-        has_null_space()};
+        has_null_space(),
+        structure_,
+        store_};
     return (automatic_ ? automatic_->preconditioner() : choices_.preconditioner).make(input);
   }
 
@@ -65,6 +68,16 @@ class SolvePlan : Immovable {
     waiting_ = m;
     looked_at_ = sample;
     if (was_direct) automatic_->turn_direct("the last matrix had the direct solver");
+  }
+
+  const Structure<T>& structure() const { return structure_; }
+  const StoreMatrix<T, Space>& store() const { return store_; }
+
+  /// For this matrix and later ones.
+  CONJURE_COLD void set_structure(const Structure<T>& structure) {
+    structure_ = structure;
+    drop_method();
+    owner_.drop_preconditioner();
   }
 
   /// Factors depend on whether the matrix is known to be singular.
@@ -328,6 +341,9 @@ class SolvePlan : Immovable {
                        : nullptr;
     });
     traits.has_modes = !owner_.near_null_space().empty();
+    traits.tuned = choices_.tunes_preconditioner();
+    traits.has_edges = structure_.edges != nullptr;
+    traits.saddle = traits.stored && (traits.saddle || (structure_.fields && !traits.reservoir));
     traits.unverified = unverified && choices_.preconditioner.kind.chooses;
     traits.needs_definite = traits.unverified && choices_.method.kind.facts.needs_symmetry;
     const bool was_direct = is_direct();
@@ -354,6 +370,8 @@ class SolvePlan : Immovable {
 
   const Choices& choices_;
   SystemOwner<T, Space>& owner_;
+  StoreMatrix<T, Space> store_;
+  Structure<T> structure_;
   std::optional<Automatic> automatic_;
   std::weak_ptr<const CgProducts<T>> products_;
   std::optional<LinearSolver<T, Space>> linear_;

@@ -30,6 +30,10 @@ struct Traits {
   bool large = false;                   // a long Krylov basis may not fit
   bool may_gather = false;              // it is on one rank, or could soon be
   bool separate = false;                // the preconditioner is built from another matrix
+  bool saddle = false;                  // it may be a saddle point
+  bool reservoir = false;               // one unknown of its cells is elliptic
+  bool has_edges = false;               // the caller has given the gradient
+  bool tuned = false;                   // flags are meant for multigrid or ILU on the whole matrix
   bool has_modes = false;
   bool loose = false;           // the solve asks for a few digits
   bool unverified = false;      // the caller applies the preconditioner, in a method that may trust its norm
@@ -41,6 +45,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
                                      Traits& traits) {
   enum Count : std::uint8_t {
     free,
+    zero,
     tiny,
     dominant,
     far_dominant,
@@ -63,6 +68,7 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
     const bool margin = traits.symmetric ? off_diagonal - 2 * same_sign < 0.98 * size
                                          : off_diagonal < (traits.loose ? 0.985 : 0.955) * size;
     sums[free] += 1;
+    sums[zero] += size == 0 ? 1 : 0;
     sums[tiny] += size <= 1e-12 * off_diagonal ? 1 : 0;
     sums[dominant] += margin ? 1 : 0;
     sums[far_dominant] += off_diagonal < 0.8 * size ? 1 : 0;
@@ -74,7 +80,10 @@ CONJURE_COLD inline void read_sample(const RowSample& sample, const AnyComm& com
     sums[positive_weight] += same_sign / off_diagonal;
   }
   comm.sum(sums, counts);
+  const bool has_zeros = traits.signs == DiagonalSigns::zeros;
   if (sums[tiny] > 0) traits.signs = DiagonalSigns::zeros;
+  traits.saddle =
+      (traits.symmetric ? traits.signs != DiagonalSigns::alike : has_zeros) && sums[zero] <= 0.5 * sums[free];
   traits.dominant = sums[dominant] >= 0.97 * sums[free];
   traits.far_dominant = sums[far_dominant] >= 0.97 * sums[free];
   traits.weakly_dominant = sums[weakly_dominant] >= 0.9 * sums[free];
@@ -110,9 +119,9 @@ CONJURE_COLD Traits traits_of(const AnyMatrix<T, Space>& a, const AnyMatrix<T, S
   read_sample(*sample, team.comm,
               static_cast<double>(entries) / static_cast<double>(greater<Index>(team.global_rows, 1)),
               traits);
-  traits.block_size = sample->node_size(team.comm);
-  if (traits.block_size > 1 && traits.symmetric && sample->is_one_field(traits.block_size, team.comm))
-    traits.block_size = 1;
+  traits.block_size = sample->unknowns_of_node(traits.symmetric, team.comm);
+  traits.reservoir =
+      !traits.symmetric && traits.block_size > 1 && sample->elliptic_unknown(traits.block_size, team.comm);
   traits.may_gather = team.comm.size() == 1 || entries <= few_entries;
   traits.tiny = entries <= tiny_entries;
   traits.small = Space::is_gpu && entries <= few_entries;

@@ -15,6 +15,7 @@
 #include "conjure/matrix/operators/any_matrix.hpp"
 #include "conjure/profile/recording/profiler.hpp"
 #include "conjure/profile/recording/scale_model.hpp"
+#include "conjure/runtime/engine/gradient.hpp"
 #include "conjure/solver/eigen_result.hpp"
 #include "conjure/solver/null_space.hpp"
 #include "conjure/solver/preconditioner.hpp"
@@ -107,6 +108,13 @@ class Engine : Immovable {
   virtual void set_preconditioner(const AnyPreconditioner<T>& m) = 0;
   virtual void set_null_space(const NullSpace<T>& null_space) = 0;
   virtual void set_near_null_space(const std::vector<View<const T>>& vectors) = 0;
+  virtual void set_fields(Indices fields) = 0;
+  /// Without components, a dimension of 0 asks for that of the matrix's nodes.
+  virtual void set_coordinates(View<const T> coordinates, Index dimension,
+                               const std::optional<Indices>& components) = 0;
+  virtual void set_gradient(const GradientInput<T>& given) = 0;
+  /// What that comes to, for each row.
+  virtual void set_edges(Indices ends, View<const T> tangents, Index dimension) = 0;
   /// The caller's operator has changed.
   virtual void set_changed() = 0;
   /// On the host it does nothing. Only for an engine whose space is its own.

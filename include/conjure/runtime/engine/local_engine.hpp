@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "conjure/runtime/automatic/solve_plan.hpp"
+#include "conjure/runtime/engine/coordinates.hpp"
 #include "conjure/runtime/engine/eigenpairs.hpp"
 #include "conjure/runtime/engine/operand.hpp"
 #include "conjure/runtime/engine/vector_route.hpp"
@@ -30,7 +31,11 @@ class LocalEngine final : public Engine<T> {
         site_{AnyMemory(space), choices.log_view ? std::make_unique<Profiler>(space) : nullptr},
         owner_(
             [this](const auto& a, const auto& near_null) { return plan_.make_preconditioner(a, near_null); }),
-        plan_(choices_, owner_),
+        plan_(choices_, owner_,
+              [this](const MatrixInput<T>& given) {
+                const Operand stored = build_(space_, given, {});
+                return OwnMatrix<T, Space>{stored.matrix, stored.update_values};
+              }),
         b_route_(space),
         x_route_(space) {
     owner_.set_null_space(choices.constant_null_space, {});
@@ -97,7 +102,49 @@ class LocalEngine final : public Engine<T> {
 
   void set_near_null_space(const std::vector<View<const T>>& vectors) override {
     owner_.set_near_null_space(b_route_.keep(vectors));
-    plan_.drop_method();
+    change_structure(&Structure<T>::nodes, {});
+  }
+
+  CONJURE_COLD void set_fields(Indices fields) override {
+    std::vector<Index> named;
+    with_matrix([&] {
+      named = b_route_.on_host(fields);
+      check_one_for_each_row("the fields", fields.size(), rows());
+      if (std::ranges::any_of(named, [](Index field) { return field < 0; }))
+        fail("fields count from 0, and one is negative");
+    });
+    change_structure(&Structure<T>::fields, std::make_shared<const std::vector<Index>>(std::move(named)));
+  }
+
+  CONJURE_COLD void set_coordinates(View<const T> coordinates, Index dimension,
+                                    const std::optional<Indices>& components) override {
+    std::vector<std::vector<T>> motions;
+    std::shared_ptr<const Nodes> nodes;
+    with_matrix([&] {
+      const std::vector<T> given = b_route_.on_host(coordinates);
+      check_coordinates<T>(given);
+      const Points<T> points =
+          components
+              ? checked_points<T>({dimension, given, HostArray<Index>(b_route_.on_host(*components))}, rows())
+              : NodeRows(owner_.matrix(), plan_.structure(), given).points(dimension, plan_.store());
+      motions = points.motions();
+      nodes = std::make_shared<const Nodes>(points.nodes());
+    });
+    set_near_null_space({motions.begin(), motions.end()});
+    change_structure(&Structure<T>::nodes, nodes);
+  }
+
+  CONJURE_COLD void set_gradient(const GradientInput<T>& given) override {
+    require_matrix();
+    const Team<Space>& team = owner_.matrix().team();
+    change_structure(&Structure<T>::edges, std::make_shared<const Edges<T>>(
+                                               edges_of(team.comm, {team.first_row, team.rows}, given)));
+  }
+
+  CONJURE_COLD void set_edges(Indices ends, View<const T> tangents, Index dimension) override {
+    change_structure(&Structure<T>::edges,
+                     std::make_shared<const Edges<T>>(
+                         Edges<T>{dimension, b_route_.on_host(ends), b_route_.on_host(tangents)}));
   }
 
   void set_changed() override { owner_.set_changed(); }
@@ -262,6 +309,18 @@ class LocalEngine final : public Engine<T> {
 
   void require_matrix() const {
     if (!owner_.has_matrix()) fail("the solver has no matrix yet: call assemble or set_operator first");
+  }
+
+  void with_matrix(const std::function<void()>& work) const {
+    require_matrix();
+    owner_.matrix().team().comm.agree(work);
+  }
+
+  template <class Part>
+  void change_structure(Part Structure<T>::* part, const std::type_identity_t<Part>& value) {
+    Structure<T> structure = plan_.structure();
+    structure.*part = value;
+    plan_.set_structure(structure);
   }
 
   CONJURE_COLD void take(MatrixRole role, const Operand& operand) {

@@ -119,6 +119,29 @@ class SolverBase {
     engine().set_near_null_space(vectors);
   }
 
+  /// The field of each row, from 0, for a saddle point whose fields are not to be found from the matrix. Like
+  /// the next three it comes after the matrix, and holds for later ones.
+  void set_fields(Indices fields) { engine().set_fields(fields); }
+
+  /// Makes a body's rigid motions the near-null space: x, y and z of the first node, and so on. The nodes
+  /// have all unknowns, or those of a saddle point's first block.
+  void set_coordinates(View<const T> coordinates, int dimension) {
+    engine().set_coordinates(coordinates, dimension, std::nullopt);
+  }
+
+  /// The same from a point for each row, and the axis along which its unknown moves that, or -1.
+  void set_coordinates(View<const T> points, int dimension, Indices components) {
+    engine().set_coordinates(points, dimension, components);
+  }
+
+  /// For edge elements: the triplets of the discrete gradient, which has the matrix's rows and a column for
+  /// each vertex, and the vertices' coordinates. All are on the host. With MPI, each rank gives its own rows
+  /// and the next few vertices.
+  void set_gradient(Indices row_indices, Indices column_indices, View<const T> values,
+                    View<const T> coordinates, int dimension, int base = 0) {
+    engine().set_gradient({row_indices, column_indices, values, base, coordinates, dimension});
+  }
+
   /// Orders all later work on this `cudaStream_t`, which must outlive the solver. On the host it does
   /// nothing.
   void set_stream(void* stream)

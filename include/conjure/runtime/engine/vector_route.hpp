@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "conjure/matrix/csr_data.hpp"
 #include "conjure/profile/recording/record.hpp"
 #include "conjure/space/memory/buffer.hpp"
 
@@ -40,6 +41,16 @@ class VectorRoute {
     copies.reserve(vectors.size());
     for (const View<const T>& v : vectors) copies.push_back(copy_of(space_, v.data(), v.size()));
     return copies;
+  }
+
+  /// Copies, of arrays that may lie in either place.
+  std::vector<T> on_host(View<const T> v) const {
+    return fetch(space_, reachable(space_, v.data(), v.size()).data(), v.size());
+  }
+
+  CONJURE_COLD std::vector<Index> on_host(Indices given) const {
+    const auto reached = IndexBuffer::reach(space_, given, 0, given.size());
+    return fetch(space_, tabulate<Index>(space_, given.size(), Stepped{reached.view()}).data(), given.size());
   }
 
  private:

@@ -81,9 +81,11 @@ struct Choices {
 
   bool chooses() const { return preconditioner.kind.chooses || method.is_free; }
 
-  /// Whether flags name the method, or tune a preconditioner that auto may choose.
-  bool asks_to_iterate() const {
-    return !method.is_free || std::ranges::any_of(flags.notes(), [](const FlagBinder::Note& each) {
+  bool asks_to_iterate() const { return !method.is_free || tunes_preconditioner(); }
+
+  /// Whether there are flags for one that auto may choose.
+  bool tunes_preconditioner() const {
+    return std::ranges::any_of(flags.notes(), [](const FlagBinder::Note& each) {
       return each.given && each.name.starts_with("-pc_") && each.name != "-pc_type";
     });
   }
@@ -94,7 +96,9 @@ struct Choices {
   Index rows_of_node(Index rows) const {
     constexpr Index multiple_of_all = 840;
     static_assert(RowSample::largest_block == 8);
-    return finds_block_size() ? std::gcd(rows, multiple_of_all) : block_size.value_or(1);
+    return finds_block_size() || (preconditioner.kind.is_one_sided && !block_size)
+               ? std::gcd(rows, multiple_of_all)
+               : block_size.value_or(1);
   }
 
   /// The ranks may differ in their formats, and in what they print. Each solve compares its settings.

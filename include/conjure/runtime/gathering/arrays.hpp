@@ -100,7 +100,24 @@ class GatheredArrays {
   /// Collective. The group's parts of a vector, for the solver rank to copy.
   CONJURE_COLD Buffer<T> vector(View<const T> part, const char* name) {
     gathering_.check([&] { check_vectors(part, 1, name); });
-    return gathering_.gathers() ? values(part) : Buffer<T>::borrow(part.data(), part.size());
+    return joined(part, name);
+  }
+
+  /// Collective. The same for parts of any size, and for numbers.
+  CONJURE_COLD Buffer<T> joined(View<const T> part, const char* name) {
+    if (!gathering_.gathers()) return Buffer<T>::borrow(part.data(), part.size());
+    gathering_.check([&] { check_host(part.data(), part.size(), name); });
+    return values(part);
+  }
+
+  /// `memory` keeps the result.
+  CONJURE_COLD Indices joined(Indices part, const char* name, Buffer<Index>& memory) {
+    if (!gathering_.gathers()) return part;
+    gathering_.check([&] { check_host(part.data(), part.size(), name); });
+    memory = gather<Index>(part.size(), [&](Index* to, Index first, Index count) {
+      for (Index k = 0; k < count; ++k) to[k] = part[first + k];
+    });
+    return memory;
   }
 
   /// Values for the solver rank, with the array that they lie in.

@@ -126,6 +126,38 @@ class GatheringEngine final : public Engine<T> {
     lead([&] { inner_->set_near_null_space({all.begin(), all.end()}); });
   }
 
+  CONJURE_COLD void set_fields(Indices fields) override {
+    Buffer<Index> memory;
+    const Indices all = for_each_row(fields, "the fields", memory);
+    lead([&] { inner_->set_fields(all); });
+  }
+
+  CONJURE_COLD void set_coordinates(View<const T> coordinates, Index dimension,
+                                    const std::optional<Indices>& components) override {
+    require_matrix();
+    gathering_->check(
+        [] {}, Terms().add("the dimension", dimension).add("giving components", components.has_value()));
+    Buffer<Index> memory;
+    const auto of_rows =
+        components ? std::optional(for_each_row(*components, "the components", memory)) : std::nullopt;
+    const Buffer<T> all = arrays_->joined(coordinates, "the coordinates");
+    lead([&] { inner_->set_coordinates(all, dimension, of_rows); });
+  }
+
+  CONJURE_COLD void set_gradient(const GradientInput<T>& given) override {
+    require_matrix();
+    gathering_->check([] {}, Terms().add("the dimension", given.dimension));
+    const Edges<T> edges = edges_of(AnyComm(world_), arrays_->local_rows(), given);
+    set_edges(edges.ends, edges.tangents, edges.dimension);
+  }
+
+  CONJURE_COLD void set_edges(Indices ends, View<const T> tangents, Index dimension) override {
+    Buffer<Index> memory;
+    const Indices all_ends = arrays_->joined(ends, "the edges", memory);
+    const Buffer<T> all_tangents = arrays_->joined(tangents, "the edges");
+    lead([&] { inner_->set_edges(all_ends, all_tangents, dimension); });
+  }
+
   void set_changed() override {
     if (inner_) inner_->set_changed();
   }
@@ -380,6 +412,13 @@ class GatheringEngine final : public Engine<T> {
     all.reserve(parts.size());
     for (const View<const T>& part : parts) all.push_back(arrays_->vector(part, "a null space vector"));
     return all;
+  }
+
+  /// Collective. The same for a number in each row.
+  CONJURE_COLD Indices for_each_row(Indices part, const char* name, Buffer<Index>& memory) {
+    require_matrix();
+    gathering_->check([&] { check_one_for_each_row(name, part.size(), summary_.rows); });
+    return arrays_->joined(part, name, memory);
   }
 
   std::string places() const { return placement_lines(gathering_->places(), summary_.transport.letters); }

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
 from . import _core
+from ._structure import STRUCTURE_KEYWORDS
 
 Option = str | bool | SupportsFloat | os.PathLike[str] | None
 
-_KEYWORDS = ("x0", "precision", "null_space", "near_null_space", "coordinates")
+_KEYWORDS = ("x0", "precision", "null_space", "near_null_space", "preconditioning_matrix", *STRUCTURE_KEYWORDS)
 _SCIPYS = {"tol": "ksp_rtol", "maxiter": "ksp_max_it", "restart": "ksp_gmres_restart", "m": "pc_type"}
 
 

@@ -12,7 +12,7 @@ from ._core import Error, check_eigenpair_count
 from ._matrices import Matrix, Pattern, is_sparse
 from ._options import Option
 from ._results import EigenResult, Profile, Result
-from ._system import System, warn_unless_converged
+from ._system import Role, System, warn_unless_converged
 from ._vectors import Vectors
 
 
@@ -69,10 +69,16 @@ class Solver:
         null_space: The vectors that a singular A sends to zero, as columns. For the vector of ones alone,
             `ksp_constant_null_space=True` is faster.
         near_null_space: For multigrid: the vectors that A nearly sends to zero, as columns.
-        coordinates: For elasticity, in place of those: a row of 2 or 3 for each node, whose unknowns are consecutive in A.
+        coordinates: For elasticity, in place of those: a row of 2 or 3 for each node. The nodes have all unknowns, or those of
+            a saddle point's first block.
+        components: The axis of each unknown, or -1. The coordinates then have a row for each unknown.
+        fields: The field of each unknown, from 0, for a saddle point whose fields are not to be found from the matrix.
+        gradient: For edge elements: a sparse matrix with -1 and 1 in each edge's row. The coordinates are then its vertices'.
+        preconditioning_matrix: What the preconditioner is built from, in place of A.
         **options: conjure's flags, without the dash. The most used are
 
-            pc_type: "auto" (the default), "amg", "lu", "jacobi", "ilu", "icc", "sor", "pbjacobi", "chebyshev" or "none".
+            pc_type: "auto" (the default), "amg", "lu", "fieldsplit", "cpr", "ams",
+                "jacobi", "ilu", "icc", "sor", "pbjacobi", "chebyshev" or "none".
             ksp_type: "auto" (the default), "cg", "pipecg", "minres", "gmres", "fgmres" or "bcgs".
             ksp_rtol, ksp_atol: Converged needs ‖b - A x‖ ≤ max(rtol ‖b‖, atol). rtol is below 1: 1e-8, or 1e-5 in single precision.
             ksp_max_it: The iteration limit, 100000.
@@ -93,10 +99,15 @@ class Solver:
         null_space: Any = None,
         near_null_space: Any = None,
         coordinates: Any = None,
+        components: Any = None,
+        fields: Any = None,
+        gradient: Any = None,
+        preconditioning_matrix: Any = None,
         **options: Option,
     ) -> None:
         matrix = Matrix(A, "A")
         own = {"precision": precision, "null_space": null_space, "near_null_space": near_null_space, "coordinates": coordinates}
+        own |= {"components": components, "fields": fields, "gradient": gradient, "preconditioning_matrix": preconditioning_matrix}
         self._pattern = Pattern(matrix)  # first, so that the engine waits for the copy too
         self._system = System(matrix, {**own, **options}, _DEFAULTS)
         self._has_mass = False
@@ -216,9 +227,9 @@ class Solver:
         with system.working_on(place, "A") as stream:
             if mass is not None:
                 self._has_mass = True
-                system.assemble(Matrix(mass, "mass"), mass=True)
+                system.assemble(Matrix(mass, "mass"), Role.MASS)
             elif self._has_mass:  # the engine keeps B as long as A
-                system.assemble(Matrix(scipy.sparse.identity(rows, system.dtype, "csr"), "mass"), mass=True)
+                system.assemble(Matrix(scipy.sparse.identity(rows, system.dtype, "csr"), "mass"), Role.MASS)
                 self._has_mass = False
             vectors = place.empty(count * rows, system.dtype) if guess is None else place.copy(guess.flat(system.dtype))
             fields = system.engine.eigenpairs(vectors, count, which == "largest", target, guess is not None, tolerance, max_it, stream)

@@ -1,6 +1,7 @@
 """An engine with its matrix: what `solve`, `Solver` and `preconditioner` share."""
 
 import contextlib
+import enum
 import json
 import threading
 import warnings
@@ -14,32 +15,42 @@ from ._matrices import Matrix
 from ._options import Option, check_rtol, make_engine
 from ._places import Place, is_narrow
 from ._results import ConvergenceWarning, Profile, Result, combined
+from ._structure import STRUCTURE_KEYWORDS, Structure
 from ._vectors import Vectors
+
+
+class Role(enum.IntEnum):
+    """As the engine's MatrixRole."""
+
+    SYSTEM = 0
+    PRECONDITIONING = 1
+    MASS = 2
 
 
 class System:
     def __init__(self, matrix: Matrix, options: Mapping[str, Any], defaults: Mapping[str, Option], b: Vectors | None = None) -> None:
         """`options` has all of the caller's keywords. The precision and the GPU suit A, and b if that is known."""
         options = dict(options)
-        precision, null_space, near_null_space, coordinates = (
-            options.pop(name, None) for name in ("precision", "null_space", "near_null_space", "coordinates")
+        self.shape = matrix.shape
+        precision, null_space, near_null_space, preconditioning = (
+            options.pop(name, None) for name in ("precision", "null_space", "near_null_space", "preconditioning_matrix")
         )
+        structure = Structure(self.shape[0], *(options.pop(name, None) for name in STRUCTURE_KEYWORDS))
         if precision not in (None, "single", "double"):
             raise Error(f"precision cannot be {precision!r}; the valid values are double, single")
         given: list[Matrix | Vectors] = [matrix] if b is None else [matrix, b]
         single = all(is_narrow(own.dtype) for own in given) if precision is None else precision == "single"
         self.dtype = "float32" if single else "float64"
-        self.shape = matrix.shape
         self._may_round = precision is not None
+        self._preconditioning = None if preconditioning is None else Matrix(preconditioning, "preconditioning_matrix")
         self.lock = threading.RLock()
 
         home = next((own.place for own in given if own.place.gpu is not None), Place())
         defaults = {"space": "auto" if home.gpu is None else "cuda", **defaults}
-        if coordinates is not None:
-            if near_null_space is not None:
-                raise Error("coordinates give the near-null space, so near_null_space cannot be given too")
-            coordinates = self._checked_coordinates(coordinates)
-            defaults["mat_block_size"] = coordinates.count
+        if structure.nodes is not None and near_null_space is not None:
+            raise Error("coordinates give the near-null space, so near_null_space cannot be given too")
+        if structure.block_size > 1:
+            defaults["mat_block_size"] = structure.block_size
         with home.current():
             self.engine = make_engine(single, options, defaults)
         self.space = "cuda" if self.engine.on_gpu else "host"
@@ -50,8 +61,7 @@ class System:
             self._set_null_space(Vectors(null_space, "null_space"), near=False)
         if near_null_space is not None:
             self._set_null_space(Vectors(near_null_space, "near_null_space"), near=True)
-        if coordinates is not None:
-            self.engine.set_coordinates(coordinates.place.flat(coordinates.array.T, self.dtype), coordinates.count)
+        structure.give_to(self.engine, self.dtype)
 
     @contextlib.contextmanager
     def working_on(self, place: Place, name: str) -> Iterator[int]:
@@ -61,13 +71,15 @@ class System:
         with self.lock, place.current() as stream:
             yield stream
 
-    def assemble(self, matrix: Matrix, mass: bool = False) -> None:
+    def assemble(self, matrix: Matrix, role: Role = Role.SYSTEM) -> None:
         self._refuse_rounding(matrix)
         if matrix.shape != self.shape:
             raise Error(f"{matrix.name} has the shape {matrix.shape}, but the solver's matrix has {self.shape}")
         with self.working_on(matrix.place, matrix.name) as stream:
             row_array, columns = matrix.flat_indices()
-            self.engine.assemble(mass, matrix.is_csr, self.shape, row_array, columns, matrix.place.flat(matrix.values, self.dtype), stream)
+            self.engine.assemble(role, matrix.is_csr, self.shape, row_array, columns, matrix.place.flat(matrix.values, self.dtype), stream)
+        if role == Role.SYSTEM and self._preconditioning is not None:  # which the engine keeps only as long as A
+            self.assemble(self._preconditioning, Role.PRECONDITIONING)
 
     def update_values(self, owner: Matrix | Vectors, values: Any) -> None:
         self._refuse_rounding(owner)
@@ -117,17 +129,6 @@ class System:
         with given.place.current():
             if given.underflows_single():
                 raise Error(f"{given.name} underflows in single precision: give it in other units, or use precision='double'")
-
-    def _checked_coordinates(self, given: Any) -> Vectors:
-        coordinates = Vectors(given, "coordinates")
-        if coordinates.place.gpu is not None:
-            raise Error("coordinates must be on the host; near_null_space may be on a GPU")
-        if coordinates.count not in (2, 3) or coordinates.shape[0] * coordinates.count != self.shape[0]:
-            raise Error(
-                f"coordinates has the shape {coordinates.shape}, but needs a row of 2 or 3 for each node, "
-                f"and as many elements in all as the matrix has rows, {self.shape[0]}"
-            )
-        return coordinates
 
     def _set_null_space(self, vectors: Vectors, near: bool) -> None:
         vectors.require_rows(self.shape[0])
