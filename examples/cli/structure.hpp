@@ -66,16 +66,6 @@ class StructureFiles {
     }
   };
 
-  struct OwnRows {
-    conjure::Rows own;
-    conjure::Coo<T> matrix{};
-
-    void begin(const FileHeader& header) { matrix = {header.rows, header.columns}; }
-    void add(Index row, Index column, T value) {
-      if (row >= own.first && row - own.first < own.count) matrix.add(row, column, value);
-    }
-  };
-
   std::vector<Index> whole_numbers(const std::string& file) const {
     const std::vector<double> own =
         conjure::detail::read_local_elements<double>(comm_, file, own_.count, copies);
@@ -101,7 +91,7 @@ class StructureFiles {
   }
 
   Call edges(const std::string& file, const Coordinates& table) const {
-    OwnRows gradient{own_};
+    conjure::detail::LocalRowsSink<T> gradient{comm_, own_};
     conjure::detail::stream_on_all<T>(comm_, file, FileObject::first, copies, gradient);
     const Index vertices = gradient.matrix.columns;
     const Index dimension = table.size / std::max<Index>(vertices, 1);

@@ -19,6 +19,7 @@ PetscErrorCode register_types() {
   if (options.find("_type conjure") != std::string::npos &&
       options.find("conjure_space host") == std::string::npos)
     start_gpu<Gpu>(PetscGlobalRank == 0);
+  PetscCall(keep_structure_of_hypre<PetscScalar>());
   PetscCall(PCRegister("conjure", create_pc<Gpu>));
   return KSPRegister("conjure", create_ksp<Gpu>);
 }

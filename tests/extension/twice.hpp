@@ -15,14 +15,14 @@ class Twice final : public BuiltIn<T, Space> {
         step_(a.team().space, a.team().rows) {}
 
   const char* name() const override { return "twice"; }
-  std::string description() const override { return "twice " + inner_.description(); }
+  std::string describe() const override { return "twice " + inner_.description(); }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
+  void solve(const T* r, T* z, Gate gate) const override {
     const Team<Space>& team = this->team();
-    inner_.apply(team.space, r.data(), z.data(), team.rows, gate);
-    this->matrix().residual(r.data(), z.data(), -1, residual_.data());
+    inner_.apply(team.space, r, z, team.rows, gate);
+    this->matrix().residual(r, z, -1, residual_.data());
     inner_.apply(team.space, residual_.data(), step_.data(), team.rows, gate);
-    team.run(ScaledDifference<T>{z.data(), 1, z.data(), step_.data()});
+    team.run(ScaledDifference<T>{z, 1, z, step_.data()});
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "fields.hpp"
 #include "liberties.hpp"
 #include "on_gpu.hpp"
 #include "ordinary.hpp"
@@ -413,6 +414,7 @@ void run_cases() {
   }
   run_ordinary_cases();
   run_pc_cases();
+  run_field_cases();
   run_liberties();
 }
 

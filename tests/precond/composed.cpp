@@ -15,11 +15,6 @@ void check_solved(const Viewed& solved, Index most_iterations, const std::string
   CHECK_THAT(solved.view, says(shown) && !says("tried"));
 }
 
-void give_gradient(Solver& solver, const EdgeSystem& edges) {
-  const Coo& g = edges.gradient;
-  solver.set_gradient(g.row_indices, g.column_indices, g.values, edges.coordinates, 2);
-}
-
 }  // namespace
 
 TEST_CASE("fieldsplit chooses the Schur complement from the blocks", "[composed]") {
@@ -61,9 +56,11 @@ TEST_CASE("an enclosed flow needs no null space, and its pressure keeps the mean
   const auto pressure = x.begin() + 2 * a.rows / 3;
   const double mean = 3 * std::accumulate(pressure, x.end(), 0.0) / static_cast<double>(a.rows);
   std::for_each(pressure, x.end(), [&](Real& each) { each -= static_cast<Real>(mean); });
-  Solver solver{conjure::Options("-pc_type fieldsplit")};
-  solver.assemble(a);
-  check_solved(solve_for(solver, a, x), 40, "a constant is free");
+  for (const std::string type : {"fieldsplit", "lu", "lu -ksp_norm_type preconditioned -ksp_pc_side left"}) {
+    Solver solver{conjure::Options("-pc_type " + type)};
+    solver.assemble(a);
+    check_solved(solve_for(solver, a, x), 40, "is free in the constraints");
+  }
 }
 
 TEST_CASE("the caller may name the fields, the method and the Schur complement", "[composed]") {
@@ -108,13 +105,17 @@ TEST_CASE("cpr finds the pressure, and follows new values", "[composed]") {
 TEST_CASE("ams solves curl-curl equations, also where nothing conducts", "[composed]") {
   const std::string flags = GENERATE("-pc_type ams", "-pc_auto_direct false");
   const EdgeSystem edges(coupled_side);
-  check_solved(solve_seeded(edges.a, flags, [&](Solver& solver) { give_gradient(solver, edges); }), 15,
+  check_solved(solve_seeded(edges.a, flags, [&](Solver& solver) { edges.give_gradient(solver); }), 15,
                "ams, on");
   const EdgeSystem singular(coupled_side, true);
   const Viewed solved =
-      solve_seeded(singular.a, flags, [&](Solver& solver) { give_gradient(solver, singular); });
+      solve_seeded(singular.a, flags, [&](Solver& solver) { singular.give_gradient(solver); });
   CHECK(solved.converged);
   CHECK(solved.iterations <= 20);
+}
+
+TEST_CASE("multigrid joins the values of discontinuous elements at each point", "[composed]") {
+  check_solved(solve_seeded(discontinuous(coupled_side), "-pc_type amg"), 25, "scalar coarsening at 0.5");
 }
 
 TEST_CASE("what those three cannot take is refused with the cause", "[composed]") {
@@ -139,9 +140,9 @@ TEST_CASE("what those three cannot take is refused with the cause", "[composed]"
   CHECK_THROWS_WITH(solver.set_coordinates(Values(24, nan), 2), says("NaN"));
   CHECK_THROWS_WITH(solver.set_coordinates(Values(48), 2, std::vector<int>(24, 2)), says("component is 2"));
   edges.gradient.values[3] = -1;
-  CHECK_THROWS_WITH(give_gradient(solver, edges), says("lowest order"));
+  CHECK_THROWS_WITH(edges.give_gradient(solver), says("lowest order"));
   edges.gradient.column_indices[0] = 16;
-  CHECK_THROWS_WITH(give_gradient(solver, edges), says("16 vertices"));
+  CHECK_THROWS_WITH(edges.give_gradient(solver), says("16 vertices"));
 }
 
 TEST_CASE("coordinates serve unknowns that come axis by axis, or of which single ones were removed",

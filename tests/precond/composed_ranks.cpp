@@ -49,6 +49,33 @@ TEST_CASE("on several ranks, fieldsplit and cpr take at most half as many iterat
   check(reservoir(30), 2, "-pc_type cpr");
 }
 
+TEST_CASE("rows whose heavy entries lie on other ranks are coarsened with those", "[composed]") {
+  constexpr Index side = 81;  // of quadratic elements' nodes
+  const auto stiffness = [](Index i, Index j) {
+    return i == j ? (i % 2 == 0 ? 14 : 16) : std::abs(i - j) == 1 ? -8 : i % 2 == 0 ? 1 : 0;
+  };
+  const auto mass = [](Index i, Index j) {
+    return i == j ? (i % 2 == 0 ? 8 : 16) : std::abs(i - j) == 1 ? 2 : i % 2 == 0 ? -1 : 0;
+  };
+  Coo a{side * side, side * side};
+  for (Index k = 0; k < 25 * a.rows; ++k) {
+    const Index x = k / 25 % side;
+    const Index y = k / 25 / side;
+    const Index u = x + k % 5 - 2;
+    const Index v = y + k / 5 % 5 - 2;
+    const int value = stiffness(x, u) * mass(y, v) + mass(x, u) * stiffness(y, v);
+    if (std::min(u, v) >= 0 && std::max(u, v) < side && value != 0) a.add(y * side + x, v * side + u, value);
+  }
+  std::vector<Index> by_kind(at(a.rows));  // vertices, edges and then cells
+  Index next = 0;
+  for (const Index kind : {0, 1, 2}) {
+    for (Index i = 0; i < a.rows; ++i)
+      by_kind[at(i)] = i % side % 2 + i / side % 2 == kind ? next++ : by_kind[at(i)];
+  }
+  CHECK(2 * iterations_together(renumbered(a, by_kind), 1, "-pc_type amg -solver_ranks all") <=
+        3 * solve_seeded(a, "-pc_type amg").iterations);
+}
+
 TEST_CASE("the gradient's vertices and a body's coordinates may lie on any ranks", "[composed]") {
   const std::string ranks = all_or_two();
   const auto some_of = [](const Values& all) {

@@ -1,6 +1,7 @@
 // Small systems of the kinds that fool solvers, drawn at random. Whatever a solve claims is checked in
 // extended precision.
 #include "support/boundaries.hpp"
+#include "support/coupled.hpp"
 
 namespace test {
 namespace {
@@ -72,6 +73,44 @@ TEST_CASE("a claim of convergence holds in extended precision") {
     if (kind < Trap::identity_rows || !solved.converged) continue;
     CHECK(relative_distance(solved.x, reference_solve(system)) < 300 * rtol);
   }
+}
+
+TEST_CASE("so does one under a preconditioner for several fields, in any units") {
+  const auto methods = conjure::detail::Methods::kinds();
+  const double rtol = is_double ? 1e-8 : 1e-4;
+  int converged = 0;
+  const int draws = is_emulated ? 9 : is_host ? 300 : 90;
+  for (int seed = 0; seed < draws; ++seed) {
+    Random random(seed);
+    const Index side = 3 + random.below(is_emulated ? 2 : 10);
+    const bool singular = random.below(3) == 0;  // and b is then inconsistent
+    const EdgeSystem edges(side, singular);
+    const Flow flow{.inertia = random.weight(), .wind = random.weight() * (seed % 2), .enclosed = singular};
+    Coo a = seed % 3 == 0 ? staggered(side, flow) : seed % 3 == 1 ? reservoir(side) : edges.a;
+    const auto unit = static_cast<Real>(std::pow(10.0, static_cast<double>(random.below(7) - 3)));
+    const auto unit_of = [&](Index i) { return seed % 3 == 2 || 3 * i >= 2 * a.rows ? unit : 1; };
+    for (std::size_t k = 0; k < a.values.size(); ++k)
+      a.values[k] *= unit_of(a.row_indices[k]) * unit_of(a.column_indices[k]);
+    const std::string flags =
+        conjure::detail::text("-ksp_max_it 200 -ksp_rtol ", rtol, " -ksp_type ",
+                              methods[at(random.below(std::ssize(methods)))].name, " -pc_type ",
+                              seed % 3 == 0   ? "fieldsplit"
+                              : seed % 3 == 1 ? "cpr -mat_block_size 2"
+                                              : "ams");
+    INFO("seed " << seed << ": " << flags);
+    Solver solver{conjure::Options(flags)};
+    solver.assemble(a);
+    if (seed % 3 == 2) edges.give_gradient(solver);
+    const Values b = random.vector<Real>(a.rows);
+    Values x(b.size());
+    const Result result = solver.solve(b, x);
+    CHECK(result.converged == result.message.empty());
+    CHECK(exact_relative_residual(a, b, x) <= (result.converged ? rtol * (1 + 1e-6) : 1000));
+    if (!result.converged || singular) continue;
+    ++converged;
+    CHECK(relative_distance(x, reference_solve(LinearSystem<Real>{a, b})) < 3000 * rtol);
+  }
+  CHECK(converged >= draws / 5);
 }
 
 }  // namespace test

@@ -126,7 +126,42 @@ struct EdgeSystem {
       for (int k = 0; k < 16; ++k) a.add(around[k / 4], around[k % 4], k / 8 == k % 4 / 2 ? 1 : -1);
     }
   }
+
+  void give_gradient(Solver& solver) const {
+    solver.set_gradient(gradient.row_indices, gradient.column_indices, gradient.values, coordinates, 2);
+  }
 };
+
+/// Bilinear elements that share no unknowns, with an interior penalty. Unknown 2 y + x of a cell is at its
+/// corner.
+inline Coo discontinuous(Index n) {
+  const auto mass = [](Index i, Index j) { return i / 2 != j / 2 ? 0 : i == j ? 1.0 / 3 : 1.0 / 6; };
+  const auto stiffness = [n](Index i, Index j) {  // of a line of cells
+    double sum = i / 2 != j / 2 ? 0 : i == j ? 1 : -1;
+    for (Index face = i / 2; face <= i / 2 + 1; ++face) {
+      const auto jump = [&](Index k) { return k == 2 * face - 1 ? 1.0 : k == 2 * face ? -1.0 : 0.0; };
+      const auto flux = [&](Index k) {
+        return k / 2 != face && k / 2 != face - 1 ? 0 : (k % 2 == 0 ? -1 : 1) * (face % n == 0 ? 1 : 0.5);
+      };
+      sum += 10 * jump(i) * jump(j) - jump(i) * flux(j) - flux(i) * jump(j);
+    }
+    return sum;
+  };
+  const auto row = [n](Index x, Index y) { return 4 * (y / 2 * n + x / 2) + y % 2 * 2 + x % 2; };
+  Coo a{4 * n * n, 4 * n * n};
+  for (Index k = 0; k < 49 * a.rows; ++k) {
+    const Index x = k / 49 % (2 * n);
+    const Index y = k / 49 / (2 * n);
+    const Index u = x + k % 7 - 3;
+    const Index v = y + k / 7 % 7 - 3;
+    if (std::min(u, v) < 0 || std::max(u, v) >= 2 * n ||
+        (std::abs(u / 2 - x / 2) + std::abs(v / 2 - y / 2) > 1))
+      continue;
+    a.add(row(x, y), row(u, v),
+          static_cast<Real>(stiffness(x, u) * mass(y, v) + mass(x, u) * stiffness(y, v)));
+  }
+  return a;
+}
 
 struct Viewed : Result {
   double error;

@@ -50,8 +50,7 @@ inline std::string any_format() {
 /// Those that take a matrix of one field, with nothing beside it.
 inline std::vector<conjure::detail::PreconditionerKind> general_preconditioners() {
   auto kinds = conjure::detail::Preconditioners::kinds();
-  std::erase_if(kinds,
-                [](const auto& kind) { return kind.is_one_sided || kind.name == std::string_view("ams"); });
+  std::erase_if(kinds, [](const auto& kind) { return kind.needs_fields; });
   return kinds;
 }
 

@@ -34,8 +34,10 @@ class AmsModel final : public Composed<T, Space> {
   using Spread = SpreadMatrix<T, Space>;
 
  public:
-  CONJURE_COLD AmsModel(const AnyMatrix<T, Space>& a, const PreconditionerInput<T, Space>& given)
+  CONJURE_COLD AmsModel(const AnyMatrix<T, Space>& a, const PreconditionerInput<T, Space>& given,
+                        const AmgRow::Settings& nodal)
       : Composed<T, Space>(a, given),
+        settings_(nodal),
         relax_(a.relaxation()),
         vectors_(filled<T>(team().space, 2 * team().rows, 0)) {
     if (!given.structure.edges)
@@ -62,6 +64,7 @@ class AmsModel final : public Composed<T, Space> {
   struct NodalSpace {
     Spread basis;  // a column for each vertex
     Inner<T, Space>& inner;
+    Spread transposed = basis.transposed();
     Relaxer<T> up{};  // of those that the matrix does not send to zero, like the rest
     Relaxer<T> down{};
     Buffer<T> r{};
@@ -88,7 +91,7 @@ class AmsModel final : public Composed<T, Space> {
 
   CONJURE_COLD void project(NodalSpace& nodal, const Spread& a, const Buffer<T>& diagonal) {
     const Space& space = team().space;
-    const Spread down = nodal.basis.transposed();
+    const Spread& down = nodal.transposed;
     const Spread galerkin = down.times(a.times(nodal.basis));
     const Buffer<T> sums = galerkin.diagonal();
     const Buffer<T> terms = down.diagonal_of_product(nodal.basis.scaled(1, diagonal.data()));
@@ -100,14 +103,10 @@ class AmsModel final : public Composed<T, Space> {
     nodal.r = filled<T>(space, used.team.rows, 0);
     nodal.z = filled<T>(space, used.team.rows, 0);
     nodal.inner.set_matrix(galerkin.block(&used, &used), input().store);
-    nodal.inner.set_up([&] {
-      AmgRow::Settings settings;
-      settings.transfers = AmgTransfers::symmetric;  // whatever cancellation has left of the symmetry
-      return AmgRow::make(settings, nodal.inner.input(input()));
-    });
+    nodal.inner.set_up([&] { return AmgRow::make(settings_, nodal.inner.input(input())); });
   }
 
-  void solve(const T* r, T* z, Gate gate) const override {
+  void run(const T* r, T* z, Gate gate) const override {
     T* const rest = vectors_.data();
     T* const step = rest + team().rows;
     smoother_.apply(r, z, gate);
@@ -133,6 +132,7 @@ class AmsModel final : public Composed<T, Space> {
     return all;
   }
 
+  AmgRow::Settings settings_;
   Relaxation<T> relax_;
   Buffer<T> vectors_;
   Inner<T, Space>& smoother_ = this->add_inner();
@@ -140,18 +140,31 @@ class AmsModel final : public Composed<T, Space> {
 };
 
 template <class T, class Space>
-BuiltInPointer<T, Space> make_ams(const PreconditionerInput<T, Space>& input) {
-  return build_preconditioner<AmsModel<T, Space>>(input.matrix, input);
+BuiltInPointer<T, Space> make_ams(const PreconditionerInput<T, Space>& input, const AmgRow::Settings& nodal) {
+  return build_preconditioner<AmsModel<T, Space>>(input.matrix, input, nodal);
 }
 
-struct AmsRow : WithoutFlags {
+struct AmsRow {
   static constexpr PreconditionerKind kind{
       .name = "ams",
       .help = "for curl-curl equations, from the gradient and the coordinates",
       .reads = Reads::entries,
       .needs_room = true,
-      .rounds = true};
-  static auto make(Settings /*none*/, const auto& input) { return make_ams(input); }
+      .rounds = true,
+      .needs_fields = true};
+
+  /// Of multigrid on the vertices.
+  struct Settings : AmgRow::Settings {
+    Settings() {
+      transfers = AmgTransfers::symmetric;  // whatever cancellation has left of the symmetry
+    }
+  };
+
+  static void bind(FlagBinder& flags, Settings& settings) {
+    flags.with_prefix("ams_", [&] { bind_amg_flags(flags, settings); });
+  }
+
+  static auto make(const Settings& settings, const auto& input) { return make_ams(input, settings); }
 };
 
 }  // namespace conjure::detail

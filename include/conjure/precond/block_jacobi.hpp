@@ -35,16 +35,16 @@ class BlockJacobiModel final : public BuiltIn<T, Space> {
   }
 
   const char* name() const override { return "pbjacobi"; }
-  std::string description() const override { return text("pbjacobi, block size ", blocks_.size); }
+  std::string describe() const override { return text("pbjacobi, block size ", blocks_.size); }
   bool talks() const override { return false; }
   std::optional<int> passes() const override { return 1; }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
+  void solve(const T* r, T* z, Gate gate) const override {
     const Space& space = this->team().space;
     const Index rows = blocks_.rows;
     const Timed timed(space,
                       {"PCApply", rows * (blocks_.size + 2) * Index{sizeof(T)}, 2 * rows * blocks_.size});
-    run_plain(space, ElementsBy<1>{rows}, MultiplyBlocks<T>{blocks_, r.data(), z.data(), gate});
+    run_plain(space, ElementsBy<1>{rows}, MultiplyBlocks<T>{blocks_, r, z, gate});
   }
 
  private:

@@ -38,7 +38,7 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
 
   const char* name() const override { return "chebyshev"; }
 
-  std::string description() const override {
+  std::string describe() const override {
     return text("chebyshev, degree ", degree_, ", largest eigenvalue about ", largest_);
   }
 
@@ -46,14 +46,14 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
     return this->matrix().own_kernels() ? std::optional(degree_) : std::nullopt;
   }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
+  void solve(const T* r, T* z, Gate gate) const override {
     const Operation one = this->matrix().product(5, "PCApply");
     const Index products = degree_ - 1;
     const Timed timed(
         this->team().space,
         {one.name, products * one.bytes + (products > 0 ? 2 : 3) * inverse_.bytes(), products * one.flops});
-    smoother_->smooth_from_zero(r.data(), z.data(), spare_.data(), gate);
-    fixed_.solve(this->team().space, r.data(), z.data());
+    smoother_->smooth_from_zero(r, z, spare_.data(), gate);
+    fixed_.solve(this->team().space, r, z);
   }
 
  private:

@@ -70,7 +70,7 @@ class CprModel final : public Composed<T, Space> {
     second_.set_up([&] { return make_sweeps(matrix(), SweepKind::ilu, {size_}); });
   }
 
-  void solve(const T* r, T* z, Gate gate) const override {
+  void run(const T* r, T* z, Gate gate) const override {
     T* const rest = vectors_.data();
     T* const r_p = rest + team().rows;
     T* const z_p = r_p + cells_.team.rows;
@@ -108,7 +108,9 @@ struct CprRow {
       .reads = Reads::entries,
       .needs_room = true,
       .rounds = true,
-      .is_one_sided = true};
+      .is_one_sided = true,
+      .finds_nodes = true,
+      .needs_fields = true};
 
   struct Settings {
     std::optional<Index> pressure;

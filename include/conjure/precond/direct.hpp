@@ -39,17 +39,15 @@ class DirectModel final : public BuiltIn<T, Space> {
   bool is_exact() const override { return true; }
   bool may_move() const override { return true; }
 
-  CONJURE_COLD std::string description() const override {
-    if (!whole_) return text(name_, ", whose last update failed");
+  CONJURE_COLD std::string describe() const override {
     return text(name_, ", ", first_.is_here() ? solver_.description() : "the direct solver on the host",
                 this->team().comm.size() > 1 ? ", gathered onto the first solver rank" : "");
   }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
-    if (!whole_) fail(name_, "'s last update failed: update it again");
+  void solve(const T* r, T* z, Gate gate) const override {
     const Index entries = first_.is_here() ? solver_.entries() : 0;
     const Timed timed(this->team().space, {"MatSolve", Index{sizeof(double)} * entries, 2 * entries});
-    first_.on_host(r.data(), z.data(), gate, [this](HostVector& v) { solver_.solve(v); });
+    first_.on_host(r, z, gate, [this](HostVector& v) { solver_.solve(v); });
   }
 
  private:
@@ -59,7 +57,6 @@ class DirectModel final : public BuiltIn<T, Space> {
   FirstRank<T, Space> first_;
   DirectSolver solver_;
   std::optional<Index> analysed_;  // this version
-  bool whole_ = false;
 };
 
 template <class T, class Space>
@@ -81,11 +78,9 @@ double DirectModel<T, Space>::analyse(double most_seconds) {
 
 template <class T, class Space>
 void DirectModel<T, Space>::build() {
-  whole_ = false;
   if (this->has_moved() || analysed_ != this->matrix().version()) analyse(any_time);
   const Timed timed(this->team().space, {"MatFactorNum"});
   first_.run([this] { solver_.factorise(); });
-  whole_ = true;
 }
 
 template <class Row>

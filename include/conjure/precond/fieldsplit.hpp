@@ -48,8 +48,7 @@ class FieldSplitModel final : public Composed<T, Space> {
     const SaddleBlocks<T, Space> a = blocks();
     const SchurKind kind =
         kind_ == SchurKind::automatic && a.has_sparse_constraints() ? SchurKind::augmented : kind_;
-    augments_ = kind == SchurKind::augmented;
-    first_.set_matrix(augments_ ? a.augmented() : a.f, input().store);
+    first_.set_matrix(kind == SchurKind::augmented ? a.augmented() : a.f, input().store);
     const bool symmetric = is_nearly_symmetric(first_.matrix(), 1e-4);
     const std::shared_ptr<const RowSample> sample = first_.matrix().entries()->sample();
     schur_.update(SchurPlan::of(kind, inertia_of(*sample, team().comm), !symmetric), a, input());
@@ -92,7 +91,7 @@ class FieldSplitModel final : public Composed<T, Space> {
     return of_constant <= 100 * std::numeric_limits<T>::epsilon() * size_of_product();
   }
 
-  void solve(const T* r, T* z, Gate gate) const override {
+  void run(const T* r, T* z, Gate gate) const override {
     T* const r_u = r_.data();
     T* const z_u = z_.data();
     T* const r_p = r_u + primal().team.rows;
@@ -102,7 +101,9 @@ class FieldSplitModel final : public Composed<T, Space> {
     schur_.apply(constraints().team, r_p, z_p, gate);
     level_.remove(constraints().team, z_p);
     // The augmented system's right-hand side has G W r_p more, which is the same again.
-    if (is_triangular()) gradient_.relax({z_p, r_u, gate, nullptr, augments_ ? T{2} : T{1}, nullptr, 0, 1});
+    if (is_triangular())
+      gradient_.relax(
+          {z_p, r_u, gate, nullptr, schur_.kind() == SchurKind::augmented ? T{2} : T{1}, nullptr, 0, 1});
     first_.apply(r_u, z_u, gate);
     primal().put(z_u, z, gate);
     constraints().put(z_p, z, gate, is_triangular() ? T{1} : T{-1});
@@ -124,7 +125,6 @@ class FieldSplitModel final : public Composed<T, Space> {
   SchurInverse<T, Space> schur_{this->add_inner(), this->add_inner()};
   Relaxer<T> gradient_;
   Projector<T> level_;
-  bool augments_ = false;
   bool symmetric_ = true;  // the first block
   Buffer<T> r_;            // of both fields, one after the other, like the next
   Buffer<T> z_;
@@ -144,7 +144,9 @@ struct FieldSplitRow {
       .takes_near_null_space = true,
       .needs_room = true,
       .rounds = true,
-      .is_one_sided = true};
+      .is_one_sided = true,
+      .finds_nodes = true,
+      .needs_fields = true};
 
   struct Settings {
     SchurKind schur = SchurKind::automatic;

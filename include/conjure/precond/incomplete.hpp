@@ -47,8 +47,7 @@ class SweepsModel final : public BuiltIn<T, Space> {
   bool talks() const override { return false; }
   std::optional<int> passes() const override { return passes_; }
 
-  CONJURE_COLD std::string description() const override {
-    if (!whole_) return text(name(), ", whose last update failed");
+  CONJURE_COLD std::string describe() const override {
     return text(sweeps_->description(),
                 this->team().comm.size() > 1 ? "; local to each solver rank, as on this one" : "",
                 !automatic_ ? ""
@@ -58,30 +57,26 @@ class SweepsModel final : public BuiltIn<T, Space> {
                       "-pc_factor_mat_ordering_type overrules that");
   }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
-    if (!whole_) fail(name(), "'s last update failed: update it again");
+  void solve(const T* r, T* z, Gate gate) const override {
     const Timed timed(this->team().space, sweeps_->cost("PCApply"));
-    sweeps_->solve(r.data(), z.data(), false, gate);
+    sweeps_->solve(r, z, false, gate);
   }
 
  private:
   CONJURE_COLD void build() override {
     const Team<Space>& team = this->team();
     const auto arena = open_arena(team.space);
-    whole_ = false;
     const CsrData<T> a = this->matrix().entries()->rows();
     if (!sweeps_) sweeps_.emplace(team.space, own_node_pattern(team.space, a, recipe_.block_size), recipe_);
     const RowNames names{[&](Index row) { return team.name_of(row); }};
     sweeps_->factor(a, nullptr, &names);
     passes_ = static_cast<int>(lesser<Index>(-team.comm.least(-sweeps_->kernels()), 1 << 30));
-    whole_ = true;
   }
 
   bool automatic_;
   SweepRecipe recipe_;
   std::optional<Sweeps<T, Space>> sweeps_;
   int passes_ = 1;  // alike on all ranks
-  bool whole_ = false;
 };
 
 template <class T, class Space>

@@ -41,14 +41,14 @@ class JacobiModel final : public BuiltIn<T, Space> {
   const char* name() const override { return "jacobi"; }
   bool talks() const override { return false; }
 
-  std::string description() const override {
+  std::string describe() const override {
     if (first_zero_ == none) return name();
     return text("jacobi; a zero or absent diagonal entry is treated as 1, first in row ", first_zero_,
                 " (counted from 0)");
   }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
-    this->team().run(Divide<T>{{*pointwise(), r.data()}, z.data(), gate});
+  void solve(const T* r, T* z, Gate gate) const override {
+    this->team().run(Divide<T>{{*pointwise(), r}, z, gate});
   }
 
   std::optional<Pointwise<T>> pointwise() const override {

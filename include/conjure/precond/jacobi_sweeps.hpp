@@ -32,21 +32,20 @@ class JacobiSweepsModel final : public BuiltIn<T, Space> {
 
   const char* name() const override { return "jacobi_sweeps"; }
   std::optional<int> passes() const override { return count_ + 2; }
-  std::string description() const override {
+  std::string describe() const override {
     return text(name(), ", ", count_, " of them", rounds_ ? ", in single precision" : "");
   }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
-    if (!exact_ && !rounded_) fail("the last update of ", name(), " failed: update it again");
-    if (exact_) sweep(*exact_, r.data(), z.data(), gate, {});
+  void solve(const T* r, T* z, Gate gate) const override {
+    if (exact_) sweep(*exact_, r, z, gate, {});
     if constexpr (std::same_as<T, double>) {
       if (rounded_) {
         passage_->apply(
-            r.data(), z.data(), gate, round_.scale, rounded_->matrix.a.takes_output && count_ > 1, "VecRound",
+            r, z, gate, round_.scale, rounded_->matrix.a.takes_output && count_ > 1, "VecRound",
             [&](const float* b, float* x, ScaledOutput output) { sweep(*rounded_, b, x, gate, output); });
       }
     }
-    fixed_.solve(team().space, r.data(), z.data());
+    fixed_.solve(team().space, r, z);
   }
 
  private:

@@ -4,7 +4,6 @@
 #include <functional>
 #include <string>
 
-#include "conjure/matrix/formats/table.hpp"
 #include "conjure/precond/direct.hpp"
 
 namespace conjure::detail {
@@ -26,22 +25,21 @@ using MakeInner = std::function<AnyPreconditioner<T>(const AnyMatrix<T, Space>&)
 template <class T, class Space>
 class MatchedModel final : public BuiltIn<T, Space> {
  public:
-  CONJURE_COLD MatchedModel(const AnyMatrix<T, Space>& a, const MakeInner<T, Space>& make_inner)
-      : BuiltIn<T, Space>(a), make_inner_(make_inner), first_(a.team()) {
+  CONJURE_COLD MatchedModel(const AnyMatrix<T, Space>& a, const StoreMatrix<T, Space>& store,
+                            const MakeInner<T, Space>& make_inner)
+      : BuiltIn<T, Space>(a), store_(store), make_inner_(make_inner), first_(a.team()) {
     check_gathering("the matching", a, first_);
   }
 
   const char* name() const override { return "matched"; }
 
-  CONJURE_COLD std::string description() const override {
-    if (!whole_) return "matched, whose last update failed";
+  CONJURE_COLD std::string describe() const override {
     return text("matched and scaled", this->team().comm.size() > 1 ? " on the first solver rank" : "",
                 first_.is_here() ? ", and then " + inner_.description() : "");
   }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
-    if (!whole_) fail("matched's last update failed: update it again");
-    first_.in_space(r.data(), z.data(), gate, [this](const T* whole_r, T* whole_z) {
+  void solve(const T* r, T* z, Gate gate) const override {
+    first_.in_space(r, z, gate, [this](const T* whole_r, T* whole_z) {
       const Space& space = this->team().space;
       const Index rows = first_.rows();
       T* const in = vectors_.data();
@@ -56,7 +54,6 @@ class MatchedModel final : public BuiltIn<T, Space> {
 
  private:
   CONJURE_COLD void build() override {
-    whole_ = false;
     inner_ = {};
     const HostCsr a = first_.matrix(this->matrix());
     first_.run([&] {
@@ -73,21 +70,14 @@ class MatchedModel final : public BuiltIn<T, Space> {
       vectors_ = filled<T>(space, 2 * Index{a.rows()}, 0);
       inner_ = make_inner_(stored(rearranged(a, matching, in_place)));
     });
-    whole_ = true;
   }
 
   CONJURE_COLD AnyMatrix<T, Space> stored(const HostCsr& a) const {
-    const Space& space = this->team().space;
-    const CsrData<T> rows{a.rows(),
-                          a.rows(),
-                          {{}, copy_of<Index>(space, a.start)},
-                          copy_of<Local>(space, a.column),
-                          copy_of<T>(space, HostArray<T>(a.value))};
-    const auto parts = std::make_shared<StoredParts<T, Space, AnyStorage<T, Space::lanes>>>(
-        space, Assembled<T>{rows, {}}, FormatOptions{});
-    return AnyMatrix<T, Space>(AnyOperator<T, Space>(parts), entries_of(*parts));
+    const HostArray<T> values(a.value);
+    return store_(MatrixInput<T>::of(CsrArrays<T>{a.rows(), a.rows(), a.start, a.column, values})).matrix;
   }
 
+  StoreMatrix<T, Space> store_;
   MakeInner<T, Space> make_inner_;
   FirstRank<T, Space> first_;
   AnyPreconditioner<T> inner_;
@@ -95,12 +85,12 @@ class MatchedModel final : public BuiltIn<T, Space> {
   Buffer<double> row_scale_;  // of the rows in their new places
   Buffer<double> column_scale_;
   Buffer<T> vectors_;
-  bool whole_ = false;
 };
 
 template <class T, class Space>
-BuiltInPointer<T, Space> make_matched(const AnyMatrix<T, Space>& a, const MakeInner<T, Space>& make_inner) {
-  return build_preconditioner<MatchedModel<T, Space>>(a, make_inner);
+BuiltInPointer<T, Space> make_matched(const AnyMatrix<T, Space>& a, const StoreMatrix<T, Space>& store,
+                                      const MakeInner<T, Space>& make_inner) {
+  return build_preconditioner<MatchedModel<T, Space>>(a, store, make_inner);
 }
 
 struct MatchedRow {
@@ -117,10 +107,13 @@ struct MatchedRow {
 
   template <class T, class Space>
   static BuiltInPointer<T, Space> make(const Settings& settings, const PreconditionerInput<T, Space>& input) {
-    return make_matched<T, Space>(input.matrix, [inner = settings.inner, singular = input.has_null_space](
-                                                    const AnyMatrix<T, Space>& a) {
-      return inner.make(PreconditionerInput<T, Space>{a, 1, {}, {}, singular});
-    });
+    const StoreMatrix<T, Space> store = input.store_alone;
+    return make_matched<T, Space>(
+        input.matrix, store,
+        [store, inner = settings.inner, singular = input.has_null_space](const AnyMatrix<T, Space>& a) {
+          return inner.make(PreconditionerInput<T, Space>{
+              .matrix = a, .has_null_space = singular, .store = store, .store_alone = store});
+        });
   }
 };
 

@@ -7,7 +7,6 @@
 #include <optional>
 #include <string>
 
-#include "conjure/bindings/petsc/coordinates.hpp"
 #include "conjure/bindings/petsc/flags.hpp"
 #include "conjure/bindings/petsc/mirror.hpp"
 
@@ -32,17 +31,18 @@ class Engines {
         (block_size <= max_block_size || std::string_view(kind.name) == "pbjacobi"))
       flags.imply("mat_block_size", text(block_size));
     reads_modes_ = kind.takes_near_null_space;
+    reads_fields_ = kind.needs_fields;
     if (flags != flags_) reset();
     flags_ = flags;
   }
 
-  /// Adds the PC's near-null space to the sources.
+  /// Adds the PC's near-null space and structure to the sources.
   Mirror<T>& follow(Sources sources, PC pc, bool transposed, Goal goal) {
     if (reads_modes_) {
       call(MatGetNearNullSpace(pc->pmat, &sources.near_null_space));
       if (sources.near_null_space == nullptr) call(MatGetNearNullSpace(sources.a, &sources.near_null_space));
-      sources.coordinates = coordinates_of(pc);
     }
+    if (reads_modes_ || reads_fields_) sources.structure = PcStructure(pc);
     // PETSc's mark of symmetry outlives MatZeroRows, so only the type is trusted.
     const bool turns = transposed && (sources.p != nullptr || !is_of(sources.a, {"sbaij"}));
     std::optional<Mirror<T>>& mirror = mirrors_[turns ? 1 : 0];
@@ -77,6 +77,7 @@ class Engines {
   ChooseEngine<T> choose_;
   Flags flags_;
   bool reads_modes_ = false;
+  bool reads_fields_ = false;
   std::optional<Mirror<T>> mirrors_[2];
   Mirror<T>* current_[2] = {};
   Mirror<T>* last_ = nullptr;

@@ -29,7 +29,7 @@ class Ksp : Immovable {
                    [this] { keep_pc("the program uses its parts"); }}),
         guest_(ksp) {
     offer_norms(ksp, sides());
-    keep_coordinates<T>(pc());
+    keep_structure<T>(pc());
   }
 
   template <class Items>
@@ -42,7 +42,7 @@ class Ksp : Immovable {
     const std::optional<std::string> named = option_of(object(pc()), "-pc_type");
     if (!is_true(ksp_->skippcsetfromoptions) && (named || type_of(pc()) == "unset"))
       call(named ? PCSetType(pc(), named->c_str()) : PCSetFromOptions(pc()));
-    keep_coordinates<T>(pc());
+    keep_structure<T>(pc());
     unnamed_type_ = named ? "" : type_of(pc());
     tells_cause_ = option_of(object(ksp_), "-ksp_converged_reason").has_value();
   }
@@ -179,8 +179,12 @@ class Ksp : Immovable {
     // A program may ask for the blocks on some ranks only.
     if (on_any_rank(comm_of(ksp_), kept_.has_value()) && !kept_) keep_pc("the program uses its parts");
     const bool keeps = kept_ || stand_in_.is_taken_by_another(pc()) || ksp_->pc_side == PC_SYMMETRIC;
+    const bool built = static_cast<bool>(pc()->setupcalled);
+    if (type_of(pc()) == PCFIELDSPLIT && !built) keep_fields<T>(pc());
+    const bool in_use = !StandIn::is_held(pc()) && (built || ksp_->vec_sol == nullptr);
     ours_ = keeps ? std::nullopt
-                  : choose_stand_in(pc(), flags_, type_of(pc()) != unnamed_type_ && type_of(pc()) != "unset");
+                  : choose_stand_in(pc(), flags_, type_of(pc()) != unnamed_type_ && type_of(pc()) != "unset",
+                                    in_use);
     if (ours_ && ours_->reads != Reads::nothing && !has_entries(p))
       refuse(flags_.full("pc_type"), " ", ours_->name, " needs a Pmat with entries, not one of type ",
              type_of(p));
@@ -205,7 +209,7 @@ class Ksp : Immovable {
     if (type_of(pc()) == "unset") {  // PCSetUp would choose one, and build it
       call(PCSetType(pc(), is_factorable(p) ? PCBJACOBI : PCNONE));
       unnamed_type_ = type_of(pc());
-      keep_coordinates<T>(pc());
+      keep_structure<T>(pc());
     }
     // These two cost nothing until they are applied, and are faster on the host than ours through a GPU.
     if (ours_->reads <= Reads::diagonal && type_of(pc()) == ours_->name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <memory>
@@ -11,6 +12,7 @@
 
 #include "conjure/bindings/petsc/probe.hpp"
 #include "conjure/bindings/petsc/rows.hpp"
+#include "conjure/bindings/petsc/structure.hpp"
 #include "conjure/mpi.hpp"
 
 namespace conjure::detail::petsc {
@@ -23,7 +25,7 @@ struct Sources {
   bool probes = false;   // whether the product of `a` counts, and not only its entries
   MatNullSpace null_space = nullptr;
   MatNullSpace near_null_space = nullptr;
-  Vec coordinates = nullptr;  // whose rigid motions serve where that is null
+  PcStructure structure{};  // whose coordinates serve where that is null
 };
 
 /// For a viewer.
@@ -63,12 +65,7 @@ class Mirror {
       engine_->set_null_space({basis.constant, basis.views()});
       null_space_ = id_of(sources.null_space);
     }
-    const PetscObjectId near =
-        sources.near_null_space != nullptr ? id_of(sources.near_null_space) : id_of(sources.coordinates);
-    if (on_any_rank(comm_, near_null_space_ != near)) {
-      engine_->set_near_null_space(near_null_vectors(sources).views());
-      near_null_space_ = near;
-    }
+    follow_structure(sources);
     engine_->set_up(goal);
   }
 
@@ -203,23 +200,56 @@ class Mirror {
     p_ = {};
     probe_.forget();
     if (null_space_ != 0) null_space_ = outdated;
-    if (near_null_space_ != 0) near_null_space_ = outdated;
+    structure_ = {};
   }
 
-  /// Coordinates count only where each node has an unknown for each of them.
-  LocalBasis<T> near_null_vectors(const Sources& sources) const {
-    const EngineSummary summary = engine_->summary();
-    LocalBasis<T> basis(sources.near_null_space);
-    if (basis.constant) basis.vectors.emplace_back(static_cast<std::size_t>(summary.rows), T{1});
-    if (sources.near_null_space != nullptr || on_any_rank(comm_, sources.coordinates == nullptr))
-      return basis;
+  void follow_structure(const Sources& sources) {
+    const PcStructure& given = sources.structure;
+    const std::array ids{id_of(given.fields), id_of(given.ends), id_of(given.tangents),
+                         id_of(given.coordinates), id_of(sources.near_null_space)};
+    if (!on_any_rank(comm_, ids != structure_ || (has_modes_ && ids == decltype(ids){}))) return;
+    const Index rows = engine_->summary().rows;
+    if (given.fields != nullptr && !on_any_rank(comm_, size_of(given.fields) != rows))
+      engine_->set_fields(whole_numbers<T>(given.fields));
+    const bool has_edges = !on_any_rank(comm_, !given.has_edges() || size_of(given.ends) != 2 * rows);
+    if (has_edges) take_edges(given);
+    has_modes_ = sources.near_null_space == nullptr && !has_edges && take_coordinates(given.coordinates);
+    if (!has_modes_) {
+      LocalBasis<T> basis(sources.near_null_space);
+      if (basis.constant) basis.vectors.emplace_back(static_cast<std::size_t>(rows), T{1});
+      engine_->set_near_null_space(basis.views());
+      has_modes_ = !basis.vectors.empty();
+    }
+    structure_ = ids;
+  }
+
+  static Index size_of(Vec kept) { return Elements<const T>(kept).view().size(); }
+
+  static Index dimension_of(Vec kept) {
     PetscInt dimension = 0;
-    call(VecGetBlockSize(sources.coordinates, &dimension));
-    const Elements<const T> at(sources.coordinates);
-    const bool fits = (dimension == 2 || dimension == 3) && dimension == summary.block_size &&
-                      at.view().size() == summary.rows;
-    if (!on_any_rank(comm_, !fits)) basis.vectors = rigid_body_modes(at.view(), static_cast<int>(dimension));
-    return basis;
+    call(VecGetBlockSize(kept, &dimension));
+    return dimension;
+  }
+
+  void take_edges(const PcStructure& given) {
+    const std::vector<Index> ends = whole_numbers<T>(given.ends);
+    if (given.tangents != nullptr)
+      return engine_->set_edges(ends, Elements<const T>(given.tangents).view(), dimension_of(given.tangents));
+    engine_->set_edges(ends, tangents_of<T>(given.gradient, given.coordinates),
+                       dimension_of(given.coordinates));
+  }
+
+  /// They count only if they have an element for each displacement, of the whole or of a saddle point's first
+  /// block. GAMG takes others too, so those are no error.
+  bool take_coordinates(Vec coordinates) {
+    if (on_any_rank(comm_, coordinates == nullptr)) return false;
+    const EngineSummary summary = engine_->summary();
+    const Index dimension = dimension_of(coordinates);
+    const Elements<const T> at(coordinates);
+    const bool of_a_block = on_any_rank(comm_, at.view().size() < summary.rows);
+    return !on_any_rank(
+               comm_, at.view().size() > summary.rows || (!of_a_block && dimension != summary.block_size)) &&
+           attempt([&] { engine_->set_coordinates(at.view(), dimension, std::nullopt); }).empty();
   }
 
   MPI_Comm comm_;
@@ -235,7 +265,8 @@ class Mirror {
   bool on_gpu_ = false;  // PETSc's arrays are used there
   bool finite_ = true;
   PetscObjectId null_space_ = 0;
-  PetscObjectId near_null_space_ = 0;
+  std::array<PetscObjectId, 5> structure_{};  // of its parts, and of the near-null space
+  bool has_modes_ = false;
 };
 
 }  // namespace conjure::detail::petsc

@@ -28,7 +28,7 @@ inline bool is_inner(PetscObject solver) {
 template <class T>
 class Pc {
  public:
-  Pc(PC pc, ChooseEngine<T> choose) : pc_(pc), engines_(comm_of(pc), choose) { keep_coordinates<T>(pc); }
+  Pc(PC pc, ChooseEngine<T> choose) : pc_(pc), engines_(comm_of(pc), choose) { keep_structure<T>(pc); }
 
   void set_from_options() {
     flags_.read(object(pc_));

@@ -10,6 +10,7 @@
 
 #include "conjure/bindings/petsc/flags.hpp"
 #include "conjure/bindings/petsc/matrices.hpp"
+#include "conjure/bindings/petsc/structure.hpp"
 #include "conjure/precond/registry/table.hpp"
 
 namespace conjure::detail::petsc {
@@ -20,21 +21,28 @@ inline bool is_default_type(const std::string& type, Mat p) {
          (type == PCNONE && !is_factorable(p));
 }
 
-inline bool is_other_hypre([[maybe_unused]] PC pc) {
+/// Empty for a PC of another type.
+inline std::string kind_of_hypre([[maybe_unused]] PC pc) {
   const char* kind = nullptr;
 #ifdef PETSC_HAVE_HYPRE
   if (type_of(pc) == PCHYPRE) call(PCHYPREGetType(pc, &kind));
 #endif
-  return kind != nullptr && std::string(kind) != "boomeramg";
+  return kind != nullptr ? kind : "";
 }
 
-/// Ours for this PC, if we have one that can do its job. `named` says that somebody has asked for its type.
-inline std::optional<PreconditionerKind> choose_stand_in(PC pc, const Flags& flags, bool named) {
+/// Ours for this PC, if we have one that can do its job. `named` says that somebody has asked for its type,
+/// and `in_use` that the program has set it up itself, as it does to reach its parts.
+inline std::optional<PreconditionerKind> choose_stand_in(PC pc, const Flags& flags, bool named, bool in_use) {
   if (flags.word("pc_type")) return flags.preconditioner();
   if (!has_entries(pc->pmat))
     return type_of(pc) == PCNONE ? Preconditioners::stand_in_for(PCNONE) : std::nullopt;
-  if (!named && is_default_type(type_of(pc), pc->pmat)) return Preconditioners::stand_in_for("conjure");
-  return is_other_hypre(pc) ? std::nullopt : Preconditioners::stand_in_for(type_of(pc));
+  const std::string hypre = kind_of_hypre(pc);
+  const PcStructure given(pc);
+  const bool is_explained =
+      type_of(pc) == PCFIELDSPLIT ? given.fields != nullptr && !in_use : hypre == "ams" && given.has_edges();
+  if (is_explained || (!named && is_default_type(type_of(pc), pc->pmat)))
+    return Preconditioners::stand_in_for("conjure");
+  return hypre.empty() || hypre == "boomeramg" ? Preconditioners::stand_in_for(type_of(pc)) : std::nullopt;
 }
 
 /// PCMGGetSmoother and its like read the levels of an algebraic multigrid, and offer no hook. So one that is
@@ -81,12 +89,16 @@ class StandIn : Immovable {
 
   /// A PC that several KSPs share has one stand-in.
   bool is_taken_by_another(PC pc) const { return pc != pc_ && is_held(pc); }
+  static bool is_held(PC pc) { return pc->ops->setup == set_up; }
 
   /// PCSetType gives a PC new methods, so this is asked before every set-up and solve.
   void hold(PC pc) {
     if (pc == pc_ && is_held(pc)) return;
     release();
-    if (static_cast<bool>(pc->setupcalled) && pc->ops->reset != nullptr) call(pc->ops->reset(pc));
+    // These two would lose what the program has told them.
+    const bool may_reset = type_of(pc) != PCFIELDSPLIT && kind_of_hypre(pc) != "ams";
+    if (static_cast<bool>(pc->setupcalled) && may_reset && pc->ops->reset != nullptr)
+      call(pc->ops->reset(pc));
     has_idle_levels_ = give_idle_levels(pc);
     call(PetscObjectReference(object(pc)));
     pc_ = pc;
@@ -100,9 +112,10 @@ class StandIn : Immovable {
     pc->ops->applytranspose = apply<true>;
     pc->ops->view = view;
     if (methods_.getfactoredmatrix != nullptr) pc->ops->getfactoredmatrix = get_factor;
-    getter_ = type_of(pc) == PCASM ? "PCASMGetSubKSP_C" : "PCBJacobiGetSubKSP_C";
-    call(PetscObjectQueryFunction(object(pc), getter_, &get_blocks_));
-    if (get_blocks_ != nullptr) call(PetscObjectComposeFunction(object(pc), getter_, get_blocks));
+    hide<0, PetscInt*, PetscInt*, KSP**>();
+    hide<1, PetscInt*, PetscInt*, KSP**>();
+    hide<2, PetscInt*, KSP**>();
+    hide<3, PetscInt*, KSP**>();
   }
 
   /// The PC works again, and sets itself up when it is next used.
@@ -115,16 +128,18 @@ class StandIn : Immovable {
         if (KSP level = nullptr; has_idle_levels_ && PCMGGetSmoother(pc_, number, &level) == 0)
           static_cast<void>(KSPReset(level));
       }
-      if (get_blocks_ != nullptr)
-        static_cast<void>(PetscObjectComposeFunction(object(pc_), getter_, get_blocks_));
+      for (std::size_t k = 0; k < std::size(getters); ++k) {
+        if (hidden_[k] != nullptr)
+          static_cast<void>(PetscObjectComposeFunction(object(pc_), getters[k], hidden_[k]));
+      }
     }
     static_cast<void>(PCDestroy(&pc_));  // drops the reference, and nulls the handle
   }
 
  private:
-  using GetBlocks = PetscErrorCode (*)(PC, PetscInt*, PetscInt*, KSP**);
-
-  static bool is_held(PC pc) { return pc->ops->setup == set_up; }
+  /// Of a PC's parts.
+  static constexpr const char* getters[] = {"PCASMGetSubKSP_C", "PCBJacobiGetSubKSP_C",
+                                            "PCFieldSplitGetSubKSP_C", "PCFieldSplitSchurGetSubKSP_C"};
 
   static PetscErrorCode set_up(PC pc) {
     return guarded(comm_of(pc), "PCSetUp_Conjure", [&] { attached<StandIn>(pc).hooks_.outdate(); });
@@ -159,11 +174,21 @@ class StandIn : Immovable {
     });
   }
 
-  static PetscErrorCode get_blocks(PC pc, PetscInt* count, PetscInt* first, KSP** blocks) {
+  template <int Getter, class... Results>
+  void hide() {
+    call(PetscObjectQueryFunction(object(pc_), getters[Getter], &hidden_[Getter]));
+    const auto in_its_place = get_parts<Getter, Results...>;
+    if (hidden_[Getter] != nullptr)
+      call(PetscObjectComposeFunction(object(pc_), getters[Getter], in_its_place));
+  }
+
+  template <int Getter, class... Results>
+  static PetscErrorCode get_parts(PC pc, Results... results) {
     return guarded(comm_of(pc), "PCGetSubKSP_Conjure", [&] {
-      auto& stand_in = attached<StandIn>(pc);
-      stand_in.build_original();
-      call(stand_in.get_blocks_(pc, count, first, blocks));
+      attached<StandIn>(pc).build_original();
+      PetscErrorCode (*original)(PC, Results...) = nullptr;
+      call(PetscObjectQueryFunction(object(pc), getters[Getter], &original));
+      call(original(pc, results...));
     });
   }
 
@@ -171,8 +196,7 @@ class StandIn : Immovable {
   PC pc_ = nullptr;
   _PCOps methods_{};
   bool has_idle_levels_ = false;
-  const char* getter_ = nullptr;
-  GetBlocks get_blocks_ = nullptr;
+  void (*hidden_[std::size(getters)])() = {};
 };
 
 }  // namespace conjure::detail::petsc

@@ -17,11 +17,12 @@ namespace conjure::detail {
 template <class T>
 struct LocalRowsSink {
   const AnyComm& comm;
+  std::optional<Rows> given{};  // or an even share
   Rows owned{};
   Coo<T> matrix{};
 
   void begin(const FileHeader& header) {
-    owned = even_share(comm, header.rows);
+    owned = given.value_or(even_share(comm, header.rows));
     matrix = {header.rows, header.columns};
   }
 

@@ -103,6 +103,7 @@ struct RowSample {
   Index all_rows = 0;
   std::vector<SampledRow> rows;
   std::vector<SampledEntry> all_entries;
+  mutable std::optional<Index> known_node_size{};
 
   /// Of one of `rows`.
   SampledEntry entry(const SampledRow& row, int k) const {
@@ -189,24 +190,20 @@ struct RowSample {
   /// Collective. That size, or else the largest of nodes whose blocks are not stored whole: one row of nearly
   /// every node then reaches all nodes that its others do, and yet they are no copies of one stencil.
   CONJURE_COLD Index node_size(const AnyComm& comm) const {
-    if (const Index whole = block_size(comm); whole > 1) return whole;
-    double sums[largest_block + 1][3] = {};  // such nodes, all nodes, and ranks that it does not divide
-    for (Index size = 2; size <= largest_block; ++size) {
-      sums[size][2] = all_rows % size != 0 ? 1 : 0;
-      if (all_rows % size == 0) count_coupled_nodes(size, sums[size][0], sums[size][1]);
-    }
-    comm.sum(&sums[0][0], 3 * (largest_block + 1));
-    constexpr double fewest_nodes = 16;
-    Index size = largest_block;
-    while (size > 1 && (sums[size][2] > 0 || sums[size][0] < greater(0.9 * sums[size][1], fewest_nodes)))
-      --size;
-    return size;
+    if (!comm.any(!known_node_size)) return *known_node_size;
+    const Index whole = block_size(comm);
+    return *(known_node_size = whole > 1 ? whole : size_of_sparse_nodes(comm));
+  }
+
+  /// Collective. Whether its nodes are cells with values of one field. It is for a symmetric matrix.
+  CONJURE_COLD bool is_discontinuous(const AnyComm& comm) const {
+    const Index size = node_size(comm);
+    return size > 1 && is_one_field(size, comm);
   }
 
   /// Collective. That size, unless the matrix is symmetric and its nodes are of one field.
   CONJURE_COLD Index unknowns_of_node(bool symmetric, const AnyComm& comm) const {
-    const Index size = node_size(comm);
-    return size > 1 && symmetric && is_one_field(size, comm) ? 1 : size;
+    return symmetric && is_discontinuous(comm) ? 1 : node_size(comm);
   }
 
   /// Collective. The unknown through which a cell depends on clearly more of its neighbours than through any
@@ -233,6 +230,20 @@ struct RowSample {
   }
 
  private:
+  CONJURE_COLD Index size_of_sparse_nodes(const AnyComm& comm) const {
+    double sums[largest_block + 1][3] = {};  // such nodes, all nodes, and ranks that it does not divide
+    for (Index size = 2; size <= largest_block; ++size) {
+      sums[size][2] = all_rows % size != 0 ? 1 : 0;
+      if (all_rows % size == 0) count_coupled_nodes(size, sums[size][0], sums[size][1]);
+    }
+    comm.sum(&sums[0][0], 3 * (largest_block + 1));
+    constexpr double fewest_nodes = 16;
+    Index size = largest_block;
+    while (size > 1 && (sums[size][2] > 0 || sums[size][0] < greater(0.9 * sums[size][1], fewest_nodes)))
+      --size;
+    return size;
+  }
+
   /// Calls visit with the first of each node's rows, if the sample has them all, until it returns false.
   template <class Visit>
   void each_node(Index size, const Visit& visit) const {

@@ -12,6 +12,7 @@
 #include "conjure/core/support/host_memory.hpp"
 #include "conjure/matrix/direct/matching.hpp"
 #include "conjure/matrix/direct/mumps.hpp"
+#include "conjure/space/loops/vector_phases.hpp"
 
 namespace conjure::detail {
 
@@ -64,16 +65,17 @@ class DirectSolver {
   /// it may stop with a lower bound, and cannot factorise. New values in the same pattern reuse what they
   /// can.
   CONJURE_COLD double analyse(HostCsr a, double most_seconds = any_time) {
-    if (has_null_space_) a = regularised(a);
+    free_level_ = has_null_space_ ? std::vector<Local>() : rows_of_free_level(a);
+    if (has_null_space_ || !free_level_.empty()) a = regularised(a);
     bool same = !order_.empty() && a.has_pattern_of(a_);
     a_ = std::move(a);
     HostArray<Local> order = std::exchange(order_, {});
-    const HostVector diagonal = a_.diagonal();
-    const bool symmetric = is_symmetric(a_, 16 * epsilon) && has_strong(diagonal);
+    std::optional<Matching> by_diagonal = is_symmetric(a_, 16 * epsilon) ? strong_diagonal() : std::nullopt;
+    const bool symmetric = by_diagonal.has_value();
     same = same && symmetric == symmetric_;
     symmetric_ = symmetric;
     if (symmetric || !same || !still_suits(matching_)) {
-      Matching matching = symmetric ? scaled_by_diagonal(diagonal) : match_rows(a_, names_);
+      Matching matching = by_diagonal ? std::move(*by_diagonal) : match_rows(a_, names_);
       same = same && matching.row_at == matching_.row_at;
       matching_ = std::move(matching);
     }
@@ -108,6 +110,9 @@ class DirectSolver {
     factors_->solve(ordered);
     for (Local k = 0; k < a_.rows(); ++k)
       in_place[order_[k]] = matching_.column_scale[order_[k]] * ordered[k];
+    double sum = 0;
+    for (const Local i : free_level_) sum += in_place[i];
+    for (const Local i : free_level_) in_place[i] -= sum / static_cast<double>(free_level_.size());
   }
 
   Index entries() const { return static_cast<Index>(library_.triangles(symmetric_) * counts_.entries); }
@@ -119,6 +124,7 @@ class DirectSolver {
                 library_.triangles(symmetric_) == 1 ? "LDLᵀ" : "LU", " with about ", entries(), " entries",
                 moved > 0 ? text(", after matching has moved ", moved, " rows") : "",
                 has_null_space_ ? ", of a nonsingular matrix nearby" : "",
+                free_level_.empty() ? "" : ", with a constant that is free in the constraints",
                 is_reused_ ? ", with the analysis of older values" : "");
   }
 
@@ -134,6 +140,27 @@ class DirectSolver {
     return overhead().seconds() + library.seconds(a_.rows(), counts, symmetric_);
   }
 
+  /// The rows with a zero on the diagonal, if the matrix sends a constant in those to zero, as it does the
+  /// pressure of an enclosed flow. Its factors need not show that.
+  CONJURE_HOT static std::vector<Local> rows_of_free_level(const HostCsr& a) {
+    const HostVector diagonal = a.diagonal();
+    std::vector<Local> rows;
+    for (Local i = 0; i < a.rows(); ++i) {
+      if (diagonal[i] == 0) rows.push_back(i);
+    }
+    double sums = 0;
+    double terms = 0;
+    for (Local i = 0; i < a.rows() && rows.size() > 1; ++i) {
+      double sum = 0;
+      a.each(i, [&](Local j, double entry) {
+        sum += diagonal[j] == 0 ? entry : 0;
+        terms += diagonal[j] == 0 ? magnitude(entry) : 0;
+      });
+      sums += magnitude(sum);
+    }
+    return sums < 16 * epsilon * terms ? rows : std::vector<Local>();
+  }
+
   /// Each diagonal entry grows by so little that only the null space notices.
   CONJURE_HOT static HostCsr regularised(const HostCsr& a) {
     HostVector shift = a.diagonal();
@@ -144,9 +171,12 @@ class DirectSolver {
     return sum_of(a, 1, diagonal_matrix(shift));
   }
 
-  CONJURE_HOT bool has_strong(const HostVector& diagonal) const {
-    if (std::ranges::find(diagonal, 0.0) != diagonal.end()) return false;
-    return still_suits(scaled_by_diagonal(diagonal));
+  /// The scaling by the diagonal, unless that leaves a weak pivot.
+  CONJURE_HOT std::optional<Matching> strong_diagonal() const {
+    const HostVector diagonal = a_.diagonal();
+    if (std::ranges::find(diagonal, 0.0) != diagonal.end()) return std::nullopt;
+    Matching scaling = scaled_by_diagonal(diagonal);
+    return still_suits(scaling) ? std::optional(std::move(scaling)) : std::nullopt;
   }
 
   CONJURE_HOT bool still_suits(const Matching& matching) const {
@@ -195,7 +225,7 @@ class DirectSolver {
   /// is within rounding of a singular one.
   CONJURE_HOT bool is_singular(const Matching& scaling) const {
     HostVector v(a_.rows(), 0);
-    for (Local j = 0; j < a_.rows(); ++j) v[j] = 2 * uniform(static_cast<std::uint64_t>(j)) - 1;
+    for (Local j = 0; j < a_.rows(); ++j) v[j] = RandomAt{0, 0}(j);
     const auto step = [&] {
       HostVector x(a_.rows(), 0);
       for (Local j = 0; j < a_.rows(); ++j)
@@ -214,6 +244,7 @@ class DirectSolver {
   bool has_null_space_;
   RowNames names_;
   HostCsr a_;
+  std::vector<Local> free_level_;  // rows, whose mean each solve leaves at zero
   bool symmetric_ = false;
   Matching matching_;
   HostArray<Local> order_;  // empty unless the last analysis was complete

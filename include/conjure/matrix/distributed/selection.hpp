@@ -30,13 +30,16 @@ struct PutBack {
   const Local* rows;
   T* whole;
   Gate gate;
-  T factor;
-  bool adds;
+  T factor = 1;
+  bool adds = false;
 
-  CONJURE_HD T read(Index k) const { return factor * part[k] + (adds && rows[k] >= 0 ? whole[rows[k]] : 0); }
+  CONJURE_HD Entry<T> read(Index k) const {
+    const Local row = rows[k];
+    return {row, factor * part[k] + (adds && row >= 0 ? whole[row] : 0)};
+  }
 
-  CONJURE_HD Sums<0> write(Index k, T loaded) const {
-    if (rows[k] >= 0) whole[rows[k]] = loaded;
+  CONJURE_HD Sums<0> write(Index /*k*/, Entry<T> loaded) const {
+    if (loaded.column >= 0) whole[loaded.column] = loaded.value;
     return {};
   }
 };

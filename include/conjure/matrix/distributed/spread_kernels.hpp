@@ -85,8 +85,8 @@ CONJURE_HD T entry_at(const LooseView<T>& a, Index i, Index j) {
 template <class T>
 struct DiagonalEntry {
   static constexpr bool walks_rows = true;
-  LooseView<T> a;
-  CONJURE_HD T operator()(Index i) const { return entry_at(a, i, i); }
+  CsrRows<T> a;
+  CONJURE_HD T operator()(Index i) const { return a.diagonal(i); }
 };
 
 template <class T>

@@ -145,7 +145,7 @@ class SpreadMatrix {
   }
 
   CONJURE_COLD Buffer<T> diagonal() const {
-    return tabulate<T>(space(), a_.rows, DiagonalEntry<T>{LooseRows<T>::of(a_).view()});
+    return tabulate<T>(space(), a_.rows, DiagonalEntry<T>{a_.view()});
   }
 
   CONJURE_COLD Buffer<T> diagonal_of_product(const SpreadMatrix& right) const {

@@ -61,7 +61,7 @@ class ByNodes final : public Composed<T, Space> {
     });
   }
 
-  void solve(const T* r, T* z, Gate gate) const override {
+  void run(const T* r, T* z, Gate gate) const override {
     nodes_.pick(r, r_.data(), gate);
     inner_.apply(r_.data(), z_.data(), gate);
     nodes_.put(z_.data(), z, gate);

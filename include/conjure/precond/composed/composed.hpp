@@ -60,7 +60,8 @@ class Inner {
 
   /// The outer one's input, for this matrix. Only whole solves are watched, so it is not.
   PreconditionerInput<T, Space> input(const PreconditionerInput<T, Space>& outer) const {
-    PreconditionerInput<T, Space> own{.matrix = matrix(), .method = outer.method, .store = outer.store};
+    PreconditionerInput<T, Space> own{
+        .matrix = matrix(), .method = outer.method, .store = outer.store, .store_alone = outer.store_alone};
     own.method.is_watched = false;
     return own;
   }
@@ -115,16 +116,6 @@ class Composed : public BuiltIn<T, Space> {
     return all;
   }
 
-  void apply(View<const T> r, View<T> z, Gate gate) final {
-    if (!whole_) fail(this->name(), "'s last update failed: update it again");
-    const Timed timed(this->team().space, {"PCApply"});
-    solve(r.data(), z.data(), gate);
-  }
-
-  CONJURE_COLD std::string description() const final {
-    return whole_ ? describe() : text(this->name(), ", whose last update failed");
-  }
-
   void note_result(const Result& result, double digits) final {
     each([&](const AnyPreconditioner<T>& m) { m.note_result(result, digits); });
   }
@@ -147,7 +138,6 @@ class Composed : public BuiltIn<T, Space> {
   Composed(const AnyMatrix<T, Space>& a, const PreconditionerInput<T, Space>& given)
       : BuiltIn<T, Space>(a), input_(given) {
     a.check_square();
-    if (!given.store) fail("a preconditioner that is made of others cannot be used inside matched");
   }
 
   const PreconditionerInput<T, Space>& input() const { return input_; }
@@ -155,16 +145,17 @@ class Composed : public BuiltIn<T, Space> {
 
   /// From the matrix's present values, inside `agree`.
   virtual void compose() = 0;
-  virtual void solve(const T* r, T* z, Gate gate) const = 0;
-  virtual std::string describe() const = 0;
+  virtual void run(const T* r, T* z, Gate gate) const = 0;
 
  private:
   CONJURE_COLD void build() final {
-    whole_ = false;
     const auto arena = open_arena(this->team().space);
     compose();
-    this->team().comm.agree([] {});
-    whole_ = true;
+  }
+
+  void solve(const T* r, T* z, Gate gate) const final {
+    const Timed timed(this->team().space, {"PCApply"});
+    run(r, z, gate);
   }
 
   void each(const auto& visit) const {
@@ -175,7 +166,6 @@ class Composed : public BuiltIn<T, Space> {
 
   PreconditionerInput<T, Space> input_;
   std::deque<Inner<T, Space>> inners_;
-  bool whole_ = false;
 };
 
 }  // namespace conjure::detail

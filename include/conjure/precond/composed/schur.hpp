@@ -24,11 +24,13 @@ struct SchurPlan {
   /// N keeps so much of F's symmetric part, which the diagonal serves better unless the flow is fast.
   static constexpr double symmetric_share = 0.1;
 
+  SchurKind kind;
   const char* description;
   double of_diagonal = 0;
   double stretch = viscous_stretch;
   double of_product = 0;
-  bool convects = false;
+
+  bool convects() const { return kind == SchurKind::commutator; }
 
   /// `inertia` is a usual row sum of F over its diagonal: 0 in steady flow, and about 1 for a mass matrix.
   static SchurPlan of(SchurKind kind, double inertia, bool convects) {
@@ -37,20 +39,20 @@ struct SchurPlan {
     if (kind == SchurKind::automatic && inertia < 1e-4) kind = SchurKind::diagonal;
     switch (kind) {
       case SchurKind::given:
-        return {"the last block as it is (a11)", 1, 0};
+        return {kind, "the last block as it is (a11)", 1, 0};
       case SchurKind::diagonal:
-        return {"a diagonal in place of the pressure's mass matrix (diagonal)", 1};
+        return {kind, "a diagonal in place of the pressure's mass matrix (diagonal)", 1};
       case SchurKind::product:
-        return {"with the first block's diagonal (selfp)", 0, 0, 1};
+        return {kind, "with the first block's diagonal (selfp)", 0, 0, 1};
       case SchurKind::commutator:
-        return {"a diagonal, and the least-squares commutator for convection (lsc)", 0.5, viscous_stretch,
-                lesser(inertia, 1.0), true};
+        return {kind, "a diagonal, and the least-squares commutator for convection (lsc)", 0.5,
+                viscous_stretch, lesser(inertia, 1.0)};
       case SchurKind::augmented:
-        return {"a diagonal, which also augments the first block (augmented)", 1, 1 / augmentation};
+        return {kind, "a diagonal, which also augments the first block (augmented)", 1, 1 / augmentation};
       case SchurKind::automatic:
         break;
     }
-    return {"a diagonal for viscosity, and selfp for inertia", 1 - inertia, viscous_stretch, inertia};
+    return {kind, "a diagonal for viscosity, and selfp for inertia", 1 - inertia, viscous_stretch, inertia};
   }
 };
 
@@ -118,11 +120,11 @@ class SchurInverse {
     } else {
       diagonal_.clear();
     }
-    plan.of_product > 0 || plan.convects ? set_up(product_, a.c.plus(a.b.scaled(-1).times(a.weighted_g)))
-                                         : product_.clear();
+    plan.of_product > 0 || plan.convects() ? set_up(product_, a.c.plus(a.b.scaled(-1).times(a.weighted_g)))
+                                           : product_.clear();
     scratch_ = filled<T>(space, 2 * team.rows, 0);
     commutator_.clear();
-    if (!plan.convects) return;
+    if (!plan.convects()) return;
     constexpr double share = SchurPlan::symmetric_share;
     const auto convection = a.f.scaled(static_cast<T>((1 + share) / 2))
                                 .plus(a.f.transposed().scaled(static_cast<T>((share - 1) / 2)));
@@ -135,7 +137,7 @@ class SchurInverse {
     T* const part = scratch_.data();
     T* const rhs = part + team.rows;
     team.run(Relax<T>{r, rhs, gate, r, static_cast<T>(plan_.of_product)});
-    if (plan_.convects) {
+    if (plan_.convects()) {
       T* const u = velocities_.data();
       T* const convected = u + velocities_.size() / 2;
       product_.apply(r, part, gate);
@@ -149,6 +151,8 @@ class SchurInverse {
     team.run(Relax<T>{part, z, gate, part, static_cast<T>(plan_.of_diagonal), nullptr, 0, 1});
   }
 
+  SchurKind kind() const { return plan_.kind; }
+
   CONJURE_COLD std::string lines() const {
     return text("\n    the Schur complement: ", plan_.description,
                 diagonal_.lines("its last block and diagonal"), product_.lines("its product"));
@@ -157,7 +161,7 @@ class SchurInverse {
  private:
   Inner<T, Space>& diagonal_;
   Inner<T, Space>& product_;
-  SchurPlan plan_{""};
+  SchurPlan plan_{SchurKind::automatic, ""};
   std::vector<Relaxer<T>> commutator_;  // the factors of K, from the right
   Buffer<T> scratch_;
   Buffer<T> velocities_;

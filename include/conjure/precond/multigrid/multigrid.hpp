@@ -47,7 +47,7 @@ class Multigrid final : public BuiltIn<T, Space> {
 
   /// Only a solve that can build the levels anew may find them stale.
   bool may_move() const override {
-    return whole_ && memory_.plan.needs_drift() && method_ && method_->is_watched;
+    return this->is_whole() && memory_.plan.needs_drift() && method_ && method_->is_watched;
   }
 
   const char* name() const override { return "amg"; }
@@ -55,23 +55,23 @@ class Multigrid final : public BuiltIn<T, Space> {
     return options_.coarse_type == AmgCoarse::lu ? std::nullopt : std::optional(32);
   }
 
-  void apply(View<const T> r, View<T> z, Gate gate) override {
-    if (!whole_) fail("multigrid's last update failed: update it again");
-    levels_->apply(r.data(), z.data(), gate);
-    fixed_.solve(team().space, r.data(), z.data());
+  void solve(const T* r, T* z, Gate gate) const override {
+    levels_->apply(r, z, gate);
+    fixed_.solve(team().space, r, z);
   }
 
   void note_result(const Result& result, double digits) override { memory_.plan.note(result, digits); }
   bool is_stale() const override { return memory_.plan.is_stale(); }
 
   double trial_pace() const override {
-    return whole_ && options_.light == AmgLight::automatic && levels_->light() != policy::Light::none
+    return this->is_whole() && options_.light == AmgLight::automatic &&
+                   levels_->light() != policy::Light::none
                ? policy::trial_pace
                : 0;
   }
 
   std::optional<SinglePreconditioner> in_single() const override {
-    std::optional<SinglePreconditioner> single = whole_ ? levels_->in_single() : std::nullopt;
+    std::optional<SinglePreconditioner> single = this->is_whole() ? levels_->in_single() : std::nullopt;
     if (single) single->fixed_rows = fixed_.fingerprint();
     return single;
   }
@@ -82,8 +82,7 @@ class Multigrid final : public BuiltIn<T, Space> {
     this->fall_behind();
   }
 
-  CONJURE_COLD std::string description() const override {
-    if (!whole_) return "amg, whose last update failed";
+  CONJURE_COLD std::string describe() const override {
     const char* update = memory_.plan.last() == AmgUpdate::keep      ? "coarse levels kept"
                          : memory_.plan.last() == AmgUpdate::rebuild ? "newly built"
                                                                      : "numbers recomputed";
@@ -109,7 +108,7 @@ class Multigrid final : public BuiltIn<T, Space> {
 
   /// If it fails, the next call starts afresh.
   CONJURE_COLD void build() override {
-    const bool same_pattern = std::exchange(whole_, false) && !this->has_moved();
+    const bool same_pattern = this->is_whole() && !this->has_moved();
     const Timed timed(team().space, {"MGSetUp"});
     const auto arena = open_arena(team().space);
     fixed_ = fixed_rows_of(matrix());
@@ -145,15 +144,15 @@ class Multigrid final : public BuiltIn<T, Space> {
     team().comm.agree([] {});
     memory_.kept = levels_->kept();
     memory_.fixed_rows = fixed_.fingerprint();
-    whole_ = true;
   }
 
   CONJURE_COLD policy::MatrixFacts find_facts() const {
     const std::optional<bool> known = policy::is_known_nonsymmetric(options_, method_);
     const double slight = policy::slight_asymmetry(modes_.block_size, !modes_.constant);
-    const policy::MatrixFacts facts{modes_.block_size, !modes_.constant,
-                                    known ? *known : !is_nearly_symmetric(matrix(), slight),
-                                    fixed_.outweighed()};
+    policy::MatrixFacts facts{modes_.block_size, !modes_.constant,
+                              known ? *known : !is_nearly_symmetric(matrix(), slight), fixed_.outweighed()};
+    facts.discontinuous = !facts.nonsymmetric && facts.block_size == 1 && modes_.constant &&
+                          matrix().entries()->sample()->is_discontinuous(team().comm);
     if (options_.coarsening == "auto") return facts;
     Coarsenings::visit(options_.coarsening, [&]<class Row>(Row) {
       if (Row::suits(facts, facts.block_size)) return;
@@ -210,7 +209,6 @@ class Multigrid final : public BuiltIn<T, Space> {
   MultigridMemory memory_;
   FixedRows<T> fixed_;  // which the cycle leaves out
   std::unique_ptr<Levels<T>> levels_;
-  bool whole_ = false;
 };
 
 }  // namespace conjure::detail

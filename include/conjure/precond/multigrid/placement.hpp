@@ -29,6 +29,21 @@ struct CountLeaving : GhostEntries<T> {
   }
 };
 
+template <class T>
+struct IsStranded : GhostEntries<T> {
+  static constexpr bool walks_rows = true;
+
+  CONJURE_HD bool operator()(Index i) const {
+    double leaving = 0;
+    this->each(i, [&](Index k) { leaving += magnitude(this->a.value[k]); });
+    double all = 0;
+    const Span span = this->a[i];
+    for (Index k = span.first(); leaving > 0 && k < span.last(); ++k)
+      all += this->a.column[k] != i ? magnitude(this->a.value[k]) : 0;
+    return leaving > policy::stranding_weight * all;
+  }
+};
+
 /// Collective, inside `agree`, like the next.
 template <class T, class Space>
 CONJURE_COLD LevelPlacement place_level(const LevelInput<T, Space>& level, const AmgSettings& options,
@@ -50,7 +65,14 @@ CONJURE_COLD LevelPlacement place_level(const LevelInput<T, Space>& level, const
   };
   const double all = neighbours(static_cast<double>(entries));
   const policy::Neighbours kept = policy::neighbours_to_keep(matrix, depth, all);
-  if (neighbours_within(nullptr, {}) >= kept.least || all <= 0) return {};
+  const auto stranded = [&] {
+    const IsStranded<T> rows{{LooseRows<T>::of(a).view(), a.rows}};
+    return static_cast<double>(comm.total(count_where(team.space, a.rows, rows))) /
+           static_cast<double>(team.global_rows);
+  };
+  if (all <= 0 ||
+      (neighbours_within(nullptr, {}) >= kept.least && (depth > 0 || stranded() <= policy::most_stranded)))
+    return {};
 
   const Partition partition(comm, team.rows);
   const Partition of_entries(comm, lesser(a.entries(), policy::most_agglomerated_entries + 1));

@@ -26,6 +26,7 @@ struct MatrixFacts {
   bool has_near_null_space;  // of the caller's
   bool nonsymmetric;
   bool light_fixed_rows;  // boundary rows so much lighter than the rest that the test asks for more digits
+  bool discontinuous = false;  // elements, of one field
   Light light = Light::none;
   Index entries = 0;
   // This is known once the finest level of rows has been surveyed.
@@ -307,7 +308,8 @@ inline LevelPlan plan_level(const AmgSettings& options, const MatrixFacts& matri
                        : plan.coarsening == "scalar" && level.depth == 1 && matrix.light != Light::plain
                            ? 0.2
                            : 0.1;
-  plan.threshold = options.threshold.value_or(usual);
+  // The penalty's heavy entries join the cells' values at one point, so that the next level is continuous.
+  plan.threshold = options.threshold.value_or(matrix.discontinuous && level.depth == 0 ? 0.5 : usual);
 
   // In stretched elements, positive entries cancel those across the corners. Where the matrix has only a
   // trace of them, those of its coarse levels come from smoothing P, and say nothing. Blocks are weighed by
@@ -421,6 +423,11 @@ inline Neighbours neighbours_to_keep(const MatrixFacts& matrix, int depth, doubl
   if (matrix.nonsymmetric) return {0.85 * all, 0.92 * all};
   return depth == 0 ? Neighbours{lesser(4.0, 0.6 * all), all} : Neighbours{0.5 * all, 0.7 * all};
 }
+
+/// So does the finest level if over a tenth of its rows have most of their off-diagonal weight on other
+/// ranks, as where all vertices come before all edges. Compact parts of a few hundred nodes leave 2% so.
+inline constexpr double stranding_weight = 0.7;
+inline constexpr double most_stranded = 0.1;
 
 /// No rank can be expected to hold more of a level.
 inline constexpr Index most_agglomerated_entries = 100'000'000;

@@ -24,9 +24,24 @@ class BuiltIn : public PreconditionerModel<T> {
 
   void update() final {
     built_for_.reset();
-    team().comm.agree([&] { build(); });
+    try {
+      team().comm.agree([&] { build(); });
+    } catch (...) {
+      whole_ = false;
+      throw;
+    }
+    whole_ = true;
     built_for_ = matrix_.version();
     has_moved_ = false;
+  }
+
+  void apply(View<const T> r, View<T> z, Gate gate) final {
+    if (!whole_) fail("the last update of ", this->name(), " failed: update it again");
+    solve(r.data(), z.data(), gate);
+  }
+
+  CONJURE_COLD std::string description() const final {
+    return whole_ ? describe() : text(this->name(), ", whose last update failed");
   }
 
   /// Whether it has something to keep for another matrix with the same rows, as after a small change of
@@ -50,6 +65,12 @@ class BuiltIn : public PreconditionerModel<T> {
 
   /// From the matrix's present values, inside `agree`.
   virtual void build() = 0;
+  /// z = M⁻¹r. Like the next, it is called only after a `build` that has succeeded on all ranks.
+  virtual void solve(const T* r, T* z, Gate gate) const = 0;
+  virtual std::string describe() const = 0;
+
+  /// Whether the last update has succeeded.
+  bool is_whole() const { return whole_; }
   void fall_behind() { built_for_.reset(); }
   /// Since it was last built.
   bool has_moved() const { return has_moved_; }
@@ -58,6 +79,7 @@ class BuiltIn : public PreconditionerModel<T> {
   AnyMatrix<T, Space> matrix_;
   std::optional<Index> built_for_;  // this version
   bool has_moved_ = false;
+  bool whole_ = false;
 };
 
 template <class T, class Space>

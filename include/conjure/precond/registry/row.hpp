@@ -32,6 +32,8 @@ struct PreconditionerKind {
   bool chooses = false;       // among the others, and is never made itself
   bool is_exact = false;      // but for rounding, so that a method only refines its answer
   bool is_one_sided = false;  // and so not symmetric, unless its method needs that
+  bool finds_nodes = false;   // where no block size is given
+  bool needs_fields = false;  // several, or edges: it refuses a plain matrix
   const char* noun = name;
 };
 
@@ -64,6 +66,7 @@ struct PreconditionerInput {
   bool has_null_space = false;  // that the caller has given
   Structure<T> structure{};
   StoreMatrix<T, Space> store{};
+  StoreMatrix<T, Space> store_alone{};  // on this rank, and not collective
 };
 
 /// A preconditioner as its flags describe it. One that makes others has one of these in its settings for

@@ -27,6 +27,7 @@ struct AutomaticRow : WithoutFlags {
                                            .takes_near_null_space = true,
                                            .needs_room = true,
                                            .chooses = true,
+                                           .finds_nodes = true,
                                            .noun = "own choice"};
   static std::nullptr_t make(const auto&... /*any*/) {
     fail("-pc_type auto chooses for a solver, and not inside another preconditioner");

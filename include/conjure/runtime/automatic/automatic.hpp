@@ -197,8 +197,7 @@ class Automatic {
     if (how.kind.sides != Sides::none && how.side == Side::left) all += " -ksp_pc_side left";
     if (callers_preconditioner_) return all;
     all += text(" -pc_type ", with.kind.name, with.changed_flags());
-    return block_size() > 1 && with.kind.reads == Reads::entries && !with.kind.is_exact &&
-                   !attempt().matched && !with.kind.is_one_sided
+    return block_size() > 1 && with.kind.reads == Reads::entries && !with.kind.is_exact && !attempt().matched
                ? text(all, " -mat_block_size ", block_size())
                : all;
   }

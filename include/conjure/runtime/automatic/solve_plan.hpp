@@ -16,8 +16,9 @@ namespace conjure::detail {
 template <class T, class Space>
 class SolvePlan : Immovable {
  public:
-  SolvePlan(const Choices& choices, SystemOwner<T, Space>& owner, StoreMatrix<T, Space> store)
-      : choices_(choices), owner_(owner), store_(std::move(store)) {
+  SolvePlan(const Choices& choices, SystemOwner<T, Space>& owner, StoreMatrix<T, Space> store,
+            StoreMatrix<T, Space> store_alone)
+      : choices_(choices), owner_(owner), store_(std::move(store)), store_alone_(std::move(store_alone)) {
     if (choices.chooses()) automatic_.emplace(choices);
   }
 
@@ -37,7 +38,8 @@ class SolvePlan : Immovable {
         method,
         has_null_space(),
         structure_,
-        store_};
+        store_,
+        store_alone_};
     return (automatic_ ? automatic_->preconditioner() : choices_.preconditioner).make(input);
   }
 
@@ -371,6 +373,7 @@ class SolvePlan : Immovable {
   const Choices& choices_;
   SystemOwner<T, Space>& owner_;
   StoreMatrix<T, Space> store_;
+  StoreMatrix<T, Space> store_alone_;
   Structure<T> structure_;
   std::optional<Automatic> automatic_;
   std::weak_ptr<const CgProducts<T>> products_;

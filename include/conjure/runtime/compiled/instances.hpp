@@ -60,15 +60,16 @@
   PREFIX template class SystemOwner<T, SPACE>;                                                               \
   PREFIX template class LinearSolver<T, SPACE>;                                                              \
   PREFIX template class DirectModel<T, SPACE>;                                                               \
-  PREFIX template BuiltInPointer<T, SPACE> make_matched(const AnyMatrix<T, SPACE>&,                          \
-                                                        const MakeInner<T, SPACE>&);                         \
+  PREFIX template BuiltInPointer<T, SPACE> make_matched(                                                     \
+      const AnyMatrix<T, SPACE>&, const StoreMatrix<T, SPACE>&, const MakeInner<T, SPACE>&);                 \
   PREFIX template BuiltInPointer<T, SPACE> make_by_nodes(PreconditionerInput<T, SPACE>,                      \
                                                          const MakeMultigrid<T, SPACE>&);                    \
   PREFIX template BuiltInPointer<T, SPACE> make_fieldsplit(const PreconditionerInput<T, SPACE>&, SchurKind,  \
                                                            const MakeFirst<T, SPACE>&);                      \
   PREFIX template BuiltInPointer<T, SPACE> make_cpr(const PreconditionerInput<T, SPACE>&,                    \
                                                     std::optional<Index>);                                   \
-  PREFIX template BuiltInPointer<T, SPACE> make_ams(const PreconditionerInput<T, SPACE>&);                   \
+  PREFIX template BuiltInPointer<T, SPACE> make_ams(const PreconditionerInput<T, SPACE>&,                    \
+                                                    const AmgRow::Settings&);                                \
   PREFIX template class EigenSolver<T, SPACE>;                                                               \
   PREFIX template std::unique_ptr<Method<T>> make_cg(const System<T, SPACE>&,                                \
                                                      const std::shared_ptr<const CgProducts<T>>&);           \

@@ -109,14 +109,15 @@ class NodeRows {
 
   /// The unknowns come node by node, unless a rotation shows that they come axis by axis.
   CONJURE_COLD Points<T> points(Index dimension, const StoreMatrix<T, Space>& store) const {
+    const Index shown = dimension == 0 || !primal_ ? node_size(store) : 0;
     if (dimension == 0) {
-      dimension = node_size(store);
+      dimension = shown;
       if (dimension != 2 && dimension != 3)
         fail("-coordinates needs the dimension as -mat_block_size 2 or 3");
     }
     check_dimension(dimension, count_);
     Points<T> by_nodes = laid_out(dimension, false);
-    if (a_.team().callers_rows.changed || (!primal_ && node_size(store) > 1)) return by_nodes;
+    if (a_.team().callers_rows.changed || (!primal_ && shown > 1)) return by_nodes;
     Points<T> by_axes = laid_out(dimension, true);
     return 2 * force_of_rotation(by_axes) < force_of_rotation(by_nodes) ? by_axes : by_nodes;
   }

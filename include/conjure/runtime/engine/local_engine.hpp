@@ -31,11 +31,7 @@ class LocalEngine final : public Engine<T> {
         site_{AnyMemory(space), choices.log_view ? std::make_unique<Profiler>(space) : nullptr},
         owner_(
             [this](const auto& a, const auto& near_null) { return plan_.make_preconditioner(a, near_null); }),
-        plan_(choices_, owner_,
-              [this](const MatrixInput<T>& given) {
-                const Operand stored = build_(space_, given, {});
-                return OwnMatrix<T, Space>{stored.matrix, stored.update_values};
-              }),
+        plan_(choices_, owner_, storing(build_), storing(store_matrix<T, Space>)),
         b_route_(space),
         x_route_(space) {
     owner_.set_null_space(choices.constant_null_space, {});
@@ -130,7 +126,7 @@ class LocalEngine final : public Engine<T> {
       motions = points.motions();
       nodes = std::make_shared<const Nodes>(points.nodes());
     });
-    set_near_null_space({motions.begin(), motions.end()});
+    owner_.set_near_null_space(b_route_.keep({motions.begin(), motions.end()}));
     change_structure(&Structure<T>::nodes, nodes);
   }
 
@@ -306,6 +302,13 @@ class LocalEngine final : public Engine<T> {
  private:
   Profiler* profiler() const { return site_.profiler.get(); }
   Index rows() const { return owner_.matrix().team().rows; }
+
+  StoreMatrix<T, Space> storing(const MatrixBuilder<T, Space>& build) const {
+    return [space = space_, build](const MatrixInput<T>& given) {
+      const Operand stored = build(space, given, {});
+      return OwnMatrix<T, Space>{stored.matrix, stored.update_values};
+    };
+  }
 
   void require_matrix() const {
     if (!owner_.has_matrix()) fail("the solver has no matrix yet: call assemble or set_operator first");

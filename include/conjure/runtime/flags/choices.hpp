@@ -96,9 +96,8 @@ struct Choices {
   Index rows_of_node(Index rows) const {
     constexpr Index multiple_of_all = 840;
     static_assert(RowSample::largest_block == 8);
-    return finds_block_size() || (preconditioner.kind.is_one_sided && !block_size)
-               ? std::gcd(rows, multiple_of_all)
-               : block_size.value_or(1);
+    return preconditioner.kind.finds_nodes && !block_size ? std::gcd(rows, multiple_of_all)
+                                                          : block_size.value_or(1);
   }
 
   /// The ranks may differ in their formats, and in what they print. Each solve compares its settings.

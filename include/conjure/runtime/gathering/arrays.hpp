@@ -100,14 +100,13 @@ class GatheredArrays {
   /// Collective. The group's parts of a vector, for the solver rank to copy.
   CONJURE_COLD Buffer<T> vector(View<const T> part, const char* name) {
     gathering_.check([&] { check_vectors(part, 1, name); });
-    return joined(part, name);
+    return gathered(part);
   }
 
   /// Collective. The same for parts of any size, and for numbers.
   CONJURE_COLD Buffer<T> joined(View<const T> part, const char* name) {
-    if (!gathering_.gathers()) return Buffer<T>::borrow(part.data(), part.size());
-    gathering_.check([&] { check_host(part.data(), part.size(), name); });
-    return values(part);
+    if (gathering_.gathers()) gathering_.check([&] { check_host(part.data(), part.size(), name); });
+    return gathered(part);
   }
 
   /// `memory` keeps the result.
@@ -220,6 +219,10 @@ class GatheredArrays {
            " rows", count != 1 ? text(" of ", count, " vectors") : "");
     }
     if (gathering_.gathers()) check_host(parts.data(), parts.size(), name);
+  }
+
+  Buffer<T> gathered(View<const T> part) {
+    return gathering_.gathers() ? values(part) : Buffer<T>::borrow(part.data(), part.size());
   }
 
   /// In the solver's space. That of a pair of vectors is kept for the next call.

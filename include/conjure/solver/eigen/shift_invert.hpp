@@ -78,8 +78,7 @@ class ShiftInvert : Immovable {
 
   HostVector random_vector(Index seed) const {
     HostVector v(a_.rows(), 0);
-    for (Local i = 0; i < a_.rows(); ++i)
-      v[i] = 2 * uniform(static_cast<std::uint64_t>(seed * a_.rows() + i)) - 1;
+    for (Local i = 0; i < a_.rows(); ++i) v[i] = RandomAt{seed * a_.rows(), 0}(i);
     return v;
   }
 

@@ -166,6 +166,7 @@ class RefinedSolves : Immovable {
   /// Adds a correction to x, and measures what is left.
   CONJURE_COLD void refine(Refinement& run, const Norms& norms) {
     run.shortfall_before = run.last.shortfall;
+    const double before = greater(run.last.result.relative_residual, 1.0);
     Settings next = run.joined.next(run.settings.max_iterations, true);
     next.rtol = std::clamp(0.5 / greater(norms.excess(run.rtol()), run.last.shortfall),
                            lesser(run.rtol() / 2, 0.1), 0.1);
@@ -173,6 +174,11 @@ class RefinedSolves : Immovable {
     run.add(correction);
     if (!correction.result.converged && !correction.met_rounding) run.failed = correction.result;
     run.corrections = correction.result.iterations > 0 ? run.corrections + 1 : most_corrections;
+    iterate(run, true);
+    // Where b is inconsistent, the light rows can gain at any cost to the heavy ones.
+    if (correction.result.converged || run.last.result.relative_residual <= 10 * before) return;
+    run.failed = correction.result;
+    system_.team.run(ScaledDifference<T>{run.x, 1, run.x, step(), -1});
     iterate(run, true);
   }
 
@@ -190,29 +196,31 @@ class RefinedSolves : Immovable {
       if (memory_.size() < vectors * team.rows) memory_ = filled<T>(team.space, vectors * team.rows, 0);
     });
     T* const rhs = memory_.data();
-    T* const step = rhs + team.rows;
     settings.atol = 0;
     settings.use_guess = false;
     settings.norm = method_.needs_symmetry() ? Norm::natural : tested_norm(settings);
     Outcome outcome;
     if (equilibrates) {
-      T* const sizes = step + team.rows;
+      T* const sizes = step() + team.rows;
       team.space.for_each(team.rows, TakeRowSizes<T>{work.spare, scale, sizes});
       team.run(Divide<T>{{{1, sizes}, work.r}, rhs});
       owner_.stand_in(equilibrated(system_, sizes, sizes + team.rows), [&] {
         team.comm.agree([&] { method_.plan(); });
-        outcome = verified(rhs, step, settings);
+        outcome = verified(rhs, step(), settings);
       });
       team.comm.agree([&] { method_.plan(); });
     } else {
       scaled_.by_components(b, x, work, scale);
       team.space.for_each(team.rows, BeyondRounding<T>{work.r, work.spare, scale, rhs});
-      outcome = verified(rhs, step, settings);
+      outcome = verified(rhs, step(), settings);
     }
-    team.run(ScaledDifference<T>{step, -1 / scale, step});
-    team.run(ScaledDifference<T>{x, 1, x, step});
+    team.run(ScaledDifference<T>{step(), -1 / scale, step()});
+    team.run(ScaledDifference<T>{x, 1, x, step()});
     return outcome;
   }
+
+  /// Minus the last correction.
+  T* step() const { return memory_.data() + system_.team.rows; }
 
   CONJURE_COLD static void fail_with(Outcome& last, const std::optional<Result>& correction, bool at_limit,
                                      double scaled_residual) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "conjure/matrix/algebra/sparse_rows.hpp"
+#include "conjure/matrix/distributed/selection.hpp"
 #include "conjure/matrix/grid/stencil.hpp"
 #include "conjure/precond/multigrid/transfer.hpp"
 
@@ -82,21 +83,6 @@ struct LeaveEmbedding : CellPass {
   }
 };
 
-struct PutInCells {
-  static constexpr int sums = 0;
-  const Local* cell_of_row;
-  const float* rows;
-  float* cells;
-  Gate gate;
-
-  CONJURE_HD Entry<float> read(Index i) const { return {cell_of_row[i], rows[i]}; }
-
-  CONJURE_HD Sums<0> write(Index /*i*/, Entry<float> loaded) const {
-    cells[loaded.column] = loaded.value;
-    return {};
-  }
-};
-
 /// For a level that only moves, and so keeps nothing of its x, like the next. It leaves b in dead cells as it
 /// is.
 template <class Space>
@@ -105,7 +91,7 @@ class ToCells final : public Transfer<float> {
   ToCells(const Space& space, const Buffer<Local>& cell_of_row) : space_(space), cell_of_row_(cell_of_row) {}
 
   void restrict_to(float* coarse, const float* fine, Gate gate) const override {
-    run_plain(space_, Elements{cell_of_row_.size()}, PutInCells{cell_of_row_.data(), fine, coarse, gate});
+    run_plain(space_, Elements{cell_of_row_.size()}, PutBack<float>{fine, cell_of_row_.data(), coarse, gate});
   }
 
   void prolong(const float* coarse, float* fine, float /*keep*/, Gate gate) const override {
