@@ -65,7 +65,8 @@ set(in_every_space
     precond/jacobi.cpp precond/block_jacobi.cpp precond/chebyshev.cpp precond/amg.cpp precond/amg_choices.cpp
     precond/amg_flows.cpp precond/amg_light.cpp precond/incomplete.cpp solver/minres.cpp runtime/automatic.cpp runtime/sequences.cpp
     runtime/whole_runs.cpp runtime/steps.cpp solver/stopping.cpp precond/direct.cpp solver/near_target.cpp
-    precond/composed.cpp solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
+    precond/composed.cpp runtime/columns.cpp runtime/transposes.cpp
+    solver/system_owner.cpp runtime/solver.cpp runtime/handles.cpp profile/profile.cpp)
 set(double CONJURE_TEST_REAL=double CONJURE_TEST_DOUBLE=1)
 set(single CONJURE_TEST_REAL=float CONJURE_TEST_DOUBLE=0)
 
@@ -100,7 +101,7 @@ set(on_ranks matrix/distributed.cpp solver/nonsymmetric_ranks.cpp solver/lobpcg_
              precond/amg_ranks.cpp runtime/mpi_solver.cpp profile/profile_ranks.cpp
              solver/fixed_rows_ranks.cpp runtime/disagreement.cpp runtime/automatic_ranks.cpp
              comm/transports.cpp runtime/nodes.cpp solver/units_ranks.cpp runtime/steps_ranks.cpp precond/direct_ranks.cpp
-             precond/composed_ranks.cpp)
+             precond/composed_ranks.cpp runtime/columns_ranks.cpp)
 if(TARGET conjure::mpi)
   set(launcher ${MPIEXEC_EXECUTABLE})
   add_suite(mpi_host cpp WITH_DATA FILES ${on_ranks} comm/transport_choice.cpp

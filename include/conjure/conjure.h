@@ -65,6 +65,8 @@ int conjure_set_tolerances(conjure_solver* solver, double rtol, double atol, dou
 
 /// Solves A x = b, starting from x. Both have an element for each row of this process.
 int conjure_solve(conjure_solver* solver, const double* b, double* x);
+/// The same for the transpose of A, with the same set-up.
+int conjure_solve_transpose(conjure_solver* solver, const double* b, double* x);
 
 /// The vectors that a singular matrix sends to zero: the vector of ones if `constant` is not 0, and `count`
 /// more, one after the other. They come after the matrix, hold for later ones too, and are checked at the

@@ -27,6 +27,22 @@ static void solves_every_form(const char* options) {
   conjure_destroy(solver);
 }
 
+/// The system's row j is then the matrix's column j.
+static void solves_with_the_transpose(void) {
+  conjure_solver* solver = NULL;
+  SUCCEEDS(create(&solver, "-space host"));
+  System s = make_system(0);
+  for (int k = 0; k < s.entries; ++k) {
+    if (s.columns32[k] >= s.rows32[k]) continue;
+    s.values[k] -= 1;
+    s.b[s.rows32[k] - s.first] -= s.columns32[k] + 1;
+  }
+  SUCCEEDS(conjure_assemble_coo32(solver, s.rows, s.entries, s.columns32, s.rows32, s.values, 0));
+  SUCCEEDS(conjure_solve_transpose(solver, s.b, s.x));
+  CHECK(is_solved(&s, 1));
+  conjure_destroy(solver);
+}
+
 static void tells_of_no_convergence(void) {
   System s = make_system(0);
   conjure_solver* solver = NULL;
@@ -236,6 +252,7 @@ int main(int argc, char** argv) {
   (void)argv;
   start(argc);
   solves_every_form("");
+  solves_with_the_transpose();
   solves_every_form("-space host -mat_type ell");
   if (with_mpi) solves_every_form("-solver_ranks 2 -ksp_type pipecg");
   tells_of_no_convergence();

@@ -63,6 +63,9 @@ program fortran_interface
   call check(.not. conjure_converged(solver) .and. conjure_reason(solver) == -3, "the reason")
   call check(conjure_iterations(solver) == 1, "the iterations")
   call check(abs(conjure_residual_norm(solver)/conjure_relative_residual(solver) - 15) < 1d-12, "the norms")
+  x = answer
+  call conjure_solve_transpose(solver, b, x, status)
+  call check(status == conjure_ok .and. conjure_iterations(solver) == 0, "the transpose")
   call conjure_destroy(solver)
 
   call conjure_create(solver, "-space host -pc_type amg -mat_block_size 2 -ksp_rtol 1d-12 -log_view", status)

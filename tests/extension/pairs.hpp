@@ -36,10 +36,10 @@ struct PairTransfer final : Transfer<T> {
   Team<Space> coarse;
 
   PairTransfer(const Team<Space>& from, const Team<Space>& to) : fine(from), coarse(to) {}
-  void restrict_to(T* to, const T* from, Gate gate) const override {
+  void restrict_to(T* to, const T* from, Gate gate, int /*width*/) const override {
     coarse.run(MovePairs<T>{from, to, fine.rows, 0, gate});
   }
-  void prolong(const T* from, T* to, T keep, Gate gate) const override {
+  void prolong(const T* from, T* to, T keep, Gate gate, int /*width*/) const override {
     fine.run(MovePairs<T>{from, to, 0, keep, gate});
   }
 };

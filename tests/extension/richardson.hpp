@@ -16,9 +16,11 @@ class Richardson final : public Smoother<T, Space> {
     gain_ = static_cast<T>(1 / input.largest_eigenvalue);
   }
 
-  void smooth_from_zero(const T* b, T* x, T* /*other*/, Gate gate) const override { add(b, x, 0, gate); }
+  void smooth_from_zero(const T* b, T* x, T* /*other*/, Gate gate, int /*width*/) const override {
+    add(b, x, 0, gate);
+  }
 
-  void smooth(const T* b, T* x, T* other, Gate gate, ScaledOutput /*output*/) const override {
+  void smooth(const T* b, T* x, T* other, Gate gate, int /*width*/, ScaledOutput /*output*/) const override {
     relax_({x, other, gate, b});
     add(other, x, 1, gate);
   }

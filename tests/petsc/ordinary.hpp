@@ -224,17 +224,21 @@ inline void sequences() {
   PetscInt rows = 0;
   OwnedMat b;
   OwnedMat x;
-  OwnedMat image;
   PetscReal error = 0;
   must(VecGetLocalSize(system.b, &rows));
-  must(MatCreateDense(system.comm, rows, PETSC_DECIDE, 400, 3, nullptr, b.out()));
+  must(MatCreateDense(system.comm, rows, PETSC_DECIDE, 400, 7, nullptr, b.out()));
   must(MatSetRandom(b, nullptr));
   must(MatDuplicate(b, MAT_DO_NOT_COPY_VALUES, x.out()));
-  must(KSPMatSolve(own.ksp, b, x));
-  must(MatMatMult(system.a, x, MAT_INITIAL_MATRIX, PETSC_DEFAULT, image.out()));
-  must(MatAXPY(image, -1, b, SAME_NONZERO_PATTERN));
-  must(MatNorm(image, NORM_FROBENIUS, &error));
-  EXPECT(error < 1e-6 && own.shows("patterns 1, updates of values 0"));
+  const Solve in_blocks(system, alone("-pc_type gamg"));
+  must(KSPSetFromOptions(in_blocks.ksp));
+  for (const Solve* solve : {&own, &in_blocks}) {
+    OwnedMat image;
+    must(KSPMatSolve(solve->ksp, b, x));
+    must(MatMatMult(system.a, x, MAT_INITIAL_MATRIX, PETSC_DEFAULT, image.out()));
+    must(MatAXPY(image, -1, b, SAME_NONZERO_PATTERN));
+    must(MatNorm(image, NORM_FROBENIUS, &error));
+    EXPECT(error < 1e-6 && solve->reason() > 0 && solve->shows("patterns 1, updates of values 0"));
+  }
 }
 
 inline void run_ordinary_cases() {

@@ -21,14 +21,13 @@ inline void inside_methods() {
     }
   };
   for (const char* method : {"cg", "minres", "gmres"}) check(symmetric, method, 30);
-  for (const char* method : {"gmres", "bcgs"}) check(windy, method, 30);
-  check(windy, "bicg", 150);
+  for (const char* method : {"gmres", "bcgs", "bicg"}) check(windy, method, 30);
   check(System({.shift = -1}), "minres", 300);
 
   const Solve own(windy, with_pc(""));
   own.run_transposed();
   EXPECT(has_solved(own, windy.a, true) && own.iterations() <= 30);
-  EXPECT(own.shows("amg") && own.shows("transposed"));
+  EXPECT(own.shows("amg") && own.shows("Taken from PETSc: patterns 1"));
   EXPECT(says(error_of({windy, with_pc("-conjure_pc_typo ilu")}), "the nearest is"));
 }
 

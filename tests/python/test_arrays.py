@@ -143,6 +143,6 @@ def test_tensors_with_gradients_or_a_lazy_sign():
     torch = pytest.importorskip("torch")
     given = torch.tensor(A.toarray()).to_sparse_csr().requires_grad_()
     x, _ = conjure.solve(given, torch.tensor(B, requires_grad=True))
-    assert not x.requires_grad and residual(A, x, B) <= 1e-8
+    assert x.requires_grad and residual(A, x.detach(), B) <= 1e-8
     x, _ = conjure.solve(torch.eye(1).to_sparse_bsr((1, 1)), torch.tensor([3j]).conj().imag)
     assert x.tolist() == [-3]

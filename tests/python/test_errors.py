@@ -60,13 +60,11 @@ def test_complex_numbers(kind):
     solver = conjure.Solver(a)
     for name, call in [
         ("A", lambda: conjure.solve(complex_a, b)),
-        ("b", lambda: conjure.solve(a, complex_b)),
         ("x0", lambda: conjure.solve(a, b, complex_b)),
         ("values", lambda: solver.update_values(kind.array(A.data * 1j))),
         ("mass", lambda: solver.eigenpairs(mass=complex_a)),
-        ("the vector", lambda: conjure.preconditioner(a) @ complex_b),
     ]:
-        with pytest.raises(TypeError, match=f"^{name} is complex128, but conjure solves only real systems"):
+        with pytest.raises(TypeError, match=f"^{name} is complex128, but must be real"):
             call()
 
 

@@ -34,6 +34,16 @@ def test_the_programs_in_the_docs(page, capsys):
     assert "<Result: converged" in capsys.readouterr().out
 
 
+def test_the_topology_optimisation(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("matplotlib")
+    picture = tmp_path / "bridge.png"
+    monkeypatch.setattr(sys, "argv", ["topology.py", "-height", "12", "-steps", "15", "-o", str(picture)])
+    runpy.run_path(str(CHECKOUT / "examples" / "topology.py"), run_name="__main__")
+    compliances = [float(found) for found in re.findall(r"compliance ([\d.e+]+)", capsys.readouterr().out)]
+    assert len(compliances) == 15 and compliances[-1] < compliances[0] / 2
+    assert picture.read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_example(tmp_path, monkeypatch, capsys):
     pytest.importorskip("skfem")
     pytest.importorskip("matplotlib")

@@ -1,6 +1,9 @@
+import functools
+
 import conjure
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import scipy.sparse.linalg as linalg
 from systems import diffusion, laplace, noise, residual, transport
 
@@ -13,6 +16,16 @@ def test_scipys_solvers(method, make):
     extra = {"callback_type": "pr_norm"} if method == "gmres" else {}
     x, info = getattr(linalg, method)(A, b, M=conjure.preconditioner(A), rtol=1e-11, callback=steps.append, **extra)
     assert info == 0 and residual(A, x, b) <= 1e-8 and len(steps) < 45
+
+
+def test_its_transpose_serves_bicg_and_qmr():
+    A, b, steps = transport(60), noise(3600), []
+    M, identity = conjure.preconditioner(A), linalg.aslinearoperator(sp.identity(3600))
+    assert b @ (M @ b[::-1]) == pytest.approx(M.rmatvec(b) @ b[::-1], rel=1e-10)
+    for solve in (functools.partial(linalg.bicg, M=M), functools.partial(linalg.qmr, M1=M, M2=identity)):
+        steps.clear()
+        x, info = solve(A, b, rtol=1e-9, callback=steps.append)
+        assert info == 0 and residual(A, x, b) <= 1e-8 and len(steps) < 30
 
 
 def test_scipys_lobpcg():
@@ -54,8 +67,7 @@ def test_it_composes_as_a_linear_operator(capsys):
     M = conjure.preconditioner(A, pc_type="jacobi", ksp_view=True)
     assert "type: jacobi" in capsys.readouterr().out
     np.testing.assert_allclose((2 * M @ linalg.aslinearoperator(A)) @ r, 2 * (A @ r) / A.diagonal())
-    with pytest.raises(NotImplementedError, match="no transpose"):
-        linalg.bicg(A, r, M=M)
+    np.testing.assert_allclose(M.T @ (r + 2j), (r + 2j) / A.diagonal())
     with pytest.raises(conjure.Error, match="64 rows"):
         M @ r[1:]
     with pytest.raises(TypeError, match="no option ksp_rtol"):

@@ -1,6 +1,5 @@
 """What a Solver adds: many solves, new values, eigenpairs and the profile."""
 
-import copy
 import gc
 
 import conjure
@@ -81,11 +80,6 @@ def test_a_matrix_that_scipy_has_sorted_meanwhile():
     triplets.sum_duplicates()
     with pytest.raises(conjure.Error, match="entries of A have moved"):
         solver.update_values(triplets.data)
-
-
-def test_a_copy_is_refused():
-    with pytest.raises(TypeError, match="cannot be copied"):
-        copy.copy(conjure.Solver(laplace(3)))
 
 
 def test_a_tolerance_of_one_is_refused():

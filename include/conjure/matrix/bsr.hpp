@@ -46,6 +46,23 @@ struct BsrLayout {
     for_each_position(row, [&](Index column, Index position) { visit(column, blocks.values[position]); });
   }
 
+  /// Calls visit(column, value) in any order, for padding too, with several loads in flight on a GPU.
+  CONJURE_HD void for_each_input(Index row, const auto& visit) const {
+    const BlockSlice<T> slice = blocks[static_cast<Local>(row) / (nodes_in_slice(blocks.size) * blocks.size)];
+    const auto lane = static_cast<int>(row - slice.first_row());
+    const int node = lane / slice.size;
+    for (int c = 0; c < slice.size; ++c) {
+      load_ahead(
+          slice.width,
+          [&](int k) {
+            return Entry<T>{load_constant(&slice.column(k, node)), load_constant(&slice.entry(k, c, lane))};
+          },
+          [&](int /*k*/, Entry<T> entry) {
+            if (entry.column >= 0) visit(entry.column * slice.size + c, entry.value);
+          });
+    }
+  }
+
   CONJURE_HD T diagonal(Index row) const {
     T found = 0;
     for_each_place(row, [&](Index column, const T& value) {

@@ -106,21 +106,27 @@ class AmsModel final : public Composed<T, Space> {
     nodal.inner.set_up([&] { return AmgRow::make(settings_, nodal.inner.input(input())); });
   }
 
-  void run(const T* r, T* z, Gate gate) const override {
+  CONJURE_COLD void transpose_parts() override {
+    relax_transposed_ =
+        is_nearly_symmetric(matrix()) ? relax_ : Spread(matrix()).transposed().relaxer().relax;
+  }
+
+  void run(const T* r, T* z, Gate gate, bool transposed) const override {
+    const Relaxation<T>& relax = transposed ? relax_transposed_ : relax_;
     T* const rest = vectors_.data();
     T* const step = rest + team().rows;
-    smoother_.apply(r, z, gate);
+    smoother_.apply(r, z, gate, transposed);
     const Index last = std::ssize(spaces_) - 1;
     for (Index k = 0; k <= 2 * last; ++k) {
       const NodalSpace& nodal = spaces_[static_cast<std::size_t>(lesser(k, 2 * last - k))];
       if (!nodal.inner) continue;
-      relax_({z, rest, gate, r});
+      relax({z, rest, gate, r});
       nodal.down.relax({rest, nodal.r.data(), gate});
-      nodal.inner.apply(nodal.r.data(), nodal.z.data(), gate);
+      nodal.inner.apply(nodal.r.data(), nodal.z.data(), gate, transposed);
       nodal.up.relax({nodal.z.data(), z, gate, nullptr, -1, nullptr, 0, 1});
     }
-    relax_({z, rest, gate, r});
-    smoother_.apply(rest, step, gate);
+    relax({z, rest, gate, r});
+    smoother_.apply(rest, step, gate, transposed);
     team().run(Relax<T>{step, z, gate, step, 1, nullptr, 0, 1});
   }
 
@@ -134,6 +140,7 @@ class AmsModel final : public Composed<T, Space> {
 
   AmgRow::Settings settings_;
   Relaxation<T> relax_;
+  Relaxation<T> relax_transposed_;
   Buffer<T> vectors_;
   Inner<T, Space>& smoother_ = this->add_inner();
   std::vector<NodalSpace> spaces_;

@@ -23,6 +23,13 @@ CONJURE_COLD void invert_diagonal_blocks(const AnyMatrix<T, Space>& a, const Dia
        " (counted from 0)");
 }
 
+template <class T>
+struct ByTransposedBlocks {
+  DiagonalBlocks<T> blocks;
+  const T* r;
+  CONJURE_HD T operator()(Index i) const { return transposed_product(blocks, i, r + blocks.first_of(i)); }
+};
+
 template <class T, class Space>
 class BlockJacobiModel final : public BuiltIn<T, Space> {
  public:
@@ -49,6 +56,11 @@ class BlockJacobiModel final : public BuiltIn<T, Space> {
 
  private:
   void build() override { invert_diagonal_blocks(this->matrix(), blocks_); }
+  bool build_transpose() override { return true; }
+
+  void solve_transposed(const T* r, T* z, Gate gate) const override {
+    this->team().run(Tabulate<ByTransposedBlocks<T>, T>{{blocks_, r}, z, gate});
+  }
 
   Buffer<T> values_;
   DiagonalBlocks<T> blocks_{};

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "conjure/matrix/analysis/analysis.hpp"
+#include "conjure/matrix/distributed/spread_matrix.hpp"
 #include "conjure/precond/registry/row.hpp"
 #include "conjure/precond/smoothers/lanczos.hpp"
 #include "conjure/precond/smoothers/polynomial.hpp"
@@ -46,18 +47,31 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
     return this->matrix().own_kernels() ? std::optional(degree_) : std::nullopt;
   }
 
-  void solve(const T* r, T* z, Gate gate) const override {
+  void solve(const T* r, T* z, Gate gate) const override { apply_polynomial(*smoother_, r, z, gate); }
+  void solve_transposed(const T* r, T* z, Gate gate) const override {
+    apply_polynomial(*transposed_, r, z, gate);
+  }
+
+ private:
+  CONJURE_COLD bool build_transpose() override {
+    if (this->matrix().entries() == nullptr) fail("the transpose of chebyshev needs a stored matrix");
+    if (is_nearly_symmetric(this->matrix())) return false;
+    transposed_ = smoother_->transposed(SpreadMatrix(this->matrix()).transposed().relaxer().relax);
+    return true;
+  }
+
+  void apply_polynomial(const Smoother<T, Space>& polynomial, const T* r, T* z, Gate gate) const {
     const Operation one = this->matrix().product(5, "PCApply");
     const Index products = degree_ - 1;
     const Timed timed(
         this->team().space,
         {one.name, products * one.bytes + (products > 0 ? 2 : 3) * inverse_.bytes(), products * one.flops});
-    smoother_->smooth_from_zero(r, z, spare_.data(), gate);
+    polynomial.smooth_from_zero(r, z, spare_.data(), gate, 1);
     fixed_.solve(this->team().space, r, z);
   }
 
- private:
   CONJURE_COLD void build() override {
+    transposed_.reset();
     const Team<Space>& team = this->team();
     read_diagonal(this->matrix(), inverse_);
     team.space.for_each(team.rows, Invert<T>{inverse_.data()});
@@ -74,6 +88,7 @@ class ChebyshevModel final : public BuiltIn<T, Space> {
   Buffer<T> spare_;
   double largest_ = 1;
   std::optional<PolynomialSmoother<T, Space>> smoother_;
+  std::shared_ptr<Smoother<T, Space>> transposed_;
   FixedRows<T> fixed_;  // which the polynomial leaves out
 };
 

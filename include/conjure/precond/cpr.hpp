@@ -62,22 +62,34 @@ class CprModel final : public Composed<T, Space> {
     const auto weights = SpreadMatrix<T, Space>::banded(
         cells_.team, team(), size_, tabulate<T>(space, team().rows, PressureWeight<T>{inverses, pressure_}));
     const SpreadMatrix<T, Space> columns = SpreadMatrix(matrix()).block(nullptr, &cells_);
-    weights_ = weights.relaxer();
-    columns_ = columns.relaxer();
+    weights_ = {weights.relaxer()};
+    columns_ = {columns.relaxer()};
     first_.set_matrix(weights.times(columns), input().store);
     first_.set_up([&] { return AmgRow::make({}, first_.input(input())); });
     second_.borrow(matrix());
     second_.set_up([&] { return make_sweeps(matrix(), SweepKind::ilu, {size_}); });
   }
 
-  void run(const T* r, T* z, Gate gate) const override {
+  CONJURE_COLD void transpose_parts() override {
+    weights_.transpose();
+    columns_.transpose();
+  }
+
+  void run(const T* r, T* z, Gate gate, bool transposed) const override {
     T* const rest = vectors_.data();
     T* const r_p = rest + team().rows;
     T* const z_p = r_p + cells_.team.rows;
-    weights_.relax({r, r_p, gate});
-    first_.apply(r_p, z_p, gate);
-    columns_.relax({z_p, rest, gate, r});
-    second_.apply(rest, z, gate);
+    if (transposed) {
+      second_.apply(r, z, gate, true);
+      cells_.pick(r, r_p, gate);
+      columns_.backward.relax({z, r_p, gate, nullptr, 1, nullptr, 0, 1});
+      first_.apply(r_p, z_p, gate, true);
+      return weights_.backward.relax({z_p, z, gate, nullptr, -1, nullptr, 0, 1});
+    }
+    weights_.forward.relax({r, r_p, gate});
+    first_.apply(r_p, z_p, gate, false);
+    columns_.forward.relax({z_p, rest, gate, r});
+    second_.apply(rest, z, gate, false);
     cells_.put(z_p, z, gate, T{1}, true);
   }
 
@@ -90,8 +102,8 @@ class CprModel final : public Composed<T, Space> {
   Index pressure_;
   Selection<Space> cells_;
   Buffer<T> vectors_;
-  Relaxer<T> weights_;
-  Relaxer<T> columns_;  // the pressure's, of all rows
+  TwoWayRelaxer<T> weights_;
+  TwoWayRelaxer<T> columns_;  // the pressure's, of all rows
   Inner<T, Space>& first_ = this->add_inner();
   Inner<T, Space>& second_ = this->add_inner();
 };

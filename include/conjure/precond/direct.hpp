@@ -44,14 +44,18 @@ class DirectModel final : public BuiltIn<T, Space> {
                 this->team().comm.size() > 1 ? ", gathered onto the first solver rank" : "");
   }
 
-  void solve(const T* r, T* z, Gate gate) const override {
-    const Index entries = first_.is_here() ? solver_.entries() : 0;
-    const Timed timed(this->team().space, {"MatSolve", Index{sizeof(double)} * entries, 2 * entries});
-    first_.on_host(r, z, gate, [this](HostVector& v) { solver_.solve(v); });
-  }
+  void solve(const T* r, T* z, Gate gate) const override { solve(r, z, gate, false); }
+  void solve_transposed(const T* r, T* z, Gate gate) const override { solve(r, z, gate, true); }
 
  private:
+  void solve(const T* r, T* z, Gate gate, bool transposed) const {
+    const Index entries = first_.is_here() ? solver_.entries() : 0;
+    const Timed timed(this->team().space, {"MatSolve", Index{sizeof(double)} * entries, 2 * entries});
+    first_.on_host(r, z, gate, [&](HostVector& v) { solver_.solve(v, transposed); });
+  }
+
   CONJURE_COLD void build() override;
+  bool build_transpose() override { return true; }
 
   const char* name_;
   FirstRank<T, Space> first_;

@@ -52,7 +52,7 @@ class FieldSplitModel final : public Composed<T, Space> {
     const bool symmetric = is_nearly_symmetric(first_.matrix(), 1e-4);
     const std::shared_ptr<const RowSample> sample = first_.matrix().entries()->sample();
     schur_.update(SchurPlan::of(kind, inertia_of(*sample, team().comm), !symmetric), a, input());
-    gradient_ = a.g.relaxer();
+    gradient_ = {a.g.relaxer()};
     if (std::exchange(symmetric_, symmetric) != symmetric) first_.drop_preconditioner();
     first_.set_up([&] {
       PreconditionerInput<T, Space> own = first_.input(input());
@@ -91,20 +91,31 @@ class FieldSplitModel final : public Composed<T, Space> {
     return of_constant <= 100 * std::numeric_limits<T>::epsilon() * size_of_product();
   }
 
-  void run(const T* r, T* z, Gate gate) const override {
+  CONJURE_COLD void transpose_parts() override {
+    gradient_.transpose();
+    schur_.transpose();
+  }
+
+  void run(const T* r, T* z, Gate gate, bool transposed) const override {
     T* const r_u = r_.data();
     T* const z_u = z_.data();
     T* const r_p = r_u + primal().team.rows;
     T* const z_p = z_u + primal().team.rows;
     primal().pick(r, r_u, gate);
     constraints().pick(r, r_p, gate);
-    schur_.apply(constraints().team, r_p, z_p, gate);
-    level_.remove(constraints().team, z_p);
     // The augmented system's right-hand side has G W r_p more, which is the same again.
-    if (is_triangular())
-      gradient_.relax(
-          {z_p, r_u, gate, nullptr, schur_.kind() == SchurKind::augmented ? T{2} : T{1}, nullptr, 0, 1});
-    first_.apply(r_u, z_u, gate);
+    const T times = schur_.kind() == SchurKind::augmented ? 2 : 1;
+    if (transposed) {
+      first_.apply(r_u, z_u, gate, true);
+      if (is_triangular()) gradient_.backward.relax({z_u, r_p, gate, nullptr, times, nullptr, 0, 1});
+      level_.remove(constraints().team, r_p);
+      schur_.apply(constraints().team, r_p, z_p, gate, true);
+    } else {
+      schur_.apply(constraints().team, r_p, z_p, gate, false);
+      level_.remove(constraints().team, z_p);
+      if (is_triangular()) gradient_.forward.relax({z_p, r_u, gate, nullptr, times, nullptr, 0, 1});
+      first_.apply(r_u, z_u, gate, false);
+    }
     primal().put(z_u, z, gate);
     constraints().put(z_p, z, gate, is_triangular() ? T{1} : T{-1});
   }
@@ -123,7 +134,7 @@ class FieldSplitModel final : public Composed<T, Space> {
   FieldSplit<T, Space> split_;
   Inner<T, Space>& first_ = this->add_inner();
   SchurInverse<T, Space> schur_{this->add_inner(), this->add_inner()};
-  Relaxer<T> gradient_;
+  TwoWayRelaxer<T> gradient_;
   Projector<T> level_;
   bool symmetric_ = true;  // the first block
   Buffer<T> r_;            // of both fields, one after the other, like the next

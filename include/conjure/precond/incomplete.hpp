@@ -62,8 +62,19 @@ class SweepsModel final : public BuiltIn<T, Space> {
     sweeps_->solve(r, z, false, gate);
   }
 
+  void solve_transposed(const T* r, T* z, Gate gate) const override {
+    const Timed timed(this->team().space, sweeps_->cost("PCApply"));
+    transposed_->solve(r, z, false, gate);
+  }
+
  private:
+  CONJURE_COLD bool build_transpose() override {
+    transposed_.emplace(sweeps_->transposed());
+    return true;
+  }
+
   CONJURE_COLD void build() override {
+    transposed_.reset();
     const Team<Space>& team = this->team();
     const auto arena = open_arena(team.space);
     const CsrData<T> a = this->matrix().entries()->rows();
@@ -76,6 +87,7 @@ class SweepsModel final : public BuiltIn<T, Space> {
   bool automatic_;
   SweepRecipe recipe_;
   std::optional<Sweeps<T, Space>> sweeps_;
+  std::optional<Sweeps<T, Space>> transposed_;
   int passes_ = 1;  // alike on all ranks
 };
 

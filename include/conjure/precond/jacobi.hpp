@@ -58,6 +58,8 @@ class JacobiModel final : public BuiltIn<T, Space> {
  private:
   static constexpr Index none = std::numeric_limits<Index>::max();
 
+  bool build_transpose() override { return false; }
+
   /// It writes to new arrays, so copies of it stay as they are.
   CONJURE_COLD void build() override {
     const Team<Space>& team = this->team();

@@ -36,23 +36,36 @@ class JacobiSweepsModel final : public BuiltIn<T, Space> {
     return text(name(), ", ", count_, " of them", rounds_ ? ", in single precision" : "");
   }
 
-  void solve(const T* r, T* z, Gate gate) const override {
-    if (exact_) sweep(*exact_, r, z, gate, {});
+  void solve(const T* r, T* z, Gate gate) const override { solve(r, z, gate, false); }
+  void solve_transposed(const T* r, T* z, Gate gate) const override { solve(r, z, gate, true); }
+
+ private:
+  void solve(const T* r, T* z, Gate gate, bool transposed) const {
+    if (exact_) sweep(*exact_, transposed, r, z, gate, {});
     if constexpr (std::same_as<T, double>) {
       if (rounded_) {
-        passage_->apply(
-            r, z, gate, round_.scale, rounded_->matrix.a.takes_output && count_ > 1, "VecRound",
-            [&](const float* b, float* x, ScaledOutput output) { sweep(*rounded_, b, x, gate, output); });
+        passage_->apply(r, z, gate, round_.scale, rounded_->a(transposed).takes_output && count_ > 1,
+                        "VecRound", [&](const float* b, float* x, ScaledOutput output) {
+                          sweep(*rounded_, transposed, b, x, gate, output);
+                        });
       }
     }
     fixed_.solve(team().space, r, z);
   }
 
- private:
+  CONJURE_COLD bool build_transpose() override {
+    if (exact_) exact_->transposed = exact_->matrix.a.transposed();
+    if (rounded_) rounded_->transposed = rounded_->matrix.a.transposed();
+    return true;
+  }
+
   template <class V>
   struct Steps {
     Relaxable<V> matrix;
     Buffer<V> spare;
+    Relaxer<V> transposed{};
+
+    const Relaxer<V>& a(bool turned) const { return turned ? transposed : matrix.a; }
   };
 
   template <class V>
@@ -77,8 +90,8 @@ class JacobiSweepsModel final : public BuiltIn<T, Space> {
   }
 
   template <class V>
-  void sweep(const Steps<V>& with, const V* b, V* x, Gate gate, ScaledOutput output) const {
-    const Relaxer<V>& a = with.matrix.a;
+  void sweep(const Steps<V>& with, bool transposed, const V* b, V* x, Gate gate, ScaledOutput output) const {
+    const Relaxer<V>& a = with.a(transposed);
     const Index products = count_ - 1;
     const Timed timed(team().space, {"PCApply", products * a.bytes + (4 * products + 3) * with.spare.bytes(),
                                      2 * products * a.entries});

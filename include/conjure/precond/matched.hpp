@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "conjure/matrix/distributed/selection.hpp"
 #include "conjure/precond/direct.hpp"
 
 namespace conjure::detail {
@@ -35,26 +36,53 @@ class MatchedModel final : public BuiltIn<T, Space> {
 
   CONJURE_COLD std::string describe() const override {
     return text("matched and scaled", this->team().comm.size() > 1 ? " on the first solver rank" : "",
-                first_.is_here() ? ", and then " + inner_.description() : "");
+                first_.is_here() ? ", and then " + forward_.inner.description() : "");
   }
 
-  void solve(const T* r, T* z, Gate gate) const override {
-    first_.in_space(r, z, gate, [this](const T* whole_r, T* whole_z) {
+  void solve(const T* r, T* z, Gate gate) const override { solve(forward_, r, z, gate); }
+  void solve_transposed(const T* r, T* z, Gate gate) const override { solve(backward_, r, z, gate); }
+
+ private:
+  struct Move {
+    Buffer<double> scale;
+    Buffer<Local> at{};
+  };
+
+  struct Way {
+    Move enter{};
+    AnyPreconditioner<T> inner{};
+    Move leave{};
+  };
+
+  void solve(const Way& way, const T* r, T* z, Gate gate) const {
+    first_.in_space(r, z, gate, [&](const T* whole_r, T* whole_z) {
       const Space& space = this->team().space;
       const Index rows = first_.rows();
+      const auto move = [&](const Move& how, const T* from, T* to) {
+        run_plain(space, Elements{rows},
+                  Tabulate<ScaledPick<T>, T>{{from, how.scale.data(), how.at.data()}, to});
+      };
       T* const in = vectors_.data();
-      T* const out = in + rows;
-      run_plain(space, Elements{rows},
-                Tabulate<ScaledPick<T>, T>{{whole_r, row_scale_.data(), row_at_.data()}, in});
-      inner_.apply(space, in, out, rows);
-      run_plain(space, Elements{rows},
-                Tabulate<ScaledPick<T>, T>{{out, column_scale_.data(), nullptr}, whole_z});
+      move(way.enter, whole_r, in);
+      way.inner.apply(space, in, in + rows, rows);
+      move(way.leave, in + rows, whole_z);
     });
   }
 
- private:
+  CONJURE_COLD bool build_transpose() override {
+    first_.run([&] {
+      const Space& space = this->team().space;
+      const Buffer<Local> place(space, first_.rows());
+      space.for_each(place.size(), NumberSelected{forward_.enter.at.data(), place.data()});
+      backward_ = {forward_.leave,
+                   forward_.inner.transposed(),
+                   {picked<double>(space, forward_.enter.scale.data(), place), place}};
+    });
+    return true;
+  }
+
   CONJURE_COLD void build() override {
-    inner_ = {};
+    forward_ = backward_ = {};
     const HostCsr a = first_.matrix(this->matrix());
     first_.run([&] {
       const Space& space = this->team().space;
@@ -64,11 +92,10 @@ class MatchedModel final : public BuiltIn<T, Space> {
       std::iota(in_place.begin(), in_place.end(), 0);
       HostVector moved_scale(a.rows(), 0);
       for (const Local j : in_place) moved_scale[j] = matching.row_scale[matching.row_at[j]];
-      row_at_ = copy_of<Local>(space, matching.row_at);
-      row_scale_ = copy_of<double>(space, moved_scale);
-      column_scale_ = copy_of<double>(space, matching.column_scale);
       vectors_ = filled<T>(space, 2 * Index{a.rows()}, 0);
-      inner_ = make_inner_(stored(rearranged(a, matching, in_place)));
+      forward_ = {{copy_of<double>(space, moved_scale), copy_of<Local>(space, matching.row_at)},
+                  make_inner_(stored(rearranged(a, matching, in_place))),
+                  {copy_of<double>(space, matching.column_scale)}};
     });
   }
 
@@ -80,10 +107,8 @@ class MatchedModel final : public BuiltIn<T, Space> {
   StoreMatrix<T, Space> store_;
   MakeInner<T, Space> make_inner_;
   FirstRank<T, Space> first_;
-  AnyPreconditioner<T> inner_;
-  Buffer<Local> row_at_;
-  Buffer<double> row_scale_;  // of the rows in their new places
-  Buffer<double> column_scale_;
+  Way forward_;
+  Way backward_;
   Buffer<T> vectors_;
 };
 

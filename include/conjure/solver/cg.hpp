@@ -40,6 +40,26 @@ class CgMethod final : public CgBase<T, Space> {
     descend();
   }
 
+  Index vectors_in_company() const override { return 5; }
+
+  void keep_company() override {
+    products_.reset();
+    driver_.record_nothing();
+  }
+
+  Request<T> advance(int stage) const override {
+    using For = typename Request<T>::For;
+    if (stage == 0) return {For::product, direction(), q_.data(), driver_.gate()};
+    if (stage == 1) {
+      curvature();
+      subtract();
+      this->project();
+      return {For::preconditioner, r_.data(), z_.data(), driver_.gate()};
+    }
+    measure();
+    return {};
+  }
+
   Progress run(const Restart<T>& restart) override {
     if constexpr (std::same_as<T, double>) {
       if (mixed_) return mixed_->run(restart);
@@ -61,8 +81,8 @@ class CgMethod final : public CgBase<T, Space> {
     // In the cache, a grid-wide sum costs more than a pass's bytes.
     const bool clears_q = system_.fixed.has_penalty();
     const bool resident = products_ && diagonal_ && cost.one_kernel && !clears_q && fits_in_cache(cost);
-    fuses_direction_ = resident || cost.fusion >= Fusion::expression;
-    recomputes_ = !resident && !clears_q && diagonal_ && cost.fusion == Fusion::repetition;
+    fuses_direction_ = resident || (products_ && cost.fusion >= Fusion::expression);
+    recomputes_ = products_ && !resident && !clears_q && diagonal_ && cost.fusion == Fusion::repetition;
     keep(q_, !recomputes_);
     keep(r_, !diagonal_);
     list_passes();
@@ -97,19 +117,31 @@ class CgMethod final : public CgBase<T, Space> {
  private:
   void search() const {
     if (fuses_direction_) return over_matrix(passes_.search, search_phase());
-    over_rows(passes_.direction, CgDirection<T>{z_.data()});
+    const T* p = direction();
     if (products_) return over_matrix(passes_.search, CgCurvature<T>{q_.data()});
-    system_.apply(p_[turn_++ % 2].data(), q_.data());
-    over_rows(system_.pass("VecTDot", 2, 2), CgCurvature<T>{q_.data()});
+    system_.apply(p, q_.data());
+    curvature();
   }
 
   void descend() const {
     if (recomputes_) return over_matrix(passes_.descend, descend_phase<true>());
     if (diagonal_) return over_rows(passes_.descend, descend_phase<false>());
-    over_rows(system_.pass("AXPY+Norm", 3, 4), CgSubtractAndTest<T>{this->subtraction()});
+    subtract();
     this->precondition();
-    over_rows(system_.pass("Dot+Norm", 2, 4), CgMeasure<T>{{}, r_.data(), z_.data()});
+    measure();
   }
+
+  /// Returns the new p.
+  const T* direction() const {
+    over_rows(passes_.direction, CgDirection<T>{z_.data()});
+    return p_[turn_++ % 2].data();
+  }
+
+  void curvature() const { over_rows(system_.pass("VecTDot", 2, 2), CgCurvature<T>{q_.data()}); }
+  void subtract() const {
+    over_rows(system_.pass("AXPY+Norm", 3, 4), CgSubtractAndTest<T>{this->subtraction()});
+  }
+  void measure() const { over_rows(system_.pass("Dot+Norm", 2, 4), CgMeasure<T>{{}, r_.data(), z_.data()}); }
 
   CgSearch<T> search_phase() const { return {{z_.data()}, q_.data()}; }
 

@@ -64,6 +64,23 @@ class GmresMethod final : public Method<T> {
     extend();
   }
 
+  Index vectors_in_company() const override {
+    return left() ? 0 : (options_.flexible ? 2 : 1) * restart_ + 3;
+  }
+  void keep_company() override { driver_.record_nothing(); }
+
+  Request<T> advance(int stage) const override {
+    using For = typename Request<T>::For;
+    const Gate gate = &driver_.state()->multiplying;
+    if (stage == 0) return {For::preconditioner, input(), between(), gate};
+    if (stage == 1) return {For::product, between(), w(), gate};
+    system_.keep_in_range(w());
+    keep();
+    project();
+    extend();
+    return {};
+  }
+
   Progress run(const Restart<T>& restart) override {
     if (const bool follows = restart.norm_kind == Norm::one; follows != follows_) {
       follows_ = follows;
@@ -72,7 +89,7 @@ class GmresMethod final : public Method<T> {
     GmresState<T> state{restart, rows_.data(), triangle_.data(), restart_};
     if (follows_) state.review = -1;  // only its 2-norm must fall, which the outer loop sees at each restart
     state.last_iteration = lesser(state.last_iteration, state.iteration + restart_);
-    state = driver_.run(state, restart.listener, [this] { extend(); });
+    state = driver_.run(state, restart.listener, restart.company, [this] { extend(); });
     if (state.size > 1) correct(state.size - 1, restart.x_scale / restart.norm_scale, restart.x);
     return state;
   }
@@ -135,6 +152,10 @@ class GmresMethod final : public Method<T> {
   void multiply(Gate gate) const {
     if (diagonal_) return system_.apply_in_range(input(), w(), gate);
     system_.apply_preconditioned(options_.side, input(), between(), w(), gate);
+    keep();
+  }
+
+  void keep() const {
     if (!options_.flexible) return;
     driver_.pass(team_, system_.pass("VecCopy", 2, 0), GmresKeep<T>{between(), kept_.data(), stride_});
   }

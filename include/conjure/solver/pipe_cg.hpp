@@ -54,7 +54,7 @@ class PipeCgMethod final : public Method<T> {
       state.running = true;
       state.goal = greater(restart.goal, state.norm * 1e-4);
       state.last_iteration = lesser(restart.last_iteration, state.iteration + longest_stage);
-      state = driver_.run(state, restart.listener,
+      state = driver_.run(state, restart.listener, {},
                           [&] { overlap(system_.pass("Dot+Norm", 5, 10), PipeCgUpdate<T, false>{v_}); });
       const bool paused = state.reason == Reason::converged_rtol || state.reason == Reason::diverged_its;
       if (!paused || state.norm <= restart.goal) break;

@@ -9,6 +9,7 @@
 #include "conjure/comm/collective/team.hpp"
 #include "conjure/core/support/shared.hpp"
 #include "conjure/matrix/algebra/ordering.hpp"
+#include "conjure/matrix/operators/columns.hpp"
 #include "conjure/solver/result.hpp"
 #include "conjure/space/loops/classes.hpp"
 
@@ -89,6 +90,14 @@ class PreconditionerModel {
   /// About how many kernels `apply` runs, if it heeds the gate, only enqueues and allocates nothing. Then it
   /// can be queued ahead and recorded.
   virtual std::optional<int> passes() const { return std::nullopt; }
+  /// Collective. Whether `apply_columns` may be called until the next update, for which it makes room.
+  virtual bool prepare_columns() { return false; }
+  /// `apply` to several vectors, in one pass.
+  virtual void apply_columns(const Columns<T>& /*columns*/) {}
+  /// Collective. Its exact transpose, until the next update. Null if it is its own.
+  virtual std::shared_ptr<PreconditionerModel> transposed() {
+    fail("a preconditioner of the caller's has no transpose");
+  }
   /// A diagonal one is fused into the methods' passes. Valid until the next update.
   virtual std::optional<Pointwise<T>> pointwise() const { return std::nullopt; }
   /// If it works in that precision anyway. Valid until the next update.
@@ -176,6 +185,11 @@ class AnyPreconditioner {
 
   void update() const {
     if (model_) model_->update();
+  }
+
+  AnyPreconditioner transposed() const {
+    const auto other = model_ ? model_->transposed() : nullptr;
+    return other ? other : model_;
   }
 
   bool is_exact() const { return model_ && model_->is_exact(); }

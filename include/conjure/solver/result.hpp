@@ -53,6 +53,8 @@ struct Settings {
   Index min_iterations = 0;
   /// A solve that reaches max_iterations counts as converged, with a reason of its own.
   bool accepts_limit = false;
+  /// Solve Aᵀx = b, with the transpose of the same preconditioner. Only a `Solver` can.
+  bool transpose = false;
 };
 
 /// Why a solve ended. The numbers are PETSc's, which has none for stagnation.

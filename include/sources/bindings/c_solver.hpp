@@ -89,12 +89,14 @@ class CSolver {
     engine_->settings() = settings;
   }
 
-  Result solve(const double* b, double* x) {
+  Result solve(const double* b, double* x, bool transpose) {
     check_together([&] {
       check_array(b, rows(), "b");
       check_array(x, rows(), "x");
     });
-    return engine_->solve({b, rows()}, {x, rows()}, engine_->settings());
+    Settings settings = engine_->settings();
+    settings.transpose = transpose;
+    return engine_->solve({b, rows()}, {x, rows()}, settings);
   }
 
   /// `count` vectors that lie one after the other.

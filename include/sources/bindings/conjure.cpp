@@ -229,7 +229,11 @@ int conjure_set_stream(conjure_solver* solver, void* stream) {
 }
 
 int conjure_solve(conjure_solver* solver, const double* b, double* x) {
-  return bindings::solve(solver, [&](CSolver& inner) { return inner.solve(b, x); });
+  return bindings::solve(solver, [&](CSolver& inner) { return inner.solve(b, x, false); });
+}
+
+int conjure_solve_transpose(conjure_solver* solver, const double* b, double* x) {
+  return bindings::solve(solver, [&](CSolver& inner) { return inner.solve(b, x, true); });
 }
 
 int conjure_eigenpairs(conjure_solver* solver, int count, int which, double tolerance, int64_t max_iterations,

@@ -6,6 +6,7 @@ module conjure
   implicit none
   private
   public :: conjure_create, conjure_assemble_coo, conjure_assemble_csr, conjure_update_values, conjure_solve
+  public :: conjure_solve_transpose
   public :: conjure_converged, conjure_reason, conjure_iterations, conjure_residual_norm
   public :: conjure_relative_residual, conjure_inconsistency, conjure_uses_gpu, conjure_last_error, conjure_destroy
   public :: conjure_set_null_space, conjure_set_near_null_space, conjure_set_coordinates, conjure_set_stream
@@ -97,6 +98,13 @@ module conjure
     end function
 
     integer(c_int) function c_solve(solver, b, x) bind(c, name="conjure_solve")
+      import
+      type(c_ptr), value :: solver
+      real(c_double), intent(in) :: b(*)
+      real(c_double), intent(inout) :: x(*)
+    end function
+
+    integer(c_int) function c_solve_transpose(solver, b, x) bind(c, name="conjure_solve_transpose")
       import
       type(c_ptr), value :: solver
       real(c_double), intent(in) :: b(*)
@@ -331,6 +339,14 @@ contains
     real(c_double), intent(inout) :: x(*)
     integer, intent(out) :: status
     status = c_solve(solver%handle, b, x)
+  end subroutine
+
+  subroutine conjure_solve_transpose(solver, b, x, status)
+    type(conjure_solver), intent(in) :: solver
+    real(c_double), intent(in) :: b(*)
+    real(c_double), intent(inout) :: x(*)
+    integer, intent(out) :: status
+    status = c_solve_transpose(solver%handle, b, x)
   end subroutine
 
   subroutine assemble_mass_coo32(solver, entries, row_indices, column_indices, values, status, base)

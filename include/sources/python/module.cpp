@@ -47,6 +47,20 @@ nb::dict fields_of(const EigenResult& result) {
   return fields;
 }
 
+/// An operator or a preconditioner of the caller's.
+template <class T>
+struct PythonFunction {
+  nb::handle function;
+
+  void operator()(const T* in, T* out) const {
+    const nb::gil_scoped_acquire held;
+    function(reinterpret_cast<std::uintptr_t>(in), reinterpret_cast<std::uintptr_t>(out));
+  }
+
+  void apply(View<const T> r, View<T> z) const { (*this)(r.data(), z.data()); }
+  void update() const {}
+};
+
 class PythonEngine : Immovable {
  public:
   /// `keywords` are the package's own, which a misspelt flag may be nearest to.
@@ -74,6 +88,7 @@ class PythonEngine : Immovable {
   }
 
   std::optional<double> given_rtol() const { return options_.real("-ksp_rtol"); }
+  double atol() const { return options_.real("-ksp_atol").value_or(0); }
   bool on_gpu() const { return on_gpu_; }
   const std::string& obstacle() const { return obstacle_; }
 
@@ -87,6 +102,28 @@ class PythonEngine : Immovable {
                       {csr ? Form::csr : Form::triplets, shape.first, shape.second, indices(row_array),
                        indices(columns), view<const T>(values)});
     });
+  }
+
+  /// The package keeps the function, like the next, and it gets the addresses of both vectors.
+  void set_product(Index rows, nb::handle function) {
+    run(0, [&]<class T>(Engine<T>& engine) { engine.set_product(rows, PythonFunction<T>{function}); });
+  }
+
+  void set_preconditioner(nb::handle function) {
+    run(0, [&]<class T>(Engine<T>& engine) {
+      engine.set_preconditioner(AnyPreconditioner<T>::of(PythonFunction<T>{function}));
+    });
+  }
+
+  /// The offsets, columns and values of the matrix.
+  nb::tuple rows() {
+    HostCsr a;
+    run(0, [&](auto& engine) { a = engine.rows_on_host(); });
+    const auto copied = []<class T>(const HostArray<T>& array) {
+      return nb::ndarray<nb::numpy, const T, nb::ndim<1>>(array.data(), {array.size()})
+          .cast(nb::rv_policy::copy);
+    };
+    return nb::make_tuple(copied(a.start), copied(a.column), copied(a.value));
   }
 
   void update_values(const Input& values, Stream stream) {
@@ -126,7 +163,8 @@ class PythonEngine : Immovable {
   }
 
   nb::list solve(const Input& b, const Output& x, Index count, bool has_guess, std::optional<double> rtol,
-                 std::optional<double> atol, std::optional<Index> max_iterations, Stream stream) {
+                 std::optional<double> atol, std::optional<Index> max_iterations, bool transpose,
+                 const nb::object& callback, Stream stream) {
     std::vector<Result> results;
     SignalCheck check;  // one for all right-hand sides, each of which may be quick
     run(stream, [&]<class T>(Engine<T>& engine) {
@@ -136,7 +174,13 @@ class PythonEngine : Immovable {
       settings.max_iterations = max_iterations.value_or(settings.max_iterations);
       settings.use_guess = settings.use_guess && has_guess;
       settings.history = true;
-      settings.monitor = std::ref(check);
+      settings.transpose = transpose;
+      settings.monitor = [&](Index iteration, double norm) {
+        check();
+        if (callback.is_none() || iteration == 0) return;
+        const nb::gil_scoped_acquire held;
+        callback(norm);
+      };
       results = engine.solve_block(view<const T>(b), view<T>(x), count, settings);
     });
     nb::list each;
@@ -168,13 +212,13 @@ class PythonEngine : Immovable {
     });
   }
 
-  void precondition(const Input& r, const Output& z, Stream stream) {
+  void precondition(const Input& r, const Output& z, bool transpose, Stream stream) {
     run(stream, [&]<class T>(Engine<T>& engine) {
       const Index rows = engine.summary().rows;
       const View<const T> from = view<const T>(r);
       const View<T> to = view<T>(z);
       for (Index first = 0; first < from.size(); first += rows)
-        engine.precondition({from.data() + first, rows}, {to.data() + first, rows});
+        engine.precondition({from.data() + first, rows}, {to.data() + first, rows}, transpose);
     });
   }
 
@@ -259,20 +303,25 @@ void define(nb::module_& module) {
   nb::class_<PythonEngine>(module, "Engine")
       .def(nb::init<bool, const std::map<std::string, std::string>&, const std::vector<std::string>&>())
       .def_prop_ro("rtol", &PythonEngine::given_rtol)
+      .def_prop_ro("atol", &PythonEngine::atol)
       .def_prop_ro("on_gpu", &PythonEngine::on_gpu)
       .def_prop_ro("obstacle", &PythonEngine::obstacle)
       .def("keep_memory", &PythonEngine::keep_memory)
       .def("unused", &PythonEngine::unused)
       .def("assemble", &PythonEngine::assemble)
+      .def("set_product", &PythonEngine::set_product)
+      .def("set_preconditioner", &PythonEngine::set_preconditioner)
+      .def("rows", &PythonEngine::rows)
       .def("update_values", &PythonEngine::update_values)
       .def("set_null_space", &PythonEngine::set_null_space)
       .def("set_fields", &PythonEngine::set_fields)
       .def("set_coordinates", &PythonEngine::set_coordinates, any, any, optional)
       .def("set_gradient", &PythonEngine::set_gradient)
-      .def("solve", &PythonEngine::solve, any, array, any, any, optional, optional, optional, any)
+      .def("solve", &PythonEngine::solve, any, array, any, any, optional, optional, optional, any, optional,
+           any)
       .def("eigenpairs", &PythonEngine::eigenpairs, array, any, any, optional, any, optional, optional, any)
       .def("set_up_preconditioner", &PythonEngine::set_up_preconditioner)
-      .def("precondition", &PythonEngine::precondition, any, array, any)
+      .def("precondition", &PythonEngine::precondition, any, array, any, any)
       .def("description", &PythonEngine::description)
       .def("profile", &PythonEngine::profile);
 }

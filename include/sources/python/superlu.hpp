@@ -32,9 +32,9 @@ class SuperLu final : public DirectFactors {
     return !factors_.is_none();
   }
 
-  void solve(HostVector& in_place) override {
+  void solve(HostVector& in_place, bool transposed) override {
     const nb::gil_scoped_acquire held;
-    const auto x = nb::cast<Array<double>>(factors_.attr("solve")(lent(in_place)));
+    const auto x = nb::cast<Array<double>>(factors_.attr("solve")(lent(in_place), transposed ? "T" : "N"));
     std::copy_n(x.data(), in_place.size(), in_place.begin());
   }
 

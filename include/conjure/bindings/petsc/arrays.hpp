@@ -52,6 +52,57 @@ class Elements : Immovable {
   PetscInt size_ = 0;
 };
 
+/// The same for a dense matrix, on the host.
+template <class T>
+class DenseElements : Immovable {
+ public:
+  explicit DenseElements(Mat matrix) : matrix_(matrix) {
+    call(MatGetLocalSize(matrix, &rows_, nullptr));
+    call(MatGetSize(matrix, nullptr, &columns_));
+    call(MatDenseGetLDA(matrix, &pitch_));
+    if constexpr (std::is_const_v<T>) {
+      call(MatDenseGetArrayRead(matrix, &data_));
+    } else {
+      call(MatDenseGetArray(matrix, &data_));
+    }
+  }
+
+  ~DenseElements() {
+    if constexpr (std::is_const_v<T>) {
+      static_cast<void>(MatDenseRestoreArrayRead(matrix_, &data_));
+    } else {
+      static_cast<void>(MatDenseRestoreArray(matrix_, &data_));
+    }
+  }
+
+  /// Whether its columns lie one right after the other.
+  bool is_packed() const { return pitch_ == rows_ || rows_ == 0; }
+  View<T> view() const { return {data_, Index{rows_} * columns_}; }
+
+ private:
+  Mat matrix_;
+  T* data_ = nullptr;
+  PetscInt rows_ = 0;
+  PetscInt columns_ = 0;
+  PetscInt pitch_ = 0;
+};
+
+/// Calls visit(b, x) with the columns of two dense matrices, until it returns false.
+inline void for_each_column(Mat b, Mat x, const auto& visit) {
+  PetscInt columns = 0;
+  call(MatGetSize(b, nullptr, &columns));
+  bool goes_on = true;
+  for (PetscInt k = 0; k < columns && goes_on; ++k) {
+    Vec in = nullptr;
+    Vec out = nullptr;
+    call(MatDenseGetColumnVecRead(b, k, &in));
+    call(MatDenseGetColumnVec(x, k, &out));
+    goes_on = visit(in, out);
+    call(MatDenseRestoreColumnVec(x, k, &out));
+    call(MatDenseRestoreColumnVecRead(b, k, &in));
+  }
+}
+
 /// A copy of this rank's part of a MatNullSpace, which may be null.
 template <class T>
 struct LocalBasis {

@@ -5,6 +5,7 @@
 #include <petsc/private/kspimpl.h>
 #include <petsc/private/matimpl.h>
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -59,12 +60,7 @@ class Ksp : Immovable {
 
   /// PETSc sets a KSP up only after KSPSetOperators, but anything may have changed since the last solve.
   void solve() {
-    message_.clear();
-    inconsistency_ = 0;
-    plan();
-    if (ours_ && !are_assembled()) fail("the matrix is not assembled");
-    engines_.outdate();
-    Mirror<T>* mirror = ours_ ? &follow(is_true(ksp_->transpose_solve)) : nullptr;
+    Mirror<T>* mirror = begin_solve();
     if (why_slower_.empty()) {
       solve_in(*mirror);
     } else {
@@ -75,6 +71,25 @@ class Ksp : Immovable {
     if (message_.empty()) return;
     call(PetscInfo(ksp_, "%s\n", message_.c_str()));
     if (tells_cause_) call(PetscPrintf(comm_of(ksp_), "conjure: %s\n", message_.c_str()));
+  }
+
+  /// KSPMatSolve. Whatever is out of the ordinary, a failure included, is left to a solve for each column.
+  void solve_block(Mat b, Mat x) {
+    const bool transposed = is_true(ksp_->transpose_solve);
+    Mirror<T>* mirror = begin_solve();
+    if (why_slower_.empty() && ksp_->numbermonitors == 0 && !scales_matrix(ksp_)) {
+      read_settings(ksp_, mirror->settings());
+      const std::vector<Result> results = mirror->solve(b, x);
+      if (!results.empty() && std::ranges::all_of(results, &Result::converged))
+        return write_outcome(ksp_, *std::ranges::max_element(results, {}, &Result::iterations));
+    }
+    KSPConvergedReason worst = KSP_CONVERGED_ITERATING;
+    for_each_column(b, x, [&](Vec in, Vec out) {
+      call((transposed ? KSPSolveTranspose : KSPSolve)(ksp_, in, out));
+      if (worst >= 0) worst = ksp_->reason;
+      return true;
+    });
+    ksp_->reason = worst;
   }
 
   /// PETSc's default would apply a right preconditioner once more.
@@ -156,6 +171,16 @@ class Ksp : Immovable {
   bool are_assembled() const {
     return (!has_entries(pc()->mat) || is_assembled(pc()->mat)) &&
            (pc()->pmat == pc()->mat || !has_entries(pc()->pmat) || is_assembled(pc()->pmat));
+  }
+
+  /// Null where the program's own PC is built.
+  Mirror<T>* begin_solve() {
+    message_.clear();
+    inconsistency_ = 0;
+    plan();
+    if (ours_ && !are_assembled()) fail("the matrix is not assembled");
+    engines_.outdate();
+    return ours_ ? &follow(is_true(ksp_->transpose_solve)) : nullptr;
   }
 
   void keep_pc(std::string why) { kept_ = {type_of(pc()), std::move(why)}; }
@@ -252,8 +277,9 @@ class Ksp : Immovable {
   }
 
   void precondition(Vec r, Vec z, bool transposed) {
-    Mirror<T>* mirror = engines_.current(transposed);
-    (mirror != nullptr ? *mirror : follow(transposed)).precondition(r, z);
+    const bool turned = is_true(ksp_->transpose_solve);
+    Mirror<T>* mirror = engines_.current(turned);
+    (mirror != nullptr ? *mirror : follow(turned)).precondition(r, z, transposed != turned);
   }
 
   void solve_in(Mirror<T>& mirror) {
@@ -364,6 +390,9 @@ void install_methods(_KSPOps& methods) {
   };
   methods.setup = [](KSP ksp) { return dispatch<T>(ksp, "KSPSetUp_Conjure", &Ksp<T>::set_up); };
   methods.solve = [](KSP ksp) { return dispatch<T>(ksp, "KSPSolve_Conjure", &Ksp<T>::solve); };
+  methods.matsolve = [](KSP ksp, Mat b, Mat x) {
+    return dispatch<T>(ksp, "KSPMatSolve_Conjure", &Ksp<T>::solve_block, b, x);
+  };
   methods.buildsolution = [](KSP ksp, Vec into, Vec* solution) {
     return dispatch<T>(ksp, "KSPBuildSolution_Conjure", &Ksp<T>::build_solution, into, solution);
   };

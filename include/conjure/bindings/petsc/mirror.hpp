@@ -85,10 +85,23 @@ class Mirror {
     }
   }
 
-  /// They pass on in the same way.
-  void precondition(Vec r, Vec z) {
+  /// For the columns of dense matrices. Empty, on all ranks, where they must be solved one by one.
+  std::vector<Result> solve(Mat b, Mat x) {
+    PetscInt count = 0;
+    call(MatGetSize(b, nullptr, &count));
+    const DenseElements<const T> of_b(b);
+    const DenseElements<T> of_x(x);
+    if (!finite_ || on_any_rank(comm_, !of_b.is_packed() || !of_x.is_packed()) || !all_finite(of_b.view()) ||
+        !all_finite(of_x.view()))
+      return {};
+    return engine_->solve_block(of_b.view(), of_x.view(), count, settings());
+  }
+
+  /// NaN and Inf pass on as from a solve.
+  void precondition(Vec r, Vec z, bool transposed) {
     if (finite_)
-      return engine_->precondition(Elements<const T>(r, on_gpu_).view(), Elements<T>(z, on_gpu_).view());
+      return engine_->precondition(Elements<const T>(r, on_gpu_).view(), Elements<T>(z, on_gpu_).view(),
+                                   transposed);
     const Elements<T> local_z(z);
     std::fill_n(local_z.view().data(), local_z.view().size(), std::numeric_limits<double>::quiet_NaN());
   }

@@ -53,31 +53,25 @@ class Pc {
   }
 
   void apply(Vec r, Vec z, bool transposed) {
-    Mirror<T>* mirror = engines_.current(transposed);
+    const bool turns = transposed && solves();  // a transposed solve may have another null space
+    Mirror<T>* mirror = engines_.current(turns);
     if (mirror == nullptr && passes()) {
       if (solves())
         refuse("under -ksp_type preonly it needs a Pmat with entries, not one of type ", type_of(pc_->pmat));
       return call(VecCopy(r, z));
     }
-    if (mirror == nullptr) mirror = &follow(transposed);
-    solves() ? solve(*mirror, r, z) : mirror->precondition(r, z);
+    if (mirror == nullptr) mirror = &follow(turns);
+    solves() ? solve(*mirror, r, z) : mirror->precondition(r, z, transposed);
   }
 
   /// KSPMatSolve does not say which method calls, and a solve is right for all.
   void apply_to_columns(Mat r, Mat z, bool transposed) {
     if (method_.empty()) serve(KSPPREONLY, object(pc_));
     call(PCSetFailedReason(pc_, PC_NOERROR));
-    PetscInt columns = 0;
-    call(MatGetSize(r, nullptr, &columns));
-    for (PetscInt k = 0; k < columns && pc_->failedreason == PC_NOERROR; ++k) {
-      Vec in = nullptr;
-      Vec out = nullptr;
-      call(MatDenseGetColumnVecRead(r, k, &in));
-      call(MatDenseGetColumnVec(z, k, &out));
+    for_each_column(r, z, [&](Vec in, Vec out) {
       apply(in, out, transposed);
-      call(MatDenseRestoreColumnVec(z, k, &out));
-      call(MatDenseRestoreColumnVecRead(r, k, &in));
-    }
+      return pc_->failedreason == PC_NOERROR;
+    });
   }
 
   void view(PetscViewer viewer) const {
@@ -113,14 +107,13 @@ class Pc {
     if (!result.converged) call(PetscInfo(pc_, "%s\n", result.message.c_str()));
   }
 
-  /// The method may need a linear operator, as GMRES does, or a definite one. Multigrid for the transposed
-  /// matrix is not multigrid transposed, which two more rely on.
+  /// The method may need a linear operator, as GMRES does, or a definite one.
   Flags implied_flags() const {
     Flags flags = flags_;
     flags.imply("ksp_type", solves()                                       ? "auto"
                             : method_ == KSPMINRES || method_ == KSPSYMMLQ ? "minres"
                                                                            : "gmres");
-    flags.imply("pc_type", method_ == KSPBICG || method_ == KSPCGNE ? "ilu" : "auto");
+    flags.imply("pc_type", "auto");
     return flags;
   }
 

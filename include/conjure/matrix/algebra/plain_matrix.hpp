@@ -5,7 +5,7 @@
 
 #include "conjure/matrix/algebra/sort_rows.hpp"
 #include "conjure/matrix/csr.hpp"
-#include "conjure/matrix/operators/relax.hpp"
+#include "conjure/matrix/operators/block_relax.hpp"
 
 namespace conjure::detail {
 
@@ -151,6 +151,12 @@ class PlainMatrix {
     if (rows_.rows == 0) return;
     if (!rows_.view().padded()) return multiply(space, phase, static_cast<Nothing*>(nullptr));
     run_plain(space, PaddedLayout<T>{rows_.rows, rows_.column.data(), rows_.value.data()}, phase);
+  }
+
+  /// With its first so many columns.
+  template <class Space>
+  void relax_block(const Space& space, const Relax<T>& phase, Index columns) const {
+    detail::relax_block(space, PlainRows<T>::of(rows_, columns), rows_.rows, rows_.entries, phase);
   }
 
   /// Any phase, over rows that have starts.

@@ -100,19 +100,25 @@ class DirectSolver {
         "the matrix is singular, to the rounding of double precision: if it should be, give its null space");
   }
 
-  CONJURE_HOT void solve(HostVector& in_place) const {
+  CONJURE_HOT void solve(HostVector& in_place, bool transposed = false) const {
     if (a_.rows() == 0) return;
+    // The k-th row or column of what was factorised, with its scale.
+    const auto origin = [&](Local k, bool of_row) {
+      const Local i = of_row ? matching_.row_at[order_[k]] : order_[k];
+      return std::pair(i, (of_row ? matching_.row_scale : matching_.column_scale)[i]);
+    };
+    if (transposed) remove_level(in_place);
     HostVector ordered(a_.rows(), 0);
     for (Local k = 0; k < a_.rows(); ++k) {
-      const Local i = matching_.row_at[order_[k]];
-      ordered[k] = matching_.row_scale[i] * in_place[i];
+      const auto [i, scale] = origin(k, !transposed);
+      ordered[k] = scale * in_place[i];
     }
-    factors_->solve(ordered);
-    for (Local k = 0; k < a_.rows(); ++k)
-      in_place[order_[k]] = matching_.column_scale[order_[k]] * ordered[k];
-    double sum = 0;
-    for (const Local i : free_level_) sum += in_place[i];
-    for (const Local i : free_level_) in_place[i] -= sum / static_cast<double>(free_level_.size());
+    factors_->solve(ordered, transposed);
+    for (Local k = 0; k < a_.rows(); ++k) {
+      const auto [i, scale] = origin(k, transposed);
+      in_place[i] = scale * ordered[k];
+    }
+    if (!transposed) remove_level(in_place);
   }
 
   Index entries() const { return static_cast<Index>(library_.triangles(symmetric_) * counts_.entries); }
@@ -138,6 +144,12 @@ class DirectSolver {
 
   double seconds_with(const DirectLibrary& library, const FactorCounts& counts) const {
     return overhead().seconds() + library.seconds(a_.rows(), counts, symmetric_);
+  }
+
+  void remove_level(HostVector& v) const {
+    double sum = 0;
+    for (const Local i : free_level_) sum += v[i];
+    for (const Local i : free_level_) v[i] -= sum / static_cast<double>(free_level_.size());
   }
 
   /// The rows with a zero on the diagonal, if the matrix sends a constant in those to zero, as it does the

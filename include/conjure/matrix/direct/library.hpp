@@ -13,7 +13,7 @@ class DirectFactors : Immovable {
   virtual ~DirectFactors() = default;
   /// Later calls bring new values in the same pattern. False if a pivot is zero.
   virtual bool factorise(const HostCsr& a) = 0;
-  virtual void solve(HostVector& in_place) = 0;
+  virtual void solve(HostVector& in_place, bool transposed) = 0;
 };
 
 struct DirectLibrary {

@@ -61,7 +61,8 @@ class Mumps final : public DirectFactors {
     return true;
   }
 
-  void solve(HostVector& in_place) override {
+  void solve(HostVector& in_place, bool transposed) override {
+    control(9) = transposed ? 0 : 1;
     data_.rhs = in_place.data();
     run(data_, Job::solve);
     check();

@@ -7,7 +7,7 @@
 #include "conjure/comm/collective/team.hpp"
 #include "conjure/matrix/algebra/sort_rows.hpp"
 #include "conjure/matrix/distributed/numbering.hpp"
-#include "conjure/matrix/operators/relax.hpp"
+#include "conjure/matrix/operators/block_relax.hpp"
 
 namespace conjure::detail {
 
@@ -29,10 +29,15 @@ class Agglomeration {
         up_(routes_for(team.rows)),
         down_(up_.reversed()),
         of_group_(rows_of_group(Partition(team.comm, team.rows), team.comm, group)) {
-    team.comm.agree([&] {
-      arrived_ = {team.space, is_first() ? 0 : team.rows};
+    make_room(1);
+  }
+
+  /// For blocks up to this width.
+  CONJURE_COLD void make_room(int width) {
+    team_.comm.agree([&] {
+      arrived_ = {team_.space, is_first() ? 0 : width * team_.rows};
       for (const Routes* routes : {&up_, &down_})
-        team.transport->reserve({*routes, sizeof(T), nullptr, nullptr});
+        team_.transport->reserve({*routes, width * Index{sizeof(T)}, nullptr, nullptr});
     });
   }
 
@@ -75,28 +80,28 @@ class Agglomeration {
   }
 
   /// It only enqueues, like the next.
-  void gather(const T* local, T* whole, Gate gate) const {
-    const Parcel parcel{up_, sizeof(T), local, whole};
+  void gather(const T* local, T* whole, Gate gate, int width = 1) const {
+    const Parcel parcel{up_, width * Index{sizeof(T)}, local, whole};
     team_.transport->begin_halo(parcel);
-    if (is_first()) copy(local, whole, 0, gate);
+    if (is_first()) copy(local, whole, 0, gate, width);
     team_.transport->end_halo(parcel);
   }
 
   /// local = keep local + its part of the whole. A transport heeds no gate, so it must not write there
   /// itself.
-  void scatter(const T* whole, T* local, T keep, Gate gate) const {
-    const Parcel parcel{down_, sizeof(T), whole, arrived_.data()};
+  void scatter(const T* whole, T* local, T keep, Gate gate, int width = 1) const {
+    const Parcel parcel{down_, width * Index{sizeof(T)}, whole, arrived_.data()};
     team_.transport->begin_halo(parcel);
     team_.transport->end_halo(parcel);
-    copy(is_first() ? whole : arrived_.data(), local, keep, gate);
+    copy(is_first() ? whole : arrived_.data(), local, keep, gate, width);
   }
 
  private:
   bool is_first() const { return team_.comm.rank() % group_ == 0; }
   Index rows() const { return is_first() ? of_group_.count : 0; }
 
-  void copy(const T* from, T* to, T keep, Gate gate) const {
-    team_.run(Relax<T>{from, to, gate, from, 1, nullptr, 0, keep});
+  void copy(const T* from, T* to, T keep, Gate gate, int width) const {
+    run_plain(team_.space, Elements{width * team_.rows}, Relax<T>{from, to, gate, from, 1, nullptr, 0, keep});
   }
 
   /// The first rank's items come first, and do not travel.

@@ -63,6 +63,11 @@ class GhostColumns {
     });
   }
 
+  void relax_block(const Relax<T>& phase, const std::function<void()>& owned_block) const {
+    overlap_.relax_block(phase, owned_block, PlainRows<T>::of(LooseRows<T>::of(border_), max_local_size),
+                         border_.entries());
+  }
+
  private:
   Overlap<T, Space> overlap_;
   CsrData<T> border_;
@@ -72,9 +77,13 @@ class GhostColumns {
 template <class T, class Space>
 CONJURE_COLD Relaxer<T> relaxer_of(const HaloExchange<T, Space>& halo, const PlainMatrix<T>& a, Index owned) {
   const Space& space = halo.team().space;
-  Relaxer<T> made{[space, a](const Relax<T>& phase) { a.relax(space, phase); }, a.bytes(), a.entries()};
+  Relaxer<T> made{[space, a](const Relax<T>& phase) {
+                    phase.width > 1 ? a.relax_block(space, phase, max_local_size) : a.relax(space, phase);
+                  },
+                  a.bytes(), a.entries()};
   if (halo.alone()) return made;
   made.relax = [space, a, owned, ghosts = GhostColumns(halo, a.rows(), owned)](const Relax<T>& phase) {
+    if (phase.width > 1) return ghosts.relax_block(phase, [&] { a.relax_block(space, phase, owned); });
     ghosts.relax(RelaxOwned<T>{phase, owned}, [&](const auto& interior) { a.relax(space, interior); });
   };
   return made;

@@ -3,11 +3,14 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "conjure/comm/collective/team.hpp"
 #include "conjure/matrix/distributed/numbering.hpp"
+#include "conjure/matrix/operators/block_relax.hpp"
+#include "conjure/space/loops/vector_phases.hpp"
 
 namespace conjure::detail {
 
@@ -110,13 +113,45 @@ class HaloExchange {
 
   const T* arrived() const { return arrived_.data(); }
 
+  /// `pack` and `begin` for a block. The first call makes room, and is collective.
+  void begin_block(const T* x, int width) const {
+    if (!*of_blocks_) widen();
+    relax_block(team_.space, PlainRows<T>{nullptr, 1, plan_.wanted.data()}, outgoing_.size(),
+                outgoing_.size(), Relax<T>{.x = x, .out = (*of_blocks_)->first.data(), .width = width});
+    team_.transport->begin_halo(block_parcel(width));
+  }
+
+  /// Returns what has arrived.
+  const T* end_block(int width) const {
+    team_.transport->end_halo(block_parcel(width));
+    return (*of_blocks_)->second.data();
+  }
+
  private:
   Parcel parcel() const { return {plan_.routes, sizeof(T), outgoing_.data(), arrived_.data()}; }
+
+  Parcel block_parcel(int width) const {
+    return {plan_.routes, width * Index{sizeof(T)}, (*of_blocks_)->first.data(),
+            (*of_blocks_)->second.data()};
+  }
+
+  CONJURE_COLD void widen() const {
+    constexpr int width = widest_block<Space>;
+    const BookedAs booked(team_.space.ledger(), Purpose::halo);
+    Pair<Buffer<T>> room;
+    team_.comm.agree([&] {
+      room = {{team_.space, width * outgoing_.size()}, {team_.space, width * arrived_.size()}};
+      team_.transport->reserve({plan_.routes, width * Index{sizeof(T)}, nullptr, nullptr});
+    });
+    *of_blocks_ = room;
+  }
 
   Team<Space> team_;
   HaloPlan plan_;
   Buffer<T> outgoing_;
   Buffer<T> arrived_;
+  using Room = std::optional<Pair<Buffer<T>>>;
+  std::shared_ptr<Room> of_blocks_ = std::make_shared<Room>();  // both arrays
 };
 
 }  // namespace conjure::detail

@@ -50,6 +50,10 @@ struct DistributedParts final : OperatorModel<T, Space> {
     }
   }
 
+  void relax_block(const Relax<T>& phase, const std::function<void()>& owned_block) const {
+    overlap_->relax_block(phase, owned_block, border->storage.layout(), border->nonzeros);
+  }
+
   void apply(const T* x, T* y, Gate gate) const override;
   void residual(const T* b, const T* x, double scale, T* r) const override;
   void diagonal(T* d) const override { owned->diagonal(d); }

@@ -94,6 +94,19 @@ struct Overlap {
     if (runs(ProductPart::kernels) && !border_rows.empty())
       ghost_columns(Border<T, Phase>{{phase, totals}, halo.arrived(), border_rows.data(), aside.data()});
   }
+
+  /// `owned_block()` relaxes a block with the owned columns. That is linear, so the border then adds its
+  /// part.
+  template <class Rows>
+  void relax_block(const Relax<T>& phase, const std::function<void()>& owned_block, const Rows& border,
+                   Index entries) const {
+    halo.begin_block(phase.x, phase.width);
+    owned_block();
+    Relax<T> rest{
+        halo.end_block(phase.width), phase.out, phase.gate, nullptr, phase.gain, phase.inverse, 0, 1};
+    rest.width = phase.width;
+    detail::relax_block(halo.team().space, border, border_rows.size(), entries, rest, border_rows.data());
+  }
 };
 
 }  // namespace conjure::detail

@@ -50,9 +50,16 @@ class SpreadMatrix {
                                           const Buffer<Index>& global, const Buffer<T>& values) {
     Numbering numbering{columns.first_row, columns.rows};
     const CsrData<T> all = even_rows(rows, width, localise(rows.space, global, numbering), values);
-    const CsrData<T> used =
-        copy_kept(rows.space, {all.plain(), nullptr, nullptr}, rows.rows, numbering.size());
-    return {rows, columns, sort_rows(rows.space, LooseRows<T>::of(used)), numbering.ghosts};
+    return tidied(rows, columns, all, numbering.ghosts);
+  }
+
+  /// For `Relaxer::transposed`, of rows that have starts or are padded. It shares their arrays.
+  static std::function<Relaxer<T>()> transposer(const Team<Space>& rows, const Team<Space>& columns,
+                                                const LooseRows<T>& a, const std::vector<Index>& ghosts) {
+    return [=] {
+      const CsrData<T> all = a.view().padded() ? even_rows(rows, padded_width, a.column, a.value) : a.csr();
+      return tidied(rows, columns, all, ghosts).transposed().relaxer();
+    };
   }
 
   /// From this rank's rows, with global columns.
@@ -169,7 +176,9 @@ class SpreadMatrix {
   CONJURE_COLD Buffer<T> with_ghosts(const Buffer<T>& v) const { return ghosts().extended(v); }
 
   CONJURE_COLD Relaxer<T> relaxer() const {
-    return relaxer_of(halo(), PlainMatrix<T>(space(), LooseRows<T>::of(a_)), columns_.rows);
+    Relaxer<T> made = relaxer_of(halo(), PlainMatrix<T>(space(), LooseRows<T>::of(a_)), columns_.rows);
+    made.transposed = [a = *this] { return a.transposed().relaxer(); };
+    return made;
   }
 
  private:
@@ -180,6 +189,14 @@ class SpreadMatrix {
             {{}, tabulate<Index>(rows.space, rows.rows + 1, Stepped{{}, width})},
             column,
             value};
+  }
+
+  /// From rows in any order, which may have vacant places.
+  CONJURE_COLD static SpreadMatrix tidied(const Team<Space>& rows, const Team<Space>& columns,
+                                          const CsrData<T>& all, const std::vector<Index>& ghosts) {
+    const CsrData<T> used =
+        copy_kept(rows.space, {all.plain(), nullptr, nullptr}, rows.rows, columns.rows + std::ssize(ghosts));
+    return {rows, columns, sort_rows(rows.space, LooseRows<T>::of(used)), ghosts};
   }
 
   CONJURE_COLD static CsrData<T> copy_kept(const Space& space, const KeptEntries<T>& kept, Index rows,

@@ -100,6 +100,23 @@ struct EllLayout : EllShape<Lanes> {
     for_each_place(row, [&](Index column, T value, Index /*position*/) { visit(column, value); });
   }
 
+  /// The same in any order, and for padding too.
+  CONJURE_HD void for_each_input(Index row, const auto& visit) const {
+    const Slot slot = slot_with(row);
+    const auto walk = [&](const T* a, const auto* j, int width, Local origin) {
+      load_ahead(
+          width,
+          [&](int k) {
+            return Entry<T>{origin + load_constant(j + Index{k} * Lanes),
+                            load_constant(a + Index{k} * Lanes)};
+          },
+          [&](int /*k*/, Entry<T> entry) { visit(entry.column, entry.value); });
+    };
+    walk(values + slot.value, near + slot.near, slot.near_width, this->anchor(row));
+    walk(values + slot.value + Index{slot.near_width} * Lanes, far + slot.far, slot.width - slot.near_width,
+         0);
+  }
+
   /// It loads the values of the row's own column alone, to which padding points too.
   CONJURE_HD T diagonal(Index row) const {
     const Slot slot = slot_with(row);

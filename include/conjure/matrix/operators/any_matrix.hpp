@@ -91,7 +91,19 @@ class EntriesOf final : public Entries<T> {
  public:
   explicit EntriesOf(const Parts& parts) : parts_(parts) {}
 
-  void relax(const Relax<T>& phase) const override { parts_.multiply(phase); }
+  void relax(const Relax<T>& phase) const override {
+    if (phase.width == 1) return parts_.multiply(phase);
+    const auto& own = parts_.owned_block();
+    const auto owned_block = [&] {
+      own.visit_layout(
+          [&](const auto& layout) { relax_block(own.space(), layout, own.rows(), own.nonzeros, phase); });
+    };
+    if constexpr (Parts::distributed) {
+      parts_.relax_block(phase, owned_block);
+    } else {
+      owned_block();
+    }
+  }
 
   CONJURE_COLD CsrData<T> rows() const override {
     if constexpr (Parts::distributed) {
@@ -211,8 +223,14 @@ class AnyMatrix : public AnyOperator<T, Space> {
   /// Null for the caller's operator.
   const Entries<T>* entries() const { return entries_.get(); }
 
+  /// Empty for the caller's operator. It also takes blocks.
+  Relaxation<T> stored_relaxation() const {
+    if (!entries_) return {};
+    return [a = *this](const Relax<T>& phase) { a.entries()->relax(phase); };
+  }
+
   Relaxation<T> relaxation() const {
-    if (entries_) return [a = *this](const Relax<T>& phase) { a.entries()->relax(phase); };
+    if (entries_) return stored_relaxation();
     const Team<Space>& team = this->team();
     return [a = *this, product = Buffer<T>(team.space, team.rows)](Relax<T> phase) {
       a.model().apply(phase.x, product.data(), nullptr);

@@ -33,6 +33,7 @@ struct Relax {
   T older = 0;
   const T* stored_product = nullptr;  // A x, where this runs over elements; null for 0
   ScaledOutput output{};              // only for a matrix that has offered to heed it
+  int width = 1;                      // or that of the blocks which x, out and b are, for `relax_block`
 
   CONJURE_HD T input(Index j) const { return load_constant(x + j); }
 
@@ -73,6 +74,17 @@ struct Relaxer {
   Index entries = 0;  // on this rank
   std::string format = "csr";
   bool takes_output = false;  // it heeds a `ScaledOutput`
+  /// Collective, inside `agree`. Makes a transposed copy.
+  std::function<Relaxer()> transposed{};
+};
+
+/// A matrix, and its transpose once that has been asked for.
+template <class T>
+struct TwoWayRelaxer {
+  Relaxer<T> forward{};
+  Relaxer<T> backward{};
+
+  void transpose() { backward = forward.transposed(); }
 };
 
 }  // namespace conjure::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conjure/matrix/formats/export.hpp"
-#include "conjure/matrix/operators/relax.hpp"
+#include "conjure/matrix/operators/block_relax.hpp"
 
 namespace conjure::detail {
 
@@ -42,6 +42,7 @@ CONJURE_COLD RoundedRows round_rows(const Parts& parts, ToSingle round, const Ro
 /// Stands for the `GhostColumns` of a matrix on one rank.
 struct NoGhosts {
   void relax(const auto& phase, const auto& owned_block) const { owned_block(phase); }
+  void relax_block(const auto& /*phase*/, const auto& owned_block) const { owned_block(); }
 };
 
 /// Of `StoredParts`, in their format. Empty for CSR, whose rounded rows serve as they are. `find_ghosts`
@@ -52,7 +53,11 @@ CONJURE_COLD Relaxer<float> round_format(const Parts& parts, ToSingle round, con
   visit_storage(parts.storage, [&]<class Storage>([[maybe_unused]] const Storage& storage) {
     if constexpr (Rounds<Storage, typename Parts::space_type>) {
       const auto copy = storage.rounded(parts.space(), round);
-      const auto relax = [space = parts.space(), copy, ghosts = find_ghosts()](const Relax<float>& phase) {
+      const auto relax = [space = parts.space(), copy, entries = parts.nonzeros,
+                          ghosts = find_ghosts()](const Relax<float>& phase) {
+        if (phase.width > 1)
+          return ghosts.relax_block(
+              phase, [&] { relax_block(space, copy.layout(), copy.layout().rows, entries, phase); });
         const auto owned_block = [&](const auto& interior) { run_product(space, copy.layout(), interior); };
         if (phase.output.out != nullptr) return ghosts.relax(RelaxToOutput{phase}, owned_block);
         ghosts.relax(phase, owned_block);

@@ -61,9 +61,9 @@ class ByNodes final : public Composed<T, Space> {
     });
   }
 
-  void run(const T* r, T* z, Gate gate) const override {
+  void run(const T* r, T* z, Gate gate, bool transposed) const override {
     nodes_.pick(r, r_.data(), gate);
-    inner_.apply(r_.data(), z_.data(), gate);
+    inner_.apply(r_.data(), z_.data(), gate, transposed);
     nodes_.put(z_.data(), z, gate);
   }
 

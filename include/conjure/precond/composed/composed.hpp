@@ -68,14 +68,22 @@ class Inner {
 
   /// `make()` returns the preconditioner, unless there is one to update.
   CONJURE_COLD void set_up(const auto& make) {
+    transposed_ = {};
     if (m_) return m_->update();
     m_.emplace(make());
   }
 
-  void drop_preconditioner() { m_.reset(); }
+  CONJURE_COLD void transpose() {
+    if (m_) transposed_ = m_->transposed();
+  }
+
+  void drop_preconditioner() {
+    transposed_ = {};
+    m_.reset();
+  }
 
   void clear() {
-    m_.reset();
+    drop_preconditioner();
     stored_.reset();
   }
 
@@ -83,8 +91,8 @@ class Inner {
   const std::optional<AnyPreconditioner<T>>& preconditioner() const { return m_; }
   explicit operator bool() const { return m_.has_value(); }
 
-  void apply(const T* r, T* z, Gate gate) const {
-    m_->apply(matrix().team().space, r, z, matrix().team().rows, gate);
+  void apply(const T* r, T* z, Gate gate, bool transposed) const {
+    (transposed ? transposed_ : *m_).apply(matrix().team().space, r, z, matrix().team().rows, gate);
   }
 
   /// Its lines, indented below those of the outer one.
@@ -99,6 +107,7 @@ class Inner {
   std::optional<OwnMatrix<T, Space>> stored_;
   std::pair<double, double> pattern_;
   std::optional<AnyPreconditioner<T>> m_;
+  AnyPreconditioner<T> transposed_;
 };
 
 template <class T, class Space>
@@ -145,7 +154,9 @@ class Composed : public BuiltIn<T, Space> {
 
   /// From the matrix's present values, inside `agree`.
   virtual void compose() = 0;
-  virtual void run(const T* r, T* z, Gate gate) const = 0;
+  /// Of what it applies beside the inner ones, likewise.
+  virtual void transpose_parts() {}
+  virtual void run(const T* r, T* z, Gate gate, bool transposed) const = 0;
 
  private:
   CONJURE_COLD void build() final {
@@ -155,7 +166,19 @@ class Composed : public BuiltIn<T, Space> {
 
   void solve(const T* r, T* z, Gate gate) const final {
     const Timed timed(this->team().space, {"PCApply"});
-    run(r, z, gate);
+    run(r, z, gate, false);
+  }
+
+  CONJURE_COLD bool build_transpose() final {
+    const auto arena = open_arena(this->team().space);
+    for (Inner<T, Space>& inner : inners_) inner.transpose();
+    transpose_parts();
+    return true;
+  }
+
+  void solve_transposed(const T* r, T* z, Gate gate) const final {
+    const Timed timed(this->team().space, {"PCApply"});
+    run(r, z, gate, true);
   }
 
   void each(const auto& visit) const {

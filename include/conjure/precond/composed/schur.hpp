@@ -128,26 +128,35 @@ class SchurInverse {
     constexpr double share = SchurPlan::symmetric_share;
     const auto convection = a.f.scaled(static_cast<T>((1 + share) / 2))
                                 .plus(a.f.transposed().scaled(static_cast<T>((share - 1) / 2)));
-    commutator_ = {a.weighted_g.relaxer(), convection.scaled(1, a.inverse.data()).relaxer(), a.b.relaxer()};
+    commutator_ = {
+        {a.weighted_g.relaxer()}, {convection.scaled(1, a.inverse.data()).relaxer()}, {a.b.relaxer()}};
     velocities_ = filled<T>(space, 2 * a.f.team().rows, 0);
   }
 
-  void apply(const Team<Space>& team, const T* r, T* z, Gate gate) const {
-    if (!product_) return diagonal_.apply(r, z, gate);
+  /// But for the inner parts.
+  CONJURE_COLD void transpose() {
+    for (TwoWayRelaxer<T>& factor : commutator_) factor.transpose();
+  }
+
+  void apply(const Team<Space>& team, const T* r, T* z, Gate gate, bool transposed) const {
+    if (!product_) return diagonal_.apply(r, z, gate, transposed);
     T* const part = scratch_.data();
     T* const rhs = part + team.rows;
     team.run(Relax<T>{r, rhs, gate, r, static_cast<T>(plan_.of_product)});
     if (plan_.convects()) {
+      const auto factor = [&](std::size_t k) -> const Relaxer<T>& {
+        return transposed ? commutator_[2 - k].backward : commutator_[k].forward;
+      };
       T* const u = velocities_.data();
       T* const convected = u + velocities_.size() / 2;
-      product_.apply(r, part, gate);
-      commutator_[0].relax({part, u, gate});
-      commutator_[1].relax({u, convected, gate});
-      commutator_[2].relax({convected, rhs, gate, nullptr, 1, nullptr, 0, 1});
+      product_.apply(r, part, gate, transposed);
+      factor(0).relax({part, u, gate});
+      factor(1).relax({u, convected, gate});
+      factor(2).relax({convected, rhs, gate, nullptr, 1, nullptr, 0, 1});
     }
-    product_.apply(rhs, z, gate);
+    product_.apply(rhs, z, gate, transposed);
     if (!diagonal_) return;
-    diagonal_.apply(r, part, gate);
+    diagonal_.apply(r, part, gate, transposed);
     team.run(Relax<T>{part, z, gate, part, static_cast<T>(plan_.of_diagonal), nullptr, 0, 1});
   }
 
@@ -162,7 +171,7 @@ class SchurInverse {
   Inner<T, Space>& diagonal_;
   Inner<T, Space>& product_;
   SchurPlan plan_{SchurKind::automatic, ""};
-  std::vector<Relaxer<T>> commutator_;  // the factors of K, from the right
+  std::vector<TwoWayRelaxer<T>> commutator_;  // the factors of K, from the right
   Buffer<T> scratch_;
   Buffer<T> velocities_;
 };

@@ -11,6 +11,31 @@
 
 namespace conjure::detail {
 
+struct TransposedAt {
+  const double* square;
+  Index rows;
+  CONJURE_HD double operator()(Index k) const { return square[k % rows * rows + k / rows]; }
+};
+
+template <class T, class Space>
+CONJURE_COLD CoarseSolver<T> inverse_as_solver(const Space& space, Index rows,
+                                               const Buffer<double>& inverse) {  // NOLINT(misc-no-recursion)
+  return {[=](const T* b, T* x, Gate gate) {
+            run_plain(space, Subwarps(rows, rows * rows),
+                      MultiplyDense<T>{{}, inverse.data(), rows, b, x, gate});
+          },
+          {"", inverse.bytes(), 2 * inverse.size()},
+          text("dense inverse, ", inverse.bytes(), " bytes"),
+          [=] {
+            return inverse_as_solver<T>(
+                space, rows, tabulate<double>(space, inverse.size(), TransposedAt{inverse.data(), rows}));
+          },
+          [=](const T* b, T* x, int width) {
+            run_plain(space, Subwarps(width * rows, width * rows * rows),
+                      MultiplyDense<T>{{}, inverse.data(), rows, b, x, nullptr, width});
+          }};
+}
+
 /// For a level on one rank. It raises `pivot_error` to that of its own pivots.
 template <class T, class Space>
 CONJURE_COLD CoarseSolver<T> dense_solver(const LevelInput<T, Space>& level, const LevelDiagonal<T>& diagonal,
@@ -35,12 +60,7 @@ CONJURE_COLD CoarseSolver<T> dense_solver(const LevelInput<T, Space>& level, con
   }
   const Elimination elimination(std::move(square), std::move(about), entry_error);
   pivot_error = greater(pivot_error, symmetric && !elimination.definite() ? 1 : elimination.pivot_error());
-  const auto inverse = copy_of(space, elimination.inverse());
-  const auto solve = [space, rows, inverse](const T* b, T* x, Gate gate) {
-    run_plain(space, Subwarps(rows, rows * rows), MultiplyDense<T>{{}, inverse.data(), rows, b, x, gate});
-  };
-  return {
-      solve, {"", inverse.bytes(), 2 * inverse.size()}, text("dense inverse, ", inverse.bytes(), " bytes")};
+  return inverse_as_solver<T>(space, rows, copy_of(space, elimination.inverse()));
 }
 
 /// For a level on one rank, which may be singular. Its `solve` waits for the space.
@@ -50,21 +70,23 @@ CONJURE_COLD CoarseSolver<T> direct_solver(const LevelInput<T, Space>& level) {
   const auto solver = std::make_shared<DirectSolver>(true, RowNames{});
   solver->analyse(with_sorted_rows(here.matrix(level.a)));
   solver->factorise();
-  const auto solve = [here, solver](const T* b, T* x, Gate gate) {
-    here.on_host(b, x, gate, [&](HostVector& v) { solver->solve(v); });
+  const auto one_way = [here, solver](bool transposed) {
+    const auto solve = [=](const T* b, T* x, Gate gate) {
+      here.on_host(b, x, gate, [&](HostVector& v) { solver->solve(v, transposed); });
+    };
+    return CoarseSolver<T>{
+        solve, {"", Index{sizeof(double)} * solver->entries(), 2 * solver->entries()}, solver->description()};
   };
-  return {
-      solve, {"", Index{sizeof(double)} * solver->entries(), 2 * solver->entries()}, solver->description()};
+  CoarseSolver<T> made = one_way(false);
+  made.transposed = [one_way] { return one_way(true); };
+  return made;
 }
 
-/// It borrows the level's smoother.
 template <class T, class Space>
 CoarseSolver<T> smoother_as_solver(const Level<T, Space>& level) {
   const LevelCosts<T, Space> costs{level};
-  return {[smoother = level.smoother.get(), spare = level.spare](const T* b, T* x, Gate gate) {
-            smoother->smooth_from_zero(b, x, spare.data(), gate);
-          },
-          costs.smoothing() + -1 * costs.product(), "; coarsening stalls here, so it ends with a smoother"};
+  return {
+      {}, costs.smoothing() + -1 * costs.product(), "; coarsening stalls here, so it ends with a smoother"};
 }
 
 }  // namespace conjure::detail

@@ -134,10 +134,13 @@ struct MultiplyDense : RowPass {
   const T* b;
   T* x;
   Gate gate;
+  int width = 1;  // of b and x as blocks, each of whose elements counts as a row
 
   CONJURE_HD void row(const auto& subwarp, Index i) const {
+    const double* entries = square + static_cast<int>(i) / width * rows;
+    const T* column = b + static_cast<int>(i) % width;
     double sum = 0;
-    subwarp.each(0, rows, [&](Index j) { sum += square[i * rows + j] * b[j]; });
+    subwarp.each(0, rows, [&](Index j) { sum += entries[j] * column[j * width]; });
     sum = subwarp.sum(sum);
     if (subwarp.leads()) x[i] = static_cast<T>(sum);
   }

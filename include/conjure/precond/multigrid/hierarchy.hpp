@@ -17,7 +17,12 @@ namespace conjure::detail {
 template <class T>
 struct Levels : Immovable {
   virtual ~Levels() = default;
-  virtual void apply(const T* r, T* z, Gate gate) const = 0;
+  /// Collective, inside `agree`, like the next. Both hold until the levels get new values.
+  virtual void transpose() = 0;
+  /// False if they cannot take blocks.
+  virtual bool widen() = 0;
+  virtual void apply(const T* r, T* z, Gate gate, bool transposed) const = 0;
+  virtual void apply(const Columns<T>& columns) const = 0;
   /// Collective. Gives the finest level alone the matrix's new values. False if that will not do; then only
   /// `kept` is of use. `growth` is that of `policy::Drift`.
   virtual bool update_finest(double growth) = 0;
@@ -57,15 +62,44 @@ class Hierarchy final : public Levels<T> {
 
   const std::optional<Ordering>& ordering() const { return ordering_; }
 
-  /// To vectors in the levels' own numbering.
-  void apply_in_order(const T* b, T* x, Gate gate, ScaledOutput output = {}) const {
-    run_cycle<T, Space>(setup_.levels, b, x, gate, output);
+  CONJURE_COLD void transpose() override {
+    if (transposed_.empty()) transposed_ = transposed_levels(setup_.levels);
   }
 
-  void apply(const T* b, T* x, Gate gate) const override { apply(b, x, gate, {}); }
+  /// For `apply_to_block` alone.
+  CONJURE_COLD bool widen_levels() {
+    if (team().comm.any(of_blocks_.empty())) of_blocks_ = levels_for_blocks(setup_.levels);
+    return !of_blocks_.empty();
+  }
 
-  void apply(const T* b, T* x, Gate gate, ScaledOutput output) const {
-    if (!ordering_) return apply_in_order(b, x, gate, output);
+  CONJURE_COLD bool widen() override {
+    if (!widen_levels()) return false;
+    if (!passage_) passage_.emplace(team().space, team().rows);
+    return true;
+  }
+
+  /// Null for the caller's numbering.
+  const Local* place_of() const { return ordering_ ? ordering_->place_of() : nullptr; }
+
+  /// To vectors in the levels' own numbering, like the next.
+  void apply_in_order(const T* b, T* x, Gate gate, bool transposed = false, ScaledOutput output = {}) const {
+    run_cycle<T, Space>(transposed ? transposed_ : setup_.levels, b, x, gate, 1, output);
+  }
+
+  void apply_to_block(const T* b, T* x, int width) const {
+    run_cycle<T, Space>(of_blocks_, b, x, nullptr, width);
+  }
+
+  void apply(const Columns<T>& columns) const override {
+    passage_->apply(columns, {place_of()}, [&](const T* b, T* x, int width) { apply_to_block(b, x, width); });
+  }
+
+  void apply(const T* b, T* x, Gate gate, bool transposed) const override {
+    apply(b, x, gate, transposed, {});
+  }
+
+  void apply(const T* b, T* x, Gate gate, bool transposed, ScaledOutput output) const {
+    if (!ordering_) return apply_in_order(b, x, gate, transposed, output);
     const Space& space = team().space;
     T* ordered_x = ordered_.data() + team().rows;
     const Operation pass{"MGPermute", team().rows * Index{2 * sizeof(T) + sizeof(Local)}};
@@ -73,12 +107,14 @@ class Hierarchy final : public Levels<T> {
       const Timed timed(space, pass);
       ordering_->enter(space, b, ordered_.data(), gate);
     }
-    apply_in_order(ordered_.data(), ordered_x, gate);
+    apply_in_order(ordered_.data(), ordered_x, gate, transposed);
     const Timed timed(space, pass);
     ordering_->leave(space, ordered_x, x, gate);
   }
 
   CONJURE_COLD bool update_finest(double growth) override {
+    transposed_.clear();
+    of_blocks_.clear();
     if (light() == policy::Light::boxes || magnitude(growth) > policy::most_unfollowed_growth ||
         !team().comm.any(setup_.finest().smoother != nullptr))
       return false;
@@ -177,6 +213,9 @@ class Hierarchy final : public Levels<T> {
   const char* numbering_ = "";
   Buffer<T> ordered_;  // b and x in that numbering
   Setup<T, Space> setup_;
+  std::vector<Level<T, Space>> transposed_;
+  std::vector<Level<T, Space>> of_blocks_;
+  std::optional<BlockPassage<T, Space>> passage_;
 };
 
 }  // namespace conjure::detail

@@ -63,12 +63,15 @@ LevelInput<T, Space> callers_level(const AnyMatrix<Given, Space>& a, CsrData<T> 
   return input;
 }
 
-/// What ends the cycle: a dense inverse, a smoother, or the `apply` of any preconditioner.
+/// What ends the cycle: a dense inverse, or the `apply` of any preconditioner. Without `solve`, the level's
+/// smoother does.
 template <class T>
 struct CoarseSolver {
   std::function<void(const T* b, T* x, Gate gate)> solve{};
   Operation cost{""};
   std::string description{};
+  std::function<CoarseSolver()> transposed{};                      // unless it is symmetric
+  std::function<void(const T* b, T* x, int width)> solve_block{};  // if it can
 };
 
 /// A level that smooths and transfers in passes of its own. They heed the gate, and only enqueue.
@@ -84,7 +87,7 @@ struct FusedLevel : Immovable {
 };
 
 /// The cycle ends at a level with a solver. Each other is fused, or has a transfer. One that only moves its
-/// vectors, to fewer ranks or into another order, has nothing else.
+/// vectors, to fewer ranks or into another order, has nothing else. Copies share all parts.
 template <class T, class Space>
 struct Level {
   Team<Space> team;
@@ -92,15 +95,16 @@ struct Level {
   Buffer<T> x{};
   Buffer<T> spare{};
   Relaxer<T> a{};
-  std::unique_ptr<Smoother<T, Space>> smoother{};
-  std::unique_ptr<Transfer<T>> transfer{};
-  std::unique_ptr<FusedLevel<T>> fused{};
+  std::shared_ptr<Smoother<T, Space>> smoother{};
+  std::shared_ptr<Transfer<T>> transfer{};
+  std::shared_ptr<FusedLevel<T>> fused{};
   CoarseSolver<T> solver{};
   std::optional<HaloExchange<T, Space>> halo{};  // of A
   policy::LevelFacts facts{};
   policy::LevelPlan plan{};
   int ranks = 1;  // that have rows
 
+  bool is_last() const { return solver.solve || (!transfer && !fused); }
   bool only_moves() const { return transfer && !smoother; }
 };
 

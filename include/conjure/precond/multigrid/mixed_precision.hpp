@@ -34,10 +34,24 @@ class MixedPrecision final : public Levels<double> {
     return made;
   }
 
-  void apply(const double* r, double* z, Gate gate) const override {
-    passage_->apply(
-        r, z, gate, round_.scale, hierarchy_.takes_output(), "MGRound",
-        [&](const float* b, float* x, ScaledOutput output) { hierarchy_.apply(b, x, gate, output); });
+  CONJURE_COLD void transpose() override { hierarchy_.transpose(); }
+
+  CONJURE_COLD bool widen() override {
+    if (!hierarchy_.widen_levels()) return false;
+    passage_->widen();
+    return true;
+  }
+
+  void apply(const double* r, double* z, Gate gate, bool transposed) const override {
+    passage_->apply(r, z, gate, round_.scale, !transposed && hierarchy_.takes_output(), "MGRound",
+                    [&](const float* b, float* x, ScaledOutput output) {
+                      hierarchy_.apply(b, x, gate, transposed, output);
+                    });
+  }
+
+  void apply(const Columns<double>& columns) const override {
+    passage_->apply(columns, hierarchy_.place_of(), round_.scale,
+                    [&](const float* b, float* x, int width) { hierarchy_.apply_to_block(b, x, width); });
   }
 
   /// The matrix is scaled back to the size that the coarse levels were made for.
@@ -107,8 +121,8 @@ class MixedPrecision final : public Levels<double> {
     input.follows_sums = follows_sums;
     if (follows_sums) input.row_sums = a.sums;
     input.rows_again = [entries, round = round_] { return entries->rounded_rows(round).rows; };
-    input.in_format = [entries, round = round_](const CsrData<float>& rows) {
-      return entries->rounded_format(round, [&] { return rows; });
+    input.in_format = [this, entries, round = round_](const CsrData<float>& rows) {
+      return with_transpose(entries->rounded_format(round, [&] { return rows; }), matrix_, round);
     };
     return input;
   }

@@ -56,8 +56,25 @@ class Multigrid final : public BuiltIn<T, Space> {
   }
 
   void solve(const T* r, T* z, Gate gate) const override {
-    levels_->apply(r, z, gate);
+    levels_->apply(r, z, gate, false);
     fixed_.solve(team().space, r, z);
+  }
+
+  void solve_transposed(const T* r, T* z, Gate gate) const override {
+    levels_->apply(r, z, gate, true);
+    fixed_.solve(team().space, r, z);
+  }
+
+  CONJURE_COLD bool prepare_columns() override {
+    const BookedAs booked(team().space.ledger(), Purpose::preconditioner);
+    bool able = false;
+    team().comm.agree([&] { able = levels_->widen(); });
+    return able;
+  }
+
+  void apply_columns(const Columns<T>& columns) override {
+    levels_->apply(columns);
+    for (int c = 0; c < columns.count; ++c) fixed_.solve(team().space, columns.in[c], columns.out[c]);
   }
 
   void note_result(const Result& result, double digits) override { memory_.plan.note(result, digits); }
@@ -105,6 +122,13 @@ class Multigrid final : public BuiltIn<T, Space> {
 
  private:
   bool is_all_light() const { return memory_.kept.empty(); }
+
+  CONJURE_COLD bool build_transpose() override {
+    if (!memory_.facts.nonsymmetric && is_nearly_symmetric(matrix())) return false;
+    const auto arena = open_arena(team().space);
+    levels_->transpose();
+    return true;
+  }
 
   /// If it fails, the next call starts afresh.
   CONJURE_COLD void build() override {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "conjure/matrix/distributed/agglomeration.hpp"
 #include "conjure/precond/multigrid/level.hpp"
@@ -89,13 +90,21 @@ template <class T, class Space>
 class ToFewerRanks final : public Transfer<T> {
  public:
   explicit ToFewerRanks(const Agglomeration<T, Space>& move) : move_(move) {}
-  void restrict_to(T* coarse, const T* fine, Gate gate) const override { move_.gather(fine, coarse, gate); }
-  void prolong(const T* coarse, T* fine, T keep, Gate gate) const override {
-    move_.scatter(coarse, fine, keep, gate);
+  void restrict_to(T* coarse, const T* fine, Gate gate, int width) const override {
+    move_.gather(fine, coarse, gate, width);
+  }
+  void prolong(const T* coarse, T* fine, T keep, Gate gate, int width) const override {
+    (width > 1 ? *of_blocks_ : move_).scatter(coarse, fine, keep, gate, width);
+  }
+
+  CONJURE_COLD bool widen() override {
+    of_blocks_.emplace(move_).make_room(widest_block<Space>);
+    return true;
   }
 
  private:
   Agglomeration<T, Space> move_;
+  std::optional<Agglomeration<T, Space>> of_blocks_;  // apart, since a graph keeps the pointers that it saw
 };
 
 /// Puts the level in its new place, and returns the way there.

@@ -273,7 +273,8 @@ struct LevelPlan {
   bool may_smooth_nodes = false;  // block_convection's P
   double most_entries = 0;        // of the next level; beyond them, P is not smoothed
   SmootherPlan smoother{};
-  bool smooths_before = true;  // the coarse correction; it always does after it
+  bool smooths_before = true;  // the coarse correction
+  bool smooths_after = true;   // which only the transpose of a cycle leaves out
   int visits = 1;              // for each of the level above
   bool stalls = false;         // it is the last, and its smoother stands in for a solve
 };

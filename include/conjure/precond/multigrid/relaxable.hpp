@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "conjure/matrix/analysis/fixed_rows.hpp"
-#include "conjure/matrix/distributed/ghost_columns.hpp"
+#include "conjure/matrix/distributed/spread_matrix.hpp"
 #include "conjure/precond/multigrid/diagonal.hpp"
 
 namespace conjure::detail {
@@ -46,18 +46,39 @@ struct DescendingAt {
   CONJURE_HD Index operator()(Index i) const { return descending(magnitude<double>(values[i])); }
 };
 
+/// Gives a form of the matrix, in the precision V, the way to its transpose.
+template <class V, class T, class Space>
+CONJURE_COLD Relaxer<V> with_transpose(Relaxer<V> form, const AnyMatrix<T, Space>& a, ToSingle round) {
+  form.transposed = [a, round] {
+    if constexpr (std::same_as<V, T>) {
+      static_cast<void>(round);
+      return SpreadMatrix(a).transposed().relaxer();
+    } else {
+      return SpreadMatrix<V, Space>(a.team(), a.team(), a.entries()->rounded_rows(round).rows,
+                                    a.entries()->ghosts())
+          .transposed()
+          .relaxer();
+    }
+  };
+  return form;
+}
+
 /// Collective, inside `agree`. In the matrix's own precision, the scale must be 1.
 template <class V, class T, class Space>
-CONJURE_COLD Relaxer<V> relaxer_in(const AnyMatrix<T, Space>& a, [[maybe_unused]] ToSingle round) {
+CONJURE_COLD Relaxer<V> relaxer_in(const AnyMatrix<T, Space>& a, ToSingle round) {
+  Relaxer<V> made;
   if constexpr (std::same_as<V, T>) {
-    return {a.relaxation(), a.cost().bytes, a.model().local_nonzeros, a.model().format()};
+    made = {a.relaxation(), a.cost().bytes, a.model().local_nonzeros, a.model().format()};
   } else {
     const auto rows = [&] { return a.entries()->rounded_rows(round).rows; };
-    if (Relaxer<V> made = a.entries()->rounded_format(round, rows); made.relax) return made;
     const Team<Space>& team = a.team();
-    return relaxer_of(HaloExchange<V, Space>(team, a.entries()->border().plan),
-                      PlainMatrix<V>(team.space, LooseRows<V>::of(rows())), team.rows);
+    made = a.entries()->rounded_format(round, rows);
+    if (!made.relax) {
+      made = relaxer_of(HaloExchange<V, Space>(team, a.entries()->border().plan),
+                        PlainMatrix<V>(team.space, LooseRows<V>::of(rows())), team.rows);
+    }
   }
+  return with_transpose(made, a, round);
 }
 
 /// The same. It `enlarges` the diagonal as `damped_inverse` does.

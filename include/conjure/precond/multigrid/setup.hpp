@@ -197,6 +197,8 @@ class Setup {
     if (!level.a.relax) {
       level.a = relaxer_of(
           *level.halo, PlainMatrix<T>(team.space, LooseRows<T>::of(input.a), input.alike_rows), team.rows);
+      level.a.transposed =
+          SpreadMatrix<T, Space>::transposer(team, team, LooseRows<T>::of(input.a), input.columns.ghosts);
       input.rows_again = [a = input.a] { return a; };
     }
     const double largest = eigenvalue_of(level, diagonal.inverse, size_of_descending(diagonal.facts.bound));

@@ -24,6 +24,7 @@ class BuiltIn : public PreconditionerModel<T> {
 
   void update() final {
     built_for_.reset();
+    is_symmetric_.reset();
     try {
       team().comm.agree([&] { build(); });
     } catch (...) {
@@ -36,8 +37,19 @@ class BuiltIn : public PreconditionerModel<T> {
   }
 
   void apply(View<const T> r, View<T> z, Gate gate) final {
-    if (!whole_) fail("the last update of ", this->name(), " failed: update it again");
+    require_whole();
     solve(r.data(), z.data(), gate);
+  }
+
+  /// It borrows this one.
+  CONJURE_COLD std::shared_ptr<PreconditionerModel<T>> transposed() final {
+    require_whole();
+    if (!is_symmetric_) {
+      bool found = false;
+      team().comm.agree([&] { found = !build_transpose(); });
+      is_symmetric_ = found;
+    }
+    return *is_symmetric_ ? nullptr : std::make_shared<Transposed>(*this);
   }
 
   CONJURE_COLD std::string description() const final {
@@ -68,6 +80,10 @@ class BuiltIn : public PreconditionerModel<T> {
   /// z = M⁻¹r. Like the next, it is called only after a `build` that has succeeded on all ranks.
   virtual void solve(const T* r, T* z, Gate gate) const = 0;
   virtual std::string describe() const = 0;
+  /// From what `build` has made, inside `agree`. False, on all ranks, if M is symmetric.
+  virtual bool build_transpose() { fail(this->name(), " has no transpose"); }
+  /// z = M⁻ᵀr, after that.
+  virtual void solve_transposed(const T* /*r*/, T* /*z*/, Gate /*gate*/) const {}
 
   /// Whether the last update has succeeded.
   bool is_whole() const { return whole_; }
@@ -76,10 +92,32 @@ class BuiltIn : public PreconditionerModel<T> {
   bool has_moved() const { return has_moved_; }
 
  private:
+  class Transposed final : public PreconditionerModel<T> {
+   public:
+    explicit Transposed(BuiltIn& m) : m_(m) {}
+    const char* name() const override { return m_.name(); }
+    std::string description() const override { return m_.description(); }
+    std::optional<Index> rows() const override { return m_.rows(); }
+    std::optional<int> passes() const override { return m_.passes(); }
+    bool is_exact() const override { return m_.is_exact(); }
+    void update() override {}
+    void apply(View<const T> r, View<T> z, Gate gate) override {
+      m_.solve_transposed(r.data(), z.data(), gate);
+    }
+
+   private:
+    BuiltIn& m_;
+  };
+
+  void require_whole() const {
+    if (!whole_) fail("the last update of ", this->name(), " failed: update it again");
+  }
+
   AnyMatrix<T, Space> matrix_;
   std::optional<Index> built_for_;  // this version
   bool has_moved_ = false;
   bool whole_ = false;
+  std::optional<bool> is_symmetric_;  // once its transpose has been asked for
 };
 
 template <class T, class Space>

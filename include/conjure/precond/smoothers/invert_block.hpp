@@ -125,4 +125,13 @@ CONJURE_COLD void check_block_size(const Team<Space>& team, Index size) {
   }
 }
 
+/// Row i of the transposed blocks, times the elements of its node.
+template <class T>
+CONJURE_HD T transposed_product(const DiagonalBlocks<T>& blocks, Index i, const T* of_node) {
+  const Index first = blocks.first_of(i);
+  T sum = 0;
+  for (int k = 0; k < blocks.size; ++k) sum += blocks(first + k, static_cast<int>(i - first)) * of_node[k];
+  return sum;
+}
+
 }  // namespace conjure::detail

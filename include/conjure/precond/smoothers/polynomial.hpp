@@ -23,6 +23,9 @@ class PolynomialSmoother final : public Smoother<T, Space> {
     update(input);
   }
 
+  PolynomialSmoother(const PolynomialSmoother& other, const Relaxation<T>& relax)
+      : team_(other.team_), p_(other.p_), relax_(relax), inverse_(other.inverse_), upper_(other.upper_) {}
+
   void update(const SmootherInput<T, Space>& input) override {
     relax_ = input.relax;
     inverse_ = input.inverse;
@@ -30,20 +33,26 @@ class PolynomialSmoother final : public Smoother<T, Space> {
   }
 
   /// x = p(D⁻¹A) D⁻¹ b.
-  void smooth_from_zero(const T* b, T* x, T* other, Gate gate) const override {
+  void smooth_from_zero(const T* b, T* x, T* other, Gate gate, int width) const override {
     if (!swaps()) std::swap(x, other);
-    team_.run(Relax<T>{b, x, gate, b, static_cast<T>(1 / centre()), inverse_.data()});
-    steps(b, x, other, gate, true, {});
+    relax_elements(
+        team_.space, team_.rows,
+        Relax<T>{b, x, gate, b, static_cast<T>(1 / centre()), inverse_.data(), 0, 0, nullptr, {}, width});
+    steps(b, x, other, gate, width, true, {});
   }
 
-  void smooth(const T* b, T* x, T* other, Gate gate, ScaledOutput output) const override {
+  void smooth(const T* b, T* x, T* other, Gate gate, int width, ScaledOutput output) const override {
     relax_({x, other, gate, b, static_cast<T>(1 / centre()), inverse_.data(), 1, 0, nullptr,
-            p_.degree == 1 ? output : ScaledOutput{}});
-    steps(b, other, x, gate, false, output);
+            p_.degree == 1 ? output : ScaledOutput{}, width});
+    steps(b, other, x, gate, width, false, output);
   }
 
   bool swaps() const override { return p_.degree % 2 == 1; }
   bool takes_output() const override { return true; }
+  bool takes_blocks() const override { return true; }
+  std::unique_ptr<Smoother<T, Space>> transposed(const Relaxation<T>& relax) const override {
+    return std::make_unique<PolynomialSmoother>(*this, relax);
+  }
   Index products() const override { return p_.degree; }
 
   std::string description() const override {
@@ -56,7 +65,7 @@ class PolynomialSmoother final : public Smoother<T, Space> {
 
   /// The three-term recurrence, from its second step. Each iterate takes the place of the one before the
   /// last.
-  void steps(const T* b, T* x, T* before, Gate gate, bool from_zero, ScaledOutput output) const {
+  void steps(const T* b, T* x, T* before, Gate gate, int width, bool from_zero, ScaledOutput output) const {
     const double half_width = upper_ - centre();
     double rho = half_width / centre();
     for (int k = 1; k < p_.degree; ++k) {
@@ -64,7 +73,7 @@ class PolynomialSmoother final : public Smoother<T, Space> {
       const auto momentum = static_cast<T>(p_.accelerated ? next * rho : 0);
       const auto gain = static_cast<T>(p_.accelerated ? 2 * next / half_width : 1 / centre());
       relax_({x, before, gate, b, gain, inverse_.data(), 1 + momentum, from_zero && k == 1 ? 0 : -momentum,
-              nullptr, k + 1 == p_.degree ? output : ScaledOutput{}});
+              nullptr, k + 1 == p_.degree ? output : ScaledOutput{}, width});
       rho = next;
       std::swap(x, before);
     }

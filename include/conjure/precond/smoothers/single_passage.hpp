@@ -2,8 +2,10 @@
 // matrix and each residual are scaled by powers of two.
 #pragma once
 
+#include <optional>
+
 #include "conjure/matrix/analysis/fixed_rows.hpp"
-#include "conjure/matrix/operators/relax.hpp"
+#include "conjure/matrix/operators/columns.hpp"
 
 namespace conjure::detail {
 
@@ -11,6 +13,13 @@ namespace conjure::detail {
 struct Entrance {
   double scale;
   double back;
+
+  /// For a residual with this 1-norm.
+  CONJURE_HD static Entrance of(double size, double matrix_scale) {
+    const bool far = is_finite(size) && size > 0 && (size < 1e-14 || size > 1e6);
+    const double scale = far ? ldexp(1.0, -greater(ilogb(size), -1020)) : 1;
+    return {scale, matrix_scale / scale};
+  }
 };
 
 /// Rounds the residual as it is. If its size turns out to be too far from 1, `EnterScaled` does so again.
@@ -30,10 +39,7 @@ struct Enter {
   }
 
   CONJURE_HD void step(Entrance& entrance, const Sums<1>& totals) const {
-    const double size = totals[0];
-    const bool far = is_finite(size) && size > 0 && (size < 1e-14 || size > 1e6);
-    entrance.scale = far ? ldexp(1.0, -greater(ilogb(size), -1020)) : 1;
-    entrance.back = matrix_scale / entrance.scale;
+    entrance = Entrance::of(totals[0], matrix_scale);
   }
 };
 
@@ -48,6 +54,53 @@ struct EnterScaled : Enter {
 
   CONJURE_HD Sums<0> write(Index i, double value) const {
     b[i] = static_cast<float>(scale * value);
+    return {};
+  }
+};
+
+template <int Widest>
+struct Entrances {
+  double scale[Widest];
+  double back[Widest];
+};
+
+/// The same two for a block.
+template <int Widest>
+struct EnterBlock : Interleave<double, float, Widest> {
+  static constexpr int sums = Widest;
+  double matrix_scale;
+
+  CONJURE_HD Sums<sums> write(Index i, Nothing /*loaded*/) const {
+    Sums<sums> sizes;
+    this->move(i, [&](int c, double value) {
+      sizes.term[c] = fabs(value);
+      return value;
+    });
+    return sizes;
+  }
+
+  CONJURE_HD void step(Entrances<Widest>& all, const Sums<sums>& totals) const {
+    CONJURE_UNROLL
+    for (int c = 0; c < Widest; ++c) {
+      const Entrance entrance = Entrance::of(totals[c], matrix_scale);
+      all.scale[c] = entrance.scale;
+      all.back[c] = entrance.back;
+    }
+  }
+};
+
+template <int Widest>
+struct EnterBlockScaled : Interleave<double, float, Widest> {
+  const double* scale;
+
+  CONJURE_HD static bool begin(const Entrances<Widest>& all) {
+    bool scales = false;
+    for (const double each : all.scale) scales = scales || each != 1;
+    return scales;
+  }
+
+  CONJURE_HD Sums<0> write(Index i, Nothing /*loaded*/) const {
+    this->move(i, [&](int c, double value) { return scale[c] * value; });
     return {};
   }
 };
@@ -89,12 +142,34 @@ class SinglePassage {
     run_plain(team_.space, rows, Tabulate<Leave, double>{{x_.data(), output.factor}, z, gate});
   }
 
+  /// Makes room for the next.
+  CONJURE_COLD void widen() {
+    if (blocks_) return;
+    entrances_ = filled<Entrances<widest>>(team_.space, 1, 0);
+    blocks_.emplace(team_.space, team_.rows);
+  }
+
+  /// The same with `work(b, x, width)` on blocks, whose rows may have other places.
+  void apply(const Columns<double>& columns, const Local* place_of, double scale, const auto& work) const {
+    const Elements rows{team_.rows};
+    const Interleave<double, float, widest> enter{columns, {place_of, is_fixed_.data()}, blocks_->in()};
+    Entrances<widest>* const entrances = entrances_.data();
+    team_.run(EnterBlock<widest>{enter, scale}, entrances);
+    team_.space.run(rows, EnterBlockScaled<widest>{enter, entrances->scale}, entrances);
+    work(blocks_->in(), blocks_->out(), enter.width);
+    team_.run(Deinterleave<double, float, widest>{columns, {place_of}, blocks_->out(), entrances->back});
+  }
+
  private:
+  static constexpr int widest = widest_block<Space>;
+
   Team<Space> team_;
   Buffer<float> b_;
   Buffer<float> x_;
   Buffer<Entrance> entrance_;
   Buffer<std::uint8_t> is_fixed_;
+  std::optional<BlockPassage<float, Space>> blocks_;
+  Buffer<Entrances<widest>> entrances_;
 };
 
 }  // namespace conjure::detail

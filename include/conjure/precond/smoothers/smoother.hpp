@@ -3,11 +3,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "conjure/comm/collective/team.hpp"
 #include "conjure/matrix/csr_data.hpp"
-#include "conjure/matrix/operators/relax.hpp"
+#include "conjure/matrix/operators/block_relax.hpp"
 
 namespace conjure::detail {
 
@@ -35,12 +36,17 @@ struct Smoother : Immovable {
   virtual ~Smoother() = default;
   /// Takes new values in the same pattern.
   virtual void update(const SmootherInput<T, Space>& input) = 0;
-  /// It may overwrite `other`, like the next.
-  virtual void smooth_from_zero(const T* b, T* x, T* other, Gate gate) const = 0;
+  /// It may overwrite `other`, like the next. The width is 1 unless it `takes_blocks`.
+  virtual void smooth_from_zero(const T* b, T* x, T* other, Gate gate, int width) const = 0;
   /// The result is in `other` if it `swaps`, or in the output if it is given one that it takes.
-  virtual void smooth(const T* b, T* x, T* other, Gate gate, ScaledOutput output) const = 0;
+  virtual void smooth(const T* b, T* x, T* other, Gate gate, int width, ScaledOutput output) const = 0;
   virtual bool swaps() const { return false; }
   virtual bool takes_output() const { return false; }
+  virtual bool takes_blocks() const { return false; }
+  /// Its exact transpose, from the level's transposed matrix.
+  virtual std::unique_ptr<Smoother> transposed(const Relaxation<T>& /*relax*/) const {
+    fail("the smoother ", description(), " has no transpose");
+  }
   /// For the profile: those with the level's matrix in `smooth`. From zero there is one fewer.
   virtual Index products() const = 0;
   /// What either does beside those.

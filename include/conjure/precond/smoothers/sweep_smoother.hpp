@@ -19,17 +19,24 @@ class SweepSmoother final : public Smoother<T, Space> {
     update(input);
   }
 
+  SweepSmoother(const Sweeps<T, Space>& sweeps, int count, const Relaxation<T>& relax)
+      : sweeps_(sweeps), count_(count), relax_(relax) {}
+
+  CONJURE_COLD std::unique_ptr<Smoother<T, Space>> transposed(const Relaxation<T>& relax) const override {
+    return std::make_unique<SweepSmoother>(sweeps_.transposed(), count_, relax);
+  }
+
   void update(const SmootherInput<T, Space>& input) override {
     relax_ = input.relax;
     sweeps_.factor(*input.sorted_rows, input.inverse.data(), nullptr);
   }
 
-  void smooth_from_zero(const T* b, T* x, T* other, Gate gate) const override {
+  void smooth_from_zero(const T* b, T* x, T* other, Gate gate, int /*width*/) const override {
     sweeps_.solve(b, x, false, gate);
     sweep(count_ - 1, b, x, other, gate);
   }
 
-  void smooth(const T* b, T* x, T* other, Gate gate, ScaledOutput /*output*/) const override {
+  void smooth(const T* b, T* x, T* other, Gate gate, int /*width*/, ScaledOutput /*output*/) const override {
     sweep(count_, b, x, other, gate);
   }
 

@@ -7,6 +7,7 @@
 
 #include "conjure/comm/partition.hpp"
 #include "conjure/matrix/algebra/stages.hpp"
+#include "conjure/matrix/formats/transposed_slices.hpp"
 #include "conjure/precond/smoothers/factorisation.hpp"
 
 namespace conjure::detail {
@@ -85,6 +86,24 @@ struct LeaveSweeps {
   }
 };
 
+/// The transpose has D⁻ᵀ at the other end.
+template <class T>
+struct LeaveTransposed : LeaveSweeps<T> {
+  DiagonalBlocks<T> inverse;
+
+  CONJURE_HD T operator()(Index i) const {
+    const T sum = transposed_product(inverse, i, this->swept + this->place(inverse.first_of(i)));
+    return this->gain * sum + (this->added != nullptr ? this->added[i] : 0);
+  }
+};
+
+template <class T>
+struct RowAtPlace {
+  const T* r;
+  PlaceOfRow row;  // with the inverse order
+  CONJURE_HD T operator()(Index place) const { return r[row(place)]; }
+};
+
 struct SliceOfPlace {
   const Local* first_node;
   Index slices;
@@ -128,8 +147,7 @@ class Sweeps {
     const auto raised = filled<T>(space_, nodes, 0);
     const bool eliminates = recipe_.kind != SweepKind::sor;
     const bool definite = recipe_.kind == SweepKind::icc;
-    const auto slice_of = tabulate<Local>(space_, eliminates ? nodes : 0,
-                                          SliceOfPlace{lower_.first_node.data(), lower_.slices()});
+    const Buffer<Local> slice_of = eliminates ? slices_of_nodes() : Buffer<Local>();
     const Triangles<T> parts{lower_.view(),   upper_.view(), inverse(), stages_.order.row_at(),
                              original.data(), raised.data(), active};
     const FactorSlice<T> phase{parts, slice_of.data(), definite, static_cast<Index*>(space_.mailbox())};
@@ -166,7 +184,12 @@ class Sweeps {
   /// z = M⁻¹r, or z += M⁻¹r.
   void solve(const T* r, T* z, bool adds, Gate gate) const {
     const PlaceOfRow place{stages_.order.place_of(), size()};
-    run_plain(space_, ElementsBy<1>{rows_}, EnterSweeps<T>{{inverse(), r, swept_.data(), gate}, place});
+    if (is_transposed_) {
+      const PlaceOfRow row{reinterpret_cast<const Local*>(stages_.order.row_at()), size()};
+      run_plain(space_, Elements{rows_}, Tabulate<RowAtPlace<T>, T>{{r, row}, swept_.data(), gate});
+    } else {
+      run_plain(space_, ElementsBy<1>{rows_}, EnterSweeps<T>{{inverse(), r, swept_.data(), gate}, place});
+    }
     // The first stage has nothing before it, and the last nothing after it.
     for (const SliceRun& run : runs_) {
       if (run.in_turn || &run != &runs_.front())
@@ -178,9 +201,21 @@ class Sweeps {
       if (run.in_turn || next != runs_.rbegin())
         run_plain(space_, run, Substitute<T>{upper_.view(), swept_.data(), gate});
     }
-    run_plain(space_, Elements{rows_},
-              Tabulate<LeaveSweeps<T>, T>{
-                  {swept_.data(), place, static_cast<T>(2 - recipe_.omega), adds ? z : nullptr}, z, gate});
+    const LeaveSweeps<T> leave{swept_.data(), place, static_cast<T>(2 - recipe_.omega), adds ? z : nullptr};
+    if (is_transposed_)
+      return run_plain(space_, ElementsBy<1>{rows_},
+                       Tabulate<LeaveTransposed<T>, T>{{leave, inverse()}, z, gate});
+    run_plain(space_, Elements{rows_}, Tabulate<LeaveSweeps<T>, T>{leave, z, gate});
+  }
+
+  /// Mᵀ = (I + Uᵀ)(I + Lᵀ) Dᵀ, in the same stages. It shares D⁻¹, and is only for `solve`.
+  CONJURE_COLD Sweeps transposed() const {
+    const Buffer<Local> slice_of = slices_of_nodes();
+    Sweeps made = *this;
+    made.lower_ = transposed_slices(space_, upper_, slice_of);
+    made.upper_ = transposed_slices(space_, lower_, slice_of);
+    made.is_transposed_ = true;
+    return made;
   }
 
   Index kernels() const { return 2 * std::ssize(runs_) + 2; }
@@ -207,6 +242,10 @@ class Sweeps {
  private:
   int size() const { return static_cast<int>(recipe_.block_size); }
   DiagonalBlocks<T> inverse() const { return {inverse_.data(), rows_, size()}; }
+
+  Buffer<Local> slices_of_nodes() const {
+    return tabulate<Local>(space_, rows_ / size(), SliceOfPlace{lower_.first_node.data(), lower_.slices()});
+  }
 
   std::string failed_pivot(Index row) const {
     return text(recipe_.kind == SweepKind::icc ? "a pivot that is zero or of the wrong sign" : "a zero pivot",
@@ -241,6 +280,7 @@ class Sweeps {
   SlicedBlocks<T> upper_;
   Buffer<T> inverse_;
   Buffer<T> swept_;
+  bool is_transposed_ = false;
   double shift_ = 0;
   Index first_failed_ = -1;  // row
 };

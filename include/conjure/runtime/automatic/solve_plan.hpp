@@ -3,11 +3,13 @@
 #pragma once
 
 #include <cmath>
+#include <deque>
 #include <optional>
 #include <string>
 
 #include "conjure/runtime/automatic/automatic.hpp"
 #include "conjure/runtime/automatic/direct_offer.hpp"
+#include "conjure/runtime/automatic/transposed_system.hpp"
 #include "conjure/runtime/engine/engine.hpp"
 
 namespace conjure::detail {
@@ -46,6 +48,7 @@ class SolvePlan : Immovable {
   /// Before a new preconditioner is built, which needs the room, or the owner's matrix goes.
   void drop_method() {
     linear_.reset();
+    transposed_.reset();
     seen_.reset();
     looked_at_.reset();
     waiting_.reset();
@@ -120,6 +123,7 @@ class SolvePlan : Immovable {
   /// After `choose`. A fallback that cannot be set up is one more attempt that has failed.
   CONJURE_COLD void update(const std::shared_ptr<const CgProducts<T>>& products) {
     products_ = products;
+    if (transposed_) transposed_->outdate();
     for (;; adopt(true)) {
       if (!linear_) {
         linear_.emplace(owner_, [this](const System<T, Space>& system) {
@@ -176,8 +180,10 @@ class SolvePlan : Immovable {
     return automatic_ && automatic_->has_chosen() ? automatic_->method_name() : choices_.method.kind.name;
   }
 
-  /// Before the set-up of a solve.
+  /// Before the set-up of a solve. Only here may the settings ask for the transpose, which holds from then
+  /// on.
   void expect(const Settings& settings) {
+    transposes_ = settings.transpose;
     expected_ = relative_tolerance<T>(settings);
     if (offer_ && automatic_->is_exhausted()) offer_.reset();
     if (automatic_) adopt(automatic_->begin_solve(tested_norm(settings)));
@@ -191,6 +197,62 @@ class SolvePlan : Immovable {
   CONJURE_COLD Result solve(View<const T> b, View<T> x, const Settings& settings,
                             const std::function<void()>& set_up) {
     JoinedSolves joined(settings);
+    return go_on(b, x, settings, joined, set_up);
+  }
+
+  /// How many of so many columns the next takes at once, or 1.
+  CONJURE_COLD int prepare_columns(Index count) { return linear().prepare_columns(count); }
+
+  /// They take the present attempt side by side. One that fails there goes on alone.
+  CONJURE_COLD std::vector<Result> solve(const std::vector<ColumnSolve<T>>& given,
+                                         const std::function<void()>& set_up) {
+    const Index rows = owner_.matrix().team().rows;
+    const Attempt attempt = automatic_ ? automatic_->attempt() : Attempt{};
+    std::deque<JoinedSolves> joined;
+    std::vector<ColumnSolve<T>> columns;
+    for (const ColumnSolve<T>& each : given) {
+      check({each.b, rows}, {each.x, rows}, each.settings);
+      columns.push_back(
+          {each.b, each.x,
+           joined.emplace_back(each.settings).next(greater(attempt.most, each.settings.min_iterations))});
+    }
+    linear().solve(columns, allowance());
+    for (const ColumnSolve<T>& each : columns)
+      note({each.outcome.result.iterations, each.outcome.digits}, each.outcome.result.converged);
+    std::vector<Result> results;
+    for (std::size_t k = 0; k < columns.size(); ++k) {
+      Outcome& first = columns[k].outcome;
+      joined[k].add(first);
+      if (first.result.converged || (!automatic_ && allowance().pace == 0)) {
+        results.push_back(joined[k].finish(std::move(first.result)));
+        continue;
+      }
+      set_up();
+      results.push_back(go_on({given[k].b, rows}, {given[k].x, rows}, given[k].settings, joined[k], set_up));
+    }
+    return results;
+  }
+
+  /// What would make the last solve faster, or nothing.
+  std::string advice() const { return automatic_ ? automatic_->advice() : ""; }
+
+  /// The end of -ksp_view.
+  CONJURE_COLD std::string description() const {
+    const std::string more = advice();
+    return text(automatic_ ? automatic_->description() : "",
+                more.empty() ? "" : text("Advice: ", more, "\n"));
+  }
+
+ private:
+  static constexpr double iterations_after_failure = 300;  // that the next attempts can be expected to take
+
+  struct Gain {
+    Index iterations = 0;
+    double digits = 0;
+  };
+
+  CONJURE_COLD Result go_on(View<const T> b, View<T> x, const Settings& settings, JoinedSolves& joined,
+                            const std::function<void()>& set_up) {
     Gain paused;               // of this attempt, before its last pause
     for (Index taken = 0;;) {  // by the attempts that are not easy
       const AnyPreconditioner<T>& m = owner_.system().preconditioner;
@@ -207,17 +269,13 @@ class SolvePlan : Immovable {
           offer_ && !is_direct() && !inherited && !stale && attempt.systems != Attempt::For::easy;
       const Index pause =
           may_ask ? greater(offer_->next_question(taken) - taken, settings.min_iterations) : most;
-      Outcome last =
-          linear_->solve(b, x, joined.next(lesser(most, pause)),
-                         {attempt.patience, inherited || stale || on_trust_ ? pace_ : m.trial_pace()});
+      Outcome last = linear().solve(b, x, joined.next(lesser(most, pause)), allowance());
       Result& result = last.result;
       joined.add(last);
       taken += may_ask ? result.iterations : 0;
       const Gain gain{paused.iterations + result.iterations, paused.digits + last.digits};
       paused = {};
-      if (!inherited && !stale && !is_direct() && result.converged && gain.iterations > 0)
-        pace_ = static_cast<double>(gain.iterations) / greater(gain.digits, 1.0);
-      if (automatic_ && result.converged) automatic_->note_convergence(gain.iterations);
+      note(gain, result.converged);
       if (result.converged || (last.met_rounding && (!last.came_near || is_direct())))
         return joined.finish(std::move(result));
 
@@ -252,23 +310,35 @@ class SolvePlan : Immovable {
     }
   }
 
-  /// What would make the last solve faster, or nothing.
-  std::string advice() const { return automatic_ ? automatic_->advice() : ""; }
-
-  /// The end of -ksp_view.
-  CONJURE_COLD std::string description() const {
-    const std::string more = advice();
-    return text(automatic_ ? automatic_->description() : "",
-                more.empty() ? "" : text("Advice: ", more, "\n"));
+  /// For A or its transpose. The plan must be current.
+  CONJURE_COLD LinearSolver<T, Space>& linear() {
+    if (!transposes_ || owner_.matrix().cost().symmetric) return *linear_;
+    if (!transposed_) transposed_.emplace(owner_);
+    return transposed_->solver(store_, [this](const System<T, Space>& system) {
+      MethodChoice method = automatic_ ? automatic_->method() : choices_.method;
+      // Rows that fix a value are columns there, which a symmetric method cannot leave out.
+      if (method.is_free && method.kind.facts.needs_symmetry && !is_nearly_symmetric(system.matrix))
+        method.choose(method.side == Side::left ? "gmres" : "fgmres");
+      return method.template make<T, Space>(system, nullptr);
+    });
   }
 
- private:
-  static constexpr double iterations_after_failure = 300;  // that the next attempts can be expected to take
+  /// Whether the attempt or its preconditioner was made for older values.
+  bool is_old() const {
+    return (automatic_ && automatic_->is_inherited()) || owner_.system().preconditioner.is_stale();
+  }
 
-  struct Gain {
-    Index iterations = 0;
-    double digits = 0;
-  };
+  Allowance allowance() const {
+    return {automatic_ ? automatic_->attempt().patience : 0,
+            is_old() || on_trust_ ? pace_ : owner_.system().preconditioner.trial_pace()};
+  }
+
+  void note(const Gain& gain, bool converged) {
+    if (!converged) return;
+    if (!is_old() && !is_direct() && gain.iterations > 0)
+      pace_ = static_cast<double>(gain.iterations) / greater(gain.digits, 1.0);
+    if (automatic_) automatic_->note_convergence(gain.iterations);
+  }
 
   bool is_direct() const { return automatic_ && automatic_->is_direct(); }
   bool has_null_space() const { return owner_.has_constant_null_space() || !owner_.null_vectors().empty(); }
@@ -322,7 +392,7 @@ class SolvePlan : Immovable {
                 .norm = tested_norm(settings),
                 .use_guess = false,
                 .residual_scale = settings.residual_scale};
-    const Result of_zero = linear_->solve(b, x, settings).result;
+    const Result of_zero = linear().solve(b, x, settings).result;
     result.residual_norm = of_zero.residual_norm;
     result.relative_residual = of_zero.relative_residual;
     result.message += "; x was of no use, and is set to zero";
@@ -367,6 +437,7 @@ class SolvePlan : Immovable {
     if (!changed) return;
     waiting_.reset();
     linear_.reset();
+    if (transposed_) transposed_->outdate();
     owner_.drop_preconditioner();
   }
 
@@ -378,6 +449,8 @@ class SolvePlan : Immovable {
   std::optional<Automatic> automatic_;
   std::weak_ptr<const CgProducts<T>> products_;
   std::optional<LinearSolver<T, Space>> linear_;
+  std::optional<TransposedSystem<T, Space>> transposed_;
+  bool transposes_ = false;
   std::optional<std::pair<std::array<Index, 4>, bool>>
       seen_;                                    // the values that were chosen for, and `unverified`
   std::shared_ptr<const RowSample> looked_at_;  // when the traits were read

@@ -21,7 +21,7 @@ EigenResult run_eigensolver(const AnyEigenProblem& any, View<T> vectors, const E
   if (settings.target)
     return eigenpairs_near_target(problem.system, problem.matrix, problem.mass, vectors, settings);
   EigenSolver<T, Space> lobpcg(problem.system);
-  if (problem.mass != nullptr) lobpcg.set_mass(*problem.mass);
+  if (problem.mass != nullptr) lobpcg.set_mass(*problem.mass, problem.mass->stored_relaxation());
   return lobpcg.solve(vectors, settings);
 }
 

@@ -12,6 +12,7 @@
 
 #include "conjure/comm/collective/terms.hpp"
 #include "conjure/matrix/assembly/input.hpp"
+#include "conjure/matrix/direct/host_csr.hpp"
 #include "conjure/matrix/operators/any_matrix.hpp"
 #include "conjure/profile/recording/profiler.hpp"
 #include "conjure/profile/recording/scale_model.hpp"
@@ -82,6 +83,13 @@ struct ProductProbe {
   std::function<void(ProductPart, const T* x, T* y)> enqueue;  // with vectors in the space
 };
 
+/// Some of a block's right-hand sides.
+struct ColumnRange {
+  Index first;
+  Index count;
+  Index of_all;
+};
+
 /// Where a solver rank works.
 struct Site {
   AnyMemory memory;
@@ -124,11 +132,14 @@ class Engine : Immovable {
   /// A solver rank solves in the first half. Any other returns from it once it has handed in b and x.
   virtual void begin_solve(View<const T> b, View<T> x, const Settings& settings) = 0;
   virtual Result end_solve() = 0;
+  /// For `solve_block`, which has checked the sizes, and gives all columns in order.
+  virtual std::vector<Result> solve_columns(View<const T> b, View<T> x, ColumnRange range,
+                                            const Settings& settings) = 0;
   /// For `find_eigenpairs`.
   virtual EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors, const EigenSettings& settings) = 0;
   virtual void apply(View<const T> x, View<T> y) = 0;
-  /// z = M⁻¹r, with the preconditioner of the last set-up.
-  virtual void precondition(View<const T> r, View<T> z) = 0;
+  /// z = M⁻¹r, with the preconditioner of the last set-up, or z = M⁻ᵀr.
+  virtual void precondition(View<const T> r, View<T> z, bool transposed) = 0;
   /// Only on a solver rank, for an assembled matrix.
   virtual ProductProbe<T> probe_product() const = 0;
 
@@ -148,6 +159,15 @@ class Engine : Immovable {
   /// Null on a rank that does not solve.
   virtual const Site* site() const = 0;
 
+  // Only for one process alone.
+
+  /// A is the caller's y = A x, on vectors in the space.
+  virtual void set_product(Index /*rows*/, const std::function<void(const T* x, T* y)>& /*product*/) {
+    fail("a function cannot be an operator on several ranks");
+  }
+  /// A's present entries.
+  virtual HostCsr rows_on_host() const { fail("a matrix on several ranks cannot be copied to one"); }
+
   // Virtual only so that conjure::compiled holds their code.
 
   virtual Profile profile() { return profile_of(records()); }
@@ -163,6 +183,7 @@ class Engine : Immovable {
 
   CONJURE_COLD std::vector<Result> solve_block(View<const T> b, View<T> x, Index count,
                                                const Settings& settings) {
+    constexpr Index most_at_once = 24;  // which bounds a solver rank's copies, and which all blocks divide
     set_up(Goal::linear_solves);
     const Index rows = summary().rows;
     agree(Terms().add("the number of right-hand sides", count), [&] {
@@ -172,8 +193,12 @@ class Engine : Immovable {
       check_distinct(b, x, "b and x");
     });
     std::vector<Result> results;
-    for (Index first = 0; std::ssize(results) < count; first += rows)
-      results.push_back(solve({b.data() + first, rows}, {x.data() + first, rows}, settings));
+    for (Index first = 0; first < count; first += most_at_once) {
+      const ColumnRange range{first, lesser(most_at_once, count - first), count};
+      for (Result& each : solve_columns({b.data() + first * rows, range.count * rows},
+                                        {x.data() + first * rows, range.count * rows}, range, settings))
+        results.push_back(std::move(each));
+    }
     return results;
   }
 

@@ -170,15 +170,28 @@ class LocalEngine final : public Engine<T> {
   }
 
   CONJURE_COLD void begin_solve(View<const T> b, View<T> x, const Settings& settings) override {
-    plan_.expect(settings);
-    set_up(Goal::linear_solves);
     check_distinct(b, x, "b and x");
-    WatchedSolve watched(choices_, settings, relative_tolerance<T>(settings), *output_);
-    result_ = solve_in_space(b, x, watched.settings());
-    watched.finish(result_);
-    if (choices_.converged_reason) *output_ << reason_line(result_);
-    if (choices_.view) *output_ << description(&settings);
+    result_ = std::move(solve_columns(b, x, {0, 1, 1}, settings).front());
+  }
+
+  CONJURE_COLD std::vector<Result> solve_columns(View<const T> b, View<T> x, ColumnRange range,
+                                                 const Settings& settings) override {
+    std::vector<Result> results;
+    for (Index done = 0; done < range.count; done = std::ssize(results)) {
+      plan_.expect(settings);
+      set_up(Goal::linear_solves);
+      if (range.first + done == 0) history_.begin(choices_.history_file);
+      for (Result& result : solve_some(b, x, done, range.count, settings)) {
+        history_.add(result);
+        if (!settings.history) result.history = {};
+        if (choices_.converged_reason) *output_ << reason_line(result);
+        if (choices_.view) *output_ << description(&settings);
+        results.push_back(std::move(result));
+      }
+    }
+    if (range.first + range.count == range.of_all) history_.end();
     tell_options_left();
+    return results;
   }
 
   Result end_solve() override { return std::move(result_); }
@@ -205,11 +218,22 @@ class LocalEngine final : public Engine<T> {
     in_space(x, y, [&](const T* local_x, T* local_y) { owner_.matrix().apply(local_x, local_y); });
   }
 
-  CONJURE_COLD void precondition(View<const T> r, View<T> z) override {
+  CONJURE_COLD void precondition(View<const T> r, View<T> z, bool transposed) override {
     if (!owner_.has_preconditioner()) fail("the preconditioner has not been set up");
     in_space(r, z, [&](const T* local_r, T* local_z) {
-      owner_.system().preconditioner.apply(space_, local_r, local_z, rows(), nullptr);
+      const AnyPreconditioner<T>& m = owner_.system().preconditioner;
+      (transposed ? m.transposed() : m).apply(space_, local_r, local_z, rows(), nullptr);
     });
+  }
+
+  CONJURE_COLD void set_product(Index size, const std::function<void(const T*, T*)>& product) override {
+    auto made = std::make_unique<FunctionOperator<T, Space>>(space_, size, product);
+    take(MatrixRole::system, Operand(*made));
+    function_ = std::move(made);
+  }
+
+  CONJURE_COLD HostCsr rows_on_host() const override {
+    return FirstRank<T, Space>(owner_.matrix().team()).matrix(owner_.matrix());
   }
 
   CONJURE_COLD ProductProbe<T> probe_product() const override {
@@ -374,24 +398,44 @@ class LocalEngine final : public Engine<T> {
     x_route_.leave(local_y, y);
   }
 
-  CONJURE_COLD Result solve_in_space(View<const T> b, View<T> x, const Settings& settings) {
+  /// As many columns from the `first` on as can go together. The size of a single one is yet to be checked.
+  CONJURE_COLD std::vector<Result> solve_some(View<const T> all_b, View<T> all_x, Index first, Index of,
+                                              const Settings& given) {
+    const WatchedSolve watched(choices_, given, relative_tolerance<T>(given), *output_);
+    const Settings& settings = watched.settings();
     const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
-    const View<const T> local_b = b_route_.enter(b, rows());
-    const View<T> local_x = x_route_.enter(x, rows(), settings.use_guess && !projects());
-    const auto solve = [&](const Settings& adjusted) {
-      return plan_.solve(local_b, local_x, adjusted, [this] { set_up(Goal::linear_solves); });
-    };
-    if (projects()) plan_.check(local_b, local_x, settings);
-    Result result =
-        guess_ ? guess_->around(owner_, local_b.data(), local_x.data(), settings, solve) : solve(settings);
+    const bool guesses = guess_ && !given.transpose;
+    const Index count = guesses ? 1 : plan_.prepare_columns(of - first);
+    const View<const T> b = of == 1 ? all_b : View<const T>(all_b.data() + first * rows(), count * rows());
+    const View<T> x = of == 1 ? all_x : View<T>(all_x.data() + first * rows(), count * rows());
+    const View<const T> local_b = b_route_.enter(b, count * rows());
+    const View<T> local_x = x_route_.enter(x, count * rows(), settings.use_guess && !(guesses && projects()));
+    const std::function<void()> renew = [this] { set_up(Goal::linear_solves); };
+    std::vector<Result> results;
+    if (count == 1) {
+      const auto solve = [&](const Settings& adjusted) {
+        return plan_.solve(local_b, local_x, adjusted, renew);
+      };
+      if (guesses && projects()) plan_.check(local_b, local_x, settings);
+      results.push_back(guesses ? guess_->around(owner_, local_b.data(), local_x.data(), settings, solve)
+                                : solve(settings));
+    } else {
+      std::vector<ColumnSolve<T>> columns;
+      for (Index k = 0; k < count; ++k)
+        columns.push_back(
+            {local_b.data() + k * rows(), local_x.data() + k * rows(), k == 0 ? settings : watched.silent()});
+      results = plan_.solve(columns, renew);
+      for (std::size_t k = 1; k < results.size(); ++k) watched.replay(results[k]);
+    }
     x_route_.leave(local_x, x);
     if (Profiler* kept = profiler()) {
-      kept->note_solve(plan_.method()->name(), owner_.system().preconditioner.name(), result.iterations);
+      for (const Result& result : results)
+        kept->note_solve(plan_.method()->name(), owner_.system().preconditioner.name(), result.iterations);
       kept->managed_vector_bytes = managed_bytes(space_, b) + managed_bytes(space_, x);
       if (kept->managed_vector_bytes + kept->managed_matrix_bytes > 0)
         kept->summary.capacity = space_.capacity();
     }
-    return result;
+    return results;
   }
 
   /// All that it allocates is freed when it returns.
@@ -453,6 +497,7 @@ class LocalEngine final : public Engine<T> {
   std::ostream* output_ = &std::cout;
   Site site_;
   std::shared_ptr<void> steps_arena_;  // open from the first new values on
+  std::unique_ptr<FunctionOperator<T, Space>> function_;
   std::optional<Operand> operands_[matrix_roles];
   SystemOwner<T, Space> owner_;
   SolvePlan<T, Space> plan_;
@@ -461,6 +506,7 @@ class LocalEngine final : public Engine<T> {
   bool is_model_ = false;  // of a dry run
   VectorRoute<T, Space> b_route_;
   VectorRoute<T, Space> x_route_;
+  HistoryFile history_;
   Result result_;
 };
 

@@ -34,6 +34,26 @@ struct Operand : AnyOperand {
       : AnyOperand{a.team().comm.rank(), a.team().comm.size()}, matrix(a), cg_products(products) {}
 };
 
+/// An operator of a caller that does not know the space.
+template <class T, class Space>
+class FunctionOperator {
+ public:
+  using value_type = T;
+  using space_type = Space;
+
+  FunctionOperator(const Space& space, Index rows, const std::function<void(const T*, T*)>& product)
+      : space_(space), rows_(rows), product_(product) {}
+
+  const Space& space() const { return space_; }
+  Index rows() const { return rows_; }
+  void apply(View<const T> x, View<T> y) const { product_(x.data(), y.data()); }
+
+ private:
+  Space space_;
+  Index rows_;
+  std::function<void(const T*, T*)> product_;
+};
+
 /// Those of the matrix whose pattern is to be shared.
 template <class Parts, class T>
 const Parts& parts_of_model(const MatrixInput<T>& given) {

@@ -20,9 +20,15 @@ CONJURE_COLD inline std::string reason_line(const Result& result) {
               to_string(result.reason), " iterations ", result.iterations, "\n");
 }
 
-CONJURE_COLD inline std::string history_lines(const std::vector<double>& norms) {
-  std::string lines = "iteration,residual_norm\n";
-  for (std::size_t k = 0; k < norms.size(); ++k) lines += text(k, ',', std::setprecision(17), norms[k], '\n');
+/// Those of several columns also have their numbers, from 0.
+CONJURE_COLD inline std::string history_lines(const std::vector<std::vector<double>>& columns) {
+  const bool several = columns.size() > 1;
+  std::string lines = several ? "iteration,residual_norm,column\n" : "iteration,residual_norm\n";
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    for (std::size_t k = 0; k < columns[column].size(); ++k)
+      lines +=
+          text(k, ',', std::setprecision(17), columns[column][k], several ? text(',', column) : "", '\n');
+  }
   return lines;
 }
 

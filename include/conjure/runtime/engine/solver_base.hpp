@@ -160,9 +160,21 @@ class SolverBase {
   /// The same with these settings in place of `settings()`, for this solve only.
   Result solve(View<const T> b, View<T> x, const Settings& given) { return engine().solve(b, x, given); }
 
-  /// Solves for `count` right-hand sides that lie one after the other, as the answers do, with one set-up.
+  /// Solves Aᵀx = b with the same set-up.
+  Result solve_transpose(View<const T> b, View<T> x) {
+    Settings turned = settings();
+    turned.transpose = true;
+    return solve(b, x, turned);
+  }
+
+  /// Solves for `count` right-hand sides that lie one after the other, as the answers do. Under multigrid,
+  /// several share each pass over the matrix.
   std::vector<Result> solve_block(View<const T> b, View<T> x, Index count) {
-    return engine().solve_block(b, x, count, settings());
+    return solve_block(b, x, count, settings());
+  }
+
+  std::vector<Result> solve_block(View<const T> b, View<T> x, Index count, const Settings& given) {
+    return engine().solve_block(b, x, count, given);
   }
 
   /// Eigenpairs of a symmetric A, by LOBPCG with this solver's preconditioner and null space. It leaves

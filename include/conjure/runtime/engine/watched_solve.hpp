@@ -13,11 +13,11 @@ namespace conjure::detail {
 
 class WatchedSolve : Immovable {
  public:
-  /// A history file that cannot be written is an error now, before the solve.
+  /// It borrows the settings.
   CONJURE_COLD WatchedSolve(const Choices& choices, const Settings& given, double rtol, std::ostream& output)
-      : given_(given), settings_(given), history_(choices.history_file) {
-    if (history_) OutputFile::try_out(*history_);
-    settings_.history = given.history || history_;
+      : given_(given), settings_(given) {
+    settings_.history = given.history || choices.history_file;
+    settings_.transpose = false;
     if (choices.progress && !choices.monitor && ProgressLine::has_terminal())
       progress_.emplace(std::cerr, rtol, given.atol, given.max_iterations);
     if (!choices.monitor && !progress_) return;
@@ -28,22 +28,52 @@ class WatchedSolve : Immovable {
     };
   }
 
+  /// For the plan, which has been told of the transpose.
   const Settings& settings() const { return settings_; }
 
-  CONJURE_COLD void finish(Result& result) {
-    progress_.reset();
-    if (!history_) return;
-    OutputFile file(*history_);
-    file.write(history_lines(result.history));
-    file.commit();
-    if (!given_.history) result.history = {};
+  /// For a column that runs beside an earlier one. A monitor hears of it only from `replay`.
+  Settings silent() const {
+    Settings all = settings_;
+    all.history = all.history || all.monitor;
+    all.monitor = {};
+    return all;
+  }
+
+  CONJURE_COLD void replay(const Result& result) const {
+    for (Index iteration = 0; const double norm : result.history) {
+      if (settings_.monitor) settings_.monitor(iteration++, norm);
+    }
   }
 
  private:
   const Settings& given_;
   Settings settings_;
-  std::optional<std::string> history_;  // the file
   std::optional<ProgressLine> progress_;
+};
+
+/// The file of -ksp_history, if there is one.
+class HistoryFile {
+ public:
+  /// One that cannot be written is an error now, before the solves.
+  CONJURE_COLD void begin(const std::optional<std::string>& path) {
+    if ((path_ = path)) OutputFile::try_out(*path_);
+    columns_.clear();
+  }
+
+  void add(const Result& result) {
+    if (path_) columns_.push_back(result.history);
+  }
+
+  CONJURE_COLD void end() {
+    if (!path_) return;
+    OutputFile file(*path_);
+    file.write(history_lines(std::exchange(columns_, {})));
+    file.commit();
+  }
+
+ private:
+  std::optional<std::string> path_;
+  std::vector<std::vector<double>> columns_;
 };
 
 }  // namespace conjure::detail

@@ -42,7 +42,7 @@ class GatheredArrays {
   Rows local_rows() const { return local_; }
   Index global_rows() const { return global_rows_; }
 
-  /// What a call passes: perhaps one vector that is only read, and `count` that are written.
+  /// What a call passes: perhaps `count` vectors that are only read, and as many that are written.
   struct Vectors {
     std::optional<View<const T>> in;
     const char* in_name;
@@ -59,10 +59,10 @@ class GatheredArrays {
   /// parts in, which for a pair of vectors needs no waiting unless they `stay`, for the faster way in rounds.
   CONJURE_COLD void begin(const Vectors& given, bool stay, const Terms& terms, const Work& work) {
     const View<const T> in = given.in.value_or(View<const T>());
-    const Index ins = given.in ? 1 : 0;
+    const Index ins = given.in ? given.count : 0;
     const auto check = [&] {
       if (given.in) check_distinct(in, given.out, text(given.in_name, " and ", given.out_name).c_str());
-      if (given.in) check_vectors(in, 1, given.in_name);
+      if (given.in) check_vectors(in, ins, given.in_name);
       check_vectors(given.out, given.count, given.out_name);
     };
     if (!gathering_.gathers())
@@ -73,8 +73,10 @@ class GatheredArrays {
     const Funnel<T> inwards(gathering_, space_, regions_, rows_, ins + (given.reads_out ? given.count : 0),
                             stay);
     const auto fill = [&](Index array, Index first, Index count, T* slot) {
-      std::copy_n((array < ins ? in.data() : out_.data() + (array - ins) * local_.count) + first, count,
-                  slot);
+      std::copy_n(
+          (array < ins ? in.data() + array * local_.count : out_.data() + (array - ins) * local_.count) +
+              first,
+          count, slot);
     };
     const auto lead = [&](Packet& answer) {
       const Buffer<T> all = staging((ins + given.count) * rows_.total);

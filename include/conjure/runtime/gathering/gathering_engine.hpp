@@ -191,6 +191,25 @@ class GatheringEngine final : public Engine<T> {
     return end_solve();
   }
 
+  CONJURE_COLD std::vector<Result> solve_columns(View<const T> b, View<T> x, ColumnRange range,
+                                                 const Settings& settings) override {
+    const auto call = begin_call(site(), Stage::solve, Purpose::caller);
+    arrays_->begin({b, "b", x, "x", settings.use_guess, range.count}, true, terms_of<T>(settings),
+                   [&](View<const T> all_b, View<T> all_x, Packet& answer) {
+                     for (const Result& each : inner_->solve_columns(all_b, all_x, range, settings))
+                       answer.put(each);
+                     answer.put(inner_->summary());
+                     share_records();
+                     return true;
+                   });
+    Packet answer = arrays_->end();
+    std::vector<Result> results;
+    while (std::ssize(results) < range.count) results.push_back(answer.take<Result>());
+    adopt(answer.take<EngineSummary>());
+    view_places();
+    return results;
+  }
+
   CONJURE_COLD EigenResult eigenpairs(EigenMethod<T> method, View<T> vectors,
                                       const EigenSettings& settings) override {
     require_matrix();
@@ -210,8 +229,15 @@ class GatheringEngine final : public Engine<T> {
     return result;
   }
 
-  void apply(View<const T> x, View<T> y) override { pass_through(&Engine<T>::apply, x, y); }
-  void precondition(View<const T> r, View<T> z) override { pass_through(&Engine<T>::precondition, r, z); }
+  void apply(View<const T> x, View<T> y) override {
+    pass_through(x, y, [&](View<const T> all_x, View<T> all_y) { inner_->apply(all_x, all_y); });
+  }
+
+  void precondition(View<const T> r, View<T> z, bool transposed) override {
+    pass_through(r, z,
+                 [&](View<const T> all_r, View<T> all_z) { inner_->precondition(all_r, all_z, transposed); });
+  }
+
   ProductProbe<T> probe_product() const override { return inner_->probe_product(); }
 
   CONJURE_COLD Records records() override {
@@ -296,8 +322,8 @@ class GatheringEngine final : public Engine<T> {
   CONJURE_COLD void begin(View<const T> b, View<T> x, const Settings& settings, bool stay) {
     require_matrix();
     const auto call = begin_call(site(), Stage::solve, Purpose::caller);
-    arrays_->begin({b, "b", x, "x", settings.use_guess && !summary_.projects}, stay, terms_of<T>(settings),
-                   [&](View<const T> all_b, View<T> all_x, Packet& answer) {
+    arrays_->begin({b, "b", x, "x", settings.use_guess && (!summary_.projects || settings.transpose)}, stay,
+                   terms_of<T>(settings), [&](View<const T> all_b, View<T> all_x, Packet& answer) {
                      answer.put(inner_->solve(all_b, all_x, settings));
                      answer.put(inner_->summary());
                      share_records();
@@ -306,13 +332,13 @@ class GatheringEngine final : public Engine<T> {
     solving_ = true;
   }
 
-  CONJURE_COLD void pass_through(void (Engine<T>::*work)(View<const T>, View<T>), View<const T> x,
-                                 View<T> y) {
+  CONJURE_COLD void pass_through(View<const T> x, View<T> y,
+                                 const std::function<void(View<const T>, View<T>)>& work) {
     require_matrix();
     const auto call = begin_call(site(), std::nullopt, Purpose::caller);
     arrays_->begin({x, "x", y, "y", false}, true, {},
                    [&](View<const T> all_x, View<T> all_y, Packet& /*answer*/) {
-                     std::invoke(work, *inner_, all_x, all_y);
+                     work(all_x, all_y);
                      share_records();
                      return true;
                    });

@@ -64,9 +64,9 @@ class EigenSolver {
  public:
   explicit EigenSolver(const System<T, Space>& system) : system_(system) {}
 
-  CONJURE_COLD void set_mass(const AnyOperator<T, Space>& b) {
+  CONJURE_COLD void set_mass(const AnyOperator<T, Space>& b, const Relaxation<T>& relax = {}) {
     check_same_rows(system_.matrix, b, "B");
-    mass_.emplace(b);
+    mass_.emplace(b).relax = relax;
     checked_version_.reset();
   }
 
@@ -125,8 +125,7 @@ EigenResult EigenSolver<T, Space>::solve(View<T> vectors, const EigenSettings& s
   check_eigenproblem(system_, mass_.has_value(), vectors, settings);
   if (settings.target) fail("LOBPCG finds an end of the spectrum: for a target, call a Solver's eigenpairs");
   if (mass_ && (checked_version_ != mass_->matrix.version() || !mass_->matrix.own_kernels())) check_mass();
-  Eigenproblem<T, Space> problem{system_, {}, settings.which == Which::smallest ? 1.0 : -1.0};
-  if (mass_) problem.mass = mass_->matrix;
+  Eigenproblem<T, Space> problem{system_, mass_, settings.which == Which::smallest ? 1.0 : -1.0};
   if (!system_.fixed.empty() || mass_is_singular_) {
     with_workspace([&](const Workspace<T>& work) {
       problem.decide_on_fixed_rows(settings.count + Run::null_vectors(system_), work);

@@ -13,6 +13,7 @@
 #include "conjure/solver/eigen/block_vectors.hpp"
 #include "conjure/solver/eigen/problem.hpp"
 #include "conjure/solver/eigen_result.hpp"
+#include "conjure/solver/system/column_work.hpp"
 
 namespace conjure::detail {
 
@@ -63,6 +64,8 @@ class LobpcgRun : Immovable {
 
   /// `vectors` may be null, to get the eigenvalues alone.
   CONJURE_COLD EigenResult run(T* vectors) {
+    work_.emplace(system_, block_ >= Columns<T>::fewest_in_block);
+    mass_in_blocks_ = mass_ != nullptr && work_->is_worth_blocks(*mass_);
     calibrate();
     start(vectors);
     Reason reason = iterate();
@@ -197,12 +200,14 @@ class LobpcgRun : Immovable {
 
   /// Computes the images and the inner products of the columns from `first` to `end`.
   CONJURE_OUT_OF_LINE bool measure(int first, int end) {
-    for (int j = first; j < end; ++j) {
-      system_.apply(basis_.v(j), basis_.av(j));
-      if (mass_ == nullptr) continue;
-      mass_->apply(basis_.v(j), basis_.bv(j));
-      system_.fixed.clear(team_.space, basis_.bv(j));
-    }
+    work_->in_groups(
+        end - first, [&](Columns<T>& all, int k) { all.add(basis_.v(first + k), basis_.av(first + k)); },
+        [&](const Columns<T>& all) { work_->apply(all); });
+    const int masses = mass_ != nullptr ? end - first : 0;
+    work_->in_groups(
+        masses, [&](Columns<T>& all, int k) { all.add(basis_.v(first + k), basis_.bv(first + k)); },
+        [&](const Columns<T>& all) { work_->multiply(*mass_, mass_in_blocks_, all); });
+    for (int k = 0; k < masses; ++k) system_.fixed.clear(team_.space, basis_.bv(first + k));
     return basis_.gram(first, end, sign_, gram_b_, gram_a_);
   }
 
@@ -328,8 +333,10 @@ class LobpcgRun : Immovable {
 
   /// Adds W to the basis. This is an iteration's one wait, which also brings the residuals' norms.
   bool extend() {
-    for (int k = 0; k < directions_ && preconditioning_apart(); ++k)
-      system_.precondition(basis_.spare(k), basis_.v(first_w() + k));
+    work_->in_groups(
+        preconditioning_apart() ? directions_ : 0,
+        [&](Columns<T>& all, int k) { all.add(basis_.spare(k), basis_.v(first_w() + k)); },
+        [&](const Columns<T>& all) { work_->precondition(all); });
     if (!measure(first_w(), first_w() + directions_)) return false;
     for (int j = 0; j < block_; ++j) pair(j).residual = basis_.residual_norm(j) / unit_;
     if (preconditioning_apart()) misleads_ = points_uphill();
@@ -498,7 +505,9 @@ class LobpcgRun : Immovable {
   Eigenproblem<T, Space> problem_;
   const System<T, Space>& system_;
   const Team<Space>& team_;
-  const AnyOperator<T, Space>* mass_;
+  const System<T, Space>* mass_;
+  std::optional<ColumnWork<T, Space>> work_;
+  bool mass_in_blocks_ = false;
   const EigenSettings& settings_;
   double tolerance_;
   double sign_;

@@ -68,7 +68,7 @@ struct LiesBeyond : FixedEigenvalue<T> {
 template <class T, class Space>
 struct Eigenproblem {
   System<T, Space> system;  // with only those fixed rows that the iteration leaves out
-  std::optional<AnyOperator<T, Space>> mass;
+  std::optional<System<T, Space>> mass;
   double sign;
   double blend = 0;
   double first_fixed_value = unbounded;  // of sign A
@@ -99,8 +99,8 @@ struct Eigenproblem {
           "infinite");
     blend = 0.01 / typical;
     system.team.comm.agree([&] {
-      mass = AnyOperator<T, Space>(std::shared_ptr<const OperatorModel<T, Space>>(
-          std::make_shared<BlendedMass<T, Space>>(system.matrix, *mass, sign * blend)));
+      mass = System<T, Space>(AnyOperator<T, Space>(std::shared_ptr<const OperatorModel<T, Space>>(
+          std::make_shared<BlendedMass<T, Space>>(system.matrix, mass->matrix, sign * blend))));
     });
   }
 

@@ -30,7 +30,7 @@ class CgBase : public Method<T> {
     state.defers = defers_x;
     state.tape = coefficients_.tape();
     state.rz = restart.rz;
-    state = driver_.run(state, restart.listener);
+    state = driver_.run(state, restart.listener, restart.company);
     coefficients_.report(system_.team.space, state.tape);
     return state;
   }
@@ -42,9 +42,14 @@ class CgBase : public Method<T> {
 
   CgSubtract<T> subtraction() const { return {{}, r_.data(), q_.data()}; }
 
+  /// The constant vector's part is taken out in the passes themselves.
+  void project() const {
+    if (!system_.null_space.basis().empty()) system_.null_space.remove(system_.team, r_.data());
+  }
+
   /// z = M⁻¹r.
   void precondition() const {
-    if (!system_.null_space.basis().empty()) system_.null_space.remove(system_.team, r_.data());
+    project();
     system_.precondition(r_.data(), z_.data(), driver_.gate());
   }
 

@@ -92,6 +92,10 @@ struct Queue {
 /// Hears each iteration's number and squared norm.
 using Listener = std::function<void(Index, double)>;
 
+/// Makes the iterations of a run, in place of its driver. `look()` fetches the state, and says whether it is
+/// still running.
+using Company = std::function<void(const std::function<bool()>& look)>;
+
 /// Tells a profile how much of what is enqueued during its life has run.
 class Batch : Immovable {
  public:
@@ -133,6 +137,9 @@ class Driver {
   Gate gate() const { return &state()->running; }
   const std::string& description() const { return description_; }
 
+  /// For one that seldom makes its own iterations.
+  void record_nothing() { records_ = false; }
+
   /// Enqueues a phase over the rows, with the state.
   template <class Team, class Phase>
   void pass(const Team& team, const Operation& cost, const Phase& phase) const {
@@ -149,7 +156,7 @@ class Driver {
     description_ = "a loop on the host";
     if constexpr (QueuedSpace<Space>) {
       steps_ = queue.iterations;
-      if (!queue.recorded) return;
+      if (!queue.recorded || !records_) return;
       if (space_.ledger().recorder() == nullptr) {
         graph_ = space_.record([iteration, count = steps_] { Batch(nullptr).enqueue(iteration, count); });
         description_ = "a graph";
@@ -173,16 +180,17 @@ class Driver {
   }
 
   /// Enqueues `prologue`, iterates until the state stops, and returns that.
-  CONJURE_OUT_OF_LINE State run(State current, const Listener& listener,
+  CONJURE_OUT_OF_LINE State run(State current, const Listener& listener, const Company& company = {},
                                 const std::function<void()>& prologue = {}) const {
     current.log = listener ? log_.data() : nullptr;
     space_.upload(state(), &current, sizeof current);
     if (prologue) prologue();
-    while (current.running) {
-      const Index before = current.iteration;
-      current = run_batch(before);
-      if (listener) tell(listener, before + 1, current.iteration + 1);
-    }
+    const auto take = [&](const State& after) {
+      if (listener) tell(listener, current.iteration + 1, after.iteration + 1);
+      return (current = after).running;
+    };
+    if (company && current.running) company([&] { return take(fetch(space_, state())); });
+    while (current.running) take(run_batch(current.iteration));
     return current;
   }
 
@@ -231,6 +239,7 @@ class Driver {
   std::function<void()> step_;  // one iteration, or the persistent kernel
   int steps_ = 1;               // in a batch
   std::function<void()> graph_;
+  bool records_ = true;
   bool resident_ = false;
   std::string description_;
 };

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "conjure/solver/krylov/refined_solve.hpp"
+#include "conjure/solver/krylov/side_by_side.hpp"
 
 namespace conjure::detail {
 
@@ -23,7 +23,13 @@ class LinearSolver : Immovable {
 
   /// Throws what a solve would for its input. It must be current, as for the next.
   CONJURE_COLD void check(View<const T> b, View<T> x, const Settings& settings) const;
-  CONJURE_COLD Outcome solve(View<const T> b, View<T> x, const Settings& settings, Allowance allowance = {});
+  CONJURE_COLD Outcome solve(View<const T> b, View<T> x, const Settings& settings,
+                             const Allowance& allowance = {});
+
+  /// How many of so many columns the next takes at once, or 1.
+  CONJURE_COLD int prepare_columns(Index count);
+  /// Their input must have been checked.
+  CONJURE_COLD void solve(std::span<ColumnSolve<T>> columns, const Allowance& allowance);
 
   void replace_null_space(const NullSpace<T>& null_space) {
     owner_.replace_null_space(null_space, method_->workspace());
@@ -41,10 +47,12 @@ class LinearSolver : Immovable {
   std::unique_ptr<Method<T>> method_;
   std::optional<Index> planned_;  // for this revision
   std::optional<RefinedSolves<T, Space>> solves_;
+  std::shared_ptr<SideBySide<T, Space>> side_by_side_;  // for this revision
 };
 
 template <class T, class Space>
 void LinearSolver<T, Space>::update() {
+  side_by_side_.reset();
   owner_.update_preconditioner();  // first, since its scratch memory is then gone
   const Team<Space>& team = owner_.system().team;
   const BookedAs booked(team.space.ledger(), Purpose::method);
@@ -91,6 +99,7 @@ void LinearSolver<T, Space>::check(View<const T> b, View<T> x, const Settings& s
   const Team<Space>& team = owner_.system().team;
   team.comm.agree([&] {
     check_settings(settings);
+    if (settings.transpose) fail("only a Solver solves with the transpose");
     method_->check(tested_norm(settings));
     check_vector(team.space, b, team.rows, "b");
     check_vector(team.space, x, team.rows, "x");
@@ -101,11 +110,26 @@ void LinearSolver<T, Space>::check(View<const T> b, View<T> x, const Settings& s
 
 template <class T, class Space>
 Outcome LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings& settings,
-                                      Allowance allowance) {
+                                      const Allowance& allowance) {
   check(b, x, settings);
   Outcome outcome = solves_->solve(b.data(), x.data(), settings, allowance);
   owner_.system().preconditioner.note_result(outcome.result, outcome.digits);
   return outcome;
+}
+
+template <class T, class Space>
+int LinearSolver<T, Space>::prepare_columns(Index count) {
+  const Index vectors = method_->vectors_in_company();
+  if (count < Columns<T>::fewest_in_block || vectors == 0 || !owner_.system().matrix.own_kernels()) return 1;
+  if (!side_by_side_) side_by_side_ = std::make_shared<SideBySide<T, Space>>(owner_);
+  return side_by_side_->prepare(count, vectors, make_method_, *solves_);
+}
+
+template <class T, class Space>
+void LinearSolver<T, Space>::solve(std::span<ColumnSolve<T>> columns, const Allowance& allowance) {
+  side_by_side_->solve(columns, allowance);
+  for (const ColumnSolve<T>& each : columns)
+    owner_.system().preconditioner.note_result(each.outcome.result, each.outcome.digits);
 }
 
 }  // namespace conjure::detail

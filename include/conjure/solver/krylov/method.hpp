@@ -22,6 +22,17 @@ struct Restart : Progress {
   double size;   // and its 2-norm, as it is stored
   Listener listener;
   int breakdowns = 0;  // of this solve's restarts so far
+  Company company{};
+};
+
+/// What a method needs of its system before it can go on.
+template <class T>
+struct Request {
+  enum class For : std::uint8_t { nothing, product, preconditioner };
+  For work = For::nothing;
+  const T* in = nullptr;
+  T* out = nullptr;
+  Gate gate = nullptr;
 };
 
 /// The power of two that brings a size near 1, for a step to scale by.
@@ -69,6 +80,14 @@ class Method : Immovable {
   /// Improves x until the method's own residual says stop. To ask for a restart, it ends as
   /// `diverged_its` before the limit.
   virtual Progress run(const Restart<T>& restart) = 0;
+
+  /// The vectors that it needs to run side by side with others, or 0 if it cannot.
+  virtual Index vectors_in_company() const { return 0; }
+  /// Before `plan`, for one that will.
+  virtual void keep_company() {}
+  /// An iteration in stages, from 0. Each enqueues the method's own passes up to a request, and the last asks
+  /// for nothing.
+  virtual Request<T> advance(int /*stage*/) const { return {}; }
 
   std::string summary() const { return text(name(), ", ", description()); }
 };

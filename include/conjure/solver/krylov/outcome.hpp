@@ -1,7 +1,7 @@
 // What passes between the loops around a method, beyond the caller's settings and result.
 #pragma once
 
-#include "conjure/solver/result.hpp"
+#include "conjure/solver/krylov/driver.hpp"
 
 namespace conjure::detail {
 
@@ -9,6 +9,7 @@ namespace conjure::detail {
 struct Allowance {
   Index patience = 0;  // the iterations in which the residual must halve
   double pace = 0;     // the iterations for each digit that is asked for, beyond a few
+  Company company{};   // for the method's first run
 };
 
 /// A result, and what only the library needs to know of it.

@@ -52,6 +52,9 @@ class RefinedSolves : Immovable {
 
   SymmetryWatch<T, Space>& symmetry() { return symmetry_; }
 
+  /// Until either's `update`.
+  void share_fields(const RefinedSolves& other) { scaled_.share_fields(other.scaled_); }
+
   /// After the method has been planned for new values.
   CONJURE_COLD void update() {
     symmetry_.forget();
@@ -60,7 +63,7 @@ class RefinedSolves : Immovable {
   }
 
   CONJURE_COLD Outcome solve(const T* b, T* x, const Settings& settings, Allowance allowance) {
-    allowance_ = allowance;
+    allowance_ = std::move(allowance);
     Refinement run(b, x, settings, !method_.needs_symmetry() && is_plain(tested_norm(settings)));
     settings.norm == Norm::automatic ? solve_in_any_units(run) : iterate(run);
     run.last.result = run.joined.finish(std::move(run.last.result));
@@ -183,7 +186,9 @@ class RefinedSolves : Immovable {
   }
 
   Outcome verified(const T* b, T* x, const Settings& settings) {
-    return VerifiedSolve(system_, method_, symmetry_, guess_, b, x, settings).run(allowance_);
+    Allowance allowance = allowance_;
+    allowance_.company = {};  // a correction's system may be another
+    return VerifiedSolve(system_, method_, symmetry_, guess_, b, x, settings).run(std::move(allowance));
   }
 
   /// From the residual and the rows' sizes that `by_fields` has left in the workspace.

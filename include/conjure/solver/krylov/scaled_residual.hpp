@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
 #include <optional>
 
 #include "conjure/solver/system/fields.hpp"
@@ -96,7 +97,8 @@ class ScaledResidual {
   explicit ScaledResidual(const System<T, Space>& system) : system_(system) {}
 
   /// The matrix has new values.
-  void forget() { fields_.reset(); }
+  void forget() { fields_ = std::make_shared<KnownFields>(); }
+  void share_fields(const ScaledResidual& other) { fields_ = other.fields_; }
   void begin_solve() { largest_yet_ = {}; }
 
   /// For the residual in `work.r`, which has been multiplied by `scale`. It leaves the rows' sizes in
@@ -109,8 +111,8 @@ class ScaledResidual {
   /// The same with the fields' sizes.
   CONJURE_COLD Norms by_fields(const T* b, const T* x, const Workspace<T>& work, double scale) {
     const Timed timed(system_.team.space, {"KSPFieldSizes"});
-    if (!fields_) fields_.emplace(system_.matrix, work);
-    fields_->write_sizes(b, x, work, scale, largest_yet_);
+    if (!*fields_) fields_->emplace(system_.matrix, work);
+    (*fields_)->write_sizes(b, x, work, scale, largest_yet_);
     write_row_sizes(work.z, work);
     return norms(b, work.z, work, scale);
   }
@@ -149,7 +151,8 @@ class ScaledResidual {
   }
 
   const System<T, Space>& system_;
-  std::optional<Fields<T, Space>> fields_;
+  using KnownFields = std::optional<Fields<T, Space>>;
+  std::shared_ptr<KnownFields> fields_ = std::make_shared<KnownFields>();
   typename Fields<T, Space>::Sizes largest_yet_{};
   Buffer<T> probes_;
 };

@@ -50,6 +50,7 @@ CONJURE_COLD Terms terms_of(const Settings& settings) {
       .add("relative_to_first (-ksp_converged_use_initial_residual_norm)", settings.relative_to_first)
       .add("residual_scale (-ksp_residual_scale)", settings.residual_scale)
       .add("norm (-ksp_norm_type)", norm_name(settings.norm))
+      .add("transpose", settings.transpose)
       .add("implied_norm", norm_name(tested_norm(settings)))
       .add("use_guess (-ksp_initial_guess_nonzero)", settings.use_guess);
 }

@@ -41,6 +41,7 @@ class VerifiedSolve {
 
   CONJURE_COLD Outcome run(Allowance allowance) {
     patience_ = allowance.patience;
+    company_ = std::move(allowance.company);
     if (!start()) {
       team_.space.synchronize();
       result_.converged = true;
@@ -285,8 +286,15 @@ class VerifiedSolve {
     const Progress progress{
         result_.iterations, last_iteration,         squared(goal),           squared(ceiling_), norm_,
         unit / now_.scale,  1 / scale / now_.scale, settings_.min_iterations};
-    Restart<T> restart{progress, x_,         now_.rz, b_, now_.two_norm / b_norm_, now_.two_norm * now_.scale,
-                       {},       breakdowns_};
+    Restart<T> restart{progress,
+                       x_,
+                       now_.rz,
+                       b_,
+                       now_.two_norm / b_norm_,
+                       now_.two_norm * now_.scale,
+                       {},
+                       breakdowns_,
+                       std::exchange(company_, {})};
     restart.demand_halving(patience_ == 0 && method_.needs_symmetry() ? symmetry_.patience() : patience_,
                            squared(now_.tested));
     if (settings_.monitor || settings_.history) {
@@ -393,6 +401,7 @@ class VerifiedSolve {
   double target_ = 0;
   double ceiling_ = 0;
   Index patience_ = 0;
+  Company company_;
   int breakdowns_ = 0;
   bool met_rounding_ = false;
   bool from_guess_ = false;

@@ -56,6 +56,7 @@ struct System {
   bool transpose_shares_null_space = true;
   FixedRows<T> fixed{};
   bool refreshed = false;  // the preconditioner has followed new values
+  Relaxation<T> relax{};   // with the matrix, if it is known to be stored
 
   explicit System(const AnyOperator<T, Space>& a) : matrix(a), team(a.team()) {}
 

@@ -32,7 +32,7 @@ class SystemOwner : Immovable {
 
   /// It makes a new `System`, so nothing may still borrow the old one. It drops the preconditioning matrix.
   CONJURE_COLD void set_matrix(const Matrix& a) {
-    system_.emplace(a);
+    system_.emplace(a).relax = a.stored_relaxation();
     a_ = {a, ++matrices_};
     p_.reset();
     has_preconditioner_ = has_null_space_ = false;

@@ -2,7 +2,7 @@
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import scipy.sparse
@@ -24,7 +24,7 @@ class Matrix:
         if not is_sparse(given):
             raise TypeError(
                 f"{name} must be a sparse matrix of SciPy, CuPy or PyTorch, not {type(given).__name__}; "
-                "conjure needs its entries, and scipy.sparse.csr_array and Tensor.to_sparse_csr convert a dense one"
+                "scipy.sparse.csr_array and Tensor.to_sparse_csr convert a dense one"
             )
         if len(given.shape) != 2:
             raise Error(f"{name} has the shape {tuple(given.shape)}, but must have two dimensions")
@@ -38,6 +38,14 @@ class Matrix:
         else:
             self._read(given)
         self.place = place_of(self.values, name) or Place()
+
+    @classmethod
+    def of_arrays(cls, shape: tuple[int, int], is_csr: bool, indices: tuple[Any, Any], values: Any) -> "Matrix":
+        made = cls.__new__(cls)
+        made.given, made.name, made.room, made.dtype, made.shape = None, "A", None, real_dtype(values, "A"), shape
+        made.format, made.keeps_order, made.is_csr = "csr" if is_csr else "coo", False, is_csr
+        made.indices, made.values, made.place = indices, values, place_of(values, "A") or Place()
+        return made
 
     def _read(self, given: Any) -> None:
         self.format: str = given.format
@@ -85,9 +93,10 @@ class Pattern:
 
     def __init__(self, matrix: Matrix) -> None:
         self.is_known = True  # to be the engine's
+        self.is_csr = matrix.is_csr
         self._form = (matrix.shape, matrix.place, matrix.is_csr)
         with matrix.place.current():
-            self._indices = [matrix.place.copy(array) for array in matrix.indices]
+            self.indices = [matrix.place.copy(array) for array in matrix.indices]
         self.follow(matrix)
 
     def follow(self, matrix: Matrix) -> None:
@@ -104,11 +113,19 @@ class Pattern:
         if matrix.keeps_order:
             self._source = weakref.ref(given) if is_sorted or self._is_unsorted else lambda: given
 
+    def order(self) -> dict[str, Any]:
+        """What `follow` has learnt, for a pickle."""
+        return {"format": self._format, "room": self._room, "is_unsorted": self._is_unsorted, "is_fixed": self._source is not None}
+
+    def take_order(self, order: Mapping[str, Any]) -> None:
+        self._format, self._room, self._is_unsorted = order["format"], order["room"], order["is_unsorted"]
+        self._source = (lambda: None) if order["is_fixed"] else None
+
     def fits(self, matrix: Matrix) -> bool:
         if not self.is_known or self._form != (matrix.shape, matrix.place, matrix.is_csr):
             return False
         with matrix.place.current():
-            return all(map(matrix.place.equal, self._indices, matrix.indices))
+            return all(map(matrix.place.equal, self.indices, matrix.indices))
 
     def used(self, values: Any) -> Any:
         """Without the room that SciPy's `data` may have beyond the entries."""

@@ -9,8 +9,8 @@ from ._structure import STRUCTURE_KEYWORDS
 
 Option = str | bool | SupportsFloat | os.PathLike[str] | None
 
-_KEYWORDS = ("x0", "precision", "null_space", "near_null_space", "preconditioning_matrix", *STRUCTURE_KEYWORDS)
-_SCIPYS = {"tol": "ksp_rtol", "maxiter": "ksp_max_it", "restart": "ksp_gmres_restart", "m": "pc_type"}
+_KEYWORDS = ("x0", "transpose", "callback", "precision", "null_space", "near_null_space", "preconditioning_matrix", *STRUCTURE_KEYWORDS)
+_SCIPYS = {"tol": "ksp_rtol", "maxiter": "ksp_max_it", "restart": "ksp_gmres_restart", "m": "M"}
 
 
 def make_engine(single: bool, options: Mapping[str, Option], defaults: Mapping[str, Any]) -> _core.Engine:

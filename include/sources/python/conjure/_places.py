@@ -38,8 +38,20 @@ class Place:
     def equal(self, first: Any, second: Any) -> bool:
         return bool(self.library.array_equal(first, second))
 
+    def on_host(self, array: Any) -> Any:
+        """As NumPy's."""
+        return array
+
+    def from_host(self, array: Any) -> Any:
+        with self.current():
+            return self.library.asarray(array)
+
 
 class CuPy(Place):
+    @staticmethod
+    def on_current_device() -> "CuPy":
+        return CuPy(sys.modules["cupy"].cuda.runtime.getDevice())
+
     @property
     def library(self) -> Any:
         return sys.modules["cupy"]
@@ -51,6 +63,9 @@ class CuPy(Place):
 
     def flat(self, array: Any, dtype: str) -> Any:
         return self.library.ascontiguousarray(array.T, dtype).reshape(-1)
+
+    def on_host(self, array: Any) -> Any:
+        return array.get()
 
 
 class Torch(Place):
@@ -79,6 +94,12 @@ class Torch(Place):
     def equal(self, first: Any, second: Any) -> bool:
         return bool(self.library.equal(first, second))
 
+    def on_host(self, array: Any) -> Any:
+        return array.cpu().numpy()
+
+    def from_host(self, array: Any) -> Any:
+        return self.library.asarray(array, device="cpu" if self.gpu is None else f"cuda:{self.gpu}")
+
 
 def is_instance(value: object, module: str, name: str) -> bool:
     """It imports nothing: whoever has such a value has imported its library."""
@@ -102,7 +123,7 @@ def real_dtype(array: Any, name: str) -> str:
     """The name of its dtype, if that can be solved with."""
     dtype: str = getattr(array.dtype, "name", None) or str(array.dtype).removeprefix("torch.")
     if dtype.startswith("complex"):
-        raise TypeError(f"{name} is {dtype}, but conjure solves only real systems")
+        raise TypeError(f"{name} is {dtype}, but must be real; only b and x0 may be complex")
     if not (is_narrow(dtype) or dtype.startswith(("float64", "int", "uint", "bool"))):
         raise TypeError(f"{name} has the dtype {dtype}, but must hold real numbers of at most 64 bits")
     return dtype

@@ -24,23 +24,28 @@ class Preconditioner(LinearOperator):  # type: ignore[misc]
 
     def matvec(self, x: Any) -> Any:
         """An approximation to A⁻¹x, for a vector or the columns of a matrix, as the same kind of array."""
-        r, system = Vectors(x, "the vector"), self._system
+        return self._apply(x, transpose=False)
+
+    def rmatvec(self, x: Any) -> Any:
+        """The exact transpose of that."""
+        return self._apply(x, transpose=True)
+
+    matmat = _matvec = _matmat = matvec
+    rmatmat = _rmatvec = _rmatmat = rmatvec
+
+    def _apply(self, x: Any, transpose: bool) -> Any:
+        r, system = Vectors(x, "the vector", allows_complex=True), self._system
         r.require_rows(system.shape[0])
         with system.working_on(r.place, r.name) as stream:
             z = r.place.empty(r.count * system.shape[0], system.dtype)
-            system.engine.precondition(r.flat(system.dtype), z, stream)
-            return r.like(r.place.flat(z, r.dtype) if "float" in r.dtype else z)
-
-    matmat = _matvec = _matmat = matvec
+            system.engine.precondition(r.flat(system.dtype), z, transpose, stream)
+            return r.like(r.shaped(r.place.flat(z, r.dtype) if "float" in r.dtype else z))
 
     def dot(self, x: Any) -> Any:
         return self.matvec(x) if hasattr(x, "__dlpack__") and len(getattr(x, "shape", (1,))) > 0 else super().dot(x)
 
     def __matmul__(self, x: Any) -> Any:
         return self.dot(x)
-
-    def _rmatvec(self, x: Any) -> Any:
-        raise NotImplementedError("conjure's preconditioner has no transpose, which bicg and qmr need: use gmres or bicgstab")
 
     def __repr__(self) -> str:
         return f"<conjure preconditioner: {self._system!r}>"

@@ -62,6 +62,12 @@ class Result(_NoTruthValue):
         return f"<Result: {several}{_ending(self)}, relative residual {self.relative_residual:.2e}{left_out}{cause}>"
 
 
+def of_complex(real: Result, imaginary: Result) -> Result:
+    """That of the part that has failed, or is worse."""
+    worst = max(real, imaginary, key=lambda own: (not own.converged, own.relative_residual))
+    return dataclasses.replace(worst, iterations=real.iterations + imaginary.iterations)
+
+
 def combined(columns: Sequence[Result]) -> Result:
     failed = [k for k, own in enumerate(columns) if not own.converged]
     worst = columns[failed[0]] if failed else max(columns, key=lambda own: own.relative_residual)

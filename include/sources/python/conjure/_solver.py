@@ -1,7 +1,7 @@
 """`solve` and `Solver`."""
 
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, NoReturn, Protocol, TypeVar, overload
 
 import numpy as np
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from ._core import Error, check_eigenpair_count
 from ._matrices import Matrix, Pattern, is_sparse
+from ._operators import matrix_or_operator
 from ._options import Option
+from ._pickling import restored, state_of
 from ._results import EigenResult, Profile, Result
-from ._system import Role, System, warn_unless_converged
+from ._system import Request, Role, System, warn_unless_converged
 from ._vectors import Vectors
 
 
@@ -21,39 +23,46 @@ class SupportsDLPack(Protocol):
 
 
 Array = TypeVar("Array", bound=SupportsDLPack)
+Callback = Callable[[float], object] | None
 Precision = Literal["single", "double"] | None
 
 _DEFAULTS: dict[str, Option] = {"ksp_progress": True}
 
 
 @overload
-def solve(A: Any, b: Array, x0: Array | None = None, **options: Option | SupportsDLPack) -> tuple[Array, Result]: ...
+def solve(
+    A: Any, b: Array, x0: Array | None = None, *, transpose: bool = False, callback: Callback = None, **options: Any
+) -> tuple[Array, Result]: ...
 @overload
-def solve(A: Any, b: Sequence[Any], x0: Any = None, **options: Option | SupportsDLPack) -> tuple[NDArray[Any], Result]: ...
-def solve(A: Any, b: Any, x0: Any = None, **options: Any) -> tuple[Any, Result]:
+def solve(
+    A: Any, b: Sequence[Any], x0: Any = None, *, transpose: bool = False, callback: Callback = None, **options: Any
+) -> tuple[NDArray[Any], Result]: ...
+def solve(A: Any, b: Any, x0: Any = None, *, transpose: bool = False, callback: Callback = None, **options: Any) -> tuple[Any, Result]:
     """Solves A x = b. It chooses the method and the preconditioner, and takes the GPU if there is one.
 
     Args:
-        A: A square, real sparse matrix of SciPy, CuPy or PyTorch.
-        b: A vector, or a matrix with a column for each right-hand side: a NumPy array, or anything with DLPack.
+        A: A square, real sparse matrix of SciPy, CuPy or PyTorch, or a `LinearOperator`.
+        b: A vector, or a matrix with a column for each right-hand side: a NumPy array, or anything with DLPack. It may be complex.
         x0: The initial guess, an array like b. The default is zero.
+        transpose: Solve Aᵀx = b.
+        callback: It gets the residual's norm after each iteration.
         **options: Those of `Solver`, such as `ksp_rtol=1e-10`. The precision is single if both A and b are.
             With `log_view=True` it prints a profile.
 
     Returns:
-        x, a new array of the same kind as b, and the `Result`.
+        x, a new array of the same kind as b, and the `Result`. A tensor x has gradients for b and for A's stored values.
 
     Raises:
-        TypeError: For complex numbers, a wrong kind of object or an unknown option.
+        TypeError: For a complex matrix, a wrong kind of object or an unknown option.
         Error: For other bad input.
 
     Warns:
         ConvergenceWarning: If it did not converge. x is still returned.
     """
-    matrix, vectors = Matrix(A, "A"), Vectors(b, "b")
+    matrix, vectors = matrix_or_operator(A, "A"), Vectors(b, "b", allows_complex=True)
     system = System(matrix, options, _DEFAULTS, vectors)
     del matrix  # which may hold converted arrays
-    x, result = system.solve(vectors, x0)
+    x, result = system.solve(vectors, x0, Request(transpose=bool(transpose), callback=callback))
     if profile := system.profile():
         print(profile)
     warn_unless_converged(result.converged, result.reason, result.message)
@@ -64,7 +73,7 @@ class Solver:
     """Keeps a copy of a matrix and its preconditioner, for many solves. The first solve builds the preconditioner.
 
     Args:
-        A: A square, real sparse matrix of SciPy, CuPy or PyTorch.
+        A: A square, real sparse matrix of SciPy, CuPy or PyTorch, or a `LinearOperator`.
         precision: Of the matrix and the vectors. The default is "single" for a float32 matrix, and otherwise "double".
         null_space: The vectors that a singular A sends to zero, as columns. For the vector of ones alone,
             `ksp_constant_null_space=True` is faster.
@@ -75,6 +84,7 @@ class Solver:
         fields: The field of each unknown, from 0, for a saddle point whose fields are not to be found from the matrix.
         gradient: For edge elements: a sparse matrix with -1 and 1 in each edge's row. The coordinates are then its vertices'.
         preconditioning_matrix: What the preconditioner is built from, in place of A.
+        M: The caller's own preconditioner, as in SciPy: a `LinearOperator` or a matrix that is near A⁻¹.
         **options: conjure's flags, without the dash. The most used are
 
             pc_type: "auto" (the default), "amg", "lu", "fieldsplit", "cpr", "ams",
@@ -87,7 +97,7 @@ class Solver:
             log_view: Keep a `profile`.
 
     Raises:
-        TypeError: For complex numbers, a wrong kind of object or an unknown option.
+        TypeError: For a complex matrix, a wrong kind of object or an unknown option.
         Error: For other bad input.
     """
 
@@ -103,12 +113,14 @@ class Solver:
         fields: Any = None,
         gradient: Any = None,
         preconditioning_matrix: Any = None,
+        M: Any = None,
         **options: Option,
     ) -> None:
-        matrix = Matrix(A, "A")
+        matrix = matrix_or_operator(A, "A")
         own = {"precision": precision, "null_space": null_space, "near_null_space": near_null_space, "coordinates": coordinates}
-        own |= {"components": components, "fields": fields, "gradient": gradient, "preconditioning_matrix": preconditioning_matrix}
-        self._pattern = Pattern(matrix)  # first, so that the engine waits for the copy too
+        own |= {"components": components, "fields": fields, "gradient": gradient, "preconditioning_matrix": preconditioning_matrix, "M": M}
+        self._own_pattern = Pattern(matrix) if isinstance(matrix, Matrix) else None  # first, so that the engine waits for the copy too
+        self._place = matrix.place
         self._system = System(matrix, {**own, **options}, _DEFAULTS)
         self._has_mass = False
 
@@ -136,6 +148,8 @@ class Solver:
         ksp_rtol: float | None = None,
         ksp_atol: float | None = None,
         ksp_max_it: int | None = None,
+        transpose: bool = False,
+        callback: Callback = None,
     ) -> tuple[Array, Result]: ...
     @overload
     def solve(
@@ -146,6 +160,8 @@ class Solver:
         ksp_rtol: float | None = None,
         ksp_atol: float | None = None,
         ksp_max_it: int | None = None,
+        transpose: bool = False,
+        callback: Callback = None,
     ) -> tuple[NDArray[Any], Result]: ...
     def solve(
         self,
@@ -155,12 +171,15 @@ class Solver:
         ksp_rtol: float | None = None,
         ksp_atol: float | None = None,
         ksp_max_it: int | None = None,
+        transpose: bool = False,
+        callback: Callback = None,
         **unknown: NoReturn,
     ) -> tuple[Any, Result]:
-        """Solves A x = b, as `conjure.solve` does. The keywords hold for this solve only."""
-        _refuse(unknown, "solve", "x0, ksp_rtol, ksp_atol and ksp_max_it")
+        """Solves A x = b, as `conjure.solve` does. The keywords hold for this solve only, and a transposed one has the same set-up."""
+        _refuse(unknown, "solve", "x0, transpose, callback, ksp_rtol, ksp_atol and ksp_max_it")
         rtol, atol = (None if value is None else float(value) for value in (ksp_rtol, ksp_atol))
-        x, result = self._system.solve(Vectors(b, "b"), x0, rtol, atol, _whole(ksp_max_it, "ksp_max_it"))
+        request = Request(rtol, atol, _whole(ksp_max_it, "ksp_max_it"), bool(transpose), callback)
+        x, result = self._system.solve(Vectors(b, "b", allows_complex=True), x0, request)
         warn_unless_converged(result.converged, result.reason, result.message)
         return x, result
 
@@ -180,7 +199,7 @@ class Solver:
             vector = Vectors(values.reshape(-1) if getattr(values, "ndim", 1) == 3 else values, "values")  # BSR's are blocks
             if len(vector.shape) != 1:
                 raise Error(f"values has the shape {vector.shape}, but must be a vector or a sparse matrix")
-            self._system.update_values(vector, self._pattern.used(vector.array))
+            self._system.update_values(vector, self._pattern.used(vector.array), self._pattern.indices, self._pattern.is_csr)
 
     def eigenpairs(
         self,
@@ -218,7 +237,7 @@ class Solver:
         count = operator.index(count)
         check_eigenpair_count(count)
         tolerance, max_it = None if eps_tol is None else float(eps_tol), _whole(eps_max_it, "eps_max_it")
-        system, rows, place = self._system, self.shape[0], self._pattern.place
+        system, rows, place = self._system, self.shape[0], self._place
         target, guess = None if target is None else float(target), None if x0 is None else Vectors(x0, "x0")
         if guess is not None and (guess.shape[0], guess.count) != (rows, count):
             raise Error(f"x0 has the shape {guess.shape}, but needs {rows} rows and a column for each of the {count} vectors")
@@ -252,12 +271,26 @@ class Solver:
         with self._system.lock:
             return self._system.engine.description()
 
-    def __reduce__(self) -> NoReturn:
-        """A shallow copy would share the matrix, so that new values for one would change the other."""
-        raise TypeError("a Solver cannot be copied or pickled: make another from the matrix")
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy has the matrix's present values and the keywords, and builds its preconditioner anew."""
+        with self._system.lock:
+            if not self._pattern.is_known:
+                raise Error("the last update was interrupted: give update_values the matrix again")
+            return state_of(self._system, self._pattern)
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        matrix, self._own_pattern, options = restored(state)
+        self._place, self._has_mass = matrix.place, False
+        self._system = System(matrix, options, _DEFAULTS)
 
     def __repr__(self) -> str:
         return f"<Solver: {self._system!r}>"
+
+    @property
+    def _pattern(self) -> Pattern:
+        if self._own_pattern is None:
+            raise TypeError("a Solver for a LinearOperator has no values to update or to pickle: make another from the operator")
+        return self._own_pattern
 
     def _update_matrix(self, matrix: Matrix) -> None:
         if self._pattern.fits(matrix):
@@ -271,7 +304,10 @@ class Solver:
         except (Error, TypeError):  # which change nothing
             self._pattern.is_known = was_known
             raise
-        self._pattern = pattern
+        self._own_pattern, self._place = pattern, matrix.place
+
+
+Solver.__module__ = "conjure"  # as a pickle names it
 
 
 def _refuse(unknown: Collection[str], method: str, known: str) -> None:

@@ -34,9 +34,9 @@ def _imported(given: Any, name: str) -> Any:
 
 
 class Vectors:
-    """One vector, or several as the columns of a matrix."""
+    """One vector, or several as the columns of a matrix. If complex ones are allowed, `array` has all real parts, and then the others."""
 
-    def __init__(self, given: Any, name: str) -> None:
+    def __init__(self, given: Any, name: str, allows_complex: bool = False, as_complex: bool = False) -> None:
         if is_sparse(given):
             raise TypeError(f"{name} is sparse, but must be a dense array")
         if isinstance(given, np.ma.MaskedArray) and np.any(given.mask):
@@ -51,11 +51,18 @@ class Vectors:
             given = _cupy(given, name).asarray(given)  # which waits for the stream that it names
         self.place = place_of(given, name) or Place()
         self.array = np.asarray(given) if self.place == Place() else given
-        self.dtype = real_dtype(self.array, name)
         self.shape = tuple(self.array.shape)
+        self.is_complex = as_complex or (allows_complex and "complex" in str(self.array.dtype))
+        if not self.is_complex:
+            real_dtype(self.array, name)
         if len(self.shape) not in (1, 2) or self.shape[1:] == (0,):
             raise Error(f"{name} has the shape {self.shape}, but must be a vector, or a matrix with a column for each of several")
-        self.count: int = self.shape[1] if len(self.shape) == 2 else 1
+        if self.is_complex:
+            with self.place.current():
+                whole = self.array + 0j
+                self.array = self.place.library.column_stack((whole.real, whole.imag))
+        self.dtype = real_dtype(self.array, name)
+        self.count: int = self.array.shape[1] if self.array.ndim == 2 else 1
 
     def require_rows(self, rows: int) -> None:
         if self.shape[0] != rows:
@@ -69,9 +76,14 @@ class Vectors:
     def flat(self, dtype: str) -> Any:
         return self.place.flat(self.array, dtype)
 
-    def like(self, flat: Any) -> Any:
-        """These columns, in the shape and the library of what was given."""
-        array = flat if len(self.shape) == 1 else flat.reshape(self.shape[::-1]).T
+    def shaped(self, flat: Any) -> Any:
+        """These columns, in the shape of `array`."""
+        return flat if self.array.ndim == 1 else flat.reshape(self.array.shape[::-1]).T
+
+    def like(self, array: Any) -> Any:
+        """An array of that shape, in the form and the library of what was given."""
+        if self.is_complex:
+            array = (array[:, : self.count // 2] + 1j * array[:, self.count // 2 :]).reshape(self.shape)
         if self._own_library is None or not hasattr(self._own_library, "from_dlpack"):
             return array
         own = self._own_library.from_dlpack(array if array.ndim == 1 else self.place.copy(array))

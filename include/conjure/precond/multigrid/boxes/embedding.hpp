@@ -90,11 +90,11 @@ class ToCells final : public Transfer<float> {
  public:
   ToCells(const Space& space, const Buffer<Local>& cell_of_row) : space_(space), cell_of_row_(cell_of_row) {}
 
-  void restrict_to(float* coarse, const float* fine, Gate gate) const override {
+  void restrict_to(float* coarse, const float* fine, Gate gate, int /*width*/) const override {
     run_plain(space_, Elements{cell_of_row_.size()}, PutBack<float>{fine, cell_of_row_.data(), coarse, gate});
   }
 
-  void prolong(const float* coarse, float* fine, float /*keep*/, Gate gate) const override {
+  void prolong(const float* coarse, float* fine, float /*keep*/, Gate gate, int /*width*/) const override {
     run_plain(space_, Elements{cell_of_row_.size()},
               Tabulate<PickAt<float, Local>, float>{{coarse, cell_of_row_.data()}, fine, gate});
   }
@@ -111,11 +111,11 @@ class ToEmbedding final : public Transfer<float> {
  public:
   ToEmbedding(const Space& space, const Embedding& embedding) : space_(space), embedding_(embedding) {}
 
-  void restrict_to(float* coarse, const float* fine, Gate gate) const override {
+  void restrict_to(float* coarse, const float* fine, Gate gate, int /*width*/) const override {
     run_plain(space_, AllCells{embedding_.to}, EnterEmbedding{{gate}, embedding_, fine, coarse});
   }
 
-  void prolong(const float* coarse, float* fine, float /*keep*/, Gate gate) const override {
+  void prolong(const float* coarse, float* fine, float /*keep*/, Gate gate, int /*width*/) const override {
     run_plain(space_, AllCells{embedding_.to}, LeaveEmbedding{{gate}, embedding_, coarse, fine});
   }
 

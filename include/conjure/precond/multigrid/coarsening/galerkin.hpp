@@ -7,7 +7,7 @@
 
 #include "conjure/matrix/algebra/block_product.hpp"
 #include "conjure/matrix/algebra/transpose.hpp"
-#include "conjure/matrix/distributed/ghost_columns.hpp"
+#include "conjure/matrix/distributed/spread_matrix.hpp"
 #include "conjure/precond/multigrid/coarsening/coarsening.hpp"
 
 namespace conjure::detail {
@@ -123,10 +123,15 @@ CONJURE_COLD std::optional<CoarseLevel<T, Space>> try_galerkin(const CoarseningI
   const Buffer<T> rounding = ghosts.extended(given.rounding);
   carry_down(space, r, rounding, sums, next);
 
-  const auto p = relaxer_of(HaloExchange<T, Space>::of(coarse, given.columns),
+  Relaxer<T> p = relaxer_of(HaloExchange<T, Space>::of(coarse, given.columns),
                             PlainMatrix<T>(space, given.p, height.value_or(1)), coarse.rows);
-  const auto restriction =
+  Relaxer<T> restriction =
       relaxer_of(input.halo, PlainMatrix<T>(space, LooseRows<T>::of(r), height ? width : 1), fine.team.rows);
+  if (given.q) {
+    p.transposed = SpreadMatrix<T, Space>::transposer(fine.team, coarse, given.p, given.columns.ghosts);
+    restriction.transposed =
+        SpreadMatrix<T, Space>::transposer(coarse, fine.team, LooseRows<T>::of(r), fine.columns.ghosts);
+  }
   return CoarseLevel<T, Space>{std::make_unique<StoredTransfer<T>>(p, restriction, given.smoothed), next};
 }
 

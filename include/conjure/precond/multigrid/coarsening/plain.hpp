@@ -42,16 +42,25 @@ class AggregateTransfer final : public Transfer<T> {
   AggregateTransfer(const Space& space, const Buffer<Local>& of_row, const CsrData<T>& members)
       : space_(space), of_row_(of_row), start_(members.start()), member_(members.column) {}
 
-  void restrict_to(T* coarse, const T* fine, Gate gate) const override {
+  void restrict_to(T* coarse, const T* fine, Gate gate, int width) const override {
+    if (width > 1) {
+      return relax_block(space_, PlainRows<T>{start_.data(), 0, member_.data()}, start_.size() - 1,
+                         member_.size(), Relax<T>{.x = fine, .out = coarse, .gate = gate, .width = width});
+    }
     run_plain(space_, Subwarps(start_.size() - 1, member_.size(), 3),
               SumMembers<T>{{}, start_.data(), member_.data(), fine, coarse, gate});
   }
 
-  void prolong(const T* coarse, T* fine, T keep, Gate gate) const override {
+  void prolong(const T* coarse, T* fine, T keep, Gate gate, int width) const override {
+    if (width > 1) {
+      return relax_block(space_, PlainRows<T>{nullptr, 1, of_row_.data()}, of_row_.size(), of_row_.size(),
+                         Relax<T>{.x = coarse, .out = fine, .gate = gate, .older = keep, .width = width});
+    }
     run_plain(space_, Elements{of_row_.size()},
               Tabulate<OfAggregate<T>, T>{{of_row_.data(), coarse, fine, keep}, fine, gate});
   }
 
+  bool widen() override { return true; }
   Operation cost() const override { return {"", of_row_.bytes(), of_row_.size()}; }
 
  private:
