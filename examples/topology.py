@@ -62,13 +62,12 @@ def optimise(height: int, steps: int) -> Any:
     design, u = np.full(width * height, VOLUME), None
     solver = conjure.Solver(sp.coo_array((values(design), (rows, columns))), coordinates=coordinates, ksp_rtol=1e-5)
     for step in range(steps):
-        density = smoothed(design)
-        solver.update_values(values(density))
+        solver.update_values(values(design))
         u, result = solver.solve(loads, u)
         print(f"step {step}: compliance {np.sum(loads * u):.2f}, {result}")
         energy = np.einsum("eik,eik->e", u[unknowns], unit @ u[unknowns])
-        design = next_design(design, smoothed(3 * density**2 * energy).clip(1e-30))
-    return smoothed(design).reshape(width, height)
+        design = next_design(design, (smoothed(3 * design**3 * energy) / design).clip(1e-30))
+    return design.reshape(width, height)
 
 
 def main() -> None:

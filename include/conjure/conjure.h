@@ -67,6 +67,12 @@ int conjure_set_tolerances(conjure_solver* solver, double rtol, double atol, dou
 int conjure_solve(conjure_solver* solver, const double* b, double* x);
 /// The same for the transpose of A, with the same set-up.
 int conjure_solve_transpose(conjure_solver* solver, const double* b, double* x);
+/// The same for A and `count` vectors, one after the other. The result is that of the first column that
+/// failed, or else of the first.
+int conjure_solve_block(conjure_solver* solver, int count, const double* b, double* x);
+/// Makes that of another of its columns, from 0, the latest result, and returns its status. It is not
+/// collective.
+int conjure_select_column(conjure_solver* solver, int column);
 
 /// The vectors that a singular matrix sends to zero: the vector of ones if `constant` is not 0, and `count`
 /// more, one after the other. They come after the matrix, hold for later ones too, and are checked at the

@@ -43,6 +43,26 @@ static void solves_with_the_transpose(void) {
   conjure_destroy(solver);
 }
 
+static void solves_a_block(void) {
+  conjure_solver* solver = NULL;
+  SUCCEEDS(create(&solver, "-space host"));
+  System s = make_system(0);
+  SUCCEEDS(assemble(solver, coo32, &s, &s, 0));
+  double b[3 * sizeof s.b / sizeof(double)] = {0};
+  double x[sizeof b / sizeof(double)] = {0};
+  for (int k = 0; k < s.rows; ++k) b[2 * s.rows + k] = s.b[k];
+  SUCCEEDS(conjure_solve_block(solver, 3, b, x));
+  CHECK(conjure_iterations(solver) == 0);
+  for (int k = 0; k < s.rows; ++k) s.x[k] = x[2 * s.rows + k];
+  CHECK(is_solved(&s, 1));
+  SUCCEEDS(conjure_select_column(solver, 2));
+  CHECK(conjure_iterations(solver) > 0);
+  CHECK(conjure_select_column(solver, 3) == CONJURE_ERROR);
+  CHECK(conjure_solve_block(solver, -1, b, x) == CONJURE_ERROR);
+  CHECK(conjure_select_column(solver, 0) == CONJURE_ERROR);
+  conjure_destroy(solver);
+}
+
 static void tells_of_no_convergence(void) {
   System s = make_system(0);
   conjure_solver* solver = NULL;
@@ -253,6 +273,7 @@ int main(int argc, char** argv) {
   start(argc);
   solves_every_form("");
   solves_with_the_transpose();
+  solves_a_block();
   solves_every_form("-space host -mat_type ell");
   if (with_mpi) solves_every_form("-solver_ranks 2 -ksp_type pipecg");
   tells_of_no_convergence();

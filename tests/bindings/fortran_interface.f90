@@ -12,7 +12,7 @@ program fortran_interface
   real(c_double), parameter :: answer(2, 2) = reshape(real([1, 2, 3, 4], c_double), [2, 2])
   type(conjure_solver) :: solver
   character(80) :: options
-  real(c_double) :: x(2, 2)
+  real(c_double) :: x(2, 2), columns_x(4, 2)
   real(c_double), pointer :: unreadable(:)
   integer(c_int32_t), pointer :: unreadable_indices(:)
   integer :: status
@@ -66,6 +66,11 @@ program fortran_interface
   x = answer
   call conjure_solve_transpose(solver, b, x, status)
   call check(status == conjure_ok .and. conjure_iterations(solver) == 0, "the transpose")
+  columns_x = reshape([answer, 0*answer], [4, 2])
+  call conjure_solve_block(solver, 2, [b, b], columns_x, status)
+  call expect(conjure_not_converged, "DIVERGED_ITS")
+  call conjure_select_column(solver, 1, status)
+  call check(status == conjure_ok .and. conjure_iterations(solver) == 0, "the first column")
   call conjure_destroy(solver)
 
   call conjure_create(solver, "-space host -pc_type amg -mat_block_size 2 -ksp_rtol 1d-12 -log_view", status)

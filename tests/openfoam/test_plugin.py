@@ -14,6 +14,7 @@ CAVITY = "incompressible/icoFoam/cavity/cavity"
 MIXER = "incompressible/pimpleFoam/laminar/mixerVesselAMI2D"
 SECTOR = "incompressible/SRFSimpleFoam/mixer"
 TIGHT = "tolerance 1e-10; relTol 0;"
+COUPLED = "type coupled; tolerance (1e-10 1e-11 1e-12); relTol (0 0 0);"
 
 
 class Plugin(unittest.TestCase):
@@ -59,6 +60,23 @@ class Plugin(unittest.TestCase):
     def test_parallel_and_gathered(self):
         self.agrees(CAVITY, ranks=2)
         self.assertIn("solves for ranks 0 1 2", self.agrees(CAVITY, ranks=3, keys="solver_ranks 1; ksp_view true;", steps=1))
+
+    def test_components_together(self):
+        for name, ranks in (CAVITY, 1), ("incompressible/pimpleFoam/RAS/TJunctionFan", 2):
+            apart, together = self.case(name, 2, ranks), self.case(name, 2, ranks)
+            for case in apart, together:
+                case.use_conjure(["p"], TIGHT)
+            apart.use_conjure(["U"], TIGHT)
+            together.use_conjure(["U"], f"{COUPLED} log_view true;")
+            apart.run()
+            run = together.run()
+            self.assertEqual({solve.field for solve in run.solves(["U"])}, {"Ux", "Uy", "Uz"})
+            self.assertLess(max(solve.final for solve in run.solves(["U"])), 1e-10)
+            self.assertLess(difference(together.values("U"), apart.values("U")), 1e-4)
+        case = self.case(SECTOR, 1)
+        case.use_conjure(["Urel"], COUPLED)
+        with self.assertRaisesRegex(CaseError, "a patch rotates"):
+            case.run()
 
     def test_cyclic_with_a_jump(self):
         self.agrees("incompressible/pimpleFoam/RAS/TJunctionFan")

@@ -39,6 +39,28 @@ class JacobiSweepsModel final : public BuiltIn<T, Space> {
   void solve(const T* r, T* z, Gate gate) const override { solve(r, z, gate, false); }
   void solve_transposed(const T* r, T* z, Gate gate) const override { solve(r, z, gate, true); }
 
+  CONJURE_COLD bool prepare_columns() override {
+    if constexpr (std::same_as<T, double>) {
+      if (!rounded_) return false;
+      const BookedAs booked(team().space.ledger(), Purpose::preconditioner);
+      team().comm.agree([&] {
+        passage_->widen();
+        if (spare_block_.size() == 0) spare_block_ = {team().space, widest_block<Space> * team().rows};
+      });
+    }
+    return rounded_.has_value();
+  }
+
+  void apply_columns(const Columns<T>& columns) override {
+    if constexpr (std::same_as<T, double>) {
+      passage_->apply(columns, nullptr, round_.scale, [&](const float* b, float* x, int width) {
+        sweep(rounded_->matrix.a, rounded_->matrix.inverse.data(), b, x, spare_block_.data(), nullptr, {},
+              width);
+      });
+    }
+    for (int c = 0; c < columns.count; ++c) fixed_.solve(team().space, columns.in[c], columns.out[c]);
+  }
+
  private:
   void solve(const T* r, T* z, Gate gate, bool transposed) const {
     if (exact_) sweep(*exact_, transposed, r, z, gate, {});
@@ -95,12 +117,17 @@ class JacobiSweepsModel final : public BuiltIn<T, Space> {
     const Index products = count_ - 1;
     const Timed timed(team().space, {"PCApply", products * a.bytes + (4 * products + 3) * with.spare.bytes(),
                                      2 * products * a.entries});
-    const V* inverse = with.matrix.inverse.data();
-    V* other = with.spare.data();
-    if (products % 2 == 1) std::swap(x, other);
-    team().run(Relax<V>{b, x, gate, b, 1, inverse});
+    sweep(a, with.matrix.inverse.data(), b, x, with.spare.data(), gate, output, 1);
+  }
+
+  template <class V>
+  void sweep(const Relaxer<V>& a, const V* inverse, const V* b, V* x, V* other, Gate gate,
+             ScaledOutput output, int width) const {
+    if (count_ % 2 == 0) std::swap(x, other);
+    relax_elements(team().space, team().rows, Relax<V>{b, x, gate, b, 1, inverse, 0, 0, nullptr, {}, width});
     for (int k = 1; k < count_; ++k, std::swap(x, other))
-      a.relax({x, other, gate, b, 1, inverse, 1, 0, nullptr, k == products ? output : ScaledOutput{}});
+      a.relax(
+          {x, other, gate, b, 1, inverse, 1, 0, nullptr, k + 1 == count_ ? output : ScaledOutput{}, width});
   }
 
   int count_;
@@ -110,6 +137,7 @@ class JacobiSweepsModel final : public BuiltIn<T, Space> {
   std::optional<Steps<float>> rounded_;
   ToSingle round_{1};
   std::optional<SinglePassage<Space>> passage_;
+  Buffer<float> spare_block_;
 };
 
 template <class T, class Space>

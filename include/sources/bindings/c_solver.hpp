@@ -99,6 +99,15 @@ class CSolver {
     return engine_->solve({b, rows()}, {x, rows()}, settings);
   }
 
+  std::vector<Result> solve_block(int count, const double* b, double* x) {
+    check_together([&] {
+      if (count < 1) fail("count cannot be ", count);
+      check_array(b, count * rows(), "b");
+      check_array(x, count * rows(), "x");
+    });
+    return engine_->solve_block({b, count * rows()}, {x, count * rows()}, count, engine_->settings());
+  }
+
   /// `count` vectors that lie one after the other.
   std::vector<View<const double>> views(int count, const double* vectors) const {
     check_together([&] {

@@ -21,7 +21,8 @@ struct conjure_solver {
   std::optional<conjure::detail::CSolver> solver;  // empty if creating it failed
   conjure::Result result;
   bool solved = false;
-  char error[1024] = {};  // of fixed size, so that noting an error cannot fail
+  std::vector<conjure::Result> columns;  // of the latest solve, if that was of a block
+  char error[1024] = {};                 // of fixed size, so that noting an error cannot fail
 };
 
 namespace conjure::detail::bindings {
@@ -93,7 +94,7 @@ bool has_result(const conjure_solver* handle) { return handle != nullptr && hand
 
 /// Keeps the result that the work returns.
 template <class Work>
-int solve(conjure_solver* handle, const Work& work) noexcept {
+int report(conjure_solver* handle, const Work& work) noexcept {
   const int status = with_solver(handle, [&](CSolver& solver) {
     handle->solved = false;
     const Result& result = handle->result = work(solver);
@@ -102,6 +103,12 @@ int solve(conjure_solver* handle, const Work& work) noexcept {
     if (!result.converged) fail(to_string(result.reason), ": ", result.message);
   });
   return status != CONJURE_OK && has_result(handle) ? CONJURE_NOT_CONVERGED : status;
+}
+
+template <class Work>
+int solve(conjure_solver* handle, const Work& work) noexcept {
+  if (handle != nullptr) handle->columns.clear();
+  return report(handle, work);
 }
 
 }  // namespace
@@ -234,6 +241,22 @@ int conjure_solve(conjure_solver* solver, const double* b, double* x) {
 
 int conjure_solve_transpose(conjure_solver* solver, const double* b, double* x) {
   return bindings::solve(solver, [&](CSolver& inner) { return inner.solve(b, x, true); });
+}
+
+int conjure_solve_block(conjure_solver* solver, int count, const double* b, double* x) {
+  return bindings::solve(solver, [&](CSolver& inner) {
+    const auto& all = solver->columns = inner.solve_block(count, b, x);
+    const auto failed = std::ranges::find(all, false, &conjure::Result::converged);
+    return failed != all.end() ? *failed : all.front();
+  });
+}
+
+int conjure_select_column(conjure_solver* solver, int column) {
+  return bindings::report(solver, [&](CSolver& /*inner*/) {
+    if (column < 0 || column >= std::ssize(solver->columns))
+      conjure::detail::fail("the latest solve was no block with a column ", column, " (counted from 0)");
+    return solver->columns[static_cast<std::size_t>(column)];
+  });
 }
 
 int conjure_eigenpairs(conjure_solver* solver, int count, int which, double tolerance, int64_t max_iterations,

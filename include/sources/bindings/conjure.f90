@@ -6,7 +6,7 @@ module conjure
   implicit none
   private
   public :: conjure_create, conjure_assemble_coo, conjure_assemble_csr, conjure_update_values, conjure_solve
-  public :: conjure_solve_transpose
+  public :: conjure_solve_transpose, conjure_solve_block, conjure_select_column
   public :: conjure_converged, conjure_reason, conjure_iterations, conjure_residual_norm
   public :: conjure_relative_residual, conjure_inconsistency, conjure_uses_gpu, conjure_last_error, conjure_destroy
   public :: conjure_set_null_space, conjure_set_near_null_space, conjure_set_coordinates, conjure_set_stream
@@ -109,6 +109,20 @@ module conjure
       type(c_ptr), value :: solver
       real(c_double), intent(in) :: b(*)
       real(c_double), intent(inout) :: x(*)
+    end function
+
+    integer(c_int) function c_solve_block(solver, count, b, x) bind(c, name="conjure_solve_block")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: count
+      real(c_double), intent(in) :: b(*)
+      real(c_double), intent(inout) :: x(*)
+    end function
+
+    integer(c_int) function c_select_column(solver, column) bind(c, name="conjure_select_column")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: column
     end function
 
     integer(c_int) function c_assemble_mass_coo32(solver, entries, row_indices, column_indices, values, base) &
@@ -347,6 +361,23 @@ contains
     real(c_double), intent(inout) :: x(*)
     integer, intent(out) :: status
     status = c_solve_transpose(solver%handle, b, x)
+  end subroutine
+
+  subroutine conjure_solve_block(solver, count, b, x, status)
+    type(conjure_solver), intent(in) :: solver
+    integer, intent(in) :: count
+    real(c_double), intent(in) :: b(*)
+    real(c_double), intent(inout) :: x(*)
+    integer, intent(out) :: status
+    status = c_solve_block(solver%handle, int(count, c_int), b, x)
+  end subroutine
+
+  ! From 1.
+  subroutine conjure_select_column(solver, column, status)
+    type(conjure_solver), intent(in) :: solver
+    integer, intent(in) :: column
+    integer, intent(out) :: status
+    status = c_select_column(solver%handle, int(column - 1, c_int))
   end subroutine
 
   subroutine assemble_mass_coo32(solver, entries, row_indices, column_indices, values, status, base)

@@ -36,9 +36,15 @@ class PatchEntries {
 
 /// A patch that rotates multiplies a component of the other side's values by these.
 template <class Field>
-Foam::scalarField factors_of(const Field& field, label faces, Foam::direction component) {
+Foam::scalarField factors_of(const Field& field, label faces, const Equation& equation) {
+  if (!equation.component && field.doTransform()) {
+    FatalErrorIn("conjure")
+        << "conjure cannot solve for " << equation.name
+        << " with type coupled: a patch rotates, so its components have no matrix in common"
+        << Foam::exit(Foam::FatalError);
+  }
   Foam::scalarField factors(faces, 1.0);
-  field.transformCoupleField(factors, component);
+  field.transformCoupleField(factors, equation.component.value_or(0));
   return factors;
 }
 
@@ -75,37 +81,35 @@ void add_interpolated(const PatchEntries& entries, const Foam::cyclicAMILduInter
 
 }  // namespace
 
-Coupling read_coupling(const Foam::lduMatrix::solver& system, const Foam::labelList& numbers,
-                       Foam::direction component) {
-  const Foam::lduInterfaceFieldPtrsList& fields = system.interfaces();
+Coupling read_coupling(const Equation& equation, const Foam::labelList& numbers) {
   constexpr auto overlapping = Foam::UPstream::commsTypes::nonBlocking;
   const label first_request = Foam::UPstream::nRequests();
-  for (const Foam::lduInterfaceField& field : fields)
-    field.interface().initInternalFieldTransfer(overlapping, numbers);
+  for (const Foam::lduInterfaceField* field : equation.patches) {
+    if (field != nullptr) field->interface().initInternalFieldTransfer(overlapping, numbers);
+  }
   Foam::UPstream::waitRequests(first_request);
 
   Coupling all;
-  for (label patch = 0; patch < fields.size(); ++patch) {
-    const Foam::lduInterfaceField* field = fields.get(patch);
+  for (label patch = 0; patch < static_cast<label>(equation.patches.size()); ++patch) {
+    const Foam::lduInterfaceField* field = equation.patches[patch];
     if (field == nullptr) continue;
-    const PatchEntries entries(all, system.matrix().lduAddr().patchAddr(patch), numbers,
-                               system.interfaceBouCoeffs()[patch]);
+    const PatchEntries entries(all, equation.mesh.lduAddr().patchAddr(patch), numbers,
+                               equation.outside[patch]);
     const auto across = [&] {
       return Foam::labelField(field->interface().internalFieldTransfer(overlapping, numbers));
     };
     if (const auto* processor = dynamic_cast<const Foam::processorLduInterfaceField*>(field)) {
-      add_one_to_one(entries, across(), factors_of(*processor, entries.faces(), component));
+      add_one_to_one(entries, across(), factors_of(*processor, entries.faces(), equation));
     } else if (const auto* cyclic = dynamic_cast<const Foam::cyclicLduInterfaceField*>(field)) {
-      add_one_to_one(entries, across(), factors_of(*cyclic, entries.faces(), component));
+      add_one_to_one(entries, across(), factors_of(*cyclic, entries.faces(), equation));
     } else if (const auto* ami = dynamic_cast<const Foam::cyclicAMILduInterfaceField*>(field)) {
       const Foam::labelField cells = across();
       add_interpolated(entries, dynamic_cast<const Foam::cyclicAMILduInterface&>(field->interface()), cells,
-                       factors_of(*ami, cells.size(), component));
+                       factors_of(*ami, cells.size(), equation));
     } else {
       FatalErrorIn("conjure")
-          << "conjure cannot solve for " << system.fieldName() << ": its patch " << patch
-          << " is of the type " << field->type()
-          << ", and only processor, cyclic, cyclicAMI and cyclicACMI patches can be coupled"
+          << "conjure cannot solve for " << equation.name << ": its patch " << patch << " is of the type "
+          << field->type() << ", and only processor, cyclic, cyclicAMI and cyclicACMI patches can be coupled"
           << Foam::exit(Foam::FatalError);
     }
   }

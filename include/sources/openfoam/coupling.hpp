@@ -1,9 +1,9 @@
 // The entries that OpenFOAM keeps outside its matrix, at coupled patches, as triplets with global indices.
 #pragma once
 
-#include <lduMatrix.H>
-
 #include <vector>
+
+#include "equation.hpp"
 
 namespace conjure::foam {
 
@@ -14,7 +14,6 @@ struct Coupling {
 };
 
 /// Collective. `numbers` has each cell's global one. A patch of an unknown kind is a fatal error.
-Coupling read_coupling(const Foam::lduMatrix::solver& system, const Foam::labelList& numbers,
-                       Foam::direction component);
+Coupling read_coupling(const Equation& equation, const Foam::labelList& numbers);
 
 }  // namespace conjure::foam

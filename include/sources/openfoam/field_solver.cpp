@@ -10,9 +10,9 @@ namespace conjure::foam {
 namespace {
 
 /// A vector's components share the name of their field.
-std::string field_of(const Foam::lduMatrix::solver& system) {
-  const Foam::objectRegistry& registry = system.matrix().mesh().thisDb();
-  const std::string& name = system.fieldName();
+std::string field_of(const Equation& equation) {
+  const Foam::objectRegistry& registry = equation.mesh.thisDb();
+  const std::string& name = equation.name;
   for (std::size_t letters = 0; letters <= 2 && letters < name.size(); ++letters) {
     if (registry.found(name.substr(0, name.size() - letters))) return name.substr(0, name.size() - letters);
   }
@@ -57,13 +57,13 @@ FieldSolvers& FieldSolvers::of(const Foam::lduMesh& mesh) {
   return store(std::make_unique<FieldSolvers>(Foam::IOobject(name, registry.instance(), registry)));
 }
 
-Coupling FieldSolvers::follow_mesh(const Foam::lduMatrix::solver& system, Foam::direction component) {
-  const Foam::lduAddressing& mesh = system.matrix().lduAddr();
-  const Foam::label comm = system.matrix().mesh().comm();
+Coupling FieldSolvers::follow_mesh(const Equation& equation) {
+  const Foam::lduAddressing& mesh = equation.mesh.lduAddr();
+  const Foam::label comm = equation.mesh.comm();
   const Foam::label first = Foam::globalIndex::calcOffset(mesh.size(), comm, true);
   const bool renumbered = numbers_.size() != mesh.size() || (!numbers_.empty() && numbers_[0] != first);
   if (renumbered) numbers_ = Foam::identity(mesh.size(), first);
-  Coupling now = read_coupling(system, numbers_, component);
+  Coupling now = read_coupling(equation, numbers_);
   const bool changed = pattern_ == 0 || renumbered || now.rows != coupling_.rows ||
                        now.columns != coupling_.columns || !same(owners_, mesh.lowerAddr()) ||
                        !same(neighbours_, mesh.upperAddr());
@@ -97,27 +97,23 @@ int FieldSolvers::assemble(conjure_solver* solver, const std::vector<double>& va
                            indices(neighbours_, owners_, coupling_.columns).data(), values.data(), 0);
 }
 
-conjure_solver* FieldSolvers::prepare(const Foam::lduMatrix::solver& system, Foam::direction component,
-                                      const std::string& flags) {
-  const Foam::lduMatrix& matrix = system.matrix();
-  FieldSolver& field = solvers_[{field_of(system), flags}];
+conjure_solver* FieldSolvers::prepare(const Equation& equation, const std::string& flags) {
+  FieldSolver& field = solvers_[{field_of(equation), flags}];
   if (!field.handle) {
     conjure_solver* made = nullptr;
-    const int status = create(&made, matrix.mesh().comm(), flags);
+    const int status = create(&made, equation.mesh.comm(), flags);
     field.handle.reset(made);
-    check(status, made, system.fieldName());
+    check(status, made, equation.name);
   }
   conjure_solver* solver = field.handle.get();
 
-  // A symmetric matrix gives its upper triangle as the lower one too.
-  const Coupling coupling = follow_mesh(system, component);
-  const std::array parts{matrix.diag().cdata(), matrix.upper().cdata(), matrix.lower().cdata(),
-                         coupling.values.data()};
+  const Coupling coupling = follow_mesh(equation);
+  const std::array parts{equation.diagonal, equation.upper, equation.lower, coupling.values.data()};
   const std::array<int64_t, 4> sizes{numbers_.size(), owners_.size(), owners_.size(),
                                      static_cast<int64_t>(coupling.values.size())};
   if (field.pattern == pattern_) {
     check(conjure_update_values_in_parts(solver, parts.size(), parts.data(), sizes.data()), solver,
-          system.fieldName());
+          equation.name);
     return solver;
   }
 
@@ -129,7 +125,7 @@ conjure_solver* FieldSolvers::prepare(const Foam::lduMatrix::solver& system, Foa
   });
   check(model != solvers_.end() ? conjure_assemble_like(solver, model->second.handle.get(), values.data())
                                 : assemble(solver, values),
-        solver, system.fieldName());
+        solver, equation.name);
   field.pattern = pattern_;
   return solver;
 }

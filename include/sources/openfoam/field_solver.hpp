@@ -22,10 +22,9 @@ class FieldSolvers final : public Foam::regIOobject {
   explicit FieldSolvers(const Foam::IOobject& place) : Foam::regIOobject(place) {}
   bool writeData(Foam::Ostream& /*file*/) const override { return true; }
 
-  /// The solver of this field with these flags, which then holds the system's matrix. Bad flags or values are
-  /// a fatal error.
-  conjure_solver* prepare(const Foam::lduMatrix::solver& system, Foam::direction component,
-                          const std::string& flags);
+  /// The solver of this field with these flags, which then holds the equation's matrix. Bad flags or values
+  /// are a fatal error.
+  conjure_solver* prepare(const Equation& equation, const std::string& flags);
 
  private:
   struct FieldSolver {
@@ -33,7 +32,7 @@ class FieldSolvers final : public Foam::regIOobject {
     long pattern = 0;  // that it has assembled; 0 for none
   };
 
-  Coupling follow_mesh(const Foam::lduMatrix::solver& system, Foam::direction component);
+  Coupling follow_mesh(const Equation& equation);
   int assemble(conjure_solver* solver, const std::vector<double>& values) const;
 
   std::map<std::pair<std::string, std::string>, FieldSolver> solvers_;  // by field and flags
