@@ -68,7 +68,7 @@ class Run:
         return len(re.findall(r"^Time = ", self.log, re.M))
 
     def solves(self, fields: Iterable[str]) -> list[Solve]:
-        line = rf"^(\w+):  Solving for ({names_of(fields)}), Initial residual = (\S+), Final residual = (\S+), No Iterations (\d+)"
+        line = rf"^(\w+):  Solving for ({names_of(fields)}), Initial residual = (\S+), Final residual = (\S+), No Iterations \(?(\d+)"
         return [Solve(s, f, float(a), float(b), int(n)) for s, f, a, b, n in re.findall(line, self.log, re.M)]
 
 

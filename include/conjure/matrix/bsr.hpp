@@ -46,21 +46,18 @@ struct BsrLayout {
     for_each_position(row, [&](Index column, Index position) { visit(column, blocks.values[position]); });
   }
 
-  /// Calls visit(column, value) in any order, for padding too, with several loads in flight on a GPU.
-  CONJURE_HD void for_each_input(Index row, const auto& visit) const {
+  /// Calls walk(count, entry), where entry(n) loads one of them. A missing block's columns are below 0.
+  CONJURE_HD void walk_inputs(Index row, const auto& walk) const {
     const BlockSlice<T> slice = blocks[static_cast<Local>(row) / (nodes_in_slice(blocks.size) * blocks.size)];
     const auto lane = static_cast<int>(row - slice.first_row());
-    const int node = lane / slice.size;
-    for (int c = 0; c < slice.size; ++c) {
-      load_ahead(
-          slice.width,
-          [&](int k) {
-            return Entry<T>{load_constant(&slice.column(k, node)), load_constant(&slice.entry(k, c, lane))};
-          },
-          [&](int /*k*/, Entry<T> entry) {
-            if (entry.column >= 0) visit(entry.column * slice.size + c, entry.value);
-          });
-    }
+    const Local* const nodes = slice.columns + lane / slice.size;
+    const T* const a = slice.values + lane;
+    const unsigned reciprocal = (1U << 31) / static_cast<unsigned>(slice.size) + 1;
+    walk(slice.width * slice.size, [=](int n) {
+      const auto k = static_cast<int>(std::uint64_t{static_cast<unsigned>(n)} * reciprocal >> 31);
+      return Entry<T>{(load_constant(nodes + Index{k} * slice.nodes) - k) * slice.size + n,
+                      load_constant(a + Index{n} * slice.rows())};
+    });
   }
 
   CONJURE_HD T diagonal(Index row) const {

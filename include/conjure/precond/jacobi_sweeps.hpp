@@ -40,19 +40,19 @@ class JacobiSweepsModel final : public BuiltIn<T, Space> {
   void solve_transposed(const T* r, T* z, Gate gate) const override { solve(r, z, gate, true); }
 
   CONJURE_COLD bool prepare_columns() override {
-    if constexpr (std::same_as<T, double>) {
+    if constexpr (takes_blocks) {
       if (!rounded_) return false;
       const BookedAs booked(team().space.ledger(), Purpose::preconditioner);
       team().comm.agree([&] {
         passage_->widen();
-        if (spare_block_.size() == 0) spare_block_ = {team().space, widest_block<Space> * team().rows};
+        if (spare_block_.empty()) spare_block_ = {team().space, widest_block<Space> * team().rows};
       });
     }
-    return rounded_.has_value();
+    return takes_blocks;
   }
 
   void apply_columns(const Columns<T>& columns) override {
-    if constexpr (std::same_as<T, double>) {
+    if constexpr (takes_blocks) {
       passage_->apply(columns, nullptr, round_.scale, [&](const float* b, float* x, int width) {
         sweep(rounded_->matrix.a, rounded_->matrix.inverse.data(), b, x, spare_block_.data(), nullptr, {},
               width);
@@ -62,6 +62,9 @@ class JacobiSweepsModel final : public BuiltIn<T, Space> {
   }
 
  private:
+  /// A CPU's vector units are as well filled by a single vector's short rows.
+  static constexpr bool takes_blocks = std::same_as<T, double> && Space::is_gpu;
+
   void solve(const T* r, T* z, Gate gate, bool transposed) const {
     if (exact_) sweep(*exact_, transposed, r, z, gate, {});
     if constexpr (std::same_as<T, double>) {

@@ -48,7 +48,7 @@ class Corrections : public Base {
     };
     const Type first = subtract_and_measure();
     show(residual, true);
-    if (!std::isfinite(Foam::cmptSum(first)))
+    if (!std::isfinite(Foam::cmptAv(first)))
       FatalErrorIn("conjure") << "the equation for " << equation.name << " holds NaN or Inf"
                               << Foam::exit(Foam::FatalError);
 

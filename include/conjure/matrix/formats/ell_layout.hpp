@@ -100,21 +100,19 @@ struct EllLayout : EllShape<Lanes> {
     for_each_place(row, [&](Index column, T value, Index /*position*/) { visit(column, value); });
   }
 
-  /// The same in any order, and for padding too.
-  CONJURE_HD void for_each_input(Index row, const auto& visit) const {
-    const Slot slot = slot_with(row);
-    const auto walk = [&](const T* a, const auto* j, int width, Local origin) {
-      load_ahead(
-          width,
-          [&](int k) {
-            return Entry<T>{origin + load_constant(j + Index{k} * Lanes),
-                            load_constant(a + Index{k} * Lanes)};
-          },
-          [&](int /*k*/, Entry<T> entry) { visit(entry.column, entry.value); });
-    };
-    walk(values + slot.value, near + slot.near, slot.near_width, this->anchor(row));
-    walk(values + slot.value + Index{slot.near_width} * Lanes, far + slot.far, slot.width - slot.near_width,
-         0);
+  /// Calls walk(count, entry), where entry(k) loads one of them, in any order and for padding too.
+  CONJURE_HD void walk_inputs(Index slot_number, const auto& walk) const {
+    const Slot slot = this->slot(slot_number / Lanes, slot_number % Lanes);
+    const Local origin = this->anchor(this->row_in(slot_number));
+    const T* const a = values + slot.value;
+    const std::int16_t* const offsets = near + slot.near;
+    const Local* const others = far + slot.far;
+    const int offset_count = slot.near_width;
+    walk(slot.width, [=](int k) {
+      return Entry<T>{k < offset_count ? origin + load_constant(offsets + Index{k} * Lanes)
+                                       : load_constant(others + Index{k - offset_count} * Lanes),
+                      load_constant(a + Index{k} * Lanes)};
+    });
   }
 
   /// It loads the values of the row's own column alone, to which padding points too.

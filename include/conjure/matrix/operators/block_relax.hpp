@@ -56,38 +56,36 @@ struct PlainRows {
   }
 };
 
-/// Calls visit(column, value) for the entries from the `member`-th on, `step` apart. Only rows that lie one
-/// after the other can be shared so.
+/// Calls walk(count, entry) until the entries of the row in a slot are done, from the `member`-th on and
+/// `step` apart. Those whose column is below 0 do not count. Only rows that lie one after the other can be
+/// shared.
 template <class Rows>
-CONJURE_HD void for_each_share(const Rows& a, Index row, int member, int step, const auto& visit) {
+CONJURE_HD void walk_share(const Rows& a, Index slot, int member, int step, const auto& walk) {
   using Value = typename Rows::Value;
-  const auto share_of = [&](Index first, Index last, const auto& entry, Index columns) {
-    load_ahead(
-        static_cast<int>(last - first + step - 1 - member) / step,
-        [&](int n) { return entry(first + member + n * step); },
-        [&](int /*n*/, Entry<Value> each) {
-          if (static_cast<unsigned>(each.column) < columns) visit(each.column, each.value);
-        });
+  const auto share_of = [&](Index first, Index last, const auto& entry) {
+    walk(static_cast<int>(last - first + step - 1 - member) / step,
+         [&](int n) { return entry(first + member + Index{n} * step); });
   };
   if constexpr (std::same_as<Rows, PlainRows<Value>>) {
-    const Index first = a.start != nullptr ? load_constant(a.start + row) : row * a.pitch;
-    const auto entry = [&](Index k) {
-      return Entry<Value>{load_constant(a.column + k), a.value != nullptr ? load_constant(a.value + k) : 1};
-    };
-    share_of(first, a.start != nullptr ? load_constant(a.start + row + 1) : first + a.pitch, entry,
-             a.columns);
+    const Index first = a.start != nullptr ? load_constant(a.start + slot) : slot * a.pitch;
+    share_of(first, a.start != nullptr ? load_constant(a.start + slot + 1) : first + a.pitch, [&](Index k) {
+      const Local column = load_constant(a.column + k);
+      return Entry<Value>{column < a.columns ? column : -1,
+                          a.value != nullptr ? load_constant(a.value + k) : 1};
+    });
   } else if constexpr (RowAfterRow<Rows>) {
-    share_of(
-        a.start(row), a.start(row + 1), [&](Index k) { return Entry<Value>{a.column(k), a.values[k]}; },
-        max_local_size);
-  } else if constexpr (requires { a.for_each_input(row, visit); }) {
-    a.for_each_input(row, visit);
+    share_of(a.start(slot), a.start(slot + 1),
+             [&](Index k) { return Entry<Value>{a.column(k), a.values[k]}; });
+  } else if constexpr (requires { a.walk_inputs(slot, walk); }) {
+    a.walk_inputs(slot, walk);
   } else {
-    a.for_each_entry(row, visit);
+    a.for_each_entry(stored_row(a, slot), [&](Index column, Value value) {
+      walk(1, [&](int /*n*/) { return Entry<Value>{static_cast<Local>(column), value}; });
+    });
   }
 }
 
-/// Its phase is a `Relax`. A CPU thread takes a row of the block whole, and a GPU thread 16 bytes of it.
+/// Its phase is a `Relax`. A CPU thread takes a row of the block whole, and a GPU thread one or two pieces.
 template <class Rows>
 struct BlockLoop {
   static constexpr Index rows_in_strip = 64;
@@ -95,8 +93,9 @@ struct BlockLoop {
   Index rows;
   Index products;
   const Local* target;  // each row's own in the block, or null
-  int piece_bits = 0;   // of a lane's number, which choose its piece
-  int share_bits = 0;   // and its share of the entries
+  int lane_pieces = 1;
+  int piece_bits = 0;  // of a lane's number, which choose its first piece
+  int share_bits = 0;  // and its share of the entries
 
   Index work() const { return products; }
   CONJURE_HD Index tiles() const { return divide_up(rows << (piece_bits + share_bits), warp_lanes); }
@@ -104,20 +103,41 @@ struct BlockLoop {
 
   template <class Warp, class T>
   CONJURE_DEVICE void tile(const Warp& warp, Index t, const Relax<T>& phase, Sums<0>& /*sums*/) const {
+    constexpr int batch = 3;  // entries whose loads are in flight together
     const int first = (warp.lane() & ((1 << piece_bits) - 1)) * RowPiece<T>::size;
+    const int apart = RowPiece<T>::size << piece_bits;
     const int member = warp.lane() >> piece_bits & ((1 << share_bits) - 1);
-    const Index slot = (t * warp_lanes + warp.lane()) >> (piece_bits + share_bits);
-    const Index row = stored_row(a, lesser(slot, rows - 1));
-    RowPiece<T> sum{};
-    for_each_share(a, row, member, 1 << share_bits, [&](Index column, T value) {
-      sum.add(value, piece_at(phase.x + (column * phase.width + first)));
+    const Index place = (t * warp_lanes + warp.lane()) >> (piece_bits + share_bits);
+    const Index slot = lesser(place, rows - 1);
+    RowPiece<T> sums[2] = {};
+    walk_share(a, slot, member, 1 << share_bits, [&](int count, const auto& entry) {
+      CONJURE_NO_UNROLL
+      for (int done = 0; done < count; done += batch) {
+        Entry<T> entries[batch];
+        RowPiece<T> x[batch][2] = {};
+        CONJURE_UNROLL
+        for (int u = 0; u < batch; ++u) entries[u] = done + u < count ? entry(done + u) : Entry<T>{-1, 0};
+        CONJURE_UNROLL
+        for (int u = 0; u < batch; ++u) {
+          if (entries[u].column < 0) continue;
+          const T* const inputs = phase.x + (Index{entries[u].column} * phase.width + first);
+          x[u][0] = piece_at(inputs);
+          if (lane_pieces > 1) x[u][1] = piece_at(inputs + apart);
+        }
+        CONJURE_UNROLL
+        for (int u = 0; u < 2 * batch; ++u) sums[u % 2].add(entries[u / 2].value, x[u / 2][u % 2]);
+      }
     });
-    for (int bit = piece_bits; bit < piece_bits + share_bits; ++bit) {
-      CONJURE_UNROLL
-      for (int c = 0; c < RowPiece<T>::size; ++c)
-        sum.at[c] += warp.shuffle(T{sum.at[c]}, warp.lane() ^ (1 << bit));
+    CONJURE_UNROLL
+    for (int p = 0; p < 2; ++p) {
+      if (p == lane_pieces) break;
+      for (int bit = piece_bits; bit < piece_bits + share_bits; ++bit) {
+        CONJURE_UNROLL
+        for (int c = 0; c < RowPiece<T>::size; ++c)
+          sums[p].at[c] += warp.shuffle(T{sums[p].at[c]}, warp.lane() ^ (1 << bit));
+      }
+      if (place < rows && member == 0) finish(phase, stored_row(a, slot), first + p * apart, sums[p]);
     }
-    if (slot < rows && member == 0) finish(phase, row, first, sum);
   }
 
   template <class T>
@@ -138,9 +158,13 @@ struct BlockLoop {
     for (Index slot = s * rows_in_strip; slot < lesser(loop.rows, (s + 1) * rows_in_strip); ++slot) {
       const Index row = stored_row(loop.a, slot);
       RowPiece<T> sums[sizeof...(Piece)] = {};
-      for_each_share(loop.a, row, 0, 1, [&](Index column, T value) {
-        const T* x = phase.x + column * size * Index{sizeof...(Piece)};
-        (sums[Piece].add(value, piece_at(x + Index{Piece} * size)), ...);
+      walk_share(loop.a, slot, 0, 1, [&](int count, const auto& entry) {
+        for (int n = 0; n < count; ++n) {
+          const Entry<T> each = entry(n);
+          if (each.column < 0) continue;
+          const T* x = phase.x + Index{each.column} * size * Index{sizeof...(Piece)};
+          (sums[Piece].add(each.value, piece_at(x + Index{Piece} * size)), ...);
+        }
       });
       (loop.finish(phase, row, Piece * size, sums[Piece]), ...);
     }
@@ -166,15 +190,23 @@ struct BlockLoop {
   }
 };
 
+template <class Rows, class Phase>
+struct Launch<BlockLoop<Rows>, Phase> : LaunchWith<few_registers, all_blocks> {};
+
 template <class Space, class Rows, class T>
 void relax_block(const Space& space, const Rows& a, Index rows, Index entries, const Relax<T>& phase,
                  const Local* target = nullptr) {
   if (rows == 0) return;
   BlockLoop<Rows> loop{a, rows, (entries + 4 * rows) * phase.width / 2, target};
-  while (16 << loop.piece_bits < phase.width * static_cast<int>(sizeof(T))) ++loop.piece_bits;
+  const int pieces = phase.width / RowPiece<T>::size;
+  if (pieces > 1 && entries >= 2 * rows) loop.lane_pieces = 2;
+  while (loop.lane_pieces << loop.piece_bits < pieces) ++loop.piece_bits;
   constexpr bool may_share = RowAfterRow<Rows> || std::same_as<Rows, PlainRows<typename Rows::Value>>;
+  const auto least_of_lane = [&] {
+    return loop.tiles() * warp_lanes < threads_to_fill ? 2 : entries_of_lane;
+  };
   while (may_share && 1 << (loop.piece_bits + loop.share_bits) < warp_lanes &&
-         entries >= rows * (2 * entries_of_lane << loop.share_bits))
+         entries >= rows * (2 * least_of_lane() << loop.share_bits))
     ++loop.share_bits;
   run_plain(space, loop, phase);
 }

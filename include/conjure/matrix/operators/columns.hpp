@@ -5,12 +5,14 @@
 
 namespace conjure::detail {
 
+/// Fewer are done sooner one by one.
+template <class Space>
+inline constexpr int fewest_in_block = Space::is_gpu ? 3 : 4;
+
 /// A few inputs, each with its output and its gate.
 template <class T>
 struct Columns {
   static constexpr int most = 3 * width_step;
-  /// Fewer are done sooner one by one.
-  static constexpr int fewest_in_block = 3;
   int count = 0;
   const T* in[most] = {};
   T* out[most] = {};

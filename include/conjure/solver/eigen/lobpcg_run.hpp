@@ -64,7 +64,7 @@ class LobpcgRun : Immovable {
 
   /// `vectors` may be null, to get the eigenvalues alone.
   CONJURE_COLD EigenResult run(T* vectors) {
-    work_.emplace(system_, block_ >= Columns<T>::fewest_in_block);
+    work_.emplace(system_, block_ >= fewest_in_block<Space>);
     mass_in_blocks_ = mass_ != nullptr && work_->is_worth_blocks(*mass_);
     calibrate();
     start(vectors);

@@ -120,7 +120,7 @@ Outcome LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings
 template <class T, class Space>
 int LinearSolver<T, Space>::prepare_columns(Index count) {
   const Index vectors = method_->vectors_in_company();
-  if (count < Columns<T>::fewest_in_block || vectors == 0 || !owner_.system().matrix.own_kernels()) return 1;
+  if (count < fewest_in_block<Space> || vectors == 0 || !owner_.system().matrix.own_kernels()) return 1;
   if (!side_by_side_) side_by_side_ = std::make_shared<SideBySide<T, Space>>(owner_);
   return side_by_side_->prepare(count, vectors, make_method_, *solves_);
 }

@@ -36,7 +36,7 @@ class SideBySide : Immovable {
                            const RefinedSolves<T, Space>& first) {
     constexpr Index most_vectors = 256;
     const auto most = static_cast<int>(lesser<Index>(most_vectors / vectors, widest_block<Space>));
-    if (!work_.pays() || most < Columns<T>::fewest_in_block) return 1;
+    if (!work_.pays() || most < fewest_in_block<Space>) return 1;
     const int wanted = size_of_group(columns, most);
     const Team<Space>& team = owner_.system().team;
     const BookedAs booked(team.space.ledger(), Purpose::method);
@@ -53,7 +53,7 @@ class SideBySide : Immovable {
       solves.share_fields(first);
     }
     const int count = lesser(wanted, static_cast<int>(lanes_.size()));
-    return count < Columns<T>::fewest_in_block ? 1 : count;
+    return count < fewest_in_block<Space> ? 1 : count;
   }
 
   CONJURE_COLD void solve(std::span<ColumnSolve<T>> columns, Allowance allowance) {
@@ -88,10 +88,11 @@ class SideBySide : Immovable {
     std::function<bool()> look;
   };
 
-  /// Until none is left.
+  /// Until none is left. To look costs a wait, so the columns take turns, and all follow one that has
+  /// stopped.
   CONJURE_COLD void iterate(std::vector<Waiting>& waiting) const {
     using For = typename Request<T>::For;
-    while (!waiting.empty()) {
+    for (std::size_t turn = 0; !waiting.empty(); ++turn) {
       for (int stage = 0;; ++stage) {
         Columns<T> columns;
         For work = For::nothing;
@@ -104,6 +105,7 @@ class SideBySide : Immovable {
         if (work == For::nothing) break;
         work == For::product ? work_.apply(columns) : work_.precondition(columns);
       }
+      if (waiting[turn % waiting.size()].look()) continue;
       std::erase_if(waiting, [](const Waiting& each) { return !each.look(); });
     }
   }

@@ -39,7 +39,7 @@ class ColumnWork {
 
   /// With another matrix on the same rows.
   void multiply(const System<T, Space>& with, bool in_blocks, const Columns<T>& columns) const {
-    if (!in_blocks || columns.count < Columns<T>::fewest_in_block) {
+    if (!in_blocks || columns.count < fewest_in_block<Space>) {
       for (int c = 0; c < columns.count; ++c) with.apply(columns.in[c], columns.out[c], columns.gate[c]);
       return;
     }
@@ -51,7 +51,7 @@ class ColumnWork {
   }
 
   void precondition(const Columns<T>& columns) const {
-    if (!pays_ || columns.count < Columns<T>::fewest_in_block) {
+    if (!pays_ || columns.count < fewest_in_block<Space>) {
       for (int c = 0; c < columns.count; ++c)
         system_.precondition(columns.in[c], columns.out[c], columns.gate[c]);
       return;
