@@ -239,6 +239,22 @@ inline void sequences() {
     must(MatNorm(image, NORM_FROBENIUS, &error));
     EXPECT(error < 1e-6 && solve->reason() > 0 && solve->shows("patterns 1, updates of values 0"));
   }
+
+  // As a smoother, it makes its iterations once.
+  must(KSPSetNormType(in_blocks.ksp, KSP_NORM_NONE));
+  must(KSPSetTolerances(in_blocks.ksp, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT, 1));
+  must(KSPSetInitialGuessNonzero(in_blocks.ksp, PETSC_TRUE));
+  must(MatZeroEntries(x));
+  must(KSPMatSolve(in_blocks.ksp, b, x));
+  must(MatGetColumnVector(b, system.b, 6));
+  must(VecZeroEntries(in_blocks.x));
+  must(KSPSolve(in_blocks.ksp, system.b, in_blocks.x));
+  must(MatGetColumnVector(x, system.b, 6));
+  PetscReal size = 0;
+  must(VecNorm(system.b, NORM_2, &size));
+  must(VecAXPY(system.b, -1, in_blocks.x));
+  must(VecNorm(system.b, NORM_2, &error));
+  EXPECT(error < 1e-4 * size);
 }
 
 inline void run_ordinary_cases() {

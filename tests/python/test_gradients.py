@@ -77,3 +77,12 @@ def test_a_gradient_that_would_be_wrong_is_an_error(kind):
     for call in (x.sum().backward, lambda: solver.solve(b)):
         with pytest.raises(conjure.Error, match="changed in place"):
             call()
+
+
+def test_an_absolute_tolerance_alone_and_the_forward_mode(kind):
+    A = transport(10)
+    solver, b = conjure.Solver(kind.matrix(A), ksp_rtol=0, ksp_atol=1e-9, pc_type="amg"), kind.array(noise(100)).requires_grad_()
+    solver.solve(b)[0].sum().backward()
+    assert np.allclose(A.T @ kind.host(b.grad), 1)
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        solver.solve(torch.autograd.forward_ad.make_dual(b.detach(), b.detach()))

@@ -95,3 +95,39 @@ def test_a_complex_b(kind, shape):
     assert solver.solve(kind.array(b.real + 0j), x.real)[1].iterations == 0
     x, _ = conjure.solve(kind.matrix(A.astype(np.float32)), kind.array(b.astype(np.complex64)))
     assert kind.host(x).dtype == np.complex64
+
+
+def test_a_callback_cannot_use_its_solver():
+    A, b = transport(20), noise(400)
+    solver = conjure.Solver(A, pc_type="amg")
+    for use in (lambda _: solver.update_values(A + sp.eye(400, k=5)), lambda _: solver.solve(b)):
+        with pytest.raises(conjure.Error, match="its own callback"):
+            solver.solve(b, callback=use)
+    assert error(solver.solve(b)[0], A, b) < 1e-6
+    with pytest.raises(TypeError, match="True or False"):
+        solver.solve(b, transpose="N")
+
+
+def test_the_residual_of_a_complex_b_is_that_of_both_parts(kind):
+    A, b = transport(20), noise(400) * (1 + 1e-17j)
+    x, result = conjure.solve(kind.matrix(A), kind.array(b), ksp_atol=1e-12, pc_type="amg")
+    assert result.relative_residual == pytest.approx(np.linalg.norm(b - A @ kind.host(x)) / np.linalg.norm(b), rel=1e-3)
+
+
+def test_the_transpose_of_a_singular_matrix_with_rows_that_fix_a_value():
+    path = sp.diags([-1.0, np.r_[1, np.full(28, 2), 1], -1.0], [-1, 0, 1], shape=(30, 30))
+    A = sp.block_array([[sp.eye(2), None], [sp.eye(30, 2), path]], format="csr")
+    b = A.T @ noise(32)
+    x, result = conjure.Solver(A, null_space=np.r_[0, 0, np.ones(30)], pc_type="jacobi").solve(b, transpose=True)
+    assert result.converged and residual(A.T, x, b) < 1e-8
+
+
+def test_all_columns_go_on_when_old_levels_are_renewed():
+    A, b = diffusion(40), noise(1600, 5)
+    solver = conjure.Solver(A, ksp_type="cg", pc_type="amg", pc_amg_light="never")
+    solver.solve(b)
+    for power in (0.1, 0.3, 1):
+        scale = sp.diags(10 ** (power * noise(1600).clip(-1, 1)))
+        solver.update_values(scale @ A @ scale)
+        x, result = solver.solve(b)
+        assert result.converged and error(x, scale @ A @ scale, b) < 1e-5

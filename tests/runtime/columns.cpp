@@ -84,7 +84,8 @@ TEST_CASE("columns go side by side under each kind of level, and otherwise in tu
       mesh, 4,
       "-pc_type amg -pc_amg_renumber always -pc_amg_precision double -ksp_type gmres -ksp_gmres_restart 4");
   check_columns(swirl<Real>(side, 100), 4, "-pc_type amg");
-  check_columns(swirl<Real>(side, 1), 4, "-pc_type jacobi_sweeps -ksp_type fgmres", is_double && Space::is_gpu);
+  check_columns(swirl<Real>(side, 1), 4, "-pc_type jacobi_sweeps -ksp_type fgmres",
+                is_double && Space::is_gpu);
   if (is_double) check_columns(held, 4, "-pc_type amg -ksp_rtol 1e-12");
   check_columns(mesh, 2, "-pc_type amg", false);
   check_columns(mesh, 4, "-pc_type amg -pc_amg_smoother sor", false);

@@ -166,8 +166,9 @@ class PythonEngine : Immovable {
                  std::optional<double> atol, std::optional<Index> max_iterations, bool transpose,
                  const nb::object& callback, Stream stream) {
     std::vector<Result> results;
-    SignalCheck check;  // one for all right-hand sides, each of which may be quick
+    const SignalCheck check;  // one for all right-hand sides, each of which may be quick
     run(stream, [&]<class T>(Engine<T>& engine) {
+      engine.poll = check;
       Settings settings = engine.settings();
       if (rtol) settings.rtol = rtol;
       settings.atol = atol.value_or(settings.atol);
@@ -176,7 +177,7 @@ class PythonEngine : Immovable {
       settings.history = true;
       settings.transpose = transpose;
       settings.monitor = [&](Index iteration, double norm) {
-        check();
+        engine.poll();
         if (callback.is_none() || iteration == 0) return;
         const nb::gil_scoped_acquire held;
         callback(norm);
@@ -250,9 +251,12 @@ class PythonEngine : Immovable {
   /// so the engine always leaves it, which waits for the work.
   template <class Work>
   void run(Stream stream, const Work& work) {
+    if (is_busy_) fail("a solver cannot be used from its own callback, operator or M");
     output_.clear();
     const HeldTraps held;
     const nb::gil_scoped_release released;
+    is_busy_ = true;
+    const std::unique_ptr<bool, void (*)(bool*)> until_the_end(&is_busy_, [](bool* busy) { *busy = false; });
     std::visit(
         [&](const auto& engine) {
           if (stream != 0)
@@ -284,6 +288,7 @@ class PythonEngine : Immovable {
   std::shared_ptr<void> arena_;
   std::variant<std::unique_ptr<Engine<double>>, std::unique_ptr<Engine<float>>> engine_;
   bool on_gpu_ = false;
+  bool is_busy_ = false;
   std::string obstacle_;
 };
 

@@ -73,22 +73,27 @@ class Ksp : Immovable {
     if (tells_cause_) call(PetscPrintf(comm_of(ksp_), "conjure: %s\n", message_.c_str()));
   }
 
-  /// KSPMatSolve. Whatever is out of the ordinary, a failure included, is left to a solve for each column.
+  /// KSPMatSolve. Whatever is out of the ordinary, a column that fails included, is left to a solve for each.
   void solve_block(Mat b, Mat x) {
     const bool transposed = is_true(ksp_->transpose_solve);
     Mirror<T>* mirror = begin_solve();
+    std::vector<Result> results;
     if (why_slower_.empty() && ksp_->numbermonitors == 0 && !scales_matrix(ksp_)) {
       read_settings(ksp_, mirror->settings());
-      const std::vector<Result> results = mirror->solve(b, x);
-      if (!results.empty() && std::ranges::all_of(results, &Result::converged))
-        return write_outcome(ksp_, *std::ranges::max_element(results, {}, &Result::iterations));
+      results = mirror->solve(b, x);
     }
     KSPConvergedReason worst = KSP_CONVERGED_ITERATING;
+    PetscInt most = 0;
+    std::size_t k = 0;
     for_each_column(b, x, [&](Vec in, Vec out) {
-      call((transposed ? KSPSolveTranspose : KSPSolve)(ksp_, in, out));
+      if (!results.empty()) write_outcome(ksp_, results[k++]);
+      if (results.empty() || ksp_->reason < 0)
+        call((transposed ? KSPSolveTranspose : KSPSolve)(ksp_, in, out));
       if (worst >= 0) worst = ksp_->reason;
+      most = greater(most, ksp_->its);
       return true;
     });
+    ksp_->its = most;
     ksp_->reason = worst;
   }
 

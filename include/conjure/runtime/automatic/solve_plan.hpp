@@ -99,7 +99,12 @@ class SolvePlan : Immovable {
   }
 
   bool is_current() const { return linear_ && linear_->is_current(); }
-  const Method<T>* method() const { return linear_ ? linear_->method() : nullptr; }
+
+  /// That of the last solve, or of the set-up.
+  const Method<T>* method() const {
+    const Method<T>* turned = transposes_ && transposed_ ? transposed_->method() : nullptr;
+    return !linear_ ? nullptr : turned != nullptr ? turned : linear_->method();
+  }
 
   /// Looks at a matrix that is new or has new values. `once` is for work that has no second attempt.
   CONJURE_COLD void choose(Goal goal, bool once) {
@@ -185,8 +190,7 @@ class SolvePlan : Immovable {
   void expect(const Settings& settings) {
     transposes_ = settings.transpose;
     expected_ = relative_tolerance<T>(settings);
-    if (offer_ && automatic_->is_exhausted()) offer_.reset();
-    if (automatic_) adopt(automatic_->begin_solve(tested_norm(settings)));
+    begin_attempts(settings);
   }
 
   /// It must be current, like the next.
@@ -201,34 +205,42 @@ class SolvePlan : Immovable {
   }
 
   /// How many of so many columns the next takes at once, or 1.
-  CONJURE_COLD int prepare_columns(Index count) { return linear().prepare_columns(count); }
+  CONJURE_COLD int prepare_columns(Index count, const Settings& settings) {
+    return linear().prepare_columns(count, settings);
+  }
 
   /// They take the present attempt side by side. One that fails there goes on alone.
   CONJURE_COLD std::vector<Result> solve(const std::vector<ColumnSolve<T>>& given,
                                          const std::function<void()>& set_up) {
     const Index rows = owner_.matrix().team().rows;
-    const Attempt attempt = automatic_ ? automatic_->attempt() : Attempt{};
     std::deque<JoinedSolves> joined;
     std::vector<ColumnSolve<T>> columns;
     for (const ColumnSolve<T>& each : given) {
       check({each.b, rows}, {each.x, rows}, each.settings);
       columns.push_back(
-          {each.b, each.x,
-           joined.emplace_back(each.settings).next(greater(attempt.most, each.settings.min_iterations))});
+          {each.b, each.x, joined.emplace_back(each.settings).next(leg(each.settings, 0, 0).limit())});
     }
-    linear().solve(columns, allowance());
+    const Allowance allowed = allowance();
+    linear().solve(columns, allowed);
     for (const ColumnSolve<T>& each : columns)
       note({each.outcome.result.iterations, each.outcome.digits}, each.outcome.result.converged);
     std::vector<Result> results;
+    bool is_as_it_was = true;  // when the columns ran
     for (std::size_t k = 0; k < columns.size(); ++k) {
-      Outcome& first = columns[k].outcome;
-      joined[k].add(first);
-      if (first.result.converged || (!automatic_ && allowance().pace == 0)) {
-        results.push_back(joined[k].finish(std::move(first.result)));
+      std::optional<Outcome> first = std::move(columns[k].outcome);
+      if (first->result.converged || (!automatic_ && allowed.pace == 0)) {
+        joined[k].add(*first);
+        results.push_back(joined[k].finish(std::move(first->result)));
         continue;
       }
-      set_up();
-      results.push_back(go_on({given[k].b, rows}, {given[k].x, rows}, given[k].settings, joined[k], set_up));
+      if (!std::exchange(is_as_it_was, false)) {
+        joined[k].add(*first);
+        first.reset();
+        if (automatic_ && automatic_->is_exhausted()) begin_attempts(given[k].settings);
+        set_up();
+      }
+      results.push_back(go_on({given[k].b, rows}, {given[k].x, rows}, given[k].settings, joined[k], set_up,
+                              std::move(first)));
     }
     return results;
   }
@@ -251,25 +263,43 @@ class SolvePlan : Immovable {
     double digits = 0;
   };
 
+  /// The iterations that are left to the present attempt, and until the direct solver is considered.
+  struct Leg {
+    Index most;
+    Index pause;
+    bool may_ask;
+
+    Index limit() const { return lesser(most, pause); }
+  };
+
+  Leg leg(const Settings& settings, Index before_pause, Index taken) const {
+    const Attempt attempt = automatic_ ? automatic_->attempt() : Attempt{};
+    const bool is_easy = attempt.systems == Attempt::For::easy;
+    // A low limit must leave room for multigrid.
+    const Index share = is_easy ? greater<Index>(settings.max_iterations / 2, 10) : attempt.most;
+    const Index most = greater(lesser(attempt.most, share), settings.min_iterations) - before_pause;
+    const bool may_ask = offer_ && !is_direct() && !is_old() && !is_easy;
+    return {most, may_ask ? greater(offer_->next_question(taken) - taken, settings.min_iterations) : most,
+            may_ask};
+  }
+
+  void begin_attempts(const Settings& settings) {
+    if (offer_ && automatic_->is_exhausted()) offer_.reset();
+    if (automatic_) adopt(automatic_->begin_solve(tested_norm(settings)));
+  }
+
+  /// `first` is the outcome of the first leg, if that has been run.
   CONJURE_COLD Result go_on(View<const T> b, View<T> x, const Settings& settings, JoinedSolves& joined,
-                            const std::function<void()>& set_up) {
-    Gain paused;               // of this attempt, before its last pause
-    for (Index taken = 0;;) {  // by the attempts that are not easy
+                            const std::function<void()>& set_up, std::optional<Outcome> first = {}) {
+    Gain paused;                             // of this attempt, before its last pause
+    for (Index taken = 0;; first.reset()) {  // by the attempts that are not easy
       const AnyPreconditioner<T>& m = owner_.system().preconditioner;
       const bool inherited = automatic_ && automatic_->is_inherited();
       const bool stale = m.is_stale();
-      const Attempt attempt = automatic_ ? automatic_->attempt() : Attempt{};
-      // A low limit must leave room for multigrid.
-      const Index share = attempt.systems == Attempt::For::easy
-                              ? greater<Index>(settings.max_iterations / 2, 10)
-                              : attempt.most;
-      const Index most = greater(lesser(attempt.most, share), settings.min_iterations) - paused.iterations;
       const bool only_trusted = on_trust_ && !inherited && !stale;
-      const bool may_ask =
-          offer_ && !is_direct() && !inherited && !stale && attempt.systems != Attempt::For::easy;
-      const Index pause =
-          may_ask ? greater(offer_->next_question(taken) - taken, settings.min_iterations) : most;
-      Outcome last = linear().solve(b, x, joined.next(lesser(most, pause)), allowance());
+      const Leg next = leg(settings, paused.iterations, taken);
+      const auto [most, pause, may_ask] = next;
+      Outcome last = first ? std::move(*first) : linear().solve(b, x, joined.next(next.limit()), allowance());
       Result& result = last.result;
       joined.add(last);
       taken += may_ask ? result.iterations : 0;

@@ -21,7 +21,8 @@ class TransposedSystem : Immovable {
   /// Collective. That owner must be current. `make_method` is kept until the next `outdate`.
   CONJURE_COLD LinearSolver<T, Space>& solver(const StoreMatrix<T, Space>& store,
                                               const MakeMethod<T, Space>& make_method) {
-    if (linear_) return *linear_;
+    if (linear_ && linear_->is_current()) return *linear_;
+    linear_.reset();
     const AnyMatrix<T, Space>& a = forward_.matrix();
     if (a.entries() == nullptr) fail("a transposed solve needs a stored matrix");
     if (values_ != forward_.values()) {
@@ -32,13 +33,21 @@ class TransposedSystem : Immovable {
       values_ = forward_.values();
     }
     owner_.set_matrix(matrix_.matrix());
-    const bool shared = forward_.system().transpose_shares_null_space;
-    owner_.set_null_space(shared && forward_.has_constant_null_space(),
-                          shared ? forward_.null_vectors() : std::vector<Buffer<T>>());
-    auto made = std::make_unique<LinearSolver<T, Space>>(owner_, make_method);
-    made->update();
-    return *(linear_ = std::move(made));
+    const auto set_up = [&](bool shared) {
+      owner_.set_null_space(shared && forward_.has_constant_null_space(),
+                            shared ? forward_.null_vectors() : std::vector<Buffer<T>>());
+      auto made = std::make_unique<LinearSolver<T, Space>>(owner_, make_method);
+      made->update();
+      linear_ = std::move(made);
+    };
+    // That has been probed without the rows that fix a value, whose columns may yet spoil it.
+    if (forward_.system().transpose_shares_null_space) attempt([&] { set_up(true); });
+    if (!linear_) set_up(false);
+    return *linear_;
   }
+
+  /// Null until it is set up.
+  const Method<T>* method() const { return linear_ ? linear_->method() : nullptr; }
 
   /// Before the preconditioner changes.
   void outdate() {

@@ -184,7 +184,7 @@ class Engine : Immovable {
   CONJURE_COLD std::vector<Result> solve_block(View<const T> b, View<T> x, Index count,
                                                const Settings& settings) {
     constexpr Index most_at_once = 24;  // which bounds a solver rank's copies, and which all blocks divide
-    set_up(Goal::linear_solves);
+    require_matrix();
     const Index rows = summary().rows;
     agree(Terms().add("the number of right-hand sides", count), [&] {
       if (count < 0 || b.size() != count * rows || x.size() != b.size())
@@ -202,7 +202,11 @@ class Engine : Immovable {
     return results;
   }
 
+  /// The columns that a monitor hears of only afterwards call this in each iteration. It may throw.
+  std::function<void()> poll;
+
  private:
+  virtual void require_matrix() const = 0;
   /// Throws on all ranks if the check does on any, or if their terms differ.
   virtual void agree(const Terms& /*terms*/, const std::function<void()>& check) { check(); }
 };

@@ -334,7 +334,7 @@ class LocalEngine final : public Engine<T> {
     };
   }
 
-  void require_matrix() const {
+  void require_matrix() const override {
     if (!owner_.has_matrix()) fail("the solver has no matrix yet: call assemble or set_operator first");
   }
 
@@ -405,7 +405,7 @@ class LocalEngine final : public Engine<T> {
     const Settings& settings = watched.settings();
     const auto call = begin_call(&site_, Stage::solve, Purpose::staging);
     const bool guesses = guess_ && !given.transpose;
-    const Index count = guesses ? 1 : plan_.prepare_columns(of - first);
+    const Index count = guesses ? 1 : plan_.prepare_columns(of - first, settings);
     const View<const T> b = of == 1 ? all_b : View<const T>(all_b.data() + first * rows(), count * rows());
     const View<T> x = of == 1 ? all_x : View<T>(all_x.data() + first * rows(), count * rows());
     const View<const T> local_b = b_route_.enter(b, count * rows());
@@ -422,8 +422,8 @@ class LocalEngine final : public Engine<T> {
     } else {
       std::vector<ColumnSolve<T>> columns;
       for (Index k = 0; k < count; ++k)
-        columns.push_back(
-            {local_b.data() + k * rows(), local_x.data() + k * rows(), k == 0 ? settings : watched.silent()});
+        columns.push_back({local_b.data() + k * rows(), local_x.data() + k * rows(),
+                           k == 0 ? settings : watched.silent(this->poll)});
       results = plan_.solve(columns, renew);
       for (std::size_t k = 1; k < results.size(); ++k) watched.replay(results[k]);
     }

@@ -32,10 +32,11 @@ class WatchedSolve : Immovable {
   const Settings& settings() const { return settings_; }
 
   /// For a column that runs beside an earlier one. A monitor hears of it only from `replay`.
-  Settings silent() const {
+  Settings silent(const std::function<void()>& poll) const {
     Settings all = settings_;
     all.history = all.history || all.monitor;
     all.monitor = {};
+    if (poll) all.monitor = [poll](Index /*iteration*/, double /*norm*/) { poll(); };
     return all;
   }
 

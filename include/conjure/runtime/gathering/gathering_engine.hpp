@@ -306,7 +306,7 @@ class GatheringEngine final : public Engine<T> {
     if (solving_) fail("a solve has begun: call solve_end first");
   }
 
-  void require_matrix() const {
+  void require_matrix() const override {
     require_idle();
     if (!arrays_) fail("the solver has no matrix yet: call assemble or set_operator first");
   }

@@ -27,7 +27,7 @@ class LinearSolver : Immovable {
                              const Allowance& allowance = {});
 
   /// How many of so many columns the next takes at once, or 1.
-  CONJURE_COLD int prepare_columns(Index count);
+  CONJURE_COLD int prepare_columns(Index count, const Settings& settings);
   /// Their input must have been checked.
   CONJURE_COLD void solve(std::span<ColumnSolve<T>> columns, const Allowance& allowance);
 
@@ -118,11 +118,16 @@ Outcome LinearSolver<T, Space>::solve(View<const T> b, View<T> x, const Settings
 }
 
 template <class T, class Space>
-int LinearSolver<T, Space>::prepare_columns(Index count) {
+int LinearSolver<T, Space>::prepare_columns(Index count, const Settings& settings) {
+  constexpr Index most_vectors = 256;  // of all the columns' methods
   const Index vectors = method_->vectors_in_company();
-  if (count < fewest_in_block<Space> || vectors == 0 || !owner_.system().matrix.own_kernels()) return 1;
+  const auto most =
+      static_cast<int>(vectors > 0 ? lesser<Index>(most_vectors / vectors, widest_block<Space>) : 0);
+  if (lesser<Index>(count, most) < fewest_in_block<Space> || !owner_.system().matrix.own_kernels() ||
+      solves_->corrects_at_once(settings))
+    return 1;
   if (!side_by_side_) side_by_side_ = std::make_shared<SideBySide<T, Space>>(owner_);
-  return side_by_side_->prepare(count, vectors, make_method_, *solves_);
+  return side_by_side_->prepare(size_of_group(count, most), make_method_, *solves_);
 }
 
 template <class T, class Space>

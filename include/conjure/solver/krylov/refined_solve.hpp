@@ -62,9 +62,19 @@ class RefinedSolves : Immovable {
     scaled_.allocate();
   }
 
+  /// Uneven rows would stall a method as they are, so the first solve is then a correction too.
+  CONJURE_COLD bool corrects_at_once(const Settings& settings) const {
+    if (settings.norm != Norm::automatic || !equilibrates(settings) || settings.max_iterations == 0)
+      return false;
+    const bool has_factors = system_.preconditioner.is_exact() && owner_.preconditioning_matrix() == nullptr;
+    if (!system_.matrix.own_kernels() || has_factors) return false;
+    const DiagonalSurvey diagonal = diagonal_survey_of(system_.matrix, method_.workspace().z);
+    return diagonal.has_zeros || diagonal.is_uneven();
+  }
+
   CONJURE_COLD Outcome solve(const T* b, T* x, const Settings& settings, Allowance allowance) {
     allowance_ = std::move(allowance);
-    Refinement run(b, x, settings, !method_.needs_symmetry() && is_plain(tested_norm(settings)));
+    Refinement run(b, x, settings, equilibrates(settings));
     settings.norm == Norm::automatic ? solve_in_any_units(run) : iterate(run);
     run.last.result = run.joined.finish(std::move(run.last.result));
     run.last.digits = run.digits;
@@ -101,20 +111,16 @@ class RefinedSolves : Immovable {
     double rtol() const { return joined.rtol(); }
   };
 
-  /// Rows as they are would then stall a method, so the first solve is a correction too.
-  CONJURE_COLD bool is_uneven() const {
-    const bool has_factors = system_.preconditioner.is_exact() && owner_.preconditioning_matrix() == nullptr;
-    if (!system_.matrix.own_kernels() || has_factors) return false;
-    const DiagonalSurvey diagonal = diagonal_survey_of(system_.matrix, method_.workspace().z);
-    return diagonal.has_zeros || diagonal.is_uneven();
+  bool equilibrates(const Settings& settings) const {
+    return !method_.needs_symmetry() && is_plain(tested_norm(settings));
   }
 
   CONJURE_COLD void solve_in_any_units(Refinement& run) {
     scaled_.begin_solve();
-    const bool corrects_at_once = run.equilibrates && run.settings.max_iterations > 0 && is_uneven();
+    const bool at_once = corrects_at_once(run.settings);
     // A restarted method can stall in one norm and not in another. With patience, another attempt is waiting.
-    run.plain_is_left = corrects_at_once && allowance_.patience == 0;
-    iterate(run, corrects_at_once);
+    run.plain_is_left = at_once && allowance_.patience == 0;
+    iterate(run, at_once);
     while (const std::optional<Norms> norms = failing_norms(run)) {
       if (!improve(run, *norms)) break;
     }
@@ -192,10 +198,10 @@ class RefinedSolves : Immovable {
   }
 
   /// From the residual and the rows' sizes that `by_fields` has left in the workspace.
-  CONJURE_COLD Outcome correct(const T* b, T* x, double scale, Settings settings, bool equilibrates) {
+  CONJURE_COLD Outcome correct(const T* b, T* x, double scale, Settings settings, bool by_rows) {
     const Team<Space>& team = system_.team;
     const Workspace<T> work = method_.workspace();
-    const Index vectors = equilibrates ? 4 : 2;
+    const Index vectors = by_rows ? 4 : 2;
     team.comm.agree([&] {
       const BookedAs booked(team.space.ledger(), Purpose::method);
       if (memory_.size() < vectors * team.rows) memory_ = filled<T>(team.space, vectors * team.rows, 0);
@@ -205,7 +211,7 @@ class RefinedSolves : Immovable {
     settings.use_guess = false;
     settings.norm = method_.needs_symmetry() ? Norm::natural : tested_norm(settings);
     Outcome outcome;
-    if (equilibrates) {
+    if (by_rows) {
       T* const sizes = step() + team.rows;
       team.space.for_each(team.rows, TakeRowSizes<T>{work.spare, scale, sizes});
       team.run(Divide<T>{{{1, sizes}, work.r}, rhs});

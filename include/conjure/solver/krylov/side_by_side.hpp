@@ -30,14 +30,10 @@ class SideBySide : Immovable {
  public:
   CONJURE_COLD explicit SideBySide(SystemOwner<T, Space>& owner) : owner_(owner), work_(owner.system()) {}
 
-  /// How many of so many columns can go together, or 1. It makes their methods, each of which has so many
-  /// vectors, as far as there is room.
-  CONJURE_COLD int prepare(Index columns, Index vectors, const MakeMethod<T, Space>& make_method,
+  /// How many of so many columns can go together, or 1. It makes their methods, as far as there is room.
+  CONJURE_COLD int prepare(int wanted, const MakeMethod<T, Space>& make_method,
                            const RefinedSolves<T, Space>& first) {
-    constexpr Index most_vectors = 256;
-    const auto most = static_cast<int>(lesser<Index>(most_vectors / vectors, widest_block<Space>));
-    if (!work_.pays() || most < fewest_in_block<Space>) return 1;
-    const int wanted = size_of_group(columns, most);
+    if (!work_.pays()) return 1;
     const Team<Space>& team = owner_.system().team;
     const BookedAs booked(team.space.ledger(), Purpose::method);
     while (std::ssize(lanes_) < wanted) {

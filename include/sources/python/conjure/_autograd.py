@@ -15,12 +15,18 @@ if TYPE_CHECKING:
 _ENTRIES_AT_ONCE = 1 << 24  # of the products for A's gradient
 
 
+def has_tangent(tensor: Any) -> bool:
+    """In the forward mode, which `_Solve` then refuses."""
+    return bool(tensor.layout == torch.strided and torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None)
+
+
 class Source:
     """The tensor that the solver's values came from: a sparse one, or bare values with the indices of their matrix."""
 
     def __init__(self, tensor: Any, indices: tuple[Any, Any] | None = None, is_csr: bool = False) -> None:
         self._tensor, self._indices, self._is_csr = tensor, indices, is_csr
         self._version = tensor._version
+        self._places: tuple[Any, Any] | None = None  # which all solves share
 
     def require_unchanged(self) -> None:
         if self._tensor._version != self._version:
@@ -36,8 +42,10 @@ class Source:
         else:
             triplets = (tensor if tensor.layout == torch.sparse_coo else tensor.to_sparse_coo()).coalesce()
             values, indices = triplets.values(), tuple(triplets.indices())
-        rows, columns = (torch.as_tensor(own, device=values.device).long() for own in indices)
-        return values, torch.repeat_interleave(rows.diff(), output_size=len(columns)) if is_csr else rows, columns
+        if self._places is None:
+            rows, columns = (torch.as_tensor(own, device=values.device).long() for own in indices)
+            self._places = torch.repeat_interleave(rows.diff(), output_size=len(columns)) if is_csr else rows, columns
+        return values, *self._places
 
 
 @dataclasses.dataclass
@@ -67,7 +75,7 @@ class _Solve(torch.autograd.Function):  # type: ignore[misc]
             if ctx.source is not None:
                 ctx.source.require_unchanged()
             x, values = ctx.saved_tensors
-            adjoint = _Job(system, job.request.adjoint(), None, job.entries)
+            adjoint = _Job(system, job.request.adjoint(system), None, job.entries)
             of_b = _Solve.apply(of_x, values, adjoint)
         _require_convergence(adjoint, "the backward solve")
         if not ctx.needs_input_grad[1]:

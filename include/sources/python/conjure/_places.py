@@ -123,7 +123,7 @@ def real_dtype(array: Any, name: str) -> str:
     """The name of its dtype, if that can be solved with."""
     dtype: str = getattr(array.dtype, "name", None) or str(array.dtype).removeprefix("torch.")
     if dtype.startswith("complex"):
-        raise TypeError(f"{name} is {dtype}, but must be real; only b and x0 may be complex")
+        raise TypeError(f"{name} is {dtype}, but must be real; only b may be complex, and then x0 too")
     if not (is_narrow(dtype) or dtype.startswith(("float64", "int", "uint", "bool"))):
         raise TypeError(f"{name} has the dtype {dtype}, but must hold real numbers of at most 64 bits")
     return dtype

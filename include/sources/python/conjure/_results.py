@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,10 +63,17 @@ class Result(_NoTruthValue):
         return f"<Result: {several}{_ending(self)}, relative residual {self.relative_residual:.2e}{left_out}{cause}>"
 
 
-def of_complex(real: Result, imaginary: Result) -> Result:
-    """That of the part that has failed, or is worse."""
-    worst = max(real, imaginary, key=lambda own: (not own.converged, own.relative_residual))
-    return dataclasses.replace(worst, iterations=real.iterations + imaginary.iterations)
+def of_complex(real: Result, imaginary: Result, of_real: float, of_imaginary: float) -> Result:
+    """With the ending of a part that has failed, or else of the worse. The numbers are the norms of b's parts."""
+    worst = max(real, imaginary, key=lambda own: (not own.converged, own.residual_norm))
+    angle = math.atan2(of_imaginary, of_real)
+    return dataclasses.replace(
+        worst,
+        iterations=real.iterations + imaginary.iterations,
+        residual_norm=math.hypot(real.residual_norm, imaginary.residual_norm),
+        initial_residual_norm=math.hypot(real.initial_residual_norm, imaginary.initial_residual_norm),
+        relative_residual=math.hypot(math.cos(angle) * real.relative_residual, math.sin(angle) * imaginary.relative_residual),
+    )
 
 
 def combined(columns: Sequence[Result]) -> Result:

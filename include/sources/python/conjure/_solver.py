@@ -62,7 +62,7 @@ def solve(A: Any, b: Any, x0: Any = None, *, transpose: bool = False, callback: 
     matrix, vectors = matrix_or_operator(A, "A"), Vectors(b, "b", allows_complex=True)
     system = System(matrix, options, _DEFAULTS, vectors)
     del matrix  # which may hold converted arrays
-    x, result = system.solve(vectors, x0, Request(transpose=bool(transpose), callback=callback))
+    x, result = system.solve(vectors, x0, Request(transpose=transpose, callback=callback))
     if profile := system.profile():
         print(profile)
     warn_unless_converged(result.converged, result.reason, result.message)
@@ -178,7 +178,7 @@ class Solver:
         """Solves A x = b, as `conjure.solve` does. The keywords hold for this solve only, and a transposed one has the same set-up."""
         _refuse(unknown, "solve", "x0, transpose, callback, ksp_rtol, ksp_atol and ksp_max_it")
         rtol, atol = (None if value is None else float(value) for value in (ksp_rtol, ksp_atol))
-        request = Request(rtol, atol, _whole(ksp_max_it, "ksp_max_it"), bool(transpose), callback)
+        request = Request(rtol, atol, _whole(ksp_max_it, "ksp_max_it"), transpose, callback)
         x, result = self._system.solve(Vectors(b, "b", allows_complex=True), x0, request)
         warn_unless_converged(result.converged, result.reason, result.message)
         return x, result

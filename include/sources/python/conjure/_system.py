@@ -23,6 +23,8 @@ from ._results import ConvergenceWarning, Profile, Result, combined, of_complex
 from ._structure import STRUCTURE_KEYWORDS, Structure
 from ._vectors import Vectors
 
+DEFAULT_RTOL = {"single": 1e-5, "double": 1e-8}
+
 
 class Role(enum.IntEnum):
     """As the engine's MatrixRole."""
@@ -42,13 +44,14 @@ class Request:
     transpose: bool = False
     callback: Callable[[float], object] | None = None
 
-    def adjoint(self) -> "Request":
-        """An absolute tolerance is in the units of b, and means nothing for it."""
-        return Request(self.rtol, 0.0, self.max_it, not self.transpose)
+    def adjoint(self, system: "System") -> "Request":
+        """An absolute tolerance is in the units of b, and means nothing for it. If there is no other, it takes the default."""
+        rtol = system.engine.rtol if self.rtol is None else self.rtol
+        return Request(DEFAULT_RTOL[system.precision] if rtol == 0 else rtol, 0.0, self.max_it, not self.transpose)
 
 
 def _needs_gradient(given: Any) -> bool:
-    return is_instance(given, "torch", "Tensor") and bool(given.requires_grad)
+    return is_instance(given, "torch", "Tensor") and bool(given.requires_grad or _autograd().has_tangent(given))
 
 
 def _autograd() -> Any:
@@ -145,6 +148,8 @@ class System:
         b.require_rows(self.shape[0])
         self._refuse_rounding(b)
         check_rtol(request.rtol)
+        if not isinstance(request.transpose, bool | np.bool_):
+            raise TypeError(f"transpose must be True or False, not {request.transpose!r}")
         if request.callback is not None and not callable(request.callback):
             raise TypeError(f"callback must be a function, not {type(request.callback).__name__}")
         guess = None if x0 is None else Vectors(x0, "x0", as_complex=b.is_complex)
@@ -159,9 +164,10 @@ class System:
             x, results = _autograd().solve(self, b, guess, request)
         else:
             x, results = self.solve_arrays(b, guess, request)
-        if b.is_complex:
-            results = list(map(of_complex, results, results[b.count // 2 :]))
         with b.place.current():
+            if b.is_complex:
+                sizes, half = b.norms(), b.count // 2
+                results = list(map(of_complex, results, results[half:], sizes, sizes[half:]))
             return b.like(x), results[0] if len(b.shape) == 1 else combined(results)
 
     def solve_arrays(self, b: Vectors, guess: Vectors | None, request: Request) -> tuple[Any, list[Result]]:
@@ -170,7 +176,7 @@ class System:
             return self._callers_transpose().solve_arrays(b, guess, dataclasses.replace(request, transpose=False))
         with self.working_on(b.place, "b") as stream:
             x = b.place.empty(b.count * self.shape[0], self.dtype) if guess is None else b.place.copy(guess.flat(self.dtype))
-            settings = (request.rtol, request.atol, request.max_it, request.transpose, request.callback)
+            settings = (request.rtol, request.atol, request.max_it, bool(request.transpose), request.callback)
             each = self.engine.solve(b.flat(self.dtype), x, b.count, guess is not None, *settings, stream)
         return b.shaped(x), [Result(**{**fields, "history": np.array(fields["history"]), "space": self.space}) for fields in each]
 

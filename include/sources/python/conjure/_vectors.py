@@ -56,7 +56,7 @@ class Vectors:
         if not self.is_complex:
             real_dtype(self.array, name)
         if len(self.shape) not in (1, 2) or self.shape[1:] == (0,):
-            raise Error(f"{name} has the shape {self.shape}, but must be a vector, or a matrix with a column for each of several")
+            raise Error(f"{name} has the shape {self.shape}, but must be a vector, or a matrix of at least one column")
         if self.is_complex:
             with self.place.current():
                 whole = self.array + 0j
@@ -72,6 +72,10 @@ class Vectors:
         """Whether all of a vector does. An element beside larger ones is no loss."""
         lost = too_small_for_single(self.array)
         return bool((lost.any(0) & (lost | (self.array == 0)).all(0)).any())
+
+    def norms(self) -> list[float]:
+        """Of the columns of `array`."""
+        return list(self.place.library.linalg.norm(self.array, axis=0).tolist())
 
     def flat(self, dtype: str) -> Any:
         return self.place.flat(self.array, dtype)
