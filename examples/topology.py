@@ -3,7 +3,7 @@
 Each step gives the solver new values, and solves all load cases at once, from the last step's displacements.
 
     pip install . matplotlib
-    python examples/topology.py [-height 60] [-steps 50] [-o topology.png]
+    python examples/topology.py [-height 60] [-steps 80] [-o topology.png]
 """
 
 import argparse
@@ -18,6 +18,7 @@ from scipy.ndimage import gaussian_filter
 LOAD_CASES = 7
 VOLUME = 0.35  # the share of the box that is material
 VOID = 1e-4  # its stiffness
+PENALTY = 4  # the power that makes half-dense material a bad bargain
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -37,7 +38,7 @@ def next_design(design: Any, gain: Any) -> Any:
     low, high = 0.0, float(gain.max())
     for _ in range(60):
         price = (low + high) / 2
-        moved = np.clip(design * np.sqrt(gain / price), design - 0.2, design + 0.2).clip(1e-3, 1)
+        moved = np.clip(design * (gain / price) ** 0.4, design - 0.2, design + 0.2).clip(1e-3, 1)
         low, high = (price, high) if moved.mean() > VOLUME else (low, price)
     return moved
 
@@ -54,10 +55,10 @@ def optimise(height: int, steps: int) -> Any:
     loads[2 * nodes[np.arange(1, LOAD_CASES + 1) * width // (LOAD_CASES + 1), 0] + 1, np.arange(LOAD_CASES)] = -1
 
     def values(density: Any) -> Any:
-        return np.r_[np.outer(VOID + density**3, unit).ravel(), np.full(len(held), 100.0)]
+        return np.r_[np.outer(VOID + density**PENALTY, unit).ravel(), np.full(len(held), 100.0)]
 
     def smoothed(field: Any) -> Any:
-        return gaussian_filter(field.reshape(width, height), max(0.8, height / 50)).ravel()
+        return gaussian_filter(field.reshape(width, height), max(0.8, height / 66)).ravel()
 
     design, u = np.full(width * height, VOLUME), None
     solver = conjure.Solver(sp.coo_array((values(design), (rows, columns))), coordinates=coordinates, ksp_rtol=1e-5)
@@ -66,14 +67,14 @@ def optimise(height: int, steps: int) -> Any:
         u, result = solver.solve(loads, u)
         print(f"step {step}: compliance {np.sum(loads * u):.2f}, {result}")
         energy = np.einsum("eik,eik->e", u[unknowns], unit @ u[unknowns])
-        design = next_design(design, (smoothed(3 * design**3 * energy) / design).clip(1e-30))
+        design = next_design(design, (smoothed(design**PENALTY * energy) / design).clip(1e-30))
     return design.reshape(width, height)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("-height", type=int, default=60, help="in elements; the span is three times that")
-    parser.add_argument("-steps", type=int, default=50)
+    parser.add_argument("-steps", type=int, default=80)
     parser.add_argument("-o", default="topology.png", help="the picture")
     options = parser.parse_args()
     if options.height < 4 or options.steps < 1:

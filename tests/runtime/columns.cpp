@@ -67,7 +67,7 @@ TEST_CASE("columns share the passes of multigrid in every format", "[columns]") 
   const std::string format = " -mat_type " + any_format();
   check_columns(bilinear<Real>(2 * columns_side, 1, 1), 5, "-pc_type amg" + format);
   if (is_double)
-    check_columns(beam.matrix, is_emulated ? 4 : 13, "-pc_type amg -ksp_rtol 1e-10" + format, true,
+    check_columns(beam.matrix, is_emulated ? 5 : 13, "-pc_type amg -ksp_rtol 1e-10" + format, true,
                   [&](Solver& solver) { solver.set_coordinates(beam.coordinates, 3); });
 }
 
@@ -79,18 +79,18 @@ TEST_CASE("columns go side by side under each kind of level, and otherwise in tu
                                 two_sides(side), 1e4)
                        .a;
   check_columns(mesh, is_emulated ? 9 : 27, "-pc_type amg -pc_amg_light always");
-  check_columns(mesh, 4, "-pc_type amg -pc_amg_renumber always -pc_amg_cycle w");
+  check_columns(mesh, 5, "-pc_type amg -pc_amg_renumber always -pc_amg_cycle w");
   check_columns(
-      mesh, 4,
+      mesh, 5,
       "-pc_type amg -pc_amg_renumber always -pc_amg_precision double -ksp_type gmres -ksp_gmres_restart 4");
-  check_columns(swirl<Real>(side, 100), 4, "-pc_type amg");
-  check_columns(swirl<Real>(side, 1), 4, "-pc_type jacobi_sweeps -ksp_type fgmres",
+  check_columns(swirl<Real>(side, 100), 8, "-pc_type amg");
+  check_columns(swirl<Real>(side, 1), 5, "-pc_type jacobi_sweeps -ksp_type fgmres",
                 is_double && Space::is_gpu);
-  if (is_double) check_columns(held, 4, "-pc_type amg -ksp_rtol 1e-12");
+  if (is_double) check_columns(held, 5, "-pc_type amg -ksp_rtol 1e-12");
   check_columns(mesh, 2, "-pc_type amg", false);
-  check_columns(mesh, 4, "-pc_type amg -pc_amg_smoother sor", false);
-  check_columns(mesh, 4, "-pc_type amg -ksp_type bcgs", false);
-  check_columns(grid<Real>(side, side, 0.01), 4, "-pc_type amg -pc_amg_light always", false);
+  check_columns(mesh, 5, "-pc_type amg -pc_amg_smoother sor", false);
+  check_columns(mesh, 5, "-pc_type amg -ksp_type bcgs", false);
+  check_columns(grid<Real>(side, side, 0.01), 5, "-pc_type amg -pc_amg_light always", false);
 }
 
 TEST_CASE("each column has its own ending, history and turn at the monitor", "[columns]") {

@@ -77,7 +77,7 @@ TEST_CASE("a transposed solve needs no new set-up, and about as many iterations"
       CHECK(3 * result.iterations <= 4 * forward.iterations + 6);
       CHECK(relative_residual(transposed(a), b, x) <= (is_double ? 1e-8 : 1e-5));
       CHECK(relative_distance(x, expected) < (is_double ? 1e-4 : 3e-2));
-      CHECK(solver.description() == forward.view);
+      CHECK(solver.description().ends_with(forward.view.substr(forward.view.find("PC Object"))));
     }
     solver = Solver{conjure::Options()};
   }

@@ -63,16 +63,21 @@ CONJURE_COLD CoarseSolver<T> dense_solver(const LevelInput<T, Space>& level, con
   return inverse_as_solver<T>(space, rows, copy_of(space, elimination.inverse()));
 }
 
-/// For a level on one rank, which may be singular. Its `solve` waits for the space.
+/// For a level on one rank, which may be singular. As any level, it leaves out the fixed rows. Its `solve`
+/// waits for the space.
 template <class T, class Space>
 CONJURE_COLD CoarseSolver<T> direct_solver(const LevelInput<T, Space>& level) {
   const FirstRank<T, Space> here(level.team);
   const auto solver = std::make_shared<DirectSolver>(true, RowNames{});
   solver->analyse(with_sorted_rows(here.matrix(level.a)));
   solver->factorise();
-  const auto one_way = [here, solver](bool transposed) {
+  const std::vector<Local> fixed = fetch(level.team.space, level.fixed.data(), level.fixed.size());
+  const auto one_way = [here, solver, fixed](bool transposed) {
     const auto solve = [=](const T* b, T* x, Gate gate) {
-      here.on_host(b, x, gate, [&](HostVector& v) { solver->solve(v, transposed); });
+      here.on_host(b, x, gate, [&](HostVector& v) {
+        for (const Local row : fixed) v[static_cast<std::size_t>(row)] = 0;
+        solver->solve(v, transposed);
+      });
     };
     return CoarseSolver<T>{
         solve, {"", Index{sizeof(double)} * solver->entries(), 2 * solver->entries()}, solver->description()};
