@@ -68,8 +68,9 @@ def test_threads_may_share_a_solver_or_have_their_own():
         assert max(pool.map(work, range(24))) <= 1e-8
 
 
-def test_the_interpreter_may_end_during_another_threads_solve():
-    program = """if True:
+@pytest.mark.parametrize("limit", [10**9, 3])
+def test_the_interpreter_may_end_during_another_threads_solves(limit):
+    program = f"""if True:
         from test_process import *
         import time
 
@@ -78,7 +79,8 @@ def test_the_interpreter_may_end_during_another_threads_solve():
                 sleep(0.3)
 
         kept, solver = Slow(), conjure.Solver(chain(), **ENDLESS)
-        threading.Thread(target=solver.solve, args=[noise(ROWS)], daemon=True).start()
+        solves = (solver.solve(b, ksp_max_it={limit}) for b in [noise(ROWS)] * 10**6)
+        threading.Thread(target=all, args=[solves], daemon=True).start()
         time.sleep(0.3)
     """
     assert subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, timeout=120).returncode == 0

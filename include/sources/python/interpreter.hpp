@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <ostream>
@@ -10,6 +11,28 @@
 namespace conjure::detail::python {
 
 namespace nb = nanobind;
+
+/// Its scope runs without the GIL. An interpreter that is ending unwinds a thread that asks for it back,
+/// which no destructor survives, so such a thread waits for the end of the process.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  WithoutGil(WithoutGil&&) = delete;
+  WithoutGil& operator=(WithoutGil&&) = delete;
+
+  ~WithoutGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      for (;;) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
 
 /// Writes to `sys.stdout`, which in a notebook is not the process's. What that raises goes to the writer.
 class PythonOutput : private std::streambuf, public std::ostream {  // NOLINT(misc-multiple-inheritance)

@@ -68,7 +68,7 @@ class PythonEngine : Immovable {
                const std::vector<std::string>& keywords) {
     for (const auto& [name, value] : flags) options_.set(name, value);
     for (const std::string& name : keywords) options_.text(name);
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     single ? make<float>() : make<double>();
   }
 
@@ -254,7 +254,7 @@ class PythonEngine : Immovable {
     if (is_busy_) fail("a solver cannot be used from its own callback, operator or M");
     output_.clear();
     const HeldTraps held;
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     is_busy_ = true;
     const std::unique_ptr<bool, void (*)(bool*)> until_the_end(&is_busy_, [](bool* busy) { *busy = false; });
     std::visit(
