@@ -75,7 +75,7 @@ CONJURE_COLD CoarseSolver<T> direct_solver(const LevelInput<T, Space>& level) {
   const auto one_way = [here, solver, fixed](bool transposed) {
     const auto solve = [=](const T* b, T* x, Gate gate) {
       here.on_host(b, x, gate, [&](HostVector& v) {
-        for (const Local row : fixed) v[static_cast<std::size_t>(row)] = 0;
+        for (const Local row : fixed) v[row] = 0;
         solver->solve(v, transposed);
       });
     };
