@@ -115,7 +115,7 @@ void run_cycle(std::span<const Level<T, Space>> levels, const T* b, T* x, Gate g
   if (smooths_before && visit > 0) smoother->smooth(b, x, other, gate, width, {});
   if (smooths_after && smoother->swaps()) std::swap(x, other);  // so that the last pass ends in x
   if (smooths_before && visit <= 0) smoother->smooth_from_zero(b, x, other, gate, width);
-  if (smooths_before) level.a.relax({.x = x, .out = other, .gate = gate, .b = b, .width = width});
+  if (smooths_before) level.a.relax(Relax<T>{.x = x, .out = other, .gate = gate, .b = b, .width = width});
 
   if (in_steps) enter("MGRestrict", level.transfer->cost() + costs.vectors(1));
   level.transfer->restrict_to(next.b.data(), smooths_before ? other : b, gate, width);

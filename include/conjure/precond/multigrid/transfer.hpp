@@ -35,11 +35,11 @@ class StoredTransfer final : public Transfer<T> {
       : p_(p), r_(r), smoothed_(smoothed) {}
 
   void restrict_to(T* coarse, const T* fine, Gate gate, int width) const override {
-    r_.relax({.x = fine, .out = coarse, .gate = gate, .width = width});
+    r_.relax(Relax<T>{.x = fine, .out = coarse, .gate = gate, .width = width});
   }
 
   void prolong(const T* coarse, T* fine, T keep, Gate gate, int width) const override {
-    p_.relax({.x = coarse, .out = fine, .gate = gate, .older = keep, .width = width});
+    p_.relax(Relax<T>{.x = coarse, .out = fine, .gate = gate, .older = keep, .width = width});
   }
 
   bool widen() override { return true; }

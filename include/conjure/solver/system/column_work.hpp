@@ -45,8 +45,9 @@ class ColumnWork {
     }
     const Operation one = with.matrix.product(6 * columns.count, "MatMatMult");
     const Timed timed(with.team.space, {one.name, one.bytes, columns.count * one.flops});
-    passage_->apply(columns, {},
-                    [&](const T* x, T* y, int width) { with.relax({.x = x, .out = y, .width = width}); });
+    passage_->apply(columns, {}, [&](const T* x, T* y, int width) {
+      with.relax(Relax<T>{.x = x, .out = y, .width = width});
+    });
     if (with.fixed.has_penalty()) clear_fixed_rows(columns);
   }
 
