@@ -421,6 +421,7 @@ class LocalEngine final : public Engine<T> {
                                 : solve(settings));
     } else {
       std::vector<ColumnSolve<T>> columns;
+      columns.reserve(static_cast<std::size_t>(count));
       for (Index k = 0; k < count; ++k)
         columns.push_back({local_b.data() + k * rows(), local_x.data() + k * rows(),
                            k == 0 ? settings : watched.silent(this->poll)});

@@ -57,7 +57,8 @@ class HistoryFile {
  public:
   /// One that cannot be written is an error now, before the solves.
   CONJURE_COLD void begin(const std::optional<std::string>& path) {
-    if ((path_ = path)) OutputFile::try_out(*path_);
+    path_ = path;
+    if (path_) OutputFile::try_out(*path_);
     columns_.clear();
   }
 
