@@ -63,11 +63,11 @@ class Plugin(unittest.TestCase):
 
     def test_components_together(self):
         for name, ranks in (CAVITY, 1), ("incompressible/pimpleFoam/RAS/TJunctionFan", 2):
-            apart, together = self.case(name, 2, ranks), self.case(name, 2, ranks)
-            for case in apart, together:
-                case.use_conjure(["p"], TIGHT)
+            apart = self.case(name, 2, ranks)
+            apart.use_conjure(["p"], TIGHT)
+            together = Case(apart.folder, self.folder / f"together{ranks}")  # Scotch would cut another differently
             apart.use_conjure(["U"], TIGHT)
-            together.use_conjure(["U"], f"{COUPLED} log_view true;")
+            together.use_conjure(["U"], COUPLED)
             apart.run()
             run = together.run()
             self.assertEqual({solve.field for solve in run.solves(["U"])}, {"Ux", "Uy", "Uz"})

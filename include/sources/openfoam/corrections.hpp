@@ -54,6 +54,7 @@ class Corrections : public Base {
 
     const Type target = Foam::max(this->tolerance_, Foam::cmptMultiply(this->relTol_, first));
     std::vector<Component> open;
+    open.reserve(Foam::pTraits<Type>::nComponents);
     for (Foam::direction c = 0; c < Foam::pTraits<Type>::nComponents; ++c)
       open.push_back({c, Foam::component(scale, c), Foam::component(target, c), Foam::component(first, c)});
     Foam::SolverPerformance<Type> progress(type(), equation.name, first, first);
