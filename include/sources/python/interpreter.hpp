@@ -8,20 +8,16 @@
 #include <ostream>
 #include <streambuf>
 
+#include "conjure/core/types.hpp"
+
 namespace conjure::detail::python {
 
 namespace nb = nanobind;
 
 /// Its scope runs without the GIL. An interpreter that is ending unwinds a thread that asks for it back,
 /// which no destructor survives, so such a thread waits for the end of the process.
-class WithoutGil {
+class WithoutGil : Immovable {
  public:
-  WithoutGil() = default;
-  WithoutGil(const WithoutGil&) = delete;
-  WithoutGil& operator=(const WithoutGil&) = delete;
-  WithoutGil(WithoutGil&&) = delete;
-  WithoutGil& operator=(WithoutGil&&) = delete;
-
   ~WithoutGil() {
     try {
       PyEval_RestoreThread(state_);
